@@ -1,0 +1,3 @@
+from hpcconsole.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,49 @@
+"""Hostlists such as n[001-004,7], through ClusterShell."""
+
+import re
+from collections.abc import Iterable
+from math import prod
+
+MAX_NODES = 200_000
+
+
+def expand(text: str) -> tuple[str, ...]:
+    """The names in a hostlist, each once. Commas, spaces and newlines all separate."""
+    text = re.sub(r"\[[^\]]*\]", lambda ranges: "".join(ranges[0].split()), text)
+    words = re.findall(r"(?:[^\s,\[]|\[[^\]]*\]?)+", text)
+    for word in words:
+        if not re.fullmatch(r"\w(?:[\w.-]|\[[\d,-]+\])*", word, re.ASCII):
+            raise ValueError(f'"{word}" is not a hostlist; write "n1,n2" or "n[1-4]"')
+    if sum(map(_size, words)) > MAX_NODES:
+        raise ValueError(f"a hostlist may name at most {MAX_NODES:,} nodes")
+    if "[" not in text:
+        return tuple(dict.fromkeys(words))
+    from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
+
+    try:
+        return tuple(NodeSet.fromlist(words, resolver=RESOLVER_NOGROUP))
+    except NodeSetException as error:
+        raise ValueError(f'"{text}" is not a hostlist: {error}') from None
+
+
+def _size(word: str) -> int:
+    def span(ranges: str) -> int:
+        ends = (re.findall(r"\d+", part) or ["0"] for part in ranges.split(","))
+        return sum(abs(int(pair[-1]) - int(pair[0])) + 1 for pair in ends)
+
+    return prod(map(span, re.findall(r"\[([^\]]*)\]", word)))
+
+
+def fold(names: Iterable[str]) -> str:
+    """The shortest hostlist for some nodes. One or two stay spelled out."""
+    unique = set(names)
+    if len(unique) <= 2:
+        return ",".join(sorted(unique, key=natural))
+    from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet
+
+    return str(NodeSet.fromlist(unique, resolver=RESOLVER_NOGROUP))
+
+
+def natural(text: str) -> str:
+    """A sort key under which n2 comes before n10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)

@@ -1,0 +1,39 @@
+"""Where hpcconsole keeps things on this machine, and how it writes them."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+_APP = "hpcconsole"
+
+
+def user_config() -> Path:
+    return platformdirs.user_config_path(_APP)
+
+
+def config_folders() -> list[Path]:
+    """Lowest priority first."""
+    return [platformdirs.site_config_path(_APP), user_config()]
+
+
+def user_data() -> Path:
+    return platformdirs.user_data_path(_APP)
+
+
+def private(path: str, flags: int) -> int:
+    """An `opener` for files that only the user can read."""
+    return os.open(path, flags, 0o600)
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Replace a file so that a reader, or a crash, sees the old content or the new."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with open(draft, "xb", opener=private) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

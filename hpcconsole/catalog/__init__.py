@@ -1,0 +1,1 @@
+"""Test files to tests to cases, and the built-in suites."""

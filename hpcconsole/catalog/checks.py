@@ -1,0 +1,80 @@
+"""What a case's output must show."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from hpcconsole.catalog.fields import (
+    Bytes,
+    Line,
+    Model,
+    Number,
+    Pattern,
+    Patterns,
+    listed,
+    lowered,
+    schema,
+)
+
+ExitCode = Annotated[int, Field(ge=0, le=255)]
+
+
+class Expect(Model):
+    exit_code: Annotated[
+        tuple[ExitCode, ...],
+        BeforeValidator(listed),
+        Field(min_length=1),
+        schema("integer", "string", "array"),
+    ] = (0,)
+    stdout: Patterns = Field((), description="Each must match some line")
+    stderr: Patterns = ()
+    not_stdout: Patterns = Field((), description="None may match any line")
+    not_stderr: Patterns = ()
+
+
+def _fraction(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return float(value.strip().removesuffix("%")) / 100
+    if isinstance(value, int | float) and value >= 1:
+        raise ValueError(f'{value} is ambiguous; write "{value}%", or a fraction such as 0.05')
+    return value
+
+
+class Metric(Model):
+    pattern: Pattern | None = Field(
+        None, description="One group for the value, or the groups `size` and `value` for a curve"
+    )
+    stream: Annotated[Literal["stdout", "stderr"], BeforeValidator(lowered)] = "stdout"
+    unit: Line = ""
+    better: Annotated[Literal["", "higher", "lower"], BeforeValidator(lowered)] = ""
+    size: Bytes | None = Field(None, description="On a curve, hold only this size to the bounds")
+    min: Number | None = None
+    max: Number | None = None
+    reference: Number | None = None
+    tolerance: (
+        Annotated[float, BeforeValidator(_fraction), Field(ge=0), schema("number", "string")] | None
+    ) = Field(None, description='"5%" or 0.05')
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.pattern is not None:
+            groups = re.compile(self.pattern)
+            if "value" not in groups.groupindex and (groups.groups != 1 or groups.groupindex):
+                raise ValueError("pattern needs exactly one (group), or one named (?P<value>...)")
+        if (self.reference is None) != (self.tolerance is None):
+            raise ValueError('reference and tolerance go together, as in tolerance = "5%"')
+        if self.reference is not None and (self.min, self.max) != (None, None):
+            raise ValueError("give min and max, or reference and tolerance, not both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
+        return self
+
+    @property
+    def bounds(self) -> tuple[float | None, float | None]:
+        """With a direction, beating the reference is no fault."""
+        if self.reference is None or self.tolerance is None:
+            return self.min, self.max
+        slack = abs(self.reference) * self.tolerance
+        low, high = (float(f"{self.reference + side * slack:.12g}") for side in (-1, 1))
+        return None if self.better == "lower" else low, None if self.better == "higher" else high

@@ -1,0 +1,99 @@
+"""The value types of test files, with the spellings that each accepts."""
+
+import datetime
+import re
+import shlex
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+from hpcconsole.base.units import parse_duration, parse_size
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def as_text(value: Any) -> Any:
+    """A TOML scalar as the text that a shell would see."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float | datetime.date | datetime.time):
+        return str(value)
+    return value
+
+
+def listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _text(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("cannot hold a NUL character")
+    if len(value.encode(errors="replace")) > 100_000:  # Linux takes 128 KiB in one argument
+        raise ValueError("longer than the limit of 100,000 bytes; move it to one of `files`")
+    return value
+
+
+def _line(value: str) -> str:
+    if not value.isprintable():
+        raise ValueError("should be one line, without control characters")
+    return value.strip()
+
+
+def _pattern(value: str) -> str:
+    try:
+        re.compile(value)
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return value
+
+
+def variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError(f"'{name}' cannot name a variable; use letters, digits and _")
+    if name.startswith(("hc_", "HC_")):
+        raise ValueError("names that start with hc_ or HC_ belong to hpcconsole")
+    return name
+
+
+def _seconds(value: Any) -> int:
+    seconds = parse_duration(str(value))
+    if seconds < 1:
+        raise ValueError("should be at least 1s")
+    return seconds
+
+
+def _words(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+def schema(*types: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": list(types)})
+
+
+Text = Annotated[
+    str, BeforeValidator(as_text), AfterValidator(_text), schema("string", "number", "boolean")
+]
+Line = Annotated[str, BeforeValidator(as_text), AfterValidator(_line), schema("string", "number")]
+Lines = Annotated[tuple[Line, ...], BeforeValidator(listed), schema("string", "array")]
+Words = Annotated[tuple[Line, ...], BeforeValidator(_words), schema("string", "array")]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+Patterns = Annotated[tuple[Pattern, ...], BeforeValidator(listed), schema("string", "array")]
+Variable = Annotated[str, AfterValidator(variable)]
+# The schemas allow text, since any value can be written "${name}".
+Count = Annotated[int, Field(ge=1, le=100_000_000), schema("integer", "string")]
+Whole = Annotated[int, Field(ge=0), schema("integer", "string")]
+Number = Annotated[float, Field(allow_inf_nan=False), schema("number", "string")]
+Flag = Annotated[bool, schema("boolean", "string")]
+Seconds = Annotated[int, BeforeValidator(_seconds), schema("string")]
+Memory = Annotated[int, BeforeValidator(lambda v: parse_size(str(v))), schema("string")]
+Bytes = Annotated[
+    int,
+    BeforeValidator(lambda v: parse_size(str(v), bare_is_bytes=True)),
+    schema("integer", "string"),
+]

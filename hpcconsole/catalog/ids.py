@@ -1,0 +1,29 @@
+"""Case ids: `test`, `test:k=v,k=v`, and `@nodes` at the end in a sweep."""
+
+import re
+from collections.abc import Mapping, Sequence
+from urllib.parse import quote, unquote
+
+# Escaped so that an id is one word, and no two cases share one.
+_SPECIAL = re.compile(r"[^!-~\w]|[,@]|%(?=[0-9A-Fa-f]{2})")
+
+
+def case_id(test: str, params: Mapping[str, str], nodes: Sequence[str] = ()) -> str:
+    text = test
+    if params:
+        text += ":" + ",".join(f"{key}={_escaped(params[key])}" for key in sorted(params))
+    return f"{text}@{','.join(nodes)}" if nodes else text
+
+
+def _escaped(value: str) -> str:
+    if value.isalnum():
+        return value
+    return _SPECIAL.sub(lambda found: quote(found[0], safe="", errors="surrogateescape"), value)
+
+
+def split_id(text: str) -> tuple[str, dict[str, str], str]:
+    """The test's name, the parameters and the hostlist."""
+    rest, _, nodes = text.partition("@")
+    name, _, settings = rest.partition(":")
+    pairs = (setting.partition("=") for setting in settings.split(",") if setting)
+    return name, {key: unquote(value, errors="surrogateescape") for key, _, value in pairs}, nodes

@@ -1,0 +1,147 @@
+"""Finds test files and turns them into checked tests."""
+
+import datetime
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from hpcconsole.base import paths, tomlfile
+from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.tomlfile import Table
+from hpcconsole.catalog import cloudai
+from hpcconsole.catalog.spec import Spec
+from hpcconsole.catalog.tests import Test
+
+BUILTIN = Path(__file__).parent / "builtin"
+MAX_CASES = 200_000
+_USERS_NAMES = {"env", "matrix", "params", "config", "metrics"}
+
+
+@dataclass
+class Catalog:
+    tests: dict[str, Test] = field(default_factory=dict)
+    given: list[str] = field(default_factory=list)
+    """The tests that came through --tests."""
+    notes: list[str] = field(default_factory=list)
+    """What a file asked for that cannot be honoured."""
+
+
+def load(given: Sequence[Path] = ()) -> Catalog:
+    """The built-in tests, then the site's, the user's and the given ones. A later name wins."""
+    catalog = Catalog()
+    folders = [folder / "tests" for folder in paths.config_folders()]
+    for folder in [BUILTIN, *filter(Path.is_dir, folders)]:
+        catalog.tests |= _read_all(_files(folder), catalog.notes)
+    for path in given:
+        if not path.exists():
+            raise BadInput(f"{path}: no such file or folder.")
+    own = _read_all([file for path in given for file in _files(path)], catalog.notes)
+    if given and not own:
+        raise BadInput(
+            f"No tests in {', '.join(map(str, given))}. A test starts with [tests.NAME]."
+        )
+    catalog.tests |= own
+    catalog.given = list(own)
+    for test in catalog.tests.values():
+        if not test.source.is_relative_to(BUILTIN):  # those are checked by the project's tests
+            _check(test)
+    _check_needs(catalog.tests)
+    return catalog
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path.resolve()]
+    found = []
+    for folder, folders, names in os.walk(path.resolve()):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(folder, n) for n in names if n.lower().endswith(".toml") and n[0] != "."]
+    return sorted(found)
+
+
+def _read_all(files: list[Path], notes: list[str]) -> dict[str, Test]:
+    documents = {path: tomlfile.read(path) for path in dict.fromkeys(files)}
+    foreign = {path: doc for path, doc in documents.items() if cloudai.recognises(doc)}
+    native = (
+        (path, name, table)
+        for path, document in documents.items()
+        if path not in foreign
+        for name, table in _tables(path, document)
+    )
+    tests: dict[str, Test] = {}
+    for path, name, table in (*native, *cloudai.convert(foreign, notes)):
+        if not re.fullmatch(r"\w[\w.+-]{0,199}", name):
+            raise BadInput(f"{path}: '{name}' cannot name a test. Use letters, digits and . _ + -")
+        if name in tests:
+            raise BadInput(f"{path}: tests.{name} is also in {tests[name].source}. Rename one.")
+        try:
+            tests[name] = Test(name, path, _normalised(table, ""))
+        except ValueError as error:
+            raise BadInput(f"{path}: tests.{name}: {error}.") from None
+    return tests
+
+
+def _tables(path: Path, document: Table) -> Iterator[tuple[str, Table]]:
+    for key, tests in document.items():
+        if key.lower() != "tests":
+            mend = did_you_mean(key, ["tests"]) or " A test starts with [tests.NAME]."
+            raise BadInput(f"{path}: {key}: unknown key.{mend}")
+        yield from _flattened(path, "", tests)
+
+
+def _flattened(path: Path, prefix: str, tables: Any) -> Iterator[tuple[str, Table]]:
+    """[tests.osu.latency] means the same as [tests."osu.latency"]."""
+    if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+        raise BadInput(f"{path}: tests: give each test a table of its own, as in [tests.NAME].")
+    for name, table in tables.items():
+        nested = table and all(isinstance(value, dict) for value in table.values())
+        if nested and not any(key.lower() in Spec.model_fields for key in table):
+            yield from _flattened(path, f"{prefix}{name}.", table)
+        else:
+            yield prefix + name, table
+
+
+def _normalised(value: Any, key: str) -> Any:
+    """Our keys in one spelling, and only values that JSON can store."""
+    if isinstance(value, dict):
+        if key in _USERS_NAMES:
+            return {name: _normalised(item, "") for name, item in value.items()}
+        return {name: _normalised(item, name) for name, item in tomlfile.fold_keys(value).items()}
+    if isinstance(value, list):
+        return [_normalised(item, "") for item in value]
+    if isinstance(value, str) and key in ("extra_args", "launch_args"):
+        return shlex.split(value)  # before ${name} is filled in, so that a value stays one word
+    if isinstance(value, str) and key in ("osu", "container"):
+        return {"benchmark" if key == "osu" else "image": value}
+    return str(value) if isinstance(value, datetime.date | datetime.time) else value
+
+
+def _check(test: Test) -> None:
+    """Tries each value of each axis once. Their combinations are checked when they are run."""
+    size = prod(map(len, test.axes.values()))
+    if size > MAX_CASES:
+        raise BadInput(f"{test.where}.matrix: {size:,} cases; the limit is {MAX_CASES:,}.")
+    for turn in range(max(map(len, test.axes.values()), default=1)):
+        test.spec({key: values[turn % len(values)] for key, values in test.axes.items()})
+
+
+def _check_needs(tests: dict[str, Test]) -> None:
+    graph = {name: test.first.needs for name, test in tests.items() if "needs" in test.table}
+    for name, needs in graph.items():
+        for need in needs:
+            if need not in tests:
+                mend = did_you_mean(need, tests)
+                raise BadInput(f"{tests[name].where}.needs: there is no test '{need}'.{mend}")
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise BadInput(
+            f"{tests[cycle[0]].where}.needs: a cycle: {' needs '.join(cycle)}. Remove one link."
+        ) from None

@@ -1,0 +1,158 @@
+"""A test with its parameters filled in: the schema of test files."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from hpcconsole.catalog.checks import Expect, Metric
+from hpcconsole.catalog.fields import (
+    Count,
+    Flag,
+    Line,
+    Lines,
+    Model,
+    Text,
+    Variable,
+    lowered,
+    schema,
+)
+from hpcconsole.catalog.osu import Osu
+from hpcconsole.catalog.resources import Requires, Resources
+
+
+class Container(Model):
+    image: Line = Field(min_length=1, description="A file on the cluster, or a registry's image")
+    mounts: Lines = Field((), description="SOURCE, SOURCE:TARGET or SOURCE:TARGET:ro")
+
+
+class Program(Model):
+    """What tests and their stages have in common."""
+
+    command: Text = Field("", description="bash, with -e and pipefail")
+    osu: Osu | None = None
+    modules: Lines = ()
+    env: dict[Variable, Text] = {}
+    resources: Resources = Field(default_factory=Resources.model_construct)
+    components: tuple[Resources, ...] = Field((), description="The parts of a heterogeneous job")
+    launch_args: Lines = Field((), description="More options for the launcher")
+    container: Container | None = None
+    wrapper: Text = Field("", description="A profiler or the like, around each rank")
+    core_dumps: Flag = False
+    expect: Expect = Field(default_factory=Expect.model_construct)
+    metrics: dict[Line, Metric] = {}
+
+    @property
+    def parts(self) -> tuple[Resources, ...]:
+        """The components, or the one set of resources of an ordinary job."""
+        return self.components or (self.resources,)
+
+    @property
+    def launches(self) -> bool:
+        return bool(re.search(r"\b(launch|hc_osu|srun|mpirun|mpiexec)\b", self.command))
+
+
+class Stage(Program):
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+
+
+class Spec(Program):
+    description: Text = ""
+    tags: Lines = ()
+    files: Lines = Field((), description="Relative to this file; copied beside the job")
+    matrix: dict[Variable, Annotated[Any, schema("array", "string", "number", "boolean")]] = {}
+    params: dict[Variable, Text] = Field({}, description="Defaults that --set can change")
+    requires: Requires = Field(default_factory=Requires.model_construct)
+    stages: tuple[Stage, ...] = Field((), max_length=100)
+    needs: Lines = Field((), description="Tests that must pass first")
+    pack: Flag | None = Field(None, description="true: shares allocations; false: never does")
+    each: Annotated[Literal["", "node", "pair"], BeforeValidator(lowered)] = ""
+    max_parallel: Count | None = Field(None, description="How many of its jobs may be out at once")
+    cleanup: Text = Field("", description="bash that always runs afterwards")
+    where: Annotated[Literal["job", "login"], BeforeValidator(lowered)] = "job"
+    admin: Flag = Field(False, description="Changes the cluster: needs consent, and runs alone")
+    changes: Lines = Field((), description="What an admin test changes, for the confirmation")
+
+    @model_validator(mode="after")
+    def _runnable(self) -> Self:
+        if self.stages and (self.command or self.osu):
+            raise ValueError("give stages, or command or osu, not both")
+        names = [stage.name for stage in self.stages]
+        if len(set(names)) < len(names):
+            raise ValueError("two stages have the same name")
+        if self.admin and self.stages:
+            raise ValueError("an admin test cannot have stages: its changes must end with one job")
+        if self.where == "login" and self.each:
+            raise ValueError('where = "login" runs on no node, so it cannot have `each`')
+        measures_osu = any(program.osu for program in self.programs)
+        holders: tuple[Program, ...] = (self, *self.stages)
+        for holder in holders:
+            for name, metric in holder.metrics.items():
+                if metric.pattern is None and not measures_osu:
+                    raise ValueError(f"metrics.{name} needs a pattern")
+        return self
+
+    @cached_property
+    def programs(self) -> tuple[Program, ...]:
+        """What each job runs: the stages with what they inherit, or else the test itself."""
+        if not self.stages:
+            return (_completed(self),)
+        return tuple(_completed(self._inherited(stage)) for stage in self.stages)
+
+    def _inherited(self, stage: Stage) -> Program:
+        given = stage.model_fields_set
+        values: dict[str, Any] = {
+            key: getattr(stage if key in given else self, key)
+            for key in ("components", "launch_args", "container", "wrapper", "core_dumps")
+        }
+        values["resources"] = _over(self.resources, stage.resources)
+        values["env"] = self.env | stage.env
+        values["modules"] = self.modules + stage.modules
+        if stage is self.stages[-1] and "exit_code" not in stage.expect.model_fields_set:
+            values["expect"] = stage.expect.model_copy(update={"exit_code": self.expect.exit_code})
+        return stage.model_copy(update=values)
+
+
+def _over(base: Resources, own: Resources) -> Resources:
+    given = {key: getattr(own, key) for key in own.model_fields_set}
+    # A key that is given replaces the other ways of saying the same thing.
+    if given.keys() & {"memory", "memory_per_cpu"}:
+        base = base.but(memory=None, memory_per_cpu=None)
+    if given.keys() & {"nodes", "tasks_per_node"}:
+        base = base.but(tasks=None)
+    merged = base.but(**given)
+    if merged.ranks < merged.node_count:
+        raise ValueError(f"{merged.ranks} tasks cannot fill {merged.node_count} nodes")
+    return merged
+
+
+def _completed(program: Program) -> Program:
+    if bool(program.command.strip()) == bool(program.osu):
+        raise ValueError("give exactly one of command, osu and stages")
+    values: dict[str, Any] = {}
+    if program.components:
+        parts = [_over(program.resources, part) for part in program.components]
+        time = max(part.time for part in parts)
+        values["components"] = tuple(part.but(time=time) for part in parts)
+    if program.osu:
+        values |= {
+            "command": program.osu.command(),
+            "resources": program.osu.fit(program.resources),
+        }
+    elif (program.wrapper or program.container) and not program.launches and not _sources(program):
+        # Left as it is, the command would run bare and could pass without ever being wrapped.
+        command = program.command.strip()
+        if re.search(r"[\n;&|`]|\$\(|^\w+=", command):
+            raise ValueError("wrapper and container apply to what `launch` starts; add `launch`")
+        values["command"] = f"launch {command}"
+    return program.model_copy(update=values)
+
+
+def _sources(program: Program) -> bool:
+    return bool(re.search(r"^\s*(source|\.) ", program.command, re.MULTILINE))
+
+
+def known_keys() -> set[str]:
+    models = (Spec, Stage, Resources, Requires, Expect, Metric, Osu, Container)
+    return {field.alias or key for model in models for key, field in model.model_fields.items()}

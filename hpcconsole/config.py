@@ -1,0 +1,150 @@
+"""A cluster's settings: the site's config, then the user's, then flags."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from hpcconsole.base import paths, tomlfile
+from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.tomlfile import Table
+from hpcconsole.base.units import parse_duration
+
+FILE_NAME = "config.toml"
+
+
+def _key(default: Any, about: str) -> Any:
+    return field(default=default, metadata={"about": about})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Every field but `name` is a key under [clusters.NAME], and a flag."""
+
+    name: str = ""
+    ssh: str = _key("", "an ~/.ssh/config alias or user@host; left out: this machine")
+    ssh_config: str = _key("", "an ssh config file to use in place of ~/.ssh/config")
+    ssh_pipe: Literal["auto", "paramiko", "openssh"] = _key("auto", "auto, paramiko or openssh")
+    scheduler: Literal["", "slurm", "pbs", "local"] = _key(
+        "", "slurm, pbs or local; left out: detected"
+    )
+    workdir: str = _key("", "a directory that the compute nodes share; left out: ~/.hpcconsole")
+    partition: str = _key("", "the partition, or the queue on PBS")
+    account: str = _key("", "the account to charge")
+    qos: str = _key("", "the quality of service")
+    reservation: str = _key("", "the reservation to run in")
+    extra_args: tuple[str, ...] = _key((), "more options for sbatch or qsub")
+    setup: str = _key("", "shell lines to run before each job, such as 'module load openmpi'")
+    launcher: str = _key("", "what starts parallel programs, such as 'srun --mpi=pmix'")
+    osu_dir: str = _key("", "where the OSU binaries are, searched recursively")
+    container_runtime: Literal["auto", "pyxis", "apptainer"] = _key(
+        "auto", "auto, pyxis or apptainer"
+    )
+    max_jobs: int = _key(1000, "how many jobs of one run may be in the queue at once")
+    poll_interval: int = _key(30, "the time between scheduler polls, such as 30s")
+    output_wait: int = _key(90, "how long a finished job's files may take to show, such as 90s")
+
+    __pydantic_config__ = {"extra": "forbid"}
+
+
+KEYS = {key.name: str(key.metadata["about"]) for key in fields(Settings) if key.metadata}
+
+
+def load(cluster: str = "", flags: Mapping[str, Any] | None = None) -> Settings:
+    """The settings of the named cluster, or else of the default one."""
+    default, clusters = read_clusters()
+    flags = flags or {}
+    if not cluster and "ssh" in flags:
+        # Another host is another cluster: the default one's partition and paths do not apply.
+        cluster = next((n for n, c in clusters.items() if c.ssh == flags["ssh"]), "")
+    else:
+        cluster = cluster or default or (next(iter(clusters)) if len(clusters) == 1 else "")
+        if clusters and not cluster:
+            raise BadInput(
+                f"There are several clusters ({', '.join(clusters)}). "
+                f"Pass --cluster NAME, or set default_cluster in {paths.user_config() / FILE_NAME}."
+            )
+    if cluster and cluster not in clusters:
+        raise BadInput(
+            f"There is no [clusters.{cluster}] in {paths.user_config() / FILE_NAME}."
+            + did_you_mean(cluster, clusters)
+        )
+    return with_flags(clusters.get(cluster, Settings()), flags)
+
+
+def with_flags(settings: Settings, flags: Mapping[str, Any]) -> Settings:
+    return replace(settings, **_checked(dict(flags), "flags", Path.cwd()))
+
+
+def read_clusters() -> tuple[str, dict[str, Settings]]:
+    """The default cluster's name, and every configured cluster."""
+    default = ""
+    clusters: dict[str, Settings] = {}
+    for folder in paths.config_folders():
+        path = folder / FILE_NAME
+        if not path.exists():
+            continue
+        try:
+            document = tomlfile.fold_keys(tomlfile.read(path))
+        except ValueError as error:
+            raise BadInput(f"{path}: {error}.") from None
+        default = str(document.pop("default_cluster", default))
+        tables = document.pop("clusters", {})
+        for key in document:
+            mend = did_you_mean(key, ["default_cluster", "clusters"])
+            mend = " It belongs under [clusters.NAME]." if key in KEYS else mend
+            raise BadInput(f"{path}: {key}: unknown key.{mend}")
+        if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+            raise BadInput(f"{path}: clusters: give each cluster a table, as in [clusters.alpha].")
+        for name, table in tables.items():
+            values = _checked(table, f"{path}: clusters.{name}", folder)
+            clusters[name] = replace(clusters.get(name, Settings(name)), **values)
+    return default, clusters
+
+
+def _checked(table: Table, where: str, folder: Path) -> Table:
+    if not table:
+        return {}
+    from pydantic import TypeAdapter, ValidationError
+
+    key = ""
+    try:
+        values = tomlfile.fold_keys(table)
+        for key, value in values.items():
+            values[key] = _spelled_plainly(key, value, folder)
+        settings = TypeAdapter(Settings).validate_python(values)
+    except ValidationError as error:
+        raise BadInput(tomlfile.explain(error, where, KEYS)) from None
+    except ValueError as error:
+        raise BadInput(f"{where}.{key}: {error}.") from None
+    return {key: getattr(settings, key) for key in values}
+
+
+def _spelled_plainly(key: str, value: Any, folder: Path) -> Any:
+    if key == "setup":
+        return "\n".join(map(str, value)) if isinstance(value, list) else value
+    words = value if isinstance(value, list) else [value]
+    if any(re.search(r"[\x00-\x1f]", str(word)) for word in words):
+        raise ValueError("should be one line, without control characters")
+    match key, value:
+        case "poll_interval" | "output_wait", _:
+            return max(1, parse_duration(str(value)))
+        case "max_jobs", _ if not str(value).isdecimal() or int(value) < 1:
+            raise ValueError("should be a whole number, 1 or more")
+        case "scheduler" | "ssh_pipe" | "container_runtime", str():
+            return value.strip().lower()
+        case "extra_args", str():
+            return shlex.split(value)
+        case "launcher", str():
+            shlex.split(value)
+        case "ssh", str() if value.startswith("-") or " " in value.strip():
+            raise ValueError("should be an alias or user@host; put ssh's options in ~/.ssh/config")
+        case "ssh_config", str() if value:
+            return str(folder / Path(value).expanduser())
+        case "workdir", str() if "\\" in value:
+            raise ValueError("cannot hold a backslash, which schedulers drop from paths")
+        case "account" | "partition" | "qos" | "reservation", int():
+            return str(value)
+    return value.strip() if isinstance(value, str) else value
