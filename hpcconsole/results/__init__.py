@@ -1,0 +1,1 @@
+"""Verdicts, metrics, outliers and comparisons. Nothing here does I/O."""

@@ -1,0 +1,65 @@
+"""The log lines that explain a failure, and the next step for common causes."""
+
+import re
+
+from hpcconsole.base.text import clean, decode, one_line
+
+_TROUBLE = re.compile(
+    r"error|fail|fatal|abort|denied|not found|no such|cannot|unable|invalid|killed|fault|requires",
+    re.IGNORECASE,
+)
+_ADVICE = {
+    r"started alone|direct launched|PMI\w* ?(init|error|support)|OPAL ERROR|MPI_Init": (
+        "The launcher and the MPI library do not speak the same PMI. Try --launcher "
+        "'srun --mpi=pmix' (Open MPI), 'srun --mpi=pmi2' (MPICH, MVAPICH, Intel MPI) or mpirun."
+    ),
+    r"osu_\w+ (was not found|is not in)": (
+        "Point --osu-dir at the OSU binaries, or load their module with --setup."
+    ),
+    r"module load|module: command not found|Unable to locate a modulefile": (
+        "Check the name with `module avail`. If `module` itself is missing, source its init "
+        "file in the cluster's `setup`."
+    ),
+    r"error while loading shared libraries": (
+        "A library is missing in the job. Load its module with `modules` or the cluster's `setup`."
+    ),
+    r"command not found|exit code 127|execve\(\).*No such file": (
+        "The program is not on the job's PATH. Add its module to `modules`, or list it in `files`."
+    ),
+    r"memory limit|out of memory|oom.kill": "Raise resources.memory, as in --set memory=8G.",
+    r"PartitionTimeLimit|time limit is invalid|MaxWall": (
+        "Ask for less time, as in --set time=5m, or pick another --partition."
+    ),
+    r"its time limit": "If it only needs longer, raise resources.time, as in --set time=30m.",
+    r"invalid account|account.*(required|specif)": (
+        "Pass --account. `sacctmgr show associations user=$USER` lists yours."
+    ),
+    r"invalid partition|no partition specified|unknown queue": (
+        "Pass --partition. `hpcconsole doctor` lists them."
+    ),
+    r"invalid qos": "Pass another --qos. `sacctmgr show qos` lists them.",
+    r"node configuration is not available|can never run": (
+        "No node has what the test asks for. Lower its resources, or pick another --partition."
+    ),
+    r"No space left|quota exceeded": (
+        "Free some space with `hpcconsole prune`, or pick another --workdir."
+    ),
+}
+
+
+def next_step(reason: str, evidence: list[str]) -> str:
+    for text in (reason, "\n".join(evidence)):
+        for pattern, advice in _ADVICE.items():
+            if re.search(pattern, text, re.IGNORECASE):
+                return advice
+    return ""
+
+
+def telling_lines(stdout: bytes, stderr: bytes) -> list[str]:
+    """The last few lines that speak of trouble, or else just the last few."""
+    out, err = (
+        [line for line in clean(decode(data[-16384:])).split("\n") if line.strip("-=* \t")]
+        for data in (stdout, stderr)
+    )
+    lines = list(dict.fromkeys(filter(_TROUBLE.search, out + err))) or err or out
+    return [one_line(line, 300) for line in lines[-5:]]
