@@ -1,0 +1,139 @@
+"""The interface that every scheduler implements."""
+
+from __future__ import annotations
+
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
+
+from hpcconsole.backends.listing import Listing, QueueJob
+from hpcconsole.backends.model import Partition, Request, Seen, Submitted, Target
+from hpcconsole.base.errors import Unreachable
+from hpcconsole.shell.protocol import Reply, Shell
+
+if TYPE_CHECKING:
+    from hpcconsole.catalog.resources import Resources
+    from hpcconsole.config import Settings
+
+
+@dataclass(frozen=True)
+class Poll:
+    """One look at the user's own jobs, which serves the drivers and the queue view alike."""
+
+    seen: list[Seen]
+    """Finished jobs too, for as long as the scheduler lists them."""
+    listing: Listing
+    """Active jobs only."""
+
+
+@dataclass(frozen=True)
+class Details:
+    text: str
+    stdout: str = ""
+    stderr: str = ""
+
+
+@dataclass
+class Backend(ABC):
+    """When the scheduler does not answer, methods raise Unreachable. They never guess."""
+
+    name: ClassVar[str]
+    job_environment: ClassVar[str]
+    """bash for the top of a job: sets hc_job (its id), hc_task and HPCCONSOLE_NODES."""
+    always_packs: ClassVar[bool] = False
+
+    shell: Shell
+    workdir: str
+    prelude: str = ""
+    """bash that gives each command its environment."""
+    version: str = ""
+    config: dict[str, str] = field(default_factory=dict)
+    """The scheduler's settings, for `requires.config`."""
+    defaults: dict[str, str] = field(default_factory=dict)
+    """The partition, account, qos or reservation that the user's environment names."""
+    max_array: int = 1
+    notes: list[str] = field(default_factory=list)
+
+    @abstractmethod
+    def greet(self) -> None:
+        """Proves that the scheduler answers, and fills in the fields above."""
+
+    @abstractmethod
+    def directives(self, request: Request) -> list[str]:
+        """The header lines of a job script. Raises Inexpressible."""
+
+    @abstractmethod
+    def submit_command(self, request: Request, script: str, log: str, after: str) -> str:
+        """One command that submits the script at a path, and prints the job's id.
+
+        What the job prints outside its cases should go to `{log}.{task}.log`. `after` is empty,
+        or the name of a shell variable with the id of a job that must succeed first.
+        """
+
+    @abstractmethod
+    def parse_submit(self, reply: Reply) -> Submitted: ...
+
+    @abstractmethod
+    def launcher(self, parts: Sequence[Resources], settings: Settings) -> str:
+        """Shell words that start a program's ranks inside a job."""
+
+    @abstractmethod
+    def poll(self, job_ids: Sequence[str]) -> Poll:
+        """Every job of the user's. The ids are the ones that we are waiting for."""
+
+    def recall(self, names: Sequence[str], since: float) -> list[Seen]:
+        """What accounting, if there is any, knows of jobs that a poll no longer lists."""
+        return []
+
+    @abstractmethod
+    def everyone(self) -> Listing: ...
+
+    @abstractmethod
+    def details(self, job: QueueJob) -> Details: ...
+
+    @abstractmethod
+    def cancel(self, targets: Sequence[Target]) -> None:
+        """A job that is already gone is no failure; a refusal raises Problem."""
+
+    @abstractmethod
+    def partition(self, name: str, reservation: str) -> Partition:
+        """With no name, the default one. A reservation narrows it to its nodes."""
+
+    @staticmethod
+    @abstractmethod
+    def drain_command(nodes: Sequence[str], reason: str) -> str:
+        """For the user to run. We never do."""
+
+    def explain(self, reason: str) -> str:
+        """A pending reason in plain words."""
+        return reason
+
+    def ask(self, argv: Sequence[str]) -> Reply:
+        command = shlex.join(argv)
+        return self.shell.run(f"{self.prelude}\ntimeout 100 {command}", 120, shown=command)
+
+    def output_of(self, argv: Sequence[str]) -> str:
+        reply = self.ask(argv)
+        if reply.code:
+            raise Unreachable(f"{argv[0]} failed: {reply.complaint}")
+        return reply.text
+
+
+def filled_launcher(template: str, values: Mapping[str, str]) -> str | None:
+    """A launcher with {placeholders} is complete as it stands. The values are shell text."""
+    filled = template
+    for key, value in values.items():
+        filled = filled.replace(f"{{{key}}}", value)
+    return None if filled == template else filled
+
+
+def launcher_values(parts: Sequence[Resources]) -> dict[str, str]:
+    return {
+        "tasks": str(sum(part.ranks for part in parts)),
+        "nodes": str(sum(part.node_count for part in parts)),
+        "tasks_per_node": str(parts[0].ranks_per_node),
+        "cpus_per_task": str(parts[0].cpus_per_task or 1),
+        "hosts": '"$HPCCONSOLE_NODES"',
+    }

@@ -1,0 +1,100 @@
+"""A connected cluster, with the one scheduler poll that all its users share."""
+
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hpcconsole.backends import detect
+from hpcconsole.backends.base import Backend, Poll
+from hpcconsole.backends.local import Local
+from hpcconsole.backends.model import Partition
+from hpcconsole.config import Settings
+from hpcconsole.shell.pipes import Prompter, ThisMachine
+from hpcconsole.shell.protocol import Shell
+
+
+class Cluster:
+    def __init__(self, shell: Shell, settings: Settings) -> None:
+        found = detect.probe(shell, settings)
+        self.shell = shell
+        self.host = found.host
+        self.workdir = found.workdir
+        self.clock_offset = found.clock_offset
+        self.backend = detect.backend_class(found.scheduler)(shell, found.workdir, found.prelude)
+        self.backend.greet()
+        self.login = Local(shell, found.workdir, self.backend.prelude, shares_cpus=False)
+        self._lock = threading.Lock()
+        self._polls: dict[str, tuple[float, Poll]] = {}
+        self._partitions: dict[tuple[str, str], tuple[float, Partition]] = {}
+
+    def settle(self, settings: Settings) -> Settings:
+        """The settings with what was detected written in, as a run stores them."""
+        return replace(settings, scheduler=self.backend.name, workdir=self.workdir)  # type: ignore[arg-type]
+
+    def backend_for(self, where: str) -> Backend:
+        return self.login if where == "login" else self.backend
+
+    def now(self) -> float:
+        return time.time() + self.clock_offset
+
+    def poll(self, newer_than: float, job_ids: Sequence[str] = (), where: str = "job") -> Poll:
+        """A poll begun after a moment on the monotonic clock: the last one, if it was."""
+        with self._lock:
+            elsewhere = any(";" in job_id for job_id in job_ids)
+            if elsewhere or self.polled_at(where) <= newer_than:
+                began = time.monotonic()
+                self._polls[where] = (began, self.backend_for(where).poll(job_ids))
+            return self._polls[where][1]
+
+    def polled_at(self, where: str = "job") -> float:
+        return self._polls[where][0] if where in self._polls else float("-inf")
+
+    def partition(self, name: str, reservation: str, max_age: float = 20) -> Partition:
+        key = (name, reservation)
+        if key not in self._partitions or time.monotonic() - self._partitions[key][0] >= max_age:
+            self._partitions[key] = (time.monotonic(), self.backend.partition(name, reservation))
+        return self._partitions[key][1]
+
+
+class Clusters:
+    """Logs in to each host once, however many runs and screens use it."""
+
+    def __init__(self, prompter: Prompter | None = None) -> None:
+        self.prompter = prompter
+        self._lock = threading.RLock()
+        self._shells: dict[tuple[str, ...], Shell] = {}
+        self._clusters: dict[tuple[str, ...], Cluster] = {}
+
+    def get(self, settings: Settings, *, ask: bool = False) -> Cluster:
+        """`ask` says that the user wants this now, so a login may put questions."""
+        if not ask and (known := self._clusters.get(_key(settings))):
+            return known
+        with self._lock:
+            shell = self.shell(settings)
+            if ask:
+                shell.login(self.prompter)
+            if _key(settings) not in self._clusters:
+                cluster = Cluster(shell, settings)
+                cluster = self._clusters.setdefault(_key(cluster.settle(settings)), cluster)
+                self._clusters[_key(settings)] = cluster
+            return self._clusters[_key(settings)]
+
+    def shell(self, settings: Settings) -> Shell:
+        key = _key(settings)[:3]
+        if key not in self._shells:
+            shell = Shell(ThisMachine())
+            if settings.ssh:
+                from hpcconsole.shell.ssh import Ssh
+
+                shell = Shell(Ssh(*key), settings.ssh)
+            self._shells.setdefault(key, shell)
+        return self._shells[key]
+
+    def close(self) -> None:
+        for shell in self._shells.values():
+            shell.close()
+
+
+def _key(s: Settings) -> tuple[str, ...]:
+    return (s.ssh, s.ssh_config, s.ssh_pipe, s.scheduler, s.workdir, s.setup)

@@ -1,0 +1,94 @@
+# The local scheduler. A job is a file in the queue folder, which holds one line:
+# pid, state, time of the last change, CPUs.
+
+hc_alive() { # pid name: a pid counts only while it is still that job's
+    local word
+    while IFS= read -r -d '' word; do [[ $word != "$2" ]] || return 0; done <"/proc/$1/cmdline"
+    return 1
+} 2>/dev/null
+
+hc_state() { printf '%s %s %(%s)T %s\n' $$ "$1" -1 "$cpus" >>"$queue/$name"; }
+
+hc_read() { # file: sets pid, state, since and held from its last line
+    local line
+    state=
+    while read -r line; do read -r pid state since held <<<"$line"; done <"$1"
+    [[ $state != @(PENDING|RUNNING) ]] || hc_alive "$pid" "${1##*/}" || {
+        # It may have written its last word just now.
+        while read -r line; do read -r pid state since held <<<"$line"; done <"$1"
+        [[ $state != @(PENDING|RUNNING) ]] || state=KILLED
+    }
+}
+
+hc_submit() { # queue name script log CPUs-a-lane lanes slots after
+    local queue=$1 name=$2
+    mkdir -p "$queue/.slots" || exit
+    setsid bash -O extglob -c "$(declare -f); hc_serve \"\$@\"" hpcconsole "$@" \
+        </dev/null >>"$4" 2>&1 &
+    # Until it has written its file, a poll would take it for lost.
+    until [[ -s $queue/$name ]]; do kill -0 $! 2>/dev/null || break; sleep 0.002; done
+    echo $!
+}
+
+hc_serve() {
+    local queue=$1 name=$2 script=$3 each=$5 lanes=$6 slots=$7 after=$8
+    local cpus=0 locks=() ending=ENDED code lock slot
+    exec {lock}>>"$queue/$name" && { flock -n "$lock" || (($? != 1)); } || exit
+    trap 'hc_state CANCELLED; exit' TERM
+    hc_state PENDING
+    while [[ $after ]] && grep -qsaF hc_serve "/proc/$after/cmdline"; do sleep 0.05; done
+    if ((each)); then
+        # One job at a time gathers CPUs, so that a wide one is not starved by narrow ones.
+        exec {gate}>"$queue/.slots/gate" && flock "$gate"
+        while :; do
+            for ((slot = 0; slot < slots && cpus < each * lanes; slot++)); do
+                [[ -z ${locks[slot]-} ]] && exec {lock}>"$queue/.slots/$slot" || continue
+                if flock -n "$lock" || (($? != 1)); then
+                    locks[slot]=$lock cpus=$((cpus + 1))
+                else
+                    exec {lock}>&-
+                fi
+            done
+            ((cpus < each)) || break
+            sleep 0.05
+        done
+        exec {gate}>&-
+        lanes=$((cpus / each))
+    fi
+    trap 'ending=CANCELLED' TERM
+    hc_state RUNNING
+    (
+        for lock in "${locks[@]}"; do exec {lock}>&-; done
+        HC_JOB=$$ HC_LANES=$lanes exec bash "$script"
+    )
+    code=$?
+    if ((code > 128)); then # killed outright: its cases would run on unwatched
+        [[ $ending == CANCELLED ]] || ending=KILLED
+        hc_end_session
+    fi
+    hc_state "$ending"
+}
+
+hc_end_session() {
+    local file line fields
+    for file in /proc/[0-9]*/stat; do
+        read -r line <"$file" && read -r -a fields <<<"${line##*) }" || continue
+        [[ ${fields[3]} != "$$" || ${line%% *} == "$$" ]] || kill -KILL "${line%% *}"
+    done 2>/dev/null
+}
+
+hc_list() { # queue
+    local file now old=()
+    printf -v now '%(%s)T' -1
+    for file in "$1"/*; do
+        [[ -f $file ]] && hc_read "$file" && [[ $state ]] || continue
+        echo "$pid $state $since $((now - since)) $held ${file##*/}"
+        [[ $state == @(PENDING|RUNNING) ]] || ((now - since < 3600)) || old+=("$file")
+    done
+    ((${#old[@]} == 0)) || rm -f -- "${old[@]}"
+}
+
+hc_cancel() { # queue name [pid]
+    [[ -f $1/$2 ]] && hc_read "$1/$2" || return 0
+    [[ $state != @(PENDING|RUNNING) || ${3:-$pid} != "$pid" ]] || kill -TERM -- "-$pid"
+}

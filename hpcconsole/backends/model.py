@@ -1,0 +1,130 @@
+"""What schedulers are asked, and what they answer, in terms that fit them all."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hpcconsole.catalog.resources import Resources
+    from hpcconsole.config import Settings
+
+
+class Inexpressible(Exception):
+    """The scheduler has no way to ask for this. The message names it."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One submission: a job, or an array of equal jobs."""
+
+    name: str
+    """Unique, and made of letters, digits, dots, dashes and underscores."""
+    parts: tuple[Resources, ...]
+    """More than one makes a heterogeneous job."""
+    settings: Settings
+    tasks: int = 1
+    """More than one makes an array, numbered from 0."""
+    hosts: tuple[str, ...] = ()
+    lanes: int = 1
+    """How many cases run side by side in it. `parts` already has room for them all."""
+
+
+class Answer(StrEnum):
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    BUSY = "busy"
+    """A limit on the number of jobs: waiting cures it."""
+    UNCLEAR = "unclear"
+    """The job may or may not exist."""
+
+
+@dataclass(frozen=True)
+class Submitted:
+    answer: Answer
+    job_id: str = ""
+    message: str = ""
+
+
+class JobState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    """Also any state that we do not know."""
+    ENDING = "ending"
+    """On its way out. Says nothing yet about how it went."""
+    ENDED = "ended"
+    """Its script returned, with whatever exit code."""
+    CANCELLED = "cancelled"
+    TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out of memory"
+    NODE_FAIL = "node failure"
+    PREEMPTED = "preempted"
+    NOT_LAUNCHED = "not launched"
+    """The script never got going."""
+
+    @property
+    def active(self) -> bool:
+        return self in (JobState.PENDING, JobState.RUNNING, JobState.ENDING)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A scheduler's word on one of our jobs, or on some tasks of an array."""
+
+    name: str
+    job_id: str
+    """Of the whole array, or of a heterogeneous job's first part."""
+    tasks: tuple[range, ...]
+    """Empty for a job that is no array."""
+    state: JobState
+    reason: str = ""
+    """In plain words."""
+    hopeless: bool = False
+    """It is pending, and can never run as it was asked for."""
+    nodes: str = ""
+    ended: float | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """A job to cancel. It is left alone unless it still has this name."""
+
+    name: str
+    job_id: str = ""
+    """Empty: every job of ours with that name."""
+    tasks: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    state: str
+    """In the scheduler's own word."""
+    cpus: int
+    memory: int
+    gres: dict[str, int] = field(default_factory=dict)
+    features: str = ""
+    idle: bool = True
+    unusable: str = ""
+    """Why no job of ours can start there."""
+
+    @property
+    def hardware(self) -> str:
+        """Equal for nodes that the scheduler describes alike."""
+        words = [f"{self.cpus} CPUs", f"{round(self.memory / 2**30)}G", self.features]
+        return ", ".join(filter(None, words + [f"{k}:{n}" for k, n in sorted(self.gres.items())]))
+
+
+@dataclass(frozen=True)
+class Partition:
+    name: str
+    nodes: tuple[Node, ...]
+    max_time: int | None = None
+    others: tuple[str, ...] = ()
+    """Every partition's name."""
+
+    @cached_property
+    def by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in self.nodes}

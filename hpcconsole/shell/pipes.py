@@ -1,0 +1,108 @@
+"""Byte pipes to a bash. The protocol does not care which kind it has."""
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from hpcconsole.base.errors import Unreachable, describe
+
+# Plain words only: the user's login shell reads this, and it may be tcsh.
+BASH = ("bash", "--noprofile", "--norc", "-s")
+
+
+class Pipe(Protocol):
+    def exchange(self, outgoing: memoryview, timeout: float) -> tuple[int, bytes, bytes]:
+        """Sends what fits and reads what has come: bytes sent, stdout, stderr.
+
+        Raises EOFError once the other end is gone.
+        """
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Prompter:
+    """How a login asks its user. Either call gives None or False when the user declines."""
+
+    ask: Callable[[str, bool], str | None]
+    """Takes the question, and whether the answer is secret."""
+    confirm: Callable[[str], bool]
+
+
+class Dialer(Protocol):
+    """Opens pipes to one host."""
+
+    unaided: bool
+    """Whether another process could log in with nobody there to answer."""
+
+    def open(self, prompter: Prompter | None) -> Pipe: ...
+
+    def close(self) -> None: ...
+
+
+class ProcessPipe:
+    def __init__(self, argv: Sequence[str]) -> None:
+        try:
+            # Its own session, so that Ctrl+C reaches us alone and no submit is cut in half.
+            self._process = subprocess.Popen(
+                argv,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+                bufsize=0,
+            )
+        except OSError as error:
+            raise Unreachable(f"Cannot start {describe(error)}.") from None
+        files = self._process.stdin, self._process.stdout, self._process.stderr
+        self._files = [file for file in files if file]
+        self._in, self._out, self._err = (file.fileno() for file in self._files)
+        self._open = {self._out, self._err}
+        os.set_blocking(self._in, False)
+
+    def exchange(self, outgoing: memoryview, timeout: float) -> tuple[int, bytes, bytes]:
+        if not self._open:
+            raise EOFError
+        sent, received = 0, {self._out: b"", self._err: b""}
+        with selectors.PollSelector() as selector:
+            for descriptor in self._open:
+                selector.register(descriptor, selectors.EVENT_READ)
+            if outgoing:
+                selector.register(self._in, selectors.EVENT_WRITE)
+            ready = [key.fd for key, _ in selector.select(timeout)]
+        for descriptor in ready:
+            if descriptor == self._in:
+                try:
+                    sent = os.write(self._in, outgoing[: 1 << 16])
+                except BrokenPipeError:
+                    sent = len(outgoing)  # read on, for its last words
+            else:
+                received[descriptor] = os.read(descriptor, 1 << 20)
+                if not received[descriptor]:
+                    self._open.remove(descriptor)
+        if not ready and self._process.poll() is not None:
+            raise EOFError  # a child that it left behind holds the pipe open
+        return sent, received[self._out], received[self._err]
+
+    def close(self) -> None:
+        if self._process.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+        for file in self._files:
+            file.close()
+
+
+class ThisMachine:
+    unaided = True
+
+    def open(self, prompter: Prompter | None) -> Pipe:
+        return ProcessPipe(BASH)
+
+    def close(self) -> None:
+        pass

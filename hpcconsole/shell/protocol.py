@@ -1,0 +1,161 @@
+"""Runs scripts through one long-lived bash, and frames each reply with a random marker."""
+
+import os
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hpcconsole.base.errors import LoginNeeded, Unreachable
+from hpcconsole.base.text import decode, one_line
+from hpcconsole.shell.pipes import Dialer, Pipe, Prompter
+
+# A request is its length and then its bytes. `read -N` takes them in blocks, where bash would
+# read a script from a pipe byte by byte. A request that breaks off is never run.
+_SERVER = r"""
+hc_reply() { printf '\nMARKER %s\n' "$1"; printf '\nMARKER 0\n' >&2; }
+hc_take() { local LC_ALL=C; read -r hc_n && IFS= read -r -N "$hc_n" hc_request; }
+hc_umask=$(umask); umask 077; hc_reply 0; while hc_take; do
+(eval "$hc_request") </dev/null; hc_reply $?; done; exit
+"""
+_REFUSED = re.compile(r"Permission denied|Host key verification|authentication fail", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Reply:
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def text(self) -> str:
+        return decode(self.stdout)
+
+    @property
+    def complaint(self) -> str:
+        """The program's own words on a failure, as one line."""
+        lines = decode(self.stderr or self.stdout).strip().splitlines()
+        return one_line("; ".join(lines[-6:])) or f"exit code {self.code}"
+
+
+@dataclass(frozen=True)
+class Sent:
+    at: float
+    command: str
+    code: int
+    seconds: float
+
+
+class Shell:
+    """Safe to share between threads. It connects on first use, and again after a failure."""
+
+    def __init__(self, dialer: Dialer, host: str = "this machine") -> None:
+        self.dialer = dialer
+        self.host = host
+        self.log: deque[Sent] = deque(maxlen=500)
+        self._lock = threading.RLock()
+        self._pipe: Pipe | None = None
+        self._marker = b""
+        self._refusal: LoginNeeded | None = None
+
+    def login(self, prompter: Prompter | None) -> None:
+        """Connects at the user's wish, which is the only way past an earlier refusal."""
+        with self._lock:
+            self._refusal = None
+            self._connect(prompter)
+
+    def connect(self, prompter: Prompter | None) -> None:
+        """Like `login`, but a refusal stands: a loop over many runs must not lock the account."""
+        with self._lock:
+            self._connect(prompter)
+
+    def run(self, script: str, timeout: float = 60, *, shown: str | None = None) -> Reply:
+        return self.run_all([script], timeout, shown=None if shown is None else [shown])[0]
+
+    def run_all(
+        self, scripts: Sequence[str], timeout: float = 60, *, shown: Sequence[str] | None = None
+    ) -> list[Reply]:
+        """Runs scripts in turn, in one round trip. `timeout` is the longest silence.
+
+        `shown` is what the command log says of each; an empty text leaves it out.
+        """
+        if not scripts:
+            return []
+        bodies = [(script or ":").encode(errors="surrogateescape") for script in scripts]
+        request = b"".join(b"%d\n%s" % (len(body), body) for body in bodies)
+        with self._lock:
+            pipe = self._connect(None)
+            began = time.time()
+            replies = self._talk(pipe, request, len(scripts), timeout)
+        seconds = (time.time() - began) / len(scripts)
+        for command, reply in zip(scripts if shown is None else shown, replies, strict=True):
+            if command:
+                self.log.append(Sent(began, command[:2000], reply.code, seconds))
+        return replies
+
+    def close(self) -> None:
+        with self._lock:
+            self._drop()
+            self.dialer.close()
+
+    def _connect(self, prompter: Prompter | None) -> Pipe:
+        if self._refusal:
+            raise self._refusal
+        if self._pipe is None:
+            try:
+                self._pipe = self.dialer.open(prompter)
+                self._marker = os.urandom(12).hex().encode()
+                # The first reply holds whatever the login scripts printed.
+                self._talk(self._pipe, _SERVER.encode().replace(b"MARKER", self._marker), 1, 60)
+            except Unreachable as error:
+                if isinstance(error, LoginNeeded) or _REFUSED.search(str(error)):
+                    self._refusal = LoginNeeded(str(error))
+                    raise self._refusal from None
+                raise
+        return self._pipe
+
+    def _talk(self, pipe: Pipe, request: bytes, count: int, timeout: float) -> list[Reply]:
+        outgoing = memoryview(request)
+        out, err = _Frames(self._marker), _Frames(self._marker)
+        heard = time.monotonic()
+        try:
+            while min(len(out.frames), len(err.frames)) < count:
+                sent, stdout, stderr = pipe.exchange(outgoing, 1)
+                outgoing = outgoing[sent:]
+                out.add(stdout)
+                err.add(stderr)
+                if sent or stdout or stderr:
+                    heard = time.monotonic()
+                elif time.monotonic() - heard > timeout:
+                    self.dialer.close()
+                    raise Unreachable(f"No answer from {self.host} in {timeout:.0f} s.")
+        except (EOFError, OSError):
+            self._drop()
+            words = one_line(decode(bytes(err.rest[-500:])))
+            raise Unreachable(f"The connection to {self.host} ended. {words}".strip()) from None
+        except BaseException:
+            self._drop()  # its replies would be taken for the next request's
+            raise
+        return [Reply(code, o, e) for (code, o), (_, e) in zip(out.frames, err.frames, strict=True)]
+
+    def _drop(self) -> None:
+        if self._pipe:
+            self._pipe.close()
+            self._pipe = None
+
+
+class _Frames:
+    def __init__(self, marker: bytes) -> None:
+        self._end = re.compile(rb"\n%s (\d+)\n" % marker)
+        self.frames: list[tuple[int, bytes]] = []
+        self.rest = bytearray()
+
+    def add(self, data: bytes) -> None:
+        start = max(0, len(self.rest) - 40)
+        self.rest += data
+        while found := self._end.search(self.rest, start):
+            self.frames.append((int(found[1]), bytes(memoryview(self.rest)[: found.start()])))
+            del self.rest[: found.end()]
+            start = 0

@@ -1,0 +1,104 @@
+"""The user's ssh config as OpenSSH itself reads it: paramiko ignores Include and misreads Match."""
+
+import getpass
+import os
+import re
+import subprocess
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from hpcconsole.base.errors import BadInput, Unreachable
+from hpcconsole.base.text import one_line
+
+
+def run_tool(*argv: str) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            argv,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=30,
+        )
+    except FileNotFoundError:
+        raise Unreachable(f"{argv[0]} was not found. Install the OpenSSH client.") from None
+    except subprocess.TimeoutExpired:
+        raise Unreachable(f"{argv[0]} did not answer in 30 s.") from None
+
+
+@dataclass(frozen=True)
+class Host:
+    alias: str
+    config_file: str
+    options: dict[str, list[str]]
+
+    def get(self, key: str, default: str = "") -> str:
+        value = self.options.get(key, [default])[0]
+        return "" if value == "none" else value
+
+    def enabled(self, key: str) -> bool:
+        return self.get(key, "yes") not in ("no", "false")
+
+    @property
+    def name(self) -> str:
+        return self.get("hostname")
+
+    @property
+    def port(self) -> int:
+        return int(self.get("port"))
+
+    @property
+    def user(self) -> str:
+        return self.get("user")
+
+    @property
+    def ssh(self) -> list[str]:
+        return _ssh(self.config_file)
+
+    def expand(self, text: str) -> str:
+        """The % tokens of ssh_config(5) that `ssh -G` leaves as they are."""
+        tokens = {
+            "%": "%",
+            "h": self.name,
+            "n": self.alias,
+            "p": str(self.port),
+            "r": self.user,
+            "u": getpass.getuser(),
+            "d": str(Path.home()),
+        }
+        return re.sub(r"%(.)", lambda token: tokens.get(token[1], token[0]), text)
+
+    def paths(self, key: str) -> list[Path]:
+        values = self.options.get(key, [])
+        if key.endswith("knownhostsfile"):  # one line holds them all
+            values = [path for value in values for path in re.split(r" (?=[/~])", value)]
+        return [
+            Path(os.path.expandvars(self.expand(v))).expanduser() for v in values if v != "none"
+        ]
+
+    def jump_host(self) -> "Host | None":
+        """The last host of ProxyJump, itself reached through the ones before it."""
+        *before, last = self.get("proxyjump").split(",")
+        if not last:
+            return None
+        through = ["-J", ",".join(before)] if before else []
+        target = last if last.startswith("ssh://") or ":" not in last else f"ssh://{last}"
+        # `ssh -G` brackets a numeric address, and does not read that form back.
+        return resolve(re.sub(r"\[([\d.]+)\]", r"\1", target), self.config_file, *through)
+
+
+def _ssh(config_file: str) -> list[str]:
+    return ["ssh", "-F", config_file] if config_file else ["ssh"]
+
+
+def resolve(alias: str, config_file: str, *flags: str) -> Host:
+    done = run_tool(*_ssh(config_file), "-G", *flags, "--", alias)
+    if done.returncode:
+        raise BadInput(f"ssh cannot read its settings for {alias}: {one_line(done.stderr)}")
+    options = defaultdict(list)
+    for line in done.stdout.splitlines():
+        key, _, value = line.partition(" ")
+        options[key].append(value)
+    return Host(alias, config_file, dict(options))
