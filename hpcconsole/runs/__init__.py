@@ -1,0 +1,1 @@
+"""Plan cases into jobs, drive them, and store what happened."""

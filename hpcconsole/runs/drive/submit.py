@@ -1,0 +1,161 @@
+"""Submits jobs exactly once: the intent is on disk before the scheduler hears of it."""
+
+import sys
+import time
+from collections.abc import Sequence
+from shlex import quote
+
+from hpcconsole.backends.model import Answer, Submitted
+from hpcconsole.base.errors import Unreachable
+from hpcconsole.results.status import Status
+from hpcconsole.results.verdict import Verdict
+from hpcconsole.runs import definitions
+from hpcconsole.runs.drive.context import Context
+from hpcconsole.runs.drive.watch import Watch
+from hpcconsole.runs.job import script
+from hpcconsole.runs.journal import read_blob
+from hpcconsole.runs.model import Blob, Job, Step
+from hpcconsole.runs.plan import Task
+from hpcconsole.shell import files
+
+_MOST_TRIES = 6
+_CANNOT_WRITE = 73
+
+
+class Submitter:
+    def __init__(self, context: Context, watch: Watch) -> None:
+        self._context = context
+        self._watch = watch
+        self._uploaded: set[str] = set()
+        self._window = sys.maxsize
+        self._pause = 1.0
+        self._paused_until = 0.0
+
+    @property
+    def window(self) -> int:
+        """How many tasks are worth offering. It narrows when the site's limit refuses some."""
+        return 0 if time.monotonic() < self._paused_until else self._window
+
+    def prepare(self, arrays: Sequence[Sequence[Task]]) -> None:
+        """Sends the files that these jobs unpack."""
+        context = self._context
+        steps = (step for array in arrays for task in array for step in task.steps)
+        wanted = {step.attempt.definition.files for step in steps} - self._uploaded - {""}
+        for digest in wanted:
+            data = definitions.archive_path(context.folder, digest).read_bytes()
+            write = files.write_script(f"{context.run.remote}/files/{digest}.tar", data)
+            reply = context.cluster.shell.run(f"{self._make_folders()} && {{ {write}; }}", shown="")
+            if reply.code:
+                raise Unreachable(f"Cannot write to {context.run.remote}: {reply.complaint}")
+            self._uploaded.add(digest)
+
+    def send(self, arrays: Sequence[Sequence[Task]]) -> list[Task]:
+        """Returns the tasks that have to wait for room."""
+        context = self._context
+        batch = []
+        for array in arrays:
+            shape, parent = array[0].shape, _parent(array[0].steps[0])
+            written = script.write(context.planner, array, chained=bool(parent))
+            in_process = context.cluster.backend_for(shape.where).name == "local"
+            context.emit(
+                "intent",
+                token=written.token,
+                name=written.name,
+                at=time.time(),
+                size=len(array),
+                script=context.journal.keep(written.script.encode(errors="surrogateescape")),
+                command=written.command,
+                after=parent,
+                packed=any(len(task.steps) > 1 for task in array),
+                where=shape.where,
+                host=context.cluster.host if in_process else "",
+                tasks=[[step.key for step in task.steps] for task in array],
+            )
+            batch.append((context.run.jobs[written.token], written.script))
+        answers = self._submit(batch)
+        refused = [t for a, busy in zip(arrays, answers, strict=True) if busy for t in a]
+        offered = sum(map(len, arrays))
+        if not refused:
+            self._window, self._pause = max(self._window, 2 * offered), 1
+        elif offered > 1 and len(refused) == offered:
+            self._window = offered // 2
+        else:
+            self._window = max(1, offered - len(refused))
+            self._paused_until = time.monotonic() + self._pause
+            self._pause = min(self._pause * 2, self._context.run.settings.poll_interval)
+        return refused
+
+    def resend_lost(self) -> None:
+        """The same script under the same name: if both arrive, the second finds nothing to do."""
+        context, batch = self._context, []
+        while self._watch.lost:
+            job = self._watch.lost.pop()
+            if job.id or not job.live or any(step.attempt.cancelling for step in job.steps()):
+                continue
+            if job.tries >= _MOST_TRIES:
+                self._reject(job, f"no clear answer to {job.tries} submits: {job.warning}")
+                continue
+            context.emit("resent", token=job.token)
+            text = read_blob(context.folder, Blob(*job.script)).decode(errors="surrogateescape")
+            batch.append((job, text))
+        if batch:
+            self._submit(batch)
+
+    def _submit(self, batch: list[tuple[Job, str]]) -> list[bool]:
+        context = self._context
+        context.journal.commit()
+        scripts: list[str] = []
+        for job, text in batch:
+            write = files.write_script(script.script_path(context.run.remote, job.token), text)
+            folders = "" if scripts else f"{self._make_folders()} && "
+            scripts.append(
+                f"{folders}{{ {write}; }} || exit {_CANNOT_WRITE}\n"
+                f"{context.cluster.backend_for(job.where).prelude}\n"
+                f'cd {quote(context.run.remote)}; umask "$hc_umask"; hc_after={quote(job.after)}\n'
+                f"timeout 100 {job.command}"
+            )
+        shown = [
+            job.command if len(job.command) < 2000 else f"# start {job.name}" for job, _ in batch
+        ]
+        try:
+            replies = context.cluster.shell.run_all(scripts, 120, shown=shown)
+        finally:
+            self._watch.submitted()
+        busy = []
+        for (job, _), reply in zip(batch, replies, strict=True):
+            answer = context.cluster.backend_for(job.where).parse_submit(reply)
+            if reply.code == _CANNOT_WRITE:
+                why = f"cannot write to {context.run.remote}: {reply.complaint}"
+                answer = Submitted(Answer.REJECTED, message=why)
+            self._record(job, answer)
+            busy.append(answer.answer is Answer.BUSY)
+        return busy
+
+    def _record(self, job: Job, answer: Submitted) -> None:
+        context, steps = self._context, list(job.steps())
+        if answer.answer is Answer.ACCEPTED:
+            context.emit("accepted", token=job.token, id=answer.job_id, warning=answer.message)
+        elif answer.answer is Answer.REJECTED:
+            self._reject(job, f"rejected: {answer.message}")
+        elif answer.answer is Answer.BUSY:
+            context.emit("returned", keys=[step.key for step in steps])
+            context.note(steps, f"held back: {answer.message}")
+        else:
+            job.warning = answer.message
+            context.note(steps, f"looking for its job after an unclear reply: {answer.message}")
+            self._watch.hurry()
+
+    def _reject(self, job: Job, reason: str) -> None:
+        for step in job.steps():
+            prefix = "" if step is step.attempt.current else f"its later stage {step.name} was "
+            self._context.stopping[step.attempt] = Verdict(Status.ERROR, prefix + reason)
+        self._context.emit("returned", keys=[step.key for step in job.steps()])
+
+    def _make_folders(self) -> str:
+        return f"mkdir -p {quote(self._context.run.remote)}/{{{','.join(script.FOLDERS)}}}"
+
+
+def _parent(step: Step) -> str:
+    """The job to wait for. One that has succeeded may be forgotten, and is not named."""
+    before = step.attempt.steps[step.index - 1]
+    return before.job.id if step.index and before.job and not before.succeeded else ""

@@ -1,0 +1,82 @@
+"""A stored run in the terms of diagnosis and comparison."""
+
+from collections import defaultdict
+from statistics import median
+
+from hpcconsole.catalog.ids import case_id
+from hpcconsole.results.compare import Outcome
+from hpcconsole.results.diagnosis import Diagnosis, Trial, diagnose
+from hpcconsole.results.outliers import points_of
+from hpcconsole.results.status import Series, Status
+from hpcconsole.results.verdict import NODE_FAILURE
+from hpcconsole.runs.model import CaseRun
+from hpcconsole.runs.state import Run
+
+
+def unplaced(case: CaseRun) -> str:
+    """Its id without the nodes: what the cases of a sweep have in common."""
+    return case_id(case.test, case.params) if case.retest else case.id.partition("@")[0]
+
+
+def examine(run: Run, *, may_retest: bool) -> Diagnosis:
+    trials = (
+        Trial(
+            case.id,
+            unplaced(case),
+            case.nodes,
+            (last := case.last).status,
+            last.reason,
+            last.metrics,
+            last.created,
+            case.retest,
+            last.cause == NODE_FAILURE,
+        )
+        for case in run.cases
+        if case.nodes
+    )
+    return diagnose(trials, run.hardware, may_retest=may_retest)
+
+
+def outcomes(run: Run) -> dict[str, Outcome]:
+    return {
+        case.id: Outcome(
+            unplaced(case), case.last.nodes, case.status, case.reason, case.last.metrics
+        )
+        for case in run.cases
+        if not case.retest
+    }
+
+
+def changed_facts(old: Run, new: Run) -> list[tuple[str, str, str]]:
+    """What the two runs stood on, where that differs: the name, the old and the new."""
+    changed = []
+    for name in sorted(old.facts | new.facts):
+        before, now = ("; ".join(sorted(run.facts.get(name, ()))) for run in (old, new))
+        if before != now:
+            changed.append((name.replace("_", " "), before or "none", now or "none"))
+    return changed
+
+
+def fleet_median(run: Run, like: CaseRun) -> list[Series]:
+    """The median of each metric over the cases of the same test on the same kind of hardware."""
+
+    def kind(case: CaseRun) -> list[str]:
+        return sorted(run.hardware.get(node, "") for node in case.nodes)
+
+    test, hardware = unplaced(like), kind(like)
+    columns: dict[tuple[str, str, str, str], dict[int | None, list[float]]] = {}
+    for case in run.cases:
+        alike = case.test == like.test and unplaced(case) == test and kind(case) == hardware
+        if alike and not case.retest and case.last.status is Status.PASSED:
+            for series in case.last.metrics:
+                column = columns.setdefault(series[:4], defaultdict(list))
+                for size, value in points_of(series).items():
+                    column[size].append(value)
+    return [
+        Series(
+            *heading,
+            sizes=[size for size in column if size is not None],
+            values=[median(values) for values in column.values()],
+        )
+        for heading, column in columns.items()
+    ]

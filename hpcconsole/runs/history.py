@@ -1,0 +1,21 @@
+"""Looks across stored runs."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from hpcconsole.base.errors import Problem
+from hpcconsole.runs import store
+from hpcconsole.runs.state import Run
+
+MOST_RUNS = 20
+
+
+def earlier_runs(run: Run, tests: Collection[str]) -> Iterator[Run]:
+    """The latest few before it on the same cluster that ran any of these tests, newest first."""
+    summaries = store.summaries(run_id for run_id in store.ids() if run_id < run.id)
+    related = (s for s in summaries if s.cluster == run.cluster and set(s.tests) & set(tests))
+    for summary in islice(related, MOST_RUNS):
+        try:
+            yield store.Stored(store.root() / summary.id).run
+        except Problem:
+            continue  # `runs` reports it

@@ -1,0 +1,1 @@
+"""Writes job scripts. The .sh files here are pasted into each one."""

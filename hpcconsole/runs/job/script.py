@@ -1,0 +1,159 @@
+"""A job script: the scheduler's directives, this job's cases, and the runner."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from shlex import quote
+
+from hpcconsole.backends.base import Backend
+from hpcconsole.backends.detect import LOGIN
+from hpcconsole.backends.model import Request
+from hpcconsole.catalog.spec import Program
+from hpcconsole.runs.model import Step
+from hpcconsole.runs.plan import Planner, Task
+
+RUNNER_BEGINS = "# ---- hpcconsole's runner: the same in every job ----"
+FOLDERS = ("inbox", "jobs", "files", "out", "work")
+
+
+@dataclass(frozen=True)
+class Submission:
+    token: str
+    name: str
+    tasks: Sequence[Task]
+    script: str
+    command: str
+    """Submits the script. A later stage reads its parent's job id from $hc_after."""
+
+
+def script_path(remote: str, token: str) -> str:
+    return f"{remote}/jobs/{token}.sh"
+
+
+@cache
+def _piece(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.sh").read_text()
+
+
+def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> Submission:
+    run, shape = planner.run, tasks[0].shape
+    backend = planner.cluster.backend_for(shape.where)
+    steps = [step for task in tasks for step in task.steps]
+    token = os.urandom(5).hex()
+    tests = {step.attempt.case.test for step in steps}
+    label = f"{min(tests)}.{steps[0].name}" if len(tests) == 1 else _family(tests)
+    name = "-".join(
+        filter(None, ["hc", re.sub(r"[^A-Za-z0-9.]+", "_", label)[:30].strip("."), token])
+    )
+    request = Request(name, shape.parts, run.settings, len(tasks), shape.hosts, shape.lanes)
+    # Each distinct definition is written once, however many cases run it.
+    definitions: dict[tuple[int, int], tuple[int, Step]] = {}
+    plan = []
+    for number, task in enumerate(tasks):
+        plan.append(f"    {number})")
+        for step in task.steps:
+            identity = (id(planner.specs.of(step.attempt)), step.index)
+            index, _ = definitions.setdefault(identity, (len(definitions), step))
+            plan.append(f"        {_case_line(planner, step, index)}")
+        plan.append("        ;;")
+    programs = [planner.program(step) for _, step in definitions.values()]
+    setup = run.settings.setup
+    packed = not backend.always_packs and any(len(task.steps) > 1 for task in tasks)
+    deadline = shape.deadline and shape.deadline + planner.cluster.clock_offset
+    login = bool(setup) or any(p.modules or "module " in p.command for p in programs)
+    lines = [
+        "#!/bin/bash",
+        *backend.directives(request),
+        f"hc_run={quote(run.remote)} hc_token={token}",
+        f"hc_lanes={shape.lanes} hc_allotted={shape.parts[0].time * packed} "
+        f"hc_deadline={int(deadline or 0)} hc_patience={run.settings.output_wait}",
+        f"hc_setup={quote(setup)} hc_wants_login={'1' * login} "
+        f"hc_mpi={'1' * any(program.launches for program in programs)}",
+        f"export HC_OSU_DIR={quote(run.settings.osu_dir)}",
+        f"export HC_RUNTIME={run.settings.container_runtime}",
+        f"export HPCCONSOLE_RUN={run.id} HPCCONSOLE_SCHEDULER={run.settings.scheduler}",
+        "",
+        "hc_define() {\n    case $1 in",
+        *(_definition(planner, backend, step, index) for index, step in definitions.values()),
+        "    esac\n}\n",
+        "hc_plan() {\n    case $hc_task in",
+        *plan,
+        "    esac\n}\n",
+        RUNNER_BEGINS,
+        backend.job_environment,
+        "",
+        *[LOGIN] * login,
+        *map(_piece, _pieces(programs, any(step.attempt.definition.files for step in steps))),
+        "hc_main\n",
+    ]
+    log = f"{run.remote}/jobs/{token}"
+    after = "hc_after" if chained else ""
+    command = backend.submit_command(request, script_path(run.remote, token), log, after)
+    return Submission(token, name, tasks, "\n".join(lines), command)
+
+
+def _family(tests: set[str]) -> str:
+    families = {test.partition(".")[0] for test in tests}
+    return families.pop() if len(families) == 1 else ""
+
+
+def own_part(script: str, key: str) -> str:
+    """A script as it concerns one step: without the runner, and without the other cases."""
+    head, _, plan = script.partition(RUNNER_BEGINS)[0].rpartition("hc_plan() {")
+    own = re.search(rf"(?s)hc_case {re.escape(key)} .*?(?=\n +hc_case |\n +;;)", plan)
+    return f"{head}{own[0] if own else ''}\n"
+
+
+def _pieces(programs: list[Program], has_files: bool) -> list[str]:
+    """Exported functions cost each case some start-up time, so only those in use go in."""
+    used = {
+        "helpers": True,
+        "osu": any(program.osu for program in programs),
+        "container": any(program.container for program in programs),
+        "wrapper": any(program.wrapper or program.core_dumps for program in programs),
+        "logwatch": has_files or any("log_" in program.command for program in programs),
+        "runner": True,
+    }
+    return [name for name, wanted in used.items() if wanted]
+
+
+def _case_line(planner: Planner, step: Step, index: int) -> str:
+    attempt = step.attempt
+    variables = planner.specs.test(attempt.definition).variables(attempt.case.params)
+    variables["HPCCONSOLE_CASE"] = attempt.case.id
+    words = [f"{key}={value}" for key, value in variables.items()]
+    return shlex.join(["hc_case", step.key, attempt.folder, str(index), *words])
+
+
+def _definition(planner: Planner, backend: Backend, step: Step, index: int) -> str:
+    spec, program = planner.specs.of(step.attempt), planner.program(step)
+    container = program.container
+    launcher = backend.launcher(program.parts, planner.run.settings)
+    texts = {
+        "hc_limit": str(program.parts[0].time),
+        "hc_good": " ".join(map(str, program.expect.exit_code)),
+        "hc_files": step.attempt.definition.files,
+        "hc_stage": str(step.index or ""),
+        "hc_more": "1" * (step.index < len(spec.programs) - 1),
+        "hc_admin": "1" * spec.admin,
+        "hc_cleanup": spec.cleanup,
+        "HC_STAGE": step.name,
+        "HC_WRAPPER": program.wrapper,
+        "HC_CORES": "1" * program.core_dumps,
+        "HC_IMAGE": container.image if container else "",
+        "HC_MOUNTS": "\n".join(container.mounts) if container else "",
+    }
+    arrays = {
+        "hc_env": [f"{key}={value}" for key, value in program.env.items()],
+        "hc_modules": [word for module in program.modules for word in module.split()],
+        "hc_programs": spec.requires.commands,
+    }
+    lines = [f"{key}={quote(text)}" for key, text in texts.items() if text]
+    lines += [f"{key}=({shlex.join(words)})" for key, words in arrays.items() if words]
+    lines.append(f"HC_LAUNCHER={quote(f'{launcher} {shlex.join(program.launch_args)}'.strip())}")
+    lines.append(f"hc_command={quote(program.command)}")
+    return "\n        ".join([f"    {index})", *lines, ";;"])

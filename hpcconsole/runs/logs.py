@@ -1,0 +1,149 @@
+"""Logs by byte offset: from the cluster while it has them, and else from the stored copy."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from hpcconsole.base.errors import Unreachable
+from hpcconsole.runs.journal import read_blob
+from hpcconsole.runs.model import Attempt, LogCopy, Step
+from hpcconsole.runs.state import Run
+from hpcconsole.shell import files
+from hpcconsole.shell.files import Chunk
+from hpcconsole.shell.protocol import Shell
+
+Connect = Callable[[], Shell]
+HEAD = 32 << 10
+TAIL = 96 << 10
+
+
+@dataclass
+class Excerpt:
+    """The part of a log that a run keeps: its start and its end."""
+
+    head: bytes = b""
+    tail: bytes = b""
+
+    def add(self, data: bytes) -> None:
+        room = HEAD - len(self.head)
+        self.head += data[:room]
+        self.tail = (self.tail + data[max(room, len(data) - TAIL) :])[-TAIL:]
+
+    @property
+    def data(self) -> bytes:
+        return self.head + self.tail
+
+
+class Log(Protocol):
+    @property
+    def growing(self) -> bool: ...
+
+    def read(self, offset: int, length: int) -> Chunk:
+        """A negative offset counts from the end. A log that does not exist yet is empty."""
+
+
+def _slice(data: bytes, offset: int, length: int) -> Chunk:
+    start = max(0, len(data) + offset) if offset < 0 else offset
+    return Chunk(len(data), start, data[start : start + length])
+
+
+@dataclass(frozen=True)
+class FileLog:
+    connect: Connect
+    path: str
+    growing: bool = True
+
+    def read(self, offset: int, length: int) -> Chunk:
+        return files.read_chunks(self.connect(), [(self.path, offset, length)])[0] or Chunk(
+            0, 0, b""
+        )
+
+
+def stored_text(folder: Path, copy: LogCopy | None) -> bytes:
+    if copy is None:
+        return b""
+    data = read_blob(folder, copy.blob)
+    if len(data) >= copy.size:
+        return data
+    gap = f"\n[hpcconsole: {copy.size - len(data):,} bytes here were not kept]\n".encode()
+    return data[: copy.head] + gap + data[copy.head :]
+
+
+@dataclass
+class StepLog:
+    folder: Path
+    run: Run
+    step: Step
+    stream: str
+    connect: Connect
+    _copy_only: bool = False
+
+    @property
+    def growing(self) -> bool:
+        return self.step.attempt in self.run.live
+
+    @property
+    def path(self) -> str:
+        return f"{self.run.remote}/{self.step.log_name(self.stream)}"
+
+    def read(self, offset: int, length: int) -> Chunk:
+        copy = self.step.logs.get(self.stream)
+        if self.growing and (self.step.job or self.step.exit):
+            return FileLog(self.connect, self.path).read(offset, length)
+        if (
+            copy
+            and copy.size > copy.blob.length
+            and self.run.settings.scheduler
+            and not self._copy_only
+        ):
+            try:
+                chunk = FileLog(self.connect, self.path).read(offset, length)
+                if chunk.size >= copy.size:
+                    return chunk
+            except Unreachable:
+                pass
+            self._copy_only = True
+        return _slice(stored_text(self.folder, copy), offset, length)
+
+
+@dataclass
+class ChainLog:
+    """Stages in order, each under a heading. Only the last that has begun can still grow."""
+
+    parts: Sequence[StepLog]
+
+    @property
+    def growing(self) -> bool:
+        return any(part.growing for part in self.parts)
+
+    def read(self, offset: int, length: int) -> Chunk:
+        pieces: list[tuple[int, Callable[[int, int], Chunk]]] = []
+        for part in self.parts:
+            if not (part.step.started or part.step.exit):
+                break
+            heading = f"{chr(10) * bool(pieces)}==> {part.step.name} <==\n".encode()
+            pieces.append((len(heading), partial(_slice, heading)))
+            pieces.append((part.read(0, 0).size, part.read))
+        total = sum(size for size, _ in pieces)
+        start = max(0, total + offset) if offset < 0 else offset
+        data, position = b"", 0
+        for size, read in pieces:
+            skip = start + len(data) - position
+            if 0 <= skip < size and len(data) < length:
+                data += read(skip, min(size - skip, length - len(data))).data
+            position += size
+        return Chunk(total, start, data)
+
+
+def of_attempt(
+    folder: Path,
+    run: Run,
+    attempt: Attempt,
+    stream: str,
+    connect: Connect,
+    stage: int | None = None,
+) -> Log:
+    parts = [StepLog(folder, run, step, stream, connect) for step in attempt.steps]
+    return ChainLog(parts) if stage is None and len(parts) > 1 else parts[stage or 0]

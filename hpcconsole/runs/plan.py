@@ -1,0 +1,214 @@
+"""Groups steps into jobs: packs, a sweep's jobs, and arrays of equal jobs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hpcconsole.backends.cluster import Cluster
+from hpcconsole.backends.model import Inexpressible, Partition, Request
+from hpcconsole.base.errors import BadInput
+from hpcconsole.catalog.resources import Resources
+from hpcconsole.catalog.spec import Program, Spec
+from hpcconsole.results import verdict
+from hpcconsole.results.status import Status
+from hpcconsole.results.verdict import Verdict
+from hpcconsole.runs import requirements
+from hpcconsole.runs.definitions import Specs
+from hpcconsole.runs.model import Attempt, Step
+from hpcconsole.runs.state import Run
+
+_WAVES = 16  # cases a lane: enough to spread a job's start-up cost, few enough to use many nodes
+_LARGEST_PACK = 2000
+_PACK_TIME = 1800  # short jobs start sooner; what does not fit goes into another
+_SCRIPT_BYTES = 2 << 20  # Slurm takes 4 MiB by default
+
+
+class Shape(NamedTuple):
+    """Tasks of one shape can share an array."""
+
+    parts: tuple[Resources, ...]
+    lanes: int
+    hosts: tuple[str, ...]
+    where: str
+    deadline: float | None
+
+
+@dataclass(eq=False)
+class Task:
+    """What one job, or one member of an array, runs."""
+
+    steps: list[Step]
+    shape: Shape
+    spec: Spec
+    """Of its first step."""
+
+
+@dataclass
+class Planner:
+    run: Run
+    cluster: Cluster
+    specs: Specs = field(default_factory=Specs)
+    _obstacles: dict[int, Verdict | None] = field(default_factory=dict)
+
+    def program(self, step: Step) -> Program:
+        return self.specs.of(step.attempt).programs[step.index]
+
+    def partition(self, resources: Resources, max_age: float = 20) -> Partition:
+        settings = self.run.settings
+        name = resources.partition or settings.partition
+        return self.cluster.partition(name, settings.reservation, max_age)
+
+    def forget(self) -> None:
+        self._obstacles.clear()
+
+    def obstacle(self, attempt: Attempt) -> Verdict | None:
+        """The verdict of an attempt that cannot run here."""
+        try:
+            spec = self.specs.of(attempt)
+            if id(spec) not in self._obstacles:
+                self._obstacles[id(spec)] = self._obstacle(spec)
+            return self._obstacles[id(spec)] or self.host_obstacle(attempt)
+        except BadInput as error:
+            return Verdict(Status.ERROR, str(error))
+
+    def _obstacle(self, spec: Spec) -> Verdict | None:
+        backend = self.cluster.backend
+        if why := requirements.unmet(
+            spec.requires, backend, lambda: self.partition(spec.resources)
+        ):
+            return Verdict(Status.SKIPPED, why)
+        for program in spec.programs:
+            try:
+                request = Request("check", program.parts, self.run.settings)
+                self.cluster.backend_for(spec.where).directives(request)
+            except Inexpressible as error:
+                return Verdict(Status.SKIPPED, str(error))
+        return None
+
+    def host_obstacle(self, attempt: Attempt) -> Verdict | None:
+        spec = self.specs.of(attempt)
+        for name in attempt.hosts:
+            node = self.partition(spec.resources).by_name.get(name)
+            why = node.unusable if node else "no longer in the partition"
+            if not node or why:
+                return verdict.untested(f"{name} is {why}", self.run.options.allow_untested)
+            wants = spec.programs[0].resources
+            if lack := requirements.lacking(spec.requires, node, wants.gpus):
+                return Verdict(Status.SKIPPED, f"it needs {lack}, which {name} lacks")
+        return None
+
+    def tasks(self, steps: Iterable[Step]) -> list[Task]:
+        tasks = []
+        packs: dict[tuple[object, ...], list[Step]] = defaultdict(list)
+        for step in steps:
+            attempt = step.attempt
+            spec = self.specs.of(attempt)
+            program = spec.programs[step.index]
+            hosts = attempt.hosts[: program.resources.node_count] if spec.stages else attempt.hosts
+            if not self._shares(attempt, spec):
+                shape = Shape(program.parts, 1, hosts, spec.where, attempt.deadline)
+                tasks.append(Task([step], shape, spec))
+                continue
+            kind = _sweep_kind(program.resources) if attempt.case.nodes else _pack_kind(program)
+            packs[kind, hosts, spec.where, attempt.deadline, attempt.case.retest].append(step)
+        for group in packs.values():
+            tasks += self._packed(group)
+        return sorted(tasks, key=lambda task: task.steps[0].attempt.case.index)
+
+    def _shares(self, attempt: Attempt, spec: Spec) -> bool:
+        if spec.stages or spec.components or spec.admin or spec.max_parallel or spec.pack is False:
+            return False
+        always = self.cluster.backend_for(spec.where).always_packs
+        return bool(spec.pack or self.run.options.pack or attempt.case.nodes or always)
+
+    def _packed(self, steps: list[Step]) -> Iterator[Task]:
+        attempt = steps[0].attempt
+        spec, programs = self.specs.of(attempt), [self.program(step) for step in steps]
+        backend = self.cluster.backend_for(spec.where)
+        wants = [program.resources for program in programs]
+        room = _union(wants) if attempt.case.nodes else wants[0]
+        if spec.where == "login":
+            partition = backend.partition("", "")
+        else:
+            partition = self.partition(room) if len(steps) > 1 else Partition("", ())
+        lanes = 1 if attempt.case.nodes else min(len(steps), _lanes(programs[0], partition))
+        size = _LARGEST_PACK if backend.always_packs or attempt.hosts else lanes * _WAVES
+        packs = -(-len(steps) // min(size, _LARGEST_PACK))
+        size = -(-len(steps) // packs)
+        longest = max(want.time for want in wants)
+        total = sum(want.time for want in wants) if lanes == 1 else -(-size // lanes) * longest
+        most = max(_PACK_TIME, 2 * longest)
+        room = room.but(time=max(longest, min(total, most, partition.max_time or most)))
+        if lanes > 1:
+            memory = room.memory and room.memory * lanes
+            room = room.but(nodes=1, tasks=None, tasks_per_node=lanes, memory=memory)
+        shape = Shape((room,), lanes, attempt.hosts, spec.where, attempt.deadline)
+        for start in range(0, len(steps), size):
+            yield Task(steps[start : start + size], shape, spec)
+
+    def arrays(self, tasks: Sequence[Task]) -> list[list[Task]]:
+        """The tasks as submissions."""
+        submissions: list[list[Task]] = []
+        open_arrays: dict[Shape, tuple[list[Task], int]] = {}
+        for task in tasks:
+            alone = task.spec.stages or task.spec.components or task.shape.hosts
+            most = 1 if alone else self.cluster.backend_for(task.shape.where).max_array
+            weight = sum(map(self._weight, task.steps))
+            array, total = open_arrays.get(task.shape, ([], 0))
+            if alone or not array or len(array) >= most or total + weight > _SCRIPT_BYTES:
+                array, total = [], 0
+                submissions.append(array)
+            array.append(task)
+            if not alone:
+                open_arrays[task.shape] = (array, total + weight)
+        return submissions
+
+    def _weight(self, step: Step) -> int:
+        """At most how much script a step takes."""
+        return 3 * len(step.attempt.case.id) + len(self.program(step).command) + 200
+
+
+def _side_by_side(program: Program) -> bool:
+    """Whether it is one plain process, which can have a share of a node to itself."""
+    wants = program.resources
+    whole = wants.exclusive or wants.gpus or wants.gres or wants.extra_args or wants.memory == 0
+    return wants.ranks == 1 and not whole and not program.launches
+
+
+def _pack_kind(program: Program) -> tuple[object, ...]:
+    return (_side_by_side(program), *(v for k, v in vars(program.resources).items() if k != "time"))
+
+
+def _sweep_kind(wants: Resources) -> tuple[object, ...]:
+    # Across nodes, mpirun places ranks by the allocation's layout, so that has to be the case's.
+    layout = (wants.ranks_per_node, wants.cpus_per_task) if wants.node_count > 1 else ()
+    return (layout, wants.partition, wants.extra_args, wants.gres, wants.gpus, wants.memory == 0)
+
+
+def _union(wants: list[Resources]) -> Resources:
+    """Room for any one of a node's cases at a time."""
+    widest = max(wants, key=lambda want: want.ranks_per_node)
+    cpus = -(-max(want.cpus_per_node for want in wants) // widest.ranks_per_node)
+    memory = max(want.memory_per_node for want in wants)
+    return widest.but(
+        cpus_per_task=cpus if cpus > 1 else widest.cpus_per_task,
+        memory=memory or widest.memory,
+        memory_per_cpu=None,
+        exclusive=any(want.exclusive for want in wants),
+    )
+
+
+def _lanes(program: Program, partition: Partition) -> int:
+    """As many as fit on the smallest node, so that the job can start on any."""
+    if not _side_by_side(program):
+        return 1
+    wants = program.resources
+    fits = [
+        min(node.cpus // wants.cpus_per_node, node.memory // (wants.memory_per_node or 1) or 1)
+        for node in partition.nodes
+        if node.cpus >= wants.cpus_per_node
+    ]
+    return max(1, min(fits, default=1))

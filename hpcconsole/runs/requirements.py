@@ -1,0 +1,48 @@
+"""Decides, before a case is submitted, whether this cluster can run it."""
+
+import re
+from collections.abc import Callable
+
+from hpcconsole.backends.base import Backend
+from hpcconsole.backends.model import Node, Partition
+from hpcconsole.base.text import count
+from hpcconsole.base.units import format_size
+from hpcconsole.catalog.resources import Requires
+
+
+def unmet(requires: Requires, backend: Backend, partition: Callable[[], Partition]) -> str:
+    """Why the case is skipped, or nothing. The job itself looks for `commands`."""
+    if requires.scheduler and backend.name not in requires.scheduler:
+        return f"it needs {' or '.join(requires.scheduler)}, and this is {backend.name}"
+    config = {key.lower(): value for key, value in backend.config.items()}
+    for key, pattern in requires.config.items():
+        value = config.get(key.lower())
+        if value is None or not re.search(pattern, value):
+            return f"it needs {key} to match '{pattern}', and it is {value or 'not set'}"
+    if not (requires.nodes or requires.gres or requires.cpus or requires.memory):
+        return ""
+    where = partition()
+    found = sum(not node.unusable and not lacking(requires, node) for node in where.nodes)
+    if found >= (requires.nodes or 1):
+        return ""
+    traits = " and ".join(_traits(requires))
+    wanted = count(requires.nodes or 1, "node") + (f" with {traits}" if traits else "")
+    return f"it needs {wanted}, and {where.name} has {found} up"
+
+
+def lacking(requires: Requires, node: Node, gpus: int = 0) -> str:
+    """What one node lacks, or nothing."""
+    if node.gres.get("gpu", 0) < gpus:
+        return count(gpus, "GPU")
+    enough = node.cpus >= (requires.cpus or 0) and node.memory >= (requires.memory or 0)
+    for wanted in requires.gres:
+        name, _, amount = wanted.rpartition(":")
+        name, least = (name, int(amount)) if amount.isdecimal() else (wanted, 1)
+        enough &= node.gres.get(name, 0) >= least
+    return "" if enough else " and ".join(_traits(requires))
+
+
+def _traits(requires: Requires) -> list[str]:
+    traits = list(requires.gres)
+    traits += [count(requires.cpus, "CPU")] if requires.cpus else []
+    return traits + ([f"{format_size(requires.memory)} of memory"] if requires.memory else [])

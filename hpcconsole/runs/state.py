@@ -1,0 +1,262 @@
+"""A run as the sum of its journal's events. Applying an event is the only way to change it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, TypeVar
+
+from hpcconsole.base import hostlist
+from hpcconsole.config import Settings
+from hpcconsole.results.status import LIVE, Series, Status
+from hpcconsole.results.verdict import Exit
+from hpcconsole.runs.model import (
+    Attempt,
+    Blob,
+    CaseRun,
+    Definition,
+    Findings,
+    Job,
+    LogCopy,
+    Options,
+    Step,
+)
+
+Event = dict[str, Any]
+T = TypeVar("T")
+
+
+def restored(kind: type[T], stored: dict[str, Any]) -> T:
+    """A dataclass from JSON, with its lists as tuples again."""
+    names = {each.name for each in fields(kind)}  # type: ignore[arg-type]
+    return kind(
+        **{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items() if k in names}
+    )
+
+
+@dataclass(eq=False)
+class Run:
+    id: str
+    created: float
+    settings: Settings
+    options: Options
+    cases: list[CaseRun] = field(default_factory=list)
+    by_id: dict[str, CaseRun] = field(default_factory=dict)
+    definitions: dict[str, Definition] = field(default_factory=dict)
+    jobs: dict[str, Job] = field(default_factory=dict)
+    jobs_out: dict[str, Job] = field(default_factory=dict)
+    """Those that still hold a step that has not ended."""
+    live: dict[Attempt, None] = field(default_factory=dict)
+    counts: Counter[Status] = field(default_factory=Counter)
+    """Retests are evidence, and are not counted."""
+    concluded: list[Attempt] = field(default_factory=list)
+    """In the order of their verdicts."""
+    facts: dict[str, dict[str, set[str]]] = field(default_factory=dict)
+    """What it ran on: a fact's name, each value, and the nodes that had it."""
+    hardware: dict[str, str] = field(default_factory=dict)
+    """In a sweep, each node's kind."""
+    findings: Findings = field(default_factory=Findings)
+    undiagnosed: bool = False
+    cancelled: bool = False
+    stale: tuple[float, str] | None = None
+    """Since when, and why, its driver has not heard from the cluster."""
+    version: int = 0
+    on_change: Callable[[Attempt], None] | None = None
+
+    @property
+    def finished(self) -> bool:
+        return not self.live and not self.undiagnosed
+
+    @property
+    def cluster(self) -> str:
+        return self.settings.name or self.settings.ssh or self.options.host
+
+    @property
+    def backend(self) -> str:
+        return self.settings.scheduler or "import"
+
+    @property
+    def remote(self) -> str:
+        return f"{self.settings.workdir}/{self.id}"
+
+    def step(self, key: str) -> Step:
+        case, attempt, stage = map(int, key.split("."))
+        return self.cases[case].attempts[attempt - 1].steps[stage]
+
+    def apply(self, event: Event) -> None:
+        self.version += 1
+        getattr(self, f"_on_{event['e']}")(event)
+
+    @contextmanager
+    def _changing(self, attempt: Attempt) -> Iterator[None]:
+        before = attempt.case.status
+        yield
+        if attempt in self.live:
+            attempt.status = attempt.progress()
+        self._recount(attempt.case, before)
+        if self.on_change:
+            self.on_change(attempt)
+
+    def _recount(self, case: CaseRun, before: Status | None) -> None:
+        if not case.retest and case.status is not before:
+            self.counts[case.status] += 1
+            if before:
+                self.counts[before] -= 1
+
+    def _attach(self, step: Step, job: Job, task: int) -> None:
+        self._release(step)
+        step.job, step.task = job, task
+        job.live.setdefault(task, {})[step] = None
+        self.jobs_out[job.token] = job
+
+    def _release(self, step: Step) -> None:
+        if (job := step.job) and step in job.live.get(step.task, ()):
+            del job.live[step.task][step]
+            if not job.live[step.task]:
+                del job.live[step.task]
+            if not job.live:
+                del self.jobs_out[job.token]
+
+    def _add_attempt(self, case: CaseRun, event: Event, row: dict[str, Any]) -> None:
+        before = case.status if case.attempts else None
+        attempt = Attempt(
+            case,
+            len(case.attempts) + 1,
+            self.definitions[row["definition"]],
+            event["at"],
+            tuple(row.get("hosts", case.nodes)),
+            event.get("deadline"),
+            row.get("retries", 0),
+        )
+        kept = row.get("resume", 0)
+        attempt.steps = case.attempts[-1].steps[:kept] if kept else []
+        for index, name in list(enumerate(attempt.definition.stages or ("",)))[kept:]:
+            attempt.steps.append(Step(attempt, index, name))
+        case.attempts.append(attempt)
+        case.finding = ""
+        self.live[attempt] = None
+        self._recount(case, before)
+        if self.on_change:
+            self.on_change(attempt)
+
+    def _on_definition(self, event: Event) -> None:
+        self.definitions[event["digest"]] = restored(Definition, event)
+
+    def _on_cases(self, event: Event) -> None:
+        for row in event["cases"]:
+            nodes, retest = tuple(row.get("nodes", ())), row.get("retest", False)
+            test = self.definitions[row["definition"]].name
+            case = CaseRun(len(self.cases), row["id"], test, row["params"], nodes, retest)
+            self.cases.append(case)
+            self.by_id[case.id] = case
+            self._add_attempt(case, event, row)
+
+    def _on_attempts(self, event: Event) -> None:
+        self.cancelled &= not event.get("asked")
+        for row in event["attempts"]:
+            self._add_attempt(self.cases[row["case"]], event, row)
+
+    def _on_settings(self, event: Event) -> None:
+        self.settings = restored(Settings, event["settings"])
+        self.options = replace(self.options, flags=(*self.options.flags, *event["flags"]))
+
+    def _on_intent(self, event: Event) -> None:
+        job = self.jobs[event["token"]] = restored(Job, event)
+        for task, keys in enumerate(event["tasks"]):
+            for step in map(self.step, keys):
+                with self._changing(step.attempt):
+                    self._attach(step, job, task)
+                    step.attempt.reason = ""
+
+    def _on_resent(self, event: Event) -> None:
+        self.jobs[event["token"]].tries += 1
+
+    def _on_accepted(self, event: Event) -> None:
+        job = self.jobs[event["token"]]
+        job.id, job.warning = event["id"], event.get("warning", "")
+        for step in job.steps():
+            if step.attempt.definition.stages and self.on_change:
+                self.on_change(step.attempt)  # its next stage can go in now
+
+    def _on_returned(self, event: Event) -> None:
+        for step in map(self.step, event["keys"]):
+            with self._changing(step.attempt):
+                self._release(step)
+                step.job = None
+                step.returns += event.get("counted", False)
+
+    def _on_note(self, event: Event) -> None:
+        for step in map(self.step, event["keys"]):
+            if step.attempt in self.live:
+                step.attempt.reason = event["reason"]
+
+    def _on_started(self, event: Event) -> None:
+        step = self.step(event["key"])
+        self.jobs[event["token"]].began.add(event["task"])
+        with self._changing(step.attempt):
+            if step.attempt in self.live:
+                step.attempt.reason = ""
+                if not step.exit:
+                    self._attach(step, self.jobs[event["token"]], event["task"])
+            step.started, step.job_id = event["at"], event["job"]
+            step.nodes, step.cpus = tuple(event["nodes"]), event.get("cpus", "")
+
+    def _on_exited(self, event: Event) -> None:
+        step = self.step(event["key"])
+        with self._changing(step.attempt):
+            step.exit = restored(Exit, event)
+            self._release(step)
+
+    def _on_verdict(self, event: Event) -> None:
+        attempt = self.cases[event["case"]].attempts[event["attempt"] - 1]
+        if attempt not in self.live:
+            return
+        with self._changing(attempt):
+            del self.live[attempt]
+            attempt.status, attempt.reason = Status(event["status"]), event.get("reason", "")
+            attempt.cause, attempt.concluded = event.get("cause", ""), event["at"]
+            attempt.evidence = event.get("evidence", [])
+            attempt.metrics = [Series(*series) for series in event.get("metrics", ())]
+            for step in attempt.steps:
+                self._release(step)
+            for stage, stream, size, head, blob in event.get("logs", ()):
+                attempt.steps[stage].logs[stream] = LogCopy(size, head, Blob(*blob))
+            if "nodes" in event:
+                attempt.current.nodes = attempt.current.nodes or hostlist.expand(event["nodes"])
+        self.concluded.append(attempt)
+        self.undiagnosed |= bool(attempt.case.nodes)
+
+    def _on_cancelling(self, event: Event) -> None:
+        self.cancelled |= event.get("all", False)
+        for case, number in event["attempts"]:
+            attempt = self.cases[case].attempts[number - 1]
+            if attempt in self.live:
+                with self._changing(attempt):
+                    attempt.cancelling, attempt.reason = True, "cancelling"
+
+    def _on_facts(self, event: Event) -> None:
+        for name, value in event["facts"].items():
+            self.facts.setdefault(name, {}).setdefault(value, set()).update(event.get("nodes", ()))
+
+    def _on_hardware(self, event: Event) -> None:
+        self.hardware |= {node: kind for kind, nodes in event["kinds"].items() for node in nodes}
+
+    def _on_findings(self, event: Event) -> None:
+        stale, self.findings = self.findings, restored(Findings, event)
+        for case in (self.by_id[key] for key in stale.outliers | self.findings.outliers):
+            before = case.status
+            if case.last.status not in LIVE:
+                case.finding = self.findings.outliers.get(case.id, "")
+            self._recount(case, before)
+        self.undiagnosed = False
+
+    def _on_link(self, event: Event) -> None:
+        self.stale = (event["since"], event["why"]) if event["why"] else None
+
+    def _on_driver(self, event: Event) -> None:
+        self.stale = None
+
+    def _on_released(self, event: Event) -> None:
+        pass
