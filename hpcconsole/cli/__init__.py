@@ -1,0 +1,1 @@
+"""The command line. Commands import what they need late, to keep start-up short."""

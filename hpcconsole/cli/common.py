@@ -1,0 +1,107 @@
+"""What several commands need: settings, a connection, a run, its cases."""
+
+from __future__ import annotations
+
+import time
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from hpcconsole import config
+from hpcconsole.base.errors import BadInput, Unreachable, did_you_mean
+from hpcconsole.cli import terminal
+
+if TYPE_CHECKING:
+    from hpcconsole.backends.cluster import Cluster, Clusters
+    from hpcconsole.catalog.load import Catalog
+    from hpcconsole.runs.model import CaseRun
+    from hpcconsole.runs.state import Run
+    from hpcconsole.runs.store import Stored
+
+
+def flags_of(args: Namespace) -> dict[str, str]:
+    return {key: getattr(args, key) for key in config.KEYS if getattr(args, key) is not None}
+
+
+def settings_of(args: Namespace) -> config.Settings:
+    return config.load(args.cluster, flags_of(args))
+
+
+def catalog_of(args: Namespace) -> Catalog:
+    from hpcconsole.catalog.load import load
+
+    catalog = load(args.tests)
+    for note in dict.fromkeys(catalog.notes):
+        terminal.warn(note)
+    return catalog
+
+
+def connections(*, may_ask: bool = True) -> closing[Clusters]:
+    from hpcconsole.backends.cluster import Clusters
+    from hpcconsole.shell.pipes import Prompter
+
+    asks = may_ask and terminal.can_ask()
+    return closing(Clusters(Prompter(terminal.ask, terminal.confirm) if asks else None))
+
+
+@contextmanager
+def connected(args: Namespace) -> Iterator[Cluster]:
+    settings = settings_of(args)
+    with connections() as clusters:
+        yield clusters.get(settings, ask=True)
+
+
+def open_run(name: str | None) -> Stored:
+    """A run as it is now: with no driver at work, the records that its jobs left are read first."""
+    from hpcconsole.runs import store
+    from hpcconsole.runs.follow import Follower
+
+    with connections(may_ask=False) as clusters:
+        follower = Follower(store.find(name), clusters, submits=False)
+        try:
+            with follower:
+                while follower.wants_a_driver or (follower.driving and not follower.settled):
+                    time.sleep(min(follower.step(), 0.01))
+                    if follower.run.stale:
+                        break
+        except Unreachable as error:
+            terminal.warn(f"Showing what is stored; `hpcconsole wait` catches up. {error}")
+    return follower.stored
+
+
+def find_cases(run: Run, patterns: Sequence[str]) -> list[CaseRun]:
+    found: dict[CaseRun, None] = {}
+    for pattern in patterns:
+        matches = [run.by_id[pattern]] if pattern in run.by_id else []
+        matches = matches or [
+            c for c in run.cases if fnmatchcase(c.id, pattern) or fnmatchcase(c.test, pattern)
+        ]
+        if not matches:
+            mend = did_you_mean(pattern, list(run.by_id)[:2000]) or " `hpcconsole show` lists them."
+            raise BadInput(f"Run {run.id} has no case '{pattern}'.{mend}")
+        found |= dict.fromkeys(matches)
+    return list(found)
+
+
+def find_case(run: Run, pattern: str | None) -> CaseRun:
+    matches = find_cases(run, [pattern]) if pattern else run.cases
+    if len(matches) > 1:
+        some = ", ".join(case.id for case in matches[:4])
+        raise BadInput(
+            f"Name one case of these {len(matches):,}: {some}{'...' * (len(matches) > 4)}"
+        )
+    return matches[0]
+
+
+def run_and_case(args: Namespace) -> tuple[str | None, str | None]:
+    """A lone word that names no run is a case of the latest."""
+    from hpcconsole.runs import store
+
+    if args.run and not args.case and not args.run[0].isdigit():
+        try:
+            store.find(args.run)
+        except BadInput:
+            return None, args.run
+    return args.run, args.case

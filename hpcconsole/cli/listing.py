@@ -1,0 +1,97 @@
+"""list, runs, queue and nodes."""
+
+from argparse import Namespace
+from collections import defaultdict
+from dataclasses import asdict
+
+from hpcconsole.base import hostlist
+from hpcconsole.base.errors import BadInput
+from hpcconsole.base.text import one_line
+from hpcconsole.base.units import format_moment
+from hpcconsole.cli import common
+from hpcconsole.cli.terminal import say, say_json_list, say_table, warn
+
+
+def cases(args: Namespace) -> int:
+    from hpcconsole.catalog import select
+
+    axes = select.parse_settings(args.set)
+    found = select.select(common.catalog_of(args), args.selectors, args.tag, axes)
+    if args.json:
+        say_json_list(
+            {
+                "id": case.id,
+                "test": case.test.name,
+                "params": case.params,
+                "tags": case.test.first.tags,
+                "description": case.test.first.description,
+                "file": str(case.test.source),
+            }
+            for case in found
+        )
+    else:
+        say_table([(case.id, one_line(case.test.first.description)) for case in found], most=40)
+    return 0
+
+
+def runs(args: Namespace) -> int:
+    from hpcconsole.reports.tables import iso
+    from hpcconsole.results.status import tally
+    from hpcconsole.runs import store
+
+    summaries = list(store.summaries())
+    if args.json:
+        say_json_list(vars(each) | {"created": iso(each.created)} for each in summaries)
+    elif not summaries:
+        warn("There are no runs yet. Start one with `hpcconsole run`.")
+    else:
+        rows = [
+            (each.id, format_moment(each.created), each.place, tally(each.counts), each.caption)
+            for each in summaries
+        ]
+        say_table([("RUN", "STARTED", "CLUSTER", "CASES", "TESTS"), *rows])
+    return 0
+
+
+def queue(args: Namespace) -> int:
+    from hpcconsole.backends.model import Target
+    from hpcconsole.reports import queue as view
+
+    if args.cancel and not args.job:
+        raise BadInput("--cancel needs a job's id. `hpcconsole cancel` cancels a run.")
+    with common.connected(args) as cluster:
+        backend = cluster.backend
+        everyone = (args.all or args.job) and not args.cancel
+        listing = backend.everyone() if everyone else cluster.poll(0).listing
+        if args.job:
+            jobs = view.find(listing, args.job)
+            if args.cancel:
+                backend.cancel([Target(job.name, job.id) for job in jobs])
+                say(f"Cancelled {args.job}.")
+            else:
+                say(backend.details(jobs[0]).text.rstrip())
+        elif args.json:
+            say_json_list(
+                job._asdict() | {"why": backend.explain(job.reason)} for job in listing.jobs()
+            )
+        elif listing.rows:
+            rows = listing.rows if args.unfold else view.folded(listing)
+            say_table([view.HEADINGS, *(view.cells(listing, row, backend.explain) for row in rows)])
+        else:
+            warn(f"{'There are' if args.all else 'You have'} no jobs in the {backend.name} queue.")
+    return 0
+
+
+def nodes(args: Namespace) -> int:
+    settings = common.settings_of(args)
+    with common.connected(args) as cluster:
+        partition = cluster.partition(settings.partition, settings.reservation)
+    if args.json:
+        say_json_list(map(asdict, partition.nodes))
+        return 0
+    alike = defaultdict(list)
+    for node in partition.nodes:
+        alike[node.state, node.hardware, node.unusable].append(node.name)
+    rows = [(hostlist.fold(names), f"{len(names):,}", *key) for key, names in alike.items()]
+    say_table([("NODES", "COUNT", "STATE", "HARDWARE", "WHY NOT USABLE"), *rows])
+    return 0

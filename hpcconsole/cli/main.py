@@ -1,0 +1,68 @@
+# PYTHON_ARGCOMPLETE_OK
+"""The entry point: finds the command, and turns errors into messages and exit statuses."""
+
+import importlib
+import io
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+
+from hpcconsole.base.errors import BadInput, Problem, describe, did_you_mean
+from hpcconsole.cli import parser
+from hpcconsole.cli.terminal import warn
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        args = _parse(list(sys.argv[1:] if argv is None else argv))
+        module, _, name = args.handler.partition(".")
+        status: int = getattr(importlib.import_module(f"hpcconsole.cli.{module}"), name)(args)
+        sys.stdout.flush()
+    except Problem as error:
+        warn(f"hpcconsole: {error}")
+        return error.exit_status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or the last flush complains
+        return 141
+    except OSError as error:
+        warn(f"hpcconsole: {describe(error)}.")
+        return 1
+    return status
+
+
+def _parse(words: list[str]) -> Namespace:
+    if "_ARGCOMPLETE" in os.environ:
+        from hpcconsole.cli.setup import complete
+
+        complete(parser.for_console(with_commands=True))
+    if words and words[0] in parser.COMMANDS:
+        return parser.for_command(words[0]).parse_intermixed_args(words[1:])
+    if words[:1] == ["help"]:
+        return _parse([*words[1:2], "--help"])
+    if words and not words[0].startswith("-"):
+        mend = did_you_mean(words[0], parser.COMMANDS) or " See `hpcconsole --help`."
+        raise BadInput(f"There is no command '{words[0]}'.{mend}")
+    console = parser.for_console(with_commands=bool({"-h", "--help"} & set(words)))
+    args, rest = console.parse_known_args(words)
+    if rest and rest[0] in parser.COMMANDS:
+        raise BadInput(
+            f"Options go after the command, as in `hpcconsole {rest[0]} {words[0]} ...`."
+        )
+    return console.parse_args(words) if rest else args
+
+
+def console(args: Namespace) -> int:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise BadInput("The console needs a terminal. `hpcconsole --help` lists the commands.")
+    from hpcconsole.cli.common import flags_of
+    from hpcconsole.tui.start import start
+
+    return start(args.cluster, flags_of(args), args.tests, args.screen)

@@ -1,0 +1,84 @@
+"""plot."""
+
+import shutil
+import sys
+from argparse import Namespace
+
+from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.text import count, exact
+from hpcconsole.cli import common, terminal
+from hpcconsole.cli.terminal import say
+from hpcconsole.reports import curves
+from hpcconsole.reports.curves import Chart, Measured
+from hpcconsole.reports.plot import MARKERS, draw
+from hpcconsole.results.status import Status
+from hpcconsole.runs import history
+from hpcconsole.runs.model import CaseRun
+from hpcconsole.runs.state import Run
+
+_COLOURS = ("cyan", "orange", "green", "magenta", "blue", "red")
+
+
+def plot(args: Namespace) -> int:
+    run = common.open_run(args.run).run
+    cases = (
+        common.find_cases(run, args.case) if args.case else [c for c in run.cases if not c.retest]
+    )
+    cases.sort(key=lambda case: case.status is not Status.FAILED)
+    measured = _measured(run, cases)
+    names = curves.metric_names(measured)
+    if not names:
+        raise BadInput(f"Run {run.id} has no metrics to plot{'' if run.finished else ' yet'}.")
+    if args.metric and args.metric.lower() not in map(str.lower, names):
+        mend = did_you_mean(args.metric, names) or f" There are: {', '.join(names)}."
+        raise BadInput(f"No case has the metric '{args.metric}'.{mend}")
+    firsts = {metrics[0].metric for _, metrics in measured if metrics}
+    wanted = [
+        n for n in names if (n.lower() == args.metric.lower() if args.metric else n in firsts)
+    ]
+    ids = [case.id for case in cases]
+    if args.trend:
+        earlier = history.earlier_runs(run, {case.test for case in cases})
+        past = [(each.created, curves.measured_in(each, ids)) for each in earlier][::-1]
+        charts = [curves.trend_of([*past, (run.created, measured)], n, args.size) for n in wanted]
+    else:
+        for other in (common.open_run(name).run for name in args.others):
+            measured += curves.measured_in(other, ids, f" in {other.id}")
+        charts = [curves.chart_of(measured, name) for name in wanted]
+    charts = [chart for chart in charts if chart.xs]
+    if not charts:
+        raise BadInput("There is no finite value to plot. With --trend, check --size.")
+    for chart in charts:
+        _show(chart, args.scale == "log" if args.scale else chart.spans_decades)
+    return 0
+
+
+def _measured(run: Run, cases: list[CaseRun]) -> list[Measured]:
+    measured = curves.measured_in(run, [case.id for case in cases])
+    running = [case for case in cases if case.status is Status.RUNNING][: len(MARKERS)]
+    if running:
+        from hpcconsole.runs.live import LiveMetrics
+
+        with common.connections() as clusters:
+            shell = clusters.get(run.settings, ask=True).shell
+            measured += [(case.id, LiveMetrics(run, case.last).update(shell)) for case in running]
+    return measured
+
+
+def _show(chart: Chart, log: bool) -> None:
+    columns, lines = shutil.get_terminal_size()
+    say(f"{chart.title}{f' ({chart.unit})' * bool(chart.unit)}{', log scale' * log}")
+    colours = _COLOURS if terminal.colourful() else ()
+    unicode = "utf" in sys.stdout.encoding.lower()
+    height = max(10, min(lines - 6, 24))
+    print(
+        draw(chart, max(30, min(columns, 140)), height, log=log, colours=colours, unicode=unicode)
+    )
+    if chart.names and len(chart.curves) == 1:
+        for x, value in list(chart.curves[0].points.items())[:20]:
+            say(f"  {chart.name(x)}  {exact(value)}")
+    for marker, curve in zip(MARKERS, chart.curves, strict=False):
+        say(f"  {marker} {curve.label}")
+    if hidden := chart.curves[len(MARKERS) :]:
+        say(f"  {count(len(hidden), 'more curve')} not drawn; pick some with --case")
+    say()

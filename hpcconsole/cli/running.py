@@ -1,0 +1,182 @@
+"""run, wait, rerun and cancel."""
+
+import time
+from argparse import Namespace
+
+from hpcconsole.backends.cluster import Cluster, Clusters
+from hpcconsole.base.errors import BadInput, Problem
+from hpcconsole.base.text import count
+from hpcconsole.base.units import format_duration
+from hpcconsole.catalog import select
+from hpcconsole.cli import common, progress, terminal
+from hpcconsole.cli.terminal import say, warn
+from hpcconsole.reports import summary
+from hpcconsole.results.status import LIVE
+from hpcconsole.runs import admin, create, requests, store
+from hpcconsole.runs.follow import Follower, carry_on_in_background, has_held_back_work
+from hpcconsole.runs.model import Options
+from hpcconsole.runs.rerun import Rerun, failed_cases
+
+_PLAIN_OPTIONS = (
+    "pack",
+    "each",
+    "nodes",
+    "sample",
+    "rounds",
+    "seed",
+    "deadline",
+    "retries",
+    "allow_untested",
+)
+_NO_DETACH = (
+    "--detach needs a background process to submit the later jobs, and that could not log in "
+    "without you. Keep an ssh ControlMaster open, or leave --detach out."
+)
+
+
+def run(args: Namespace) -> int:
+    settings, catalog = common.settings_of(args), common.catalog_of(args)
+    axes = select.parse_settings(args.set)
+    cases = select.select(catalog, args.selectors, args.tag, axes, to_run=True)
+    cases = select.with_needs(catalog, cases)
+    for name in select.unused_parameters(cases):
+        warn(f"No selected test mentions '{name}'; it only becomes an environment variable.")
+    if args.name:
+        store.check_name(args.name)
+    options = Options(
+        tests=tuple(str(path.resolve()) for path in args.tests),
+        flags=tuple(common.flags_of(args)),
+        retest=not args.no_retest,
+        allow_admin=args.dry_run or _consent(create.admin_changes(cases), args.allow_admin),
+        **{key: getattr(args, key) for key in _PLAIN_OPTIONS},
+    )
+    with common.connections() as clusters:
+        cluster = clusters.get(settings, ask=True)
+        draft = create.draft(cases, cluster, settings, options)
+        if args.dry_run:
+            from hpcconsole.runs.job.preview import standalone
+
+            terminal.say_raw(standalone(draft, cluster).encode(errors="surrogateescape"))
+            return 0
+        if args.detach and draft.needs_a_driver and not cluster.shell.dialer.unaided:
+            raise BadInput(_NO_DETACH)
+        _mention_cluster_notes(cluster)
+        folder = draft.save()
+        if args.name:
+            store.label(folder.name, name=args.name)
+        follower = Follower(folder, clusters)
+        deadline = draft.options.deadline
+        warn(
+            f"Run {folder.name}: {count(len(draft.cases), 'case')} on {summary.place(follower.run)}"
+            + (f"; none starts after {format_duration(deadline)}" if deadline else "")
+        )
+        return _detach(follower, cluster) if args.detach else progress.follow(follower, clusters)
+
+
+def _consent(changes: list[str], given: bool) -> bool:
+    if given or not changes:
+        return given
+    listed = "These tests change the cluster while they run:\n" + "\n".join(
+        f"  {c}" for c in changes
+    )
+    if not terminal.confirm(f"{listed}\nGo ahead?"):
+        raise BadInput(
+            "Not run." if terminal.can_ask() else f"{listed}\nPass --allow-admin to run them."
+        )
+    return True
+
+
+def _mention_cluster_notes(cluster: Cluster) -> None:
+    for note in cluster.backend.notes:
+        warn(note)
+    if left := admin.leftover(cluster):
+        if terminal.confirm(f"{left} Undo them now?"):
+            warn(admin.undo(cluster) + "Undone.")
+        else:
+            warn(f"{left} `hpcconsole undo` restores the cluster.")
+
+
+def _detach(follower: Follower, cluster: Cluster) -> int:
+    with follower:
+        time.sleep(min(follower.step(), 0.01))
+        while not (follower.done or follower.settled or follower.run.stale):
+            time.sleep(follower.step())
+    run = follower.run
+    if not run.finished and cluster.shell.dialer.unaided:
+        carry_on_in_background(run.id)
+    elif has_held_back_work(run):
+        warn("Some jobs are held back, and go in only while `hpcconsole wait` runs.")
+    if run.finished and not any(job.id for job in run.jobs.values()):
+        return progress.report(run, run.concluded)  # nothing was submitted at all
+    say(run.id)
+    warn(f"Follow it with `hpcconsole wait {run.id}`.")
+    return 0
+
+
+def _picked_up(name: str | None, clusters: Clusters) -> Follower:
+    follower = Follower(store.find(name), clusters)
+    if follower.wants_a_driver:
+        clusters.get(follower.run.settings, ask=True)
+    return follower
+
+
+def wait(args: Namespace) -> int:
+    with common.connections(may_ask=not args.background) as clusters:
+        if args.background:
+            return progress.follow_silently(Follower(store.find(args.run), clusters))
+        return progress.follow(_picked_up(args.run, clusters), clusters)
+
+
+def rerun(args: Namespace) -> int:
+    stored = common.open_run(args.run)
+    run = stored.run
+    again = Rerun(
+        run, common.find_cases(run, args.case) if args.case else failed_cases(run), args.tests
+    )
+    for note in again.notes:
+        warn(note)
+    _consent(again.admin_changes(), args.allow_admin)
+    with common.connections() as clusters:
+        if not again.cases:
+            warn("Nothing to rerun: no case has failed.")
+            return progress.follow(_picked_up(run.id, clusters), clusters)
+        cluster = clusters.get(run.settings, ask=True)
+        if args.detach and args.retries and not cluster.shell.dialer.unaided:
+            raise BadInput(_NO_DETACH)
+        seen = len(run.concluded)
+        again.post(
+            stored.folder, common.flags_of(args), same_nodes=args.same_nodes, retries=args.retries
+        )
+        warn(f"Run {run.id}: {count(len(again.cases), 'case')} again on {summary.place(run)}")
+        follower = Follower(stored.folder, clusters)
+        return (
+            _detach(follower, cluster) if args.detach else progress.follow(follower, clusters, seen)
+        )
+
+
+def cancel(args: Namespace) -> int:
+    with common.connections() as clusters, _picked_up(args.run, clusters) as follower:
+        run = follower.run
+        chosen = common.find_cases(run, args.case) if args.case else run.cases
+        wanted = [(case.index, case.last.number) for case in chosen if case.status in LIVE]
+        if not wanted:
+            say(f"Nothing to cancel. {summary.headline(run)}")
+            return 0
+        requests.cancel(
+            follower.stored.folder, [run.cases[i] for i, _ in wanted], whole_run=not args.case
+        )
+        give_up = time.monotonic() + 120
+        while not follower.done and (
+            requests.pending(follower.stored.folder)
+            or any(follower.run.cases[i].attempts[n - 1].status in LIVE for i, n in wanted)
+            or (follower.driving and not args.case)
+        ):
+            time.sleep(follower.step())
+            if time.monotonic() > give_up:
+                why = follower.run.stale[1] if follower.run.stale else "The jobs are slow to end."
+                raise Problem(f"The cancel is stored, and `hpcconsole wait` sees it through. {why}")
+        drove = follower.driving
+    if drove and not follower.run.finished and clusters.shell(run.settings).dialer.unaided:
+        carry_on_in_background(run.id)
+    say(summary.headline(follower.run))
+    return 0

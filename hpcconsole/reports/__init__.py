@@ -1,0 +1,1 @@
+"""Runs as text, plots, CSV, JSON, JUnit and HTML."""

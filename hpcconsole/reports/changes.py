@@ -1,0 +1,38 @@
+"""Two runs compared, in words."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from hpcconsole.base.units import format_size
+from hpcconsole.results.compare import Change, compare
+from hpcconsole.results.outliers import MIN_EFFECT
+from hpcconsole.runs import fleet
+from hpcconsole.runs.state import Run
+
+
+class Comparison:
+    HEADINGS = ("CHANGE", "CASE", "NODES", "METRIC", "DETAIL")
+
+    def __init__(self, old: Run, new: Run, threshold: float = MIN_EFFECT) -> None:
+        self.old, self.new, self._threshold = old, new, threshold
+        self.changes = compare(fleet.outcomes(old), fleet.outcomes(new), threshold)
+        self.facts = fleet.changed_facts(old, new)
+        self.regressed = any(change.is_regression for change in self.changes)
+
+    @staticmethod
+    def cells(change: Change) -> tuple[str, ...]:
+        at = "" if change.size is None else f" at {format_size(change.size)}"
+        return change.kind, change.case, change.nodes, change.metric + at, change.detail
+
+    def conclusions(self) -> Iterator[str]:
+        kinds = Counter(kind for kind, _ in dict.fromkeys((c.kind, c.case) for c in self.changes))
+        counted = ", ".join(f"{kind}: {number:,}" for kind, number in kinds.items())
+        unchanged = f"no verdict changed, and no metric by {self._threshold * 100:g}%"
+        yield f"From {self.old.id} to {self.new.id}: {counted or unchanged}"
+        for name, before, now in self.facts:
+            yield f"Underneath, {name} changed: {before} -> {now}"
+        if not self.facts:
+            yield "Underneath, the kernel, scheduler, MPI, modules and GPU driver are as they were."
+        for run in (self.old, self.new):
+            if not run.finished:
+                yield f"Run {run.id} has not ended."

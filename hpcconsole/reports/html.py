@@ -1,0 +1,147 @@
+"""One offline page that a vendor can read: no scripts, and nothing fetched."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+import jinja2
+
+from hpcconsole import __version__
+from hpcconsole.base import hostlist
+from hpcconsole.base.text import clean, decode
+from hpcconsole.base.units import format_duration
+from hpcconsole.reports import summary
+from hpcconsole.reports.curves import Chart, Scale, chart_of, metric_names
+from hpcconsole.reports.tables import iso
+from hpcconsole.results.reading import STREAMS
+from hpcconsole.results.status import BAD, Status
+from hpcconsole.runs import fleet
+from hpcconsole.runs.job.script import own_part
+from hpcconsole.runs.journal import read_blob
+from hpcconsole.runs.logs import stored_text
+from hpcconsole.runs.model import Blob, CaseRun
+from hpcconsole.runs.state import Run
+from hpcconsole.runs.store import Stored
+
+_MOST_FAILURES = 200
+_MOST_ROWS = 5000
+_MOST_CHARTS = 60
+_MOST_CURVES = 8
+_WIDTH, _HEIGHT = 440, 200
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A chart in the coordinates of its SVG."""
+
+    title: str
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+    lines: list[tuple[str, list[tuple[float, float, str]]]]
+    joined: bool
+
+
+def write_html(stored: Stored, out: TextIO) -> None:
+    run = stored.run
+    environment = jinja2.Environment(
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: clean(value) if type(value) is str else value,
+    )
+    template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
+    cases = sorted((c for c in run.cases if not c.retest), key=lambda c: c.status not in BAD)
+    failing = [case for case in cases if case.status in BAD or case.last.mark]
+    page = template.generate(
+        run=run,
+        version=__version__,
+        started=iso(run.created),
+        summary=summary,
+        fold=hostlist.fold,
+        duration=format_duration,
+        counts=[(status, run.counts[status]) for status in Status if run.counts[status]],
+        cases=cases[:_MOST_ROWS],
+        more_cases=len(cases[_MOST_ROWS:]),
+        failures=[_failure(stored, case) for case in failing[:_MOST_FAILURES]],
+        more_failures=len(failing[_MOST_FAILURES:]),
+        drawings=list(_drawings(run)),
+        width=_WIDTH,
+        height=_HEIGHT,
+    )
+    out.writelines(page)
+
+
+def _failure(stored: Stored, case: CaseRun) -> dict[str, Any]:
+    attempt = case.failures(case.last.number)[-1] if case.last.mark else case.last
+    texts = []
+    for step in attempt.steps:
+        stage = f" of {step.name}" if step.name else ""
+        for stream in STREAMS:
+            texts.append(
+                (stream + stage, decode(stored_text(stored.folder, step.logs.get(stream))))
+            )
+        if step.job:
+            script = decode(read_blob(stored.folder, Blob(*step.job.script)))
+            texts.append((f"job script{stage}", own_part(script, step.key)))
+    return {
+        "case": case,
+        "attempt": attempt,
+        "lines": list(summary.explanation(stored.run, attempt)),
+        "command": summary.reproduction(stored.run, case),
+        "texts": [(title, text) for title, text in texts if text],
+    }
+
+
+def _drawings(run: Run) -> Iterator[Drawing]:
+    """A chart for each test and metric. Of a sweep, the median and the failing cases."""
+    groups = defaultdict(list)
+    for case in run.cases:
+        if case.last.metrics and not case.retest:
+            groups[
+                fleet.unplaced(case) if case.nodes or case.test == "import" else case.test
+            ].append(case)
+    drawn = 0
+    for name, cases in groups.items():
+        cases.sort(key=lambda case: case.status not in BAD)
+        measured = [(case.id, case.last.metrics) for case in cases]
+        if cases[0].nodes and len(cases) > 2:
+            bad = [each for each, case in zip(measured, cases, strict=True) if case.status in BAD]
+            measured = [("median", fleet.fleet_median(run, cases[0])), *bad]
+        directed = {series.metric for series in cases[0].last.metrics if series.better}
+        for metric in metric_names(measured[:_MOST_CURVES]):
+            chart = chart_of(measured[:_MOST_CURVES], metric)
+            if len(chart.xs) > 1 and (metric in directed or not directed) and drawn < _MOST_CHARTS:
+                drawn += 1
+                yield _drawing(name, chart)
+
+
+def _drawing(name: str, chart: Chart) -> Drawing:
+    scale = Scale(chart, chart.spans_decades, 7)
+    margin = 0.5 * bool(chart.names)
+    first, last = chart.position(chart.xs[0]) - margin, chart.position(chart.xs[-1]) + margin
+
+    def across(x: int) -> float:
+        return round((chart.position(x) - first) / (last - first) * _WIDTH, 1)
+
+    def down(y: float) -> float:
+        return round((scale.high - scale.position(y)) / (scale.high - scale.low) * _HEIGHT, 1)
+
+    return Drawing(
+        f"{name}: {chart.title}" + (f" ({chart.unit})" if chart.unit else ""),
+        [(across(x), chart.name(x).removeprefix(name)[-14:]) for x in chart.x_ticks(12)],
+        [(down(y), scale.label(y)) for y in scale.ticks],
+        [
+            (
+                curve.label,
+                [
+                    (across(x), down(y), f"{chart.name(x)}: {y:g} {chart.unit}")
+                    for x, y in list(curve.points.items())[:: len(curve.points) // 500 + 1]
+                    if scale.shows(y)
+                ],
+            )
+            for curve in chart.curves[:_MOST_CURVES]
+        ],
+        joined=not chart.names,
+    )
