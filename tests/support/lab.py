@@ -1,0 +1,76 @@
+"""A real Slurm and sshd on loopback, through tests/lab/slurm-lab."""
+
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.tools import free_ports, need, until
+
+SCRIPT = Path(__file__).parents[1] / "lab" / "slurm-lab"
+
+
+class Lab:
+    def __init__(self, nodes=4, extra="", accounting=False):
+        need("slurmctld", "slurmd", "sbatch", "munged", "sshd", "ssh")
+        if accounting:
+            need("slurmdbd", "mariadbd")
+        port = free_ports(nodes + 8)
+        self.folder = Path(f"/tmp/slurm-lab-{os.getuid()}-{port}")
+        self._settings = {
+            "SLURM_LAB_PORT": str(port),
+            "SLURM_LAB_DIR": str(self.folder),
+            "SLURM_LAB_NODES": str(nodes),
+            "SLURM_LAB_EXTRA": extra,
+            "SLURM_LAB_ACCT": str(int(accounting)),
+        }
+        self.env = dict(word.split("=", 1) for word in self.control("env").split()[1:])
+        self.ssh_config = self.env["SLURM_LAB_SSH_CONFIG"]
+        self.ssh_port = port + 7
+
+    def __enter__(self):
+        self.control("up")
+        return self
+
+    def __exit__(self, *_):
+        self.control("down")
+
+    def control(self, verb):
+        env = os.environ | self._settings
+        return subprocess.check_output([SCRIPT, verb], env=env, text=True)
+
+    def __call__(self, *argv):
+        """Runs one of Slurm's commands."""
+        env = os.environ | self.env
+        return subprocess.check_output(argv, env=env, text=True, errors="replace").strip()
+
+    def jobs(self, layout="%i", states="PD,R,CG"):
+        return self("squeue", "-h", "-r", "-t", states, "-o", layout).splitlines()
+
+    def clear(self):
+        self("scancel", "--quiet", "--user", str(os.getuid()))
+        until(lambda: not self.jobs())
+
+    def pid(self, daemon):
+        return int((self.folder / "run" / f"{daemon}.pid").read_text())
+
+    @contextmanager
+    def stopped(self, daemon):
+        pid = self.pid(daemon)
+        os.kill(pid, signal.SIGTERM)
+        command = Path(f"/proc/{pid}/cmdline")
+        until(lambda: not command.exists() or not command.read_bytes())
+        try:
+            yield
+        finally:
+            self.control("up")
+
+    @contextmanager
+    def node_in_state(self, node, state):
+        self("scontrol", "update", f"nodename={node}", f"state={state}", "reason=bad DIMM")
+        try:
+            yield
+        finally:
+            self("scontrol", "update", f"nodename={node}", "state=resume")
+            until(lambda: self("sinfo", "-h", "-p", "debug", "-n", node, "-o", "%t") == "idle")
