@@ -18,7 +18,7 @@ class Cluster:
     def __init__(self, shell: Shell, settings: Settings) -> None:
         found = detect.probe(shell, settings)
         self.shell = shell
-        self.host = found.host
+        self.host, self.user = found.host, found.user
         self.workdir = found.workdir
         self.clock_offset = found.clock_offset
         self.backend = detect.backend_class(found.scheduler)(shell, found.workdir, found.prelude)

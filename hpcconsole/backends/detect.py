@@ -35,7 +35,8 @@ fi
 """
 _SETTLE = r"""
 cd && umask 077 && mkdir -p -- "$hc_workdir" && cd -- "$hc_workdir" && [[ -w . ]] || exit 73
-printf '%s\0' "" "$hc_found" "$PWD" "$HOSTNAME" "$(date +%s)" "${hc_moved:+$(export -p)}"
+printf '%s\0' "" "$hc_found" "$PWD" "$HOSTNAME" "$(id -un)" "$(date +%s)" \
+    "${hc_moved:+$(export -p)}"
 """
 
 
@@ -44,6 +45,7 @@ class Found:
     scheduler: str
     workdir: str
     host: str
+    user: str
     clock_offset: float
     """The cluster's clock less ours."""
     prelude: str
@@ -61,9 +63,9 @@ def probe(shell: Shell, settings: Settings) -> Found:
             f"Cannot write to the work directory {settings.workdir or '~/.hpcconsole'} on "
             f"{shell.host}: {reply.complaint}. Pick another with --workdir."
         )
-    if reply.code or len(cells) < 7:
+    if reply.code or len(cells) < 8:
         raise BadInput(f"The cluster's setup or workdir failed on {shell.host}: {reply.complaint}")
-    scheduler, path, host, clock, environment = cells[-6:-1]
+    scheduler, path, host, user, clock, environment = cells[-7:-1]
     if not scheduler and (settings.ssh or settings.scheduler):
         raise Unreachable(
             f"Found no {settings.scheduler or 'Slurm or PBS'} on {shell.host}, not even in a login "
@@ -71,7 +73,7 @@ def probe(shell: Shell, settings: Settings) -> Found:
         )
     offset = int(clock) + 0.5 - time.time()
     prelude = f"{{\n{environment}\n}} 2>/dev/null" if environment else ""
-    return Found(scheduler or "local", path, host, offset if abs(offset) > 2 else 0, prelude)
+    return Found(scheduler or "local", path, host, user, offset if abs(offset) > 2 else 0, prelude)
 
 
 def _workdir_word(settings: Settings) -> str:

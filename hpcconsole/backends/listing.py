@@ -26,8 +26,8 @@ class Listing:
         self.separator = separator
 
     @classmethod
-    def of(cls, jobs: Iterable[Sequence[str]]) -> Self:
-        return cls(["\0".join(job) for job in jobs], "\0")
+    def of(cls, jobs: Iterable[Sequence[str]], separator: str = "\0") -> Self:
+        return cls([separator.join(job) for job in jobs], separator)
 
     def job(self, row: str) -> QueueJob:
         return QueueJob(*row.split(self.separator, len(QueueJob._fields) - 1))

@@ -40,7 +40,7 @@ _STATES = {
 _MACHINE = """
 shopt -s nullglob; gpus=(/dev/nvidia[0-9]*); read -r _ memory _ </proc/meminfo
 type setsid flock >/dev/null || exit
-echo "${HOSTNAME%%.*} $(unset OMP_NUM_THREADS; nproc) $memory ${#gpus[@]} ${USER:-$UID}"
+echo "${HOSTNAME%%.*} $(unset OMP_NUM_THREADS; nproc) $memory ${#gpus[@]} $(id -un)"
 """
 _WAITING = "waiting for CPUs, or for another job"
 

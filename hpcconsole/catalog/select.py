@@ -72,7 +72,7 @@ def select(
         )
     picks = [(test, {**test.axes, **own, **(settings or {})}, at) for test, own, at in picks]
     check_size(sum(prod(map(len, axes.values())) for _, axes, _ in picks))
-    cases = [case for pick in picks for case in _expanded(*pick)]
+    cases = [case for pick in picks for case in cases_of(*pick)]
     return list({case.id: case for case in cases}.values()) if len(selectors) > 1 else cases
 
 
@@ -89,7 +89,7 @@ def with_needs(catalog: Catalog, cases: Sequence[Case]) -> list[Case]:
         for need in (catalog.tests[name] for name in test.first.needs):
             if need not in tests:
                 tests.append(need)
-                added[:0] = _expanded(need, need.axes, ())
+                added[:0] = cases_of(need)
     check_size(len(added) + len(cases))
     return [*added, *cases]
 
@@ -120,7 +120,8 @@ def _unnamed(catalog: Catalog, tagged: bool, to_run: bool) -> list[Test]:
     return [test for test in tests if not (to_run and test.first.admin)]
 
 
-def _expanded(test: Test, axes: Axes, nodes: tuple[str, ...]) -> Iterator[Case]:
+def cases_of(test: Test, axes: Axes | None = None, nodes: tuple[str, ...] = ()) -> Iterator[Case]:
+    axes = test.axes if axes is None else axes
     keys = sorted(axes)
     for values in product(*(axes[key] for key in keys)):
         yield Case(test, dict(zip(keys, values, strict=True)), nodes)

@@ -11,7 +11,7 @@ from hpcconsole.base.errors import LoginNeeded, Unreachable, describe
 from hpcconsole.cli import terminal
 from hpcconsole.cli.terminal import say, say_status, warn
 from hpcconsole.reports import summary
-from hpcconsole.results.status import BAD, LIVE, Status, succeeded, tally
+from hpcconsole.results.status import BAD, Status, succeeded, tally
 from hpcconsole.runs.follow import Follower, has_held_back_work
 from hpcconsole.runs.model import Attempt
 from hpcconsole.runs.state import Run
@@ -191,7 +191,8 @@ def _bar() -> Iterator[Callable[[Run], None]]:
             why = "" if run.counts[Status.RUNNING] else next((a.reason for a in run.live), "")
             retests = "; retesting suspects" * (run.cases[-1].retest and bool(run.live))
             text = tally(run.counts) + retests + (f": {why}" if why else "")
-            left = sum(run.counts[status] for status in LIVE)
-            bar.update(task, total=total, completed=total - left, description=text, refresh=True)
+            bar.update(
+                task, total=total, completed=total - run.unfinished, description=text, refresh=True
+            )
 
         yield update

@@ -76,13 +76,11 @@ def run(args: Namespace) -> int:
 def _consent(changes: list[str], given: bool) -> bool:
     if given or not changes:
         return given
-    listed = "These tests change the cluster while they run:\n" + "\n".join(
-        f"  {c}" for c in changes
-    )
-    if not terminal.confirm(f"{listed}\nGo ahead?"):
-        raise BadInput(
-            "Not run." if terminal.can_ask() else f"{listed}\nPass --allow-admin to run them."
-        )
+    question = create.consent_question(changes)
+    if not terminal.can_ask():
+        raise BadInput(f"{question} Pass --allow-admin to say yes.")
+    if not terminal.confirm(question):
+        raise BadInput("Not run.")
     return True
 
 

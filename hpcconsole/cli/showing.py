@@ -4,7 +4,6 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from hpcconsole.base import hostlist
-from hpcconsole.base.errors import BadInput
 from hpcconsole.cli import common
 from hpcconsole.cli.terminal import say, say_json, say_status, say_table, warn
 from hpcconsole.reports import summary, tables
@@ -77,9 +76,8 @@ def compare(args: Namespace) -> int:
     from hpcconsole.reports.changes import Comparison
 
     new = common.open_run(args.new).run
-    old = common.open_run(store.baseline_for(new) if args.old == "baseline" else args.old).run
-    if not old.by_id.keys() & new.by_id.keys():
-        raise BadInput(f"Runs {old.id} and {new.id} have no case in common.")
+    own = store.baselines(new) if args.old == "baseline" else []
+    old = common.open_run(own[0].id if own else args.old).run
     comparison = Comparison(old, new, args.threshold)
     if args.json:
         facts = [dict(zip(("fact", "old", "new"), row, strict=True)) for row in comparison.facts]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from hpcconsole.base.errors import BadInput
 from hpcconsole.base.units import format_size
 from hpcconsole.results.compare import Change, compare
 from hpcconsole.results.outliers import MIN_EFFECT
@@ -14,6 +15,8 @@ class Comparison:
     HEADINGS = ("CHANGE", "CASE", "NODES", "METRIC", "DETAIL")
 
     def __init__(self, old: Run, new: Run, threshold: float = MIN_EFFECT) -> None:
+        if not old.by_id.keys() & new.by_id.keys():
+            raise BadInput(f"Runs {old.id} and {new.id} have no case in common.")
         self.old, self.new, self._threshold = old, new, threshold
         self.changes = compare(fleet.outcomes(old), fleet.outcomes(new), threshold)
         self.facts = fleet.changed_facts(old, new)

@@ -28,6 +28,8 @@ def draw(
     plotext.theme("clear")
     plotext.limit_size(False, False)
     plotext.plot_size(width, height)
+    first, last = chart.position(chart.xs[0]), chart.position(chart.xs[-1])
+    margin = 0.5 if chart.names or first == last else 0
     if cursor is not None:
         plotext.vertical_line(chart.position(cursor), color="default")
     curves = chart.curves[: len(MARKERS)]
@@ -37,12 +39,13 @@ def draw(
             shown = shown[:: len(shown) // (4 * width) + 1]
             xs, ys = [chart.position(x) for x, _ in shown], [scale.position(y) for _, y in shown]
             colour = colours[index % len(colours)] if colours else "default"
+            if shown and lines and unicode:
+                xs = _centred(xs, first - margin, last + margin, width - 6, 2)
+                ys = _centred(ys, scale.low, scale.high, height - 3, 4)
             if shown and lines:
                 plotext.plot(xs, ys, marker="braille" if unicode else ".", color=colour)
             elif shown:
                 plotext.scatter(xs, ys, marker=MARKERS[index], color=colour)
-    first, last = chart.position(chart.xs[0]), chart.position(chart.xs[-1])
-    margin = 0.5 if chart.names or first == last else 0
     plotext.xlim(first - margin, last + margin)
     plotext.ylim(scale.low, scale.high)
     room = min(24, max(len(chart.name(x)) for x in chart.xs[:100])) + 3
@@ -52,3 +55,10 @@ def draw(
     text: str = plotext.build().rstrip("\n")
     text = text if colours else plotext.uncolorize(text)
     return text if unicode else text.translate(_ASCII)
+
+
+def _centred(values: list[float], low: float, high: float, cells: int, dots: int) -> list[float]:
+    """plotext runs dots from edge to edge but letters from centre to centre. This aligns them."""
+    shrink = dots * (cells - 1) / (dots * cells - 1)
+    middle = (low + high) / 2
+    return [middle + (value - middle) * shrink for value in values]

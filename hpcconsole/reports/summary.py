@@ -41,7 +41,9 @@ def figure(series: Series) -> str:
 
 def remark(case: CaseRun) -> str:
     """Why it stands as it does, or for a plain pass, what it measured."""
-    metrics = case.last.metrics
+    metrics, step = case.last.metrics, case.last.current
+    if case.status is Status.QUEUED and step.job and step.task in step.job.began:
+        return case.note or f"waiting for its turn in job {step.shown_job}"
     return case.note or (figure(metrics[0]) if metrics else "")
 
 
@@ -75,6 +77,14 @@ def coverage(run: Run) -> str:
         tested = len({frozenset(c.nodes) for c in pairs if c.status in ran and not c.retest})
         text += f"; {tested:,} of {count(comb(len(run.hardware), 2), 'possible pair')} tested"
     return text
+
+
+def suspects_line(run: Run) -> str:
+    found = run.findings
+    words = [f"bad nodes: {hostlist.fold(found.bad_nodes)}"] * bool(found.bad_nodes)
+    words += [f"bad link: {link}" for link in list(found.bad_links)[:3]]
+    words += [f"{count(len(found.untested), 'node')} untested"] * bool(found.untested)
+    return f"In this run, {'; '.join(words)}" if words else ""
 
 
 def untested_by_reason(run: Run) -> list[tuple[str, str]]:

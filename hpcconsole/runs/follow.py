@@ -112,8 +112,9 @@ class Follower:
 
 def has_held_back_work(run: Run) -> bool:
     """Whether something more would be submitted, if only the run had a driver."""
-    unsent = (not (step.job or step.exit) for attempt in run.live for step in attempt.steps)
-    return any(unsent) or any(attempt.retries or attempt.case.nodes for attempt in run.live)
+    live = list(run.live)  # its driver may be at work on another thread
+    unsent = (not (step.job or step.exit) for attempt in live for step in attempt.steps)
+    return any(unsent) or any(attempt.retries or attempt.case.nodes for attempt in live)
 
 
 def carry_on_in_background(run_id: str) -> None:

@@ -17,6 +17,7 @@ from hpcconsole.shell.protocol import Shell
 Connect = Callable[[], Shell]
 HEAD = 32 << 10
 TAIL = 96 << 10
+_SEARCH_STEP = 4 << 20
 
 
 @dataclass
@@ -147,3 +148,22 @@ def of_attempt(
 ) -> Log:
     parts = [StepLog(folder, run, step, stream, connect) for step in attempt.steps]
     return ChainLog(parts) if stage is None and len(parts) > 1 else parts[stage or 0]
+
+
+def search(
+    log: Log, text: str, start: int, backwards: bool, still_wanted: Callable[[], bool]
+) -> int | None:
+    """The offset of the next match, in any letter case, going round the end if need be."""
+    needle = text.encode(errors="replace").lower()
+    size = log.read(0, 0).size
+    start = max(0, min(start, size))
+    spans = [(0, start), (start, size)] if backwards else [(start, size), (0, start)]
+    for low, high in spans:
+        for offset in range(low, high, _SEARCH_STEP)[:: -1 if backwards else 1]:
+            if not still_wanted():
+                return None
+            length = min(_SEARCH_STEP, high - offset) + len(needle) - 1
+            data = log.read(offset, length).data.lower()
+            if (found := data.rfind(needle) if backwards else data.find(needle)) >= 0:
+                return offset + found
+    return None

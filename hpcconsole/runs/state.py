@@ -70,6 +70,10 @@ class Run:
         return not self.live and not self.undiagnosed
 
     @property
+    def unfinished(self) -> int:
+        return sum(self.counts[status] for status in LIVE)
+
+    @property
     def cluster(self) -> str:
         return self.settings.name or self.settings.ssh or self.options.host
 

@@ -134,12 +134,10 @@ def ids() -> list[str]:
     return []
 
 
-def baseline_for(run: Run) -> str:
-    """The id of the baseline of a run's cluster."""
+def baselines(run: Run) -> list[Summary]:
+    """That of the run's own cluster first."""
     marked = summaries(run_id for run_id in ids() if labels(run_id).baseline)
-    for summary in sorted(marked, key=lambda summary: summary.cluster != run.cluster):
-        return summary.id
-    raise BadInput("No run is the baseline. Mark one with `hpcconsole label RUN --baseline`.")
+    return sorted(marked, key=lambda summary: summary.cluster != run.cluster)
 
 
 def find(word: str | None) -> Path:
@@ -155,6 +153,8 @@ def find(word: str | None) -> Path:
     labelled = {run_id: labels(run_id) for run_id in known}
     if word == "baseline":
         matches = [run_id for run_id, label in labelled.items() if label.baseline][:1]
+        if not matches:
+            raise BadInput("No run is the baseline. `hpcconsole label RUN --baseline` marks one.")
     else:
         matches = [run_id for run_id, label in labelled.items() if label.name == word]
     matches = matches or [each for each in known if each.startswith(word) or each.endswith(word)]

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from hpcconsole.backends.base import Backend, Details, Poll
@@ -42,6 +43,7 @@ _KEPT = ("partition", "account", "qos", "reservation")
 _PATIENCE = 300
 
 
+@cache
 def _mark() -> str:
     """Control characters, so that filtering a listing's raw rows never matches the mark."""
     return "".join(chr(0x0E + byte % 13) for byte in os.urandom(8))
@@ -119,7 +121,7 @@ export SLURM_EXPORT_ENV=ALL
             for job in self._squeue("--me", "--states=all", *_on(site)).jobs():
                 seen.append(replies.seen(job, site))
                 active += [job] * (seen[-1].state.active and not site)
-        return Poll(seen, Listing.of(active))
+        return Poll(seen, Listing.of(active, _mark()))
 
     def recall(self, names: Sequence[str], since: float) -> list[Seen]:
         if "slurmdbd" not in self.config.get("AccountingStorageType", ""):

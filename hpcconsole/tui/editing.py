@@ -1,0 +1,56 @@
+"""Opens a test's file in the user's editor."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import tomli_w
+from textual.app import SuspendNotSupported
+
+from hpcconsole.base import paths
+from hpcconsole.base.errors import describe
+from hpcconsole.base.tomlfile import Table
+from hpcconsole.catalog.load import BUILTIN
+
+if TYPE_CHECKING:
+    from hpcconsole.tui.app import Console
+
+
+def edit(host: Console, name: str, source: Path, table: Table) -> None:
+    try:
+        path = _own_copy(name, source, table) if source.is_relative_to(BUILTIN) else source
+        editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
+        failure = None
+        with host.suspend():  # an exception inside would leave the console suspended
+            try:
+                subprocess.run([*editor, str(path)], check=False)
+            except OSError as error:
+                failure = error
+        if failure:
+            raise failure
+    except (OSError, ValueError, SuspendNotSupported) as error:
+        host.complain(f"Cannot edit: {describe(error)}. Check $EDITOR.")
+        return
+    if path != source:
+        host.tell(f"{path} now stands in for the built-in {name}. Delete it to go back.")
+
+
+def _own_copy(name: str, source: Path, table: Table) -> Path:
+    """A built-in test is edited as a copy among the user's tests, where its name wins."""
+    path = paths.user_config() / "tests" / f"{name}.toml"
+    if not path.exists():
+        files = {"files": [str(source.parent / file) for file in table.get("files", ())]}
+        document = {"tests": {name: table | files if files["files"] else table}}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        paths.write_whole(path, tomli_w.dumps(document, multiline_strings=True).encode())
+    return path
+
+
+def file_named_in(message: str) -> Path | None:
+    """A complaint about a test file starts with that file's path."""
+    path = Path(message.partition(": ")[0])
+    return path if path.is_absolute() and os.path.isfile(path) else None

@@ -1,0 +1,190 @@
+"""From the Tests screen to a run: parameters, options, consent."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import tomli_w
+
+from hpcconsole.base import hostlist
+from hpcconsole.base.errors import BadInput
+from hpcconsole.base.text import count
+from hpcconsole.base.units import format_duration, parse_duration
+from hpcconsole.catalog import select
+from hpcconsole.catalog.load import BUILTIN, Catalog
+from hpcconsole.catalog.tests import Case
+from hpcconsole.runs import create
+from hpcconsole.runs.model import Options
+from hpcconsole.tui.dialogs import Form
+from hpcconsole.tui.widgets.base import Piece
+
+if TYPE_CHECKING:
+    from hpcconsole.backends.cluster import Cluster
+    from hpcconsole.tui.app import Console
+
+_SWEEPS = ("", "node", "pair")
+
+
+def offered(catalog: Catalog) -> list[Case]:
+    """The user's own tests first, then the smoke tests, and admin tests last."""
+
+    def rank(name: str) -> tuple[bool, ...]:
+        test = catalog.tests[name]
+        builtin = test.source.is_relative_to(BUILTIN)
+        families = (not name.startswith(family) for family in ("smoke.", "osu."))
+        return (
+            name not in catalog.given,
+            builtin,
+            test.first.admin,
+            *(builtin and f for f in families),
+        )
+
+    names = sorted(catalog.tests, key=rank)
+    return [case for name in names for case in select.cases_of(catalog.tests[name])]
+
+
+class Launch:
+    def __init__(self, host: Console) -> None:
+        self._host = host
+        self._set = ""
+        self.options = Options()
+        self._starting = False
+
+    def describe(self) -> str:
+        """The choices in force, as the command line would spell them."""
+        words = [f"--set {word}" for word in shlex.split(self._set)]
+        for key in ("each", "nodes", "sample", "rounds", "retries", "deadline", "pack"):
+            if (value := getattr(self.options, key)) != getattr(Options, key):
+                value = format_duration(value) if key == "deadline" else value
+                words.append("--pack" if key == "pack" else f"--{key} {value}")
+        return " ".join(words)
+
+    def definition(self, case: Case) -> list[Piece]:
+        table = {
+            key: value
+            for key, value in case.test.table.items()
+            if key not in ("description", "tags")
+        }
+        text = tomli_w.dumps(table, multiline_strings=True).replace("\n\n[", "\n[")
+        source = "built in" if case.test.source.is_relative_to(BUILTIN) else str(case.test.source)
+        about = [("", case.test.first.description)] * bool(case.test.first.description)
+        return [*about, ("log", text.rstrip()), ("muted", source)]
+
+    def script(self, case: Case, cluster: Cluster) -> str:
+        from hpcconsole.runs.job.preview import job_scripts
+
+        options = replace(self.options, allow_admin=True)
+        draft = create.draft(
+            self._cases([case], self._set), cluster, self._host.session.settings, options
+        )
+        return job_scripts(draft, cluster)
+
+    def next_sweep(self) -> None:
+        self.options = replace(
+            self.options, each=_SWEEPS[(_SWEEPS.index(self.options.each) + 1) % 3]
+        )
+
+    def ask(self, cases: Sequence[Case], done: Callable[[], None]) -> None:
+        now = self.options
+        known = {key: value for case in cases[:50] for key, value in case.test.defaults.items()}
+        example = shlex.join(f"{k}={v}" for k, v in known.items()) or "time=5m nodes=2"
+        fields = {
+            "Parameters": (self._set, example),
+            "Pack": ("yes" * now.pack, "yes shares allocations"),
+            "Each": (now.each, "node or pair"),
+            "Nodes": (now.nodes, "a hostlist, such as n[1-16]"),
+            "Sample": (str(now.sample or ""), "so many nodes, at random"),
+            "Rounds": (str(now.rounds), "of disjoint pairs"),
+            "Retries": (str(now.retries or ""), "0"),
+            "Deadline": (format_duration(now.deadline) * bool(now.deadline), "such as 2h"),
+        }
+
+        def take(values: list[str]) -> None:
+            options = _parsed(dict(zip(fields, map(str.strip, values), strict=True)))
+            for case in self._cases(cases[:50], values[0]):
+                case.test.spec(case.params)
+            self._set, self.options = values[0], options
+
+        form = Form("Parameters and options for the next runs", fields, check=take)
+        self._host.push_screen(form, lambda _: done())
+
+    @staticmethod
+    def _cases(cases: Sequence[Case], settings: str) -> list[Case]:
+        try:
+            axes = select.parse_settings(shlex.split(settings))
+        except ValueError as error:
+            raise BadInput(f"Parameters: {error}.") from None
+        # They stay in force from run to run, so each goes only to the tests that it concerns.
+        found = (
+            each
+            for case in cases
+            for each in select.cases_of(
+                case.test,
+                {key: [value] for key, value in case.params.items()}
+                | {key: values for key, values in axes.items() if case.test.takes(key)},
+            )
+        )
+        return list({case.id: case for case in found}.values()) if axes else list(cases)
+
+    def start(self, chosen: Sequence[Case], started: Callable[[], None]) -> None:
+        host, session = self._host, self._host.session
+        catalog, settings, options = session.catalog, self._set, self.options
+        if self._starting or not catalog:
+            return
+
+        def work() -> Path | None:
+            cases = select.with_needs(catalog, self._cases(chosen, settings))
+            changes = create.admin_changes(cases)
+            if changes and not session.confirm(create.consent_question(changes)):
+                return None
+            tests = tuple(str(path.resolve()) for path in session.test_paths)
+            asked = replace(
+                options, tests=tests, flags=tuple(session.flags), allow_admin=bool(changes)
+            )
+            return create.draft(cases, session.connect(), session.settings, asked).save()
+
+        def done(folder: Path | None) -> None:
+            self._starting = False
+            if folder:
+                started()
+                session.follow(folder)
+                host.open_run(folder, "results")
+
+        def failed(why: str) -> None:
+            self._starting = False
+            host.complain(why)
+
+        self._starting = True
+        if not session.cluster:
+            host.tell(f"{count(len(chosen), 'case')} will start once the cluster answers.")
+        host.background(work, done, failed)
+
+
+def _parsed(typed: dict[str, str]) -> Options:
+    numbers = {}
+    for label in ("Sample", "Rounds", "Retries"):
+        if typed[label] and not (typed[label].isdecimal() and len(typed[label]) < 7):
+            raise BadInput(f"{label}: should be a whole number.")
+        numbers[label] = int(typed[label] or 0)
+    if typed["Each"].lower() not in _SWEEPS:
+        raise BadInput("Each: should be node, pair or empty.")
+    if typed["Pack"].lower() not in ("", "no", "n", "false", "yes", "y", "true"):
+        raise BadInput("Pack: should be yes or no.")
+    try:
+        hostlist.expand(typed["Nodes"])
+        deadline = parse_duration(typed["Deadline"]) if typed["Deadline"] else 0
+    except ValueError as error:
+        raise BadInput(f"{error}.") from None
+    return Options(
+        pack=typed["Pack"].lower() in ("yes", "y", "true"),
+        each=typed["Each"].lower(),
+        nodes=typed["Nodes"],
+        sample=numbers["Sample"],
+        rounds=numbers["Rounds"] or Options.rounds,
+        retries=numbers["Retries"],
+        deadline=deadline,
+    )

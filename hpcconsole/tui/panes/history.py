@@ -1,0 +1,128 @@
+"""History: earlier runs, to open, name and compare."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hpcconsole.base.errors import BadInput
+from hpcconsole.base.units import format_moment
+from hpcconsole.results.status import BAD, succeeded, tally
+from hpcconsole.runs import store
+from hpcconsole.runs.store import Stored, Summary
+from hpcconsole.tui import keys, runactions
+from hpcconsole.tui.dialogs import Form, Reader
+from hpcconsole.tui.panes.lists import ListPane
+from hpcconsole.tui.widgets.base import Piece
+from hpcconsole.tui.widgets.table import Column
+
+_MOST_CHANGES = 1000
+
+
+class HistoryPane(ListPane[Summary]):
+    BINDINGS = keys.bindings(*keys.LISTS, "compare", "baseline", "name", "export", "copy", "reload")
+    HINTS = ("open", "compare", "baseline", "name", ("mark", "overlay in 5"), "export")
+    COLUMNS = (Column("STARTED"), Column("CLUSTER", 0.16), Column("CASES", 0.33), Column("TESTS"))
+    NOUN = "run"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.table.empty_text = "Reading the runs…"
+
+    def cells(self, row: Summary) -> Sequence[Piece]:
+        bad = any(row.counts.get(status) for status in BAD)
+        tone = "bad" if bad else "good" if succeeded(row.counts) else "warning"
+        return [
+            ("", format_moment(row.created)),
+            ("muted", row.place),
+            (tone if row.finished else "running", tally(row.counts)),
+            ("key" * bool(row.name or row.baseline), row.caption),
+        ]
+
+    def key(self, row: Summary) -> str:
+        return row.id
+
+    def searchable(self, row: Summary) -> str:
+        return f"{super().searchable(row)} {row.id} {' '.join(row.tests)}"
+
+    def sort_key(self, column: int) -> Callable[[Summary], Any]:
+        return self.key if column == 0 else super().sort_key(column)
+
+    def entered(self) -> None:
+        self.action_reload()
+
+    def sync(self) -> None:
+        """The run on show changes faster than its summary is saved."""
+        if run := self.shown_run:
+            live: dict[str, Any] = {"counts": dict(+run.counts), "finished": run.finished}
+            self.everything = [replace(s, **live) if s.id == run.id else s for s in self.everything]
+        self.rearrange()
+
+    def action_reload(self) -> None:
+        def done(summaries: list[Summary]) -> None:
+            self.everything = summaries
+            filtered = "No run matches the filter. Esc clears it."
+            self.table.empty_text = filtered if summaries else self.host.no_run
+            self.sync()
+
+        self.host.background(lambda: list(store.summaries()), done)
+
+    def moved(self) -> None:
+        self.host.overlaid = set(map(str, self.table.marks))
+        current = self.table.current
+        self.status.say(self.tally(), [("muted", current.id if current else "")])
+
+    def action_open(self) -> None:
+        if self.table.current:
+            self.host.open_run(store.root() / self.table.current.id, "results")
+
+    def action_export(self) -> None:
+        if self.table.current:
+            runactions.export(self.host, store.root() / self.table.current.id)
+
+    def action_copy(self) -> None:
+        if run := self.table.current:
+            self.host.offer_copy({"run": run.id, "folder": str(store.root() / run.id)})
+
+    def _label(self, run: Summary, **labels: Any) -> None:
+        self.host.background(lambda: store.label(run.id, **labels), lambda _: self.action_reload())
+
+    def action_baseline(self) -> None:
+        if run := self.table.current:
+            self._label(run, baseline=not run.baseline)
+
+    def action_name(self) -> None:
+        if run := self.table.current:
+            form = Form(f"Name run {run.id}", {"Name": (run.name, "such as before-upgrade")})
+            self.host.push_screen(
+                form, lambda typed: self._label(run, name=typed[0].strip()) if typed else None
+            )
+
+    def action_compare(self) -> None:
+        current = self.table.current
+        ids = sorted({run.id for run in self.chosen()})
+        if current and len(ids) == 1:
+            ids = sorted({*ids, current.id})
+        if ids:
+            self.host.background(
+                lambda: _compared(ids),
+                lambda lines: self.host.push_screen(Reader("What changed", lines)),
+            )
+
+
+def _compared(ids: list[str]) -> list[Piece]:
+    from hpcconsole.reports.changes import Comparison
+
+    if len(ids) > 2:
+        raise BadInput("Mark two runs to compare, not more.")
+    new = Stored(store.root() / ids[-1]).run
+    old = ids[0] if len(ids) == 2 else next((s.id for s in store.baselines(new)), new.id)
+    if old == new.id:
+        raise BadInput("Mark two runs with Space, or make another one the baseline with b.")
+    comparison = Comparison(Stored(store.root() / old).run, new)
+    lines = [("", line) for line in comparison.conclusions()] + [("", "")]
+    for change in comparison.changes[:_MOST_CHANGES]:
+        kind, *rest = comparison.cells(change)
+        tone = "bad" if change.is_regression else "good" if kind in ("fixed", "better") else "muted"
+        lines.append((tone, f"{kind:<12} " + "  ".join(filter(None, rest))))
+    more = len(comparison.changes) > _MOST_CHANGES
+    return lines + [("muted", "… `hpcconsole compare` lists them all.")] * more

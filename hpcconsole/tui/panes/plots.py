@@ -1,0 +1,197 @@
+"""Plots: the run's curves as they grow, other runs over them, and trends."""
+
+from hpcconsole.reports import curves
+from hpcconsole.reports.curves import Measured
+from hpcconsole.reports.plot import MARKERS
+from hpcconsole.results.status import Series, Status
+from hpcconsole.runs import fleet, history, store
+from hpcconsole.runs.live import LiveMetrics
+from hpcconsole.runs.model import Attempt, CaseRun
+from hpcconsole.runs.state import Run
+from hpcconsole.runs.store import Stored
+from hpcconsole.tui import keys
+from hpcconsole.tui.panes.base import Pane
+from hpcconsole.tui.widgets.plotview import PlotView
+
+_MOST_CASES = 500
+
+
+class PlotsPane(Pane):
+    BINDINGS = keys.bindings(
+        *("aside(-1)", "aside(1)", "move(1)", "move(-1)", "top", "bottom"),
+        *("metric", "scale", "view", "filter", "case(1)", "case(-1)"),
+    )
+    HINTS = (
+        ("aside(-1)", "cursor"),
+        "metric",
+        "scale",
+        ("view", "trend"),
+        "filter",
+        "case(1)",
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.main = self.view = PlotView()
+        self.metric = ""
+        self._logarithmic: bool | None = None
+        self._trend = False
+        self._trend_size: int | None = None
+        self._names: list[str] = []
+        self._live: dict[Attempt, list[Series]] = {}
+        self._readers: dict[Attempt, LiveMetrics] = {}
+        self._reading = False
+        self._focus: CaseRun | None = None
+        self._others: list[Run] = []
+        self._others_for: object = None
+
+    def entered(self) -> None:
+        self.sync()
+        self.tick()
+
+    def _cases(self, run: Run) -> list[CaseRun]:
+        """The marked ones. Or else the one under the cursor first, and then its neighbours."""
+        host = self.host
+        if self.filter_text.strip():
+            matches = self.matcher()
+            return [case for case in run.cases if matches(case.id)][:_MOST_CASES]
+        if host.marked:
+            return [case for case in run.cases if case.index in host.marked][:_MOST_CASES]
+        case = host.case or run.cases[0]
+        if case.nodes:
+            return [case]
+        start = case.index if len(run.cases) > _MOST_CASES else 0
+        others = run.cases[start : start + _MOST_CASES]
+        return [case, *(other for other in others if other is not case and not other.retest)]
+
+    def _metrics(self, case: CaseRun) -> list[Series]:
+        return case.last.metrics or self._live.get(case.last, [])
+
+    def sync(self) -> None:
+        run = self.shown_run
+        if not run:
+            self.view.empty_text = self.host.no_run
+            self.view.redraw()
+            return
+        cases = self._cases(run)
+        measured: list[Measured] = [(case.id, self._metrics(case)) for case in cases]
+        if len(cases) == 1 and cases[0].nodes and not self._trend:
+            measured.append(("median of its like", fleet.fleet_median(run, cases[0])))
+        self._names = curves.metric_names(measured)
+        own = self._metrics(cases[0]) if cases else []
+        if self.host.case is not self._focus and own:
+            self._focus = self.host.case
+            self.metric = self.metric if self.metric in (s.metric for s in own) else own[0].metric
+        if self.metric not in self._names and self._names:
+            self.metric = self._names[0]
+        self._want_other_runs(run, cases)
+        ids = [
+            case.id for case in cases if any(s.metric == self.metric for s in self._metrics(case))
+        ]
+        if self._trend:
+            past = [(other.created, curves.measured_in(other, ids)) for other in self._others]
+            chart = curves.trend_of(
+                [*past[::-1], (run.created, measured)], self.metric, self._trend_size
+            )
+        else:
+            room = max(1, len(MARKERS) // (len(self._others) + 1))
+            if self._others:
+                measured = [each for each in measured if each[0] in ids[:room]]
+            for other in self._others:
+                measured += curves.measured_in(other, ids[:room], f" in {other.id}")
+            chart = curves.chart_of(measured, self.metric)
+        logarithmic = chart.spans_decades if self._logarithmic is None else self._logarithmic
+        self.view.empty_text = (
+            "No case matches the filter. Esc clears it."
+            if not cases
+            else "No numbers yet. Curves grow here while the jobs run."
+            if run.live
+            else "These cases measured nothing. smoke.io and the osu tests do."
+        )
+        self.view.show(chart, logarithmic)
+        self._describe(chart, logarithmic)
+
+    def _describe(self, chart: curves.Chart, logarithmic: bool) -> None:
+        if not chart.xs:
+            self.status.say([("key", f"/{self.filter_text}" * bool(self.filter_text))])
+            self.view.redraw()
+            return
+        words = ["log" if logarithmic else "linear"]
+        words.append(f"metric {self._names.index(self.metric) + 1} of {len(self._names)}")
+        if len(chart.curves) > len(MARKERS):
+            words.append(f"{len(MARKERS)} of {len(chart.curves)} curves; mark some in 2")
+        words.append(f"/{self.filter_text}" * bool(self.filter_text))
+        title = chart.title + f" ({chart.unit})" * bool(chart.unit)
+        self.status.say([("key", title), ("muted", "".join(f"  {word}" for word in words if word))])
+
+    def _want_other_runs(self, run: Run, cases: list[CaseRun]) -> None:
+        tests = frozenset(case.test for case in cases)
+        overlaid = sorted(self.host.overlaid - {run.id})[-len(MARKERS) + 1 :]
+        wanted = (run, tests) if self._trend else overlaid
+        if wanted == self._others_for:
+            return
+        self._others, self._others_for, trend = [], wanted, self._trend
+
+        def work() -> list[Run]:
+            if trend:
+                return list(history.earlier_runs(run, tests))
+            return [Stored(store.root() / run_id).run for run_id in overlaid]
+
+        def done(runs: list[Run]) -> None:
+            if wanted == self._others_for:
+                self._others = runs
+                self.sync()
+
+        if wanted:
+            self.host.background(work, done)
+
+    def tick(self) -> None:
+        run = self.shown_run
+        if not run or self._reading or not run.counts[Status.RUNNING]:
+            return
+        running = [c.last for c in self._cases(run) if c.status is Status.RUNNING][: len(MARKERS)]
+        self._reading = True
+
+        def work() -> dict[Attempt, list[Series]]:
+            shell = self.host.session.shell_for(run)
+            self._readers = {a: self._readers.get(a) or LiveMetrics(run, a) for a in running}
+            return {attempt: reader.update(shell) for attempt, reader in self._readers.items()}
+
+        def done(live: dict[Attempt, list[Series]] | str) -> None:
+            self._reading = False
+            if not isinstance(live, str) and live != self._live:  # the header tells of failures
+                self._live = live
+                self.sync()
+
+        self.host.background(work, done, done)
+
+    def action_aside(self, steps: int) -> None:
+        self.view.move(steps)
+
+    def action_move(self, steps: int) -> None:
+        self.view.move(steps)
+
+    def action_top(self) -> None:
+        self.view.move(-(10**9))
+
+    def action_bottom(self) -> None:
+        self.view.move(10**9)
+
+    def action_metric(self) -> None:
+        if self._names:
+            self.metric = self._names[(self._names.index(self.metric) + 1) % len(self._names)]
+            self.sync()
+
+    def action_scale(self) -> None:
+        self._logarithmic = not self.view.logarithmic
+        self.sync()
+
+    def action_view(self) -> None:
+        """A curve's trend is taken at the size under the cursor."""
+        by_size = self.view.chart.xs and not self.view.chart.names
+        self._trend, self._trend_size = not self._trend, self.view.reading_at if by_size else None
+        self.view.cursor = None
+        self.sync()
+
+    def action_case(self, step: int) -> None:
+        self.host.step_case(step)

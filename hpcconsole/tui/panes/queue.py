@@ -1,0 +1,225 @@
+"""Queue: my jobs or everyone's."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from hpcconsole.backends.listing import Listing, QueueJob
+from hpcconsole.base.hostlist import natural
+from hpcconsole.base.units import format_moment
+from hpcconsole.reports import queue
+from hpcconsole.reports.queue import Row
+from hpcconsole.tui import keys
+from hpcconsole.tui.panes.lists import ListPane
+from hpcconsole.tui.widgets.base import Piece
+from hpcconsole.tui.widgets.table import Column
+
+if TYPE_CHECKING:
+    from hpcconsole.backends.base import Details
+    from hpcconsole.backends.cluster import Cluster
+
+_EVERY = 10
+_AT_MOST_EVERY = 2
+
+
+class QueuePane(ListPane[Row]):
+    BINDINGS = keys.bindings(*keys.LISTS, "everyone", "fold", "details", "cancel", "copy", "reload")
+    HINTS = (("open", "logs"), "details", ("everyone", "mine/all"), "fold", "cancel", "filter")
+    COLUMNS = tuple(map(Column, queue.HEADINGS, (0.24, 0.24, 0.11, 0.14, 0.13, 1)))
+    NOUN = "row"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.everyone = False
+        self.listing = Listing([], "\0")
+        self._unfolded: frozenset[str] = frozenset()
+        self._cluster: Cluster | None = None
+        self._asking = False
+        self._due = self._asked = self._seen_at = 0.0
+        self._news: object = None
+
+    def cells(self, row: Row) -> Sequence[Piece]:
+        explain = self._cluster.backend.explain if self._cluster else str
+        cells = queue.cells(self.listing, row, explain)
+        return list(zip(("", "", "muted", cells[3], "muted", ""), cells, strict=True))
+
+    def key(self, row: Row) -> str:
+        return (
+            row.partition(self.listing.separator)[0]
+            if isinstance(row, str)
+            else queue.family(row[0])
+        )
+
+    def searchable(self, row: Row) -> str:
+        return row if isinstance(row, str) else "\n".join(row)
+
+    def sort_key(self, column: int) -> Callable[[Row], Any]:
+        field = QueueJob._fields.index(("id", "name", "user", "state", "elapsed", "nodes")[column])
+        separator = self.listing.separator
+
+        def key(row: Row) -> Any:
+            text = (row if isinstance(row, str) else row[0]).split(separator, field + 1)[field]
+            return (len(text), text) if column == 4 else natural(text)
+
+        return key
+
+    def sync(self) -> None:
+        """The run's own news is a reason to look sooner, within a limit."""
+        run = self.shown_run
+        news = run and (len(run.jobs), *run.counts.values())
+        if news != self._news and not self.everyone:
+            self._news, self._due = news, min(self._due, self._asked + _AT_MOST_EVERY)
+        self.tick()
+        self.moved()
+
+    def entered(self) -> None:
+        self.action_reload()
+        self.sync()
+
+    def action_reload(self) -> None:
+        self._due = min(self._due, self._asked + _AT_MOST_EVERY)
+        self.tick()
+
+    def tick(self) -> None:
+        session, cluster = self.host.session, self.host.session.cluster
+        if cluster is not self._cluster:
+            self._cluster = cluster
+            self._start_over()
+        if not cluster or self._asking or time.monotonic() < self._due:
+            return
+        everyone, unfolded, self._asking = self.everyone, self._unfolded, True
+
+        def work() -> tuple[Listing, list[Row]]:
+            backend = cluster.backend
+            listing = backend.everyone() if everyone else cluster.poll(time.monotonic() - 1).listing
+            return listing, queue.folded(listing, unfolded)
+
+        def done(result: tuple[Listing, list[Row]] | str) -> None:
+            self._asking, self._asked = False, time.monotonic()
+            if (cluster, everyone) != (self._cluster, self.everyone):
+                return self.tick()
+            self._due = self._asked + _EVERY
+            if isinstance(result, str):
+                session.note_trouble(result)
+            else:
+                session.trouble, self._seen_at = None, time.time()
+                self.listing, self.everything = result
+                self.rearrange()
+            return self.host.changed()
+
+        self.host.background(work, done, done)
+
+    def _start_over(self) -> None:
+        self.everything, self._due, self._seen_at = (), 0, 0
+        self.table.marks.clear()
+        self.table.forget_widths()
+        self.table.show((), 0)
+
+    def moved(self) -> None:
+        whose, trouble = "Everyone's" if self.everyone else "My", self.host.session.trouble
+        when = f"as of {format_moment(self._seen_at, '%H:%M:%S')}" * bool(self._seen_at)
+        self.status.say([("", f"{whose} jobs  "), *self.tally()], [("muted", when)])
+        other = "" if self.everyone else " u shows everyone's."
+        self.table.empty_text = (
+            f"{trouble[1]}\n\nL logs in again; c switches cluster."
+            if trouble and not self._seen_at
+            else "Asking the scheduler…"
+            if not self._seen_at
+            else "No job matches the filter. Esc clears it."
+            if self.everything
+            else f"No jobs in the queue.{other} 1 picks tests to run."
+        )
+        if not self.table.rows:
+            self.table.redraw()
+
+    def action_everyone(self) -> None:
+        self.everyone = not self.everyone
+        self._start_over()
+        self.tick()
+
+    def action_fold(self) -> None:
+        if self.table.current is not None:
+            family, listing = queue.family(self.key(self.table.current)), self.listing
+            unfolded = self._unfolded = self._unfolded ^ {family}
+
+            def done(rows: list[Row]) -> None:
+                self.everything = rows
+                self.rearrange()
+
+            self.host.background(lambda: queue.folded(listing, unfolded), done)
+
+    def _with_details(self, then: Callable[[QueueJob, Details], None]) -> None:
+        if self.table.current is not None and (cluster := self._cluster):
+            job = queue.members(self.listing, self.table.current)[0]
+            self.host.background(
+                lambda: cluster.backend.details(job), lambda found: then(job, found)
+            )
+
+    def action_details(self) -> None:
+        self._with_details(self._show_details)
+
+    def _show_details(self, job: QueueJob, details: Details) -> None:
+        from hpcconsole.tui.dialogs import Reader
+
+        why = self._cluster.backend.explain(job.reason) if self._cluster and not job.nodes else ""
+        lines = [("warning", f"Waiting: {why}")] * bool(why) + [("", details.text)]
+        self.host.push_screen(Reader(f"Job {job.id}", lines))
+
+    def action_open(self) -> None:
+        row, run = self.table.current, self.shown_run
+        if (
+            isinstance(row, list)
+            and len(row) > 1
+            and "+" not in row[0].partition(self.listing.separator)[0]
+        ):
+            return self.action_fold()
+        if row is not None and run:
+            job = queue.members(self.listing, row)[0]
+            steps = [
+                s for own in run.jobs_out.values() if own.name == job.name for s in own.steps()
+            ]
+            if steps:
+                steps.sort(key=lambda step: (step.shown_job != job.id, not step.started))
+                self.host.case = steps[0].attempt.case
+                return self.host.show("logs")
+        return self._with_details(self._show_output)
+
+    def _show_output(self, job: QueueJob, details: Details) -> None:
+        if details.stdout and self._cluster and job.user == self._cluster.user:
+            self.host.job_log = (job, details)
+            self.host.show("logs")
+        else:
+            self._show_details(job, details)
+
+    def action_cancel(self) -> None:
+        from hpcconsole.backends.model import Target
+        from hpcconsole.tui.dialogs import Confirm
+        from hpcconsole.tui.runactions import question
+
+        cluster = self._cluster
+        jobs = [job for row in self.chosen() for job in queue.members(self.listing, row)]
+        if not (cluster and jobs):
+            return
+        if not (jobs := [job for job in jobs if job.user == cluster.user]):
+            self.host.warn("Only your own jobs can be cancelled from here.")
+            return
+
+        def cancelled(_: None) -> None:
+            self.table.marks.clear()
+            self._due = time.monotonic() + 0.5
+
+        def agreed(yes: bool | None) -> None:
+            if yes:
+                targets = [Target(job.name, job.id) for job in jobs]
+                self.host.background(lambda: cluster.backend.cancel(targets), cancelled)
+
+        asked = question("job", [f"{j.id} {j.name}" for j in jobs], sum(map(queue.size, jobs)))
+        self.host.push_screen(Confirm("Cancel", asked), agreed)
+
+    def action_copy(self) -> None:
+        if rows := self.chosen():
+            job = queue.members(self.listing, rows[0])[0]
+            ids = ",".join(map(self.key, rows))
+            self.host.offer_copy({"job id": ids, "nodes": job.nodes, "name": job.name})

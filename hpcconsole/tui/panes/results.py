@@ -1,0 +1,180 @@
+"""Results: the run's cases as they go, and why each stands as it does."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from hpcconsole.base import hostlist
+from hpcconsole.base.units import format_duration
+from hpcconsole.reports import summary
+from hpcconsole.results.status import BAD, LIVE, Status
+from hpcconsole.runs.model import CaseRun
+from hpcconsole.runs.state import Run
+from hpcconsole.tui import keys, runactions
+from hpcconsole.tui.panes.lists import ListPane
+from hpcconsole.tui.widgets.base import Piece
+from hpcconsole.tui.widgets.detail import Detail
+from hpcconsole.tui.widgets.table import Column
+
+_BAR = 12
+
+
+class ResultsPane(ListPane[CaseRun]):
+    BINDINGS = keys.bindings(
+        *keys.LISTS,
+        "rerun",
+        "rerun_failed",
+        "failures",
+        "cancel",
+        "export",
+        "details",
+        "edit",
+        "copy",
+    )
+    HINTS = (("open", "logs"), "rerun", "rerun_failed", "failures", "export", "cancel", "details")
+    COLUMNS = (
+        Column("STATUS"),
+        Column("CASE", 0.36),
+        Column("NODES", 0.14),
+        Column("TIME", right=True),
+        Column("REASON OR RESULT"),
+    )
+    NOUN = "case"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.detail = Detail()
+        self.only_failures = False
+        self._run: Run | None = None
+
+    def cells(self, row: CaseRun) -> Sequence[Piece]:
+        last, status = row.last, row.status
+        seconds = last.duration
+        if status is Status.RUNNING and last.current.started and not last.current.exit:
+            seconds = max(0, round((seconds or 0) + self.host.now() - last.current.started))
+        stage = f"stage {last.current.name}  " * (status in LIVE and bool(last.current.name))
+        return [
+            (status, status + f" #{last.number}" * (last.number > 1)),
+            ("muted" * row.retest, row.id),
+            (
+                "muted",
+                hostlist.fold(last.nodes) if len(last.nodes) < 200 else f"{len(last.nodes)} nodes",
+            ),
+            ("muted", "" if seconds is None else format_duration(seconds)),
+            (
+                "warning" if last.mark else "" if status in BAD else "muted",
+                stage + summary.remark(row),
+            ),
+        ]
+
+    def key(self, row: CaseRun) -> int:
+        return row.index
+
+    def searchable(self, row: CaseRun) -> str:
+        return f"{row.status} {row.id} {' '.join(row.last.nodes)} {row.note}"
+
+    def sort_key(self, column: int) -> Callable[[CaseRun], Any]:
+        order = [Status.FAILED, Status.ERROR, *Status]
+        sort_keys: list[Callable[[CaseRun], Any]] = [
+            lambda case: order.index(case.status),
+            lambda case: hostlist.natural(case.id),
+            lambda case: hostlist.natural(",".join(case.last.nodes)),
+            lambda case: case.last.duration or 0,
+            lambda case: case.note,
+        ]
+        return sort_keys[column]
+
+    def narrowed(self, rows: Sequence[CaseRun]) -> Sequence[CaseRun]:
+        return [case for case in rows if case.status in BAD] if self.only_failures else rows
+
+    def sync(self) -> None:
+        run = self.shown_run
+        if run is not self._run:
+            self._run, self.filter_text, self.only_failures = run, "", False
+            self.table.marks.clear()
+            self.table.forget_widths()
+            self.table.show((), 0)
+        self.everything = run.cases if run else ()
+        self.rearrange()
+
+    def entered(self) -> None:
+        self.sync()
+        case = self.host.case
+        if case and case is not self.table.current and case in self.table.rows:
+            self.table.go(self.table.rows.index(case))
+
+    def tick(self) -> None:
+        if self._run and self._run.counts[Status.RUNNING]:
+            self.table.redraw()
+
+    def moved(self) -> None:
+        run, case = self._run, self.table.current
+        assert self.detail
+        if self.display:
+            self.host.case = case or self.host.case
+        self.host.marked = self.table.marks
+        self.table.empty_text = (
+            self.host.no_run
+            if not run
+            else "No case matches the filter. Esc clears it."
+            if self.filter_text
+            else "No case has failed. F shows them all again."
+        )
+        if not run:
+            self.status.say([])
+            return
+        ended = run.counts.total() - run.unfinished
+        filled = _BAR * ended // max(run.counts.total(), 1)
+        pieces = [("primary", "█" * filled), ("muted", "░" * (_BAR - filled) + " ")] * bool(
+            run.live
+        )
+        pieces += [(s, f"{run.counts[s]:,} {s}  ") for s in Status if run.counts[s]]
+        pieces.append(("key", "failures only  " * self.only_failures))
+        self.status.say([*pieces, self.tally()[0]], self.tally()[1:])
+        lines = [("key", case.id), *summary.account(run, case, case.last)] if case else []
+        if found := summary.suspects_line(run):
+            lines.insert(1, ("warning", f"{found} (6 shows the map)"))
+        self.detail.say(lines)
+
+    def action_open(self) -> None:
+        if self.table.current:
+            self.host.show("logs")
+
+    def action_failures(self) -> None:
+        self.only_failures = not self.only_failures
+        self.rearrange()
+
+    def action_rerun(self) -> None:
+        runactions.rerun(self.host, self.chosen())
+        self.table.marks.clear()
+
+    def action_rerun_failed(self) -> None:
+        runactions.rerun(self.host, None)
+
+    def action_cancel(self) -> None:
+        runactions.cancel(self.host, self.chosen())
+
+    def action_export(self) -> None:
+        if self.host.stored:
+            runactions.export(self.host, self.host.stored.folder)
+
+    def action_edit(self) -> None:
+        from hpcconsole.tui.editing import edit
+
+        if (case := self.table.current) and (definition := case.last.definition).source:
+            edit(self.host, definition.name, Path(definition.source), definition.table)
+            self.host.tests_changed()
+
+    def action_copy(self) -> None:
+        run, cases = self._run, self.chosen()
+        if run and cases:
+            last = cases[0].last
+            choices = {
+                "job id": ",".join(dict.fromkeys(case.last.job_id for case in cases)),
+                "nodes": hostlist.fold(node for case in cases for node in case.last.nodes),
+                "case": " ".join(case.id for case in cases),
+                "log": f"{run.remote}/{last.current.log_name('stdout')}" * bool(last.started),
+                "command": summary.reproduction(run, cases[0]),
+                "run": run.id,
+            }
+            self.host.offer_copy(choices)

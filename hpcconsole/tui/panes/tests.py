@@ -1,0 +1,140 @@
+"""Tests: pick cases, see what they would do, and run them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from hpcconsole.tui import keys
+from hpcconsole.tui.panes.lists import ListPane
+from hpcconsole.tui.widgets.base import Piece
+from hpcconsole.tui.widgets.detail import Detail
+from hpcconsole.tui.widgets.table import Column
+
+if TYPE_CHECKING:
+    from hpcconsole.catalog.load import Catalog
+    from hpcconsole.catalog.tests import Case
+    from hpcconsole.tui.launching import Launch
+
+
+class TestsPane(ListPane["Case"]):
+    BINDINGS = keys.bindings(
+        *keys.LISTS, "parameters", "sweep", "view", "details", "edit", "copy", "reload"
+    )
+    HINTS = (
+        ("open", "run"),
+        "mark",
+        "filter",
+        "parameters",
+        ("view", "script"),
+        "sweep",
+        "details",
+    )
+    COLUMNS = (Column("CASE", 0.45), Column("TAGS", 0.15), Column("DESCRIPTION"))
+    NOUN = "case"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.detail = Detail()
+        self.launch: Launch | None = None
+        self.table.empty_text = "Reading the tests…"
+        self._show_script = False
+        self._described: object = None
+        self._loading = False
+
+    def cells(self, row: Case) -> Sequence[Piece]:
+        spec = row.test.first
+        return [("", row.id), ("muted", ",".join(spec.tags)), ("", spec.description)]
+
+    def key(self, row: Case) -> str:
+        return row.id
+
+    def entered(self) -> None:
+        if not self._loading:
+            self.action_reload()
+
+    def sync(self) -> None:
+        self.moved()
+
+    def action_reload(self) -> None:
+        session, self._loading = self.host.session, True
+
+        def work() -> tuple[Catalog, list[Case], Launch]:
+            from hpcconsole.catalog.load import load
+            from hpcconsole.tui.launching import Launch, offered
+
+            catalog = load(session.test_paths)
+            return catalog, offered(catalog), self.launch or Launch(self.host)
+
+        def done(result: tuple[Catalog, list[Case], Launch]) -> None:
+            session.catalog, self.everything, self.launch = result
+            self.table.empty_text = "No case matches the filter. Esc clears it."
+            self._described = None
+            self.rearrange()
+            for note in list(dict.fromkeys(result[0].notes))[:3]:
+                self.host.warn(note)
+
+        def failed(why: str) -> None:
+            session.catalog, self.everything = None, ()
+            self.table.empty_text = f"{why}\n\nE opens the file; Ctrl+R reads it again."
+            self.rearrange()
+
+        self.host.background(work, done, failed)
+
+    def moved(self) -> None:
+        options = self.launch.describe() if self.launch else ""
+        self.status.say([*self.tally(), ("warning", f"  {options}")])
+        case, cluster = self.table.current, self.host.session.cluster
+        subject = (case and case.id, self._show_script and cluster, options, self._show_script)
+        if subject == self._described or not self.detail:
+            return
+        self._described, detail, launch = subject, self.detail, self.launch
+        if not (case and launch):
+            detail.say([])
+        elif not self._show_script:
+            detail.say([("key", case.id), *launch.definition(case)])
+        else:
+            heading = ("key", f"The job script of {case.id}")
+            detail.say([heading, ("muted", "Waiting for the cluster…")])
+
+            def show(text: str) -> None:
+                if subject == self._described:
+                    detail.say([heading, ("log", text)])
+
+            if cluster:
+                self.host.background(lambda: launch.script(case, cluster), show, show)
+
+    def action_view(self) -> None:
+        self._show_script = not self._show_script
+        self.moved()
+
+    def action_open(self) -> None:
+        if self.launch and (cases := self.chosen()):
+            self.launch.start(cases, self._started)
+
+    def _started(self) -> None:
+        self.table.marks.clear()
+        self.table.redraw()
+
+    def action_parameters(self) -> None:
+        if self.launch:
+            self.launch.ask(self.chosen(), self.moved)
+
+    def action_sweep(self) -> None:
+        if self.launch:
+            self.launch.next_sweep()
+            self.moved()
+
+    def action_copy(self) -> None:
+        if cases := self.chosen():
+            ids = " ".join(case.id for case in cases)
+            self.host.offer_copy({"case": ids, "file": str(cases[0].test.source)})
+
+    def action_edit(self) -> None:
+        from hpcconsole.tui.editing import edit, file_named_in
+
+        if case := self.table.current:
+            edit(self.host, case.test.name, case.test.source, case.test.table)
+        elif path := file_named_in(self.table.empty_text):
+            edit(self.host, "", path, {})
+        self.action_reload()

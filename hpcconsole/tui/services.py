@@ -1,0 +1,141 @@
+"""What the console offers its screens: threads, notices, questions, the clipboard, themes."""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from textual.app import App
+from textual.filter import LineFilter
+from textual.screen import Screen
+
+from hpcconsole.base.errors import Problem, describe
+from hpcconsole.base.text import clean, one_line
+from hpcconsole.tui import look
+
+T = TypeVar("T")
+
+
+class Services(App[str]):
+    """Its result is a message to leave with, if something made it give up."""
+
+    CSS = """
+    Toast { padding: 0 1; margin-top: 0; margin-bottom: 1; width: auto; max-width: 90%; }
+    CommandPalette SearchIcon { display: none; }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self.unicode = look.has_unicode()
+        self._ascii = [] if self.unicode else [look.Ascii()]
+        try:
+            self._wear(look.load(look.remembered()))
+        except Problem as error:
+            self._wear(look.load(look.DEFAULT))
+            self.call_later(self.warn, str(error))
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._ascii]
+
+    def background(
+        self,
+        work: Callable[[], T],
+        done: Callable[[T], object] = lambda result: None,
+        failed: Callable[[str], object] | None = None,
+    ) -> None:
+        """A daemon thread, unlike Textual's workers: a silent cluster must not hold up a quit."""
+
+        def run() -> None:
+            try:
+                result = work()
+            except Exception as error:
+                expected = isinstance(error, Problem | OSError)
+                why = describe(error) if expected else f"Unexpected {error!r}. Please report it."
+                self.from_thread(failed or self.complain, why)
+            else:
+                self.from_thread(done, result)
+
+        threading.Thread(target=run, daemon=True).start()
+
+    def from_thread(self, function: Callable[..., object], *arguments: object) -> None:
+        """Calls on the UI's thread, and waits until that is done, or the console has closed."""
+        called = threading.Event()
+
+        def call() -> None:
+            try:
+                function(*arguments)
+            finally:
+                called.set()
+
+        with contextlib.suppress(RuntimeError):
+            if self.is_running and self.call_later(call):
+                while not called.wait(0.5) and self.is_running:
+                    pass
+
+    def tell(self, message: str) -> None:
+        self.notify(clean(message), markup=False, timeout=4)
+
+    def warn(self, message: str) -> None:
+        self.notify(clean(message), markup=False, severity="warning", timeout=6)
+
+    def complain(self, message: str) -> None:
+        self.notify(clean(message)[:1500], markup=False, severity="error", timeout=15)
+
+    def _answer(self, dialog: Callable[[], Screen[Any]]) -> Any:
+        answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self.from_thread(lambda: self.push_screen(dialog(), answers.put))
+        while self.is_running:
+            with contextlib.suppress(queue.Empty):
+                return answers.get(timeout=0.5)
+        return None
+
+    def ask_from_thread(self, question: str, secret: bool) -> str | None:
+        from hpcconsole.tui.dialogs import Form
+
+        typed = self._answer(
+            lambda: Form("Log in", {"": ("", "")}, question=question, secret=secret)
+        )
+        return str(typed[0]) if typed else None
+
+    def confirm_from_thread(self, question: str) -> bool:
+        from hpcconsole.tui.dialogs import Confirm
+
+        return bool(self._answer(lambda: Confirm("Please confirm", question)))
+
+    def offer_copy(self, choices: Mapping[str, str]) -> None:
+        from hpcconsole.tui.dialogs import Pick
+
+        texts = {f"{name}: {text}": text for name, text in choices.items() if text}
+
+        def copy(choice: str | None) -> None:
+            if choice:
+                self.copy_to_clipboard(one_line(texts[choice], 100_000))
+                self.tell(f"Copied {one_line(choice, 300)}")
+
+        if len(texts) > 1:
+            self.push_screen(Pick("Copy", texts), copy)
+        else:
+            copy(next(iter(texts), None))
+
+    def action_pick_theme(self) -> None:
+        from hpcconsole.tui.dialogs import Pick
+
+        def load(name: str) -> look.Look:
+            chosen = look.load(name)
+            look.remember(name)
+            return chosen
+
+        def picked(name: str | None) -> None:
+            if name:
+                self.background(lambda: load(name), self._wear)
+
+        self.push_screen(Pick("Theme", look.available(), self.look.name), picked)
+
+    def _wear(self, chosen: look.Look) -> None:
+        self.look = chosen
+        self.register_theme(theme := chosen.theme())
+        self.theme = theme.name

@@ -1,0 +1,92 @@
+"""What the console's widgets have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, cast
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual.strip import Strip
+from textual.widget import Widget
+
+from hpcconsole.base.text import clean
+
+if TYPE_CHECKING:
+    from hpcconsole.tui.app import Console
+
+Piece = tuple[str, str]
+"""The name of a style, and some text."""
+
+
+def console_of(widget: Widget) -> Console:
+    return cast("Console", widget.app)
+
+
+def styled(widget: Widget, pieces: Iterable[Piece], separator: str = "") -> Text:
+    """The one way from outside text to a widget's content: no markup, and no escapes."""
+    styles = console_of(widget).look.styles
+    parts = (Text(clean(text), styles.get(style, styles[""])) for style, text in pieces)
+    return Text(separator).join(parts)
+
+
+def hint_pieces(hints: Iterable[tuple[str, str]]) -> list[Piece]:
+    return [piece for key, word in hints for piece in (("key", key), ("", f" {word}  "))]
+
+
+def fit(text: str, width: int, *, keep_end: bool = False) -> str:
+    """Exactly so wide. Ids differ at both ends, so `keep_end` takes the cut from the middle."""
+    if cell_len(text) <= width or width < 2:
+        return set_cell_size(text, max(width, 0))
+    end = text[-(width // 2) :] if keep_end and text.isascii() else ""
+    return set_cell_size(text, width - 1 - len(end)) + "…" + end
+
+
+class Canvas(Widget):
+    """Draws only the lines that are on screen."""
+
+    def style_named(self, name: str) -> Style:
+        styles = console_of(self).look.styles
+        return self.rich_style + styles.get(name, styles[""])
+
+    def strip(self, pieces: Iterable[Piece]) -> Strip:
+        segments = [Segment(text, self.style_named(style)) for style, text in pieces]
+        return Strip(segments).adjust_cell_length(self.size.width, self.rich_style)
+
+    def notice(self, text: str, y: int) -> Strip:
+        """A line of what an empty widget says instead."""
+        lines = Text(clean(text)).wrap(self.app.console, max(self.size.width - 4, 10))
+        line = lines[y - 1].plain if 1 <= y <= len(lines) else ""
+        return self.strip([("muted", f"  {line}")])
+
+
+class Line(Canvas):
+    """One line, with a left and a right part. The right one gives way."""
+
+    DEFAULT_CSS = "Line { height: 1; }"
+    _left: list[Piece] = []
+    _right: list[Piece] = []
+
+    def say(self, left: Iterable[Piece], right: Iterable[Piece] = ()) -> None:
+        both = [
+            [(s, clean(t).replace("\n", " ").expandtabs(1)) for s, t in p] for p in (left, right)
+        ]
+        if both != [self._left, self._right]:
+            self._left, self._right = both
+            self.refresh()
+
+    @property
+    def text(self) -> str:
+        return "".join(text for _, text in (*self._left, *self._right))
+
+    def render_line(self, y: int) -> Strip:
+        gap = self.size.width - cell_len(self.text) - 2
+        if gap >= bool(self._right):
+            return self.strip([("", " "), *self._left, ("", " " * gap), *self._right])
+        pieces, room = [("", " ")], self.size.width - 1
+        for style, text in self._left:
+            pieces.append((style, fit(text, room) if cell_len(text) > room else text))
+            room -= cell_len(text)
+        return self.strip(pieces)

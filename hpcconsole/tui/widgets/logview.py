@@ -1,0 +1,199 @@
+"""Shows a log of any size, end first, and reads only what is near the screen."""
+
+from __future__ import annotations
+
+import re
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from rich.cells import chop_cells
+from textual.message import Message
+from textual.strip import Strip
+
+from hpcconsole.base.text import clean, decode
+from hpcconsole.runs.logs import search
+from hpcconsole.tui.widgets.base import Canvas, console_of
+from hpcconsole.tui.widgets.logwindow import READ, Window
+
+if TYPE_CHECKING:
+    from hpcconsole.runs.logs import Log
+    from hpcconsole.shell.files import Chunk
+
+_MARGIN = READ // 2
+
+
+class LogView(Canvas, can_focus=True):
+    DEFAULT_CSS = "LogView { height: 1fr; }"
+
+    class Changed(Message):
+        pass
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.source: Log | None = None
+        self.window = Window()
+        self.following = True
+        self.top = 0
+        self.needle = ""
+        self.activity = ""
+        """What it is waiting for, or why its last read failed."""
+        self.empty_text = ""
+        self._match: int | None = None
+        self._reading: Log | None = None
+        self._was_growing = False
+        self._search = object()
+        self._lines: list[str] | None = None
+
+    def open(self, source: Log | None) -> None:
+        self.source, self.window, self.following, self.top = source, Window(), True, 0
+        self._match, self._search, self._was_growing = None, object(), True
+        self.activity = "loading" * bool(source)
+        self.fetch()
+        self._changed()
+
+    def poll(self) -> None:
+        """One more read after the log stops growing picks up its last lines."""
+        if self.source and (self._was_growing or self.source.growing):
+            self.fetch()
+
+    def fetch(self) -> None:
+        source = self.source
+        if not source or self._reading is source:
+            return
+        self._reading, growing = source, source.growing
+        wanted = self._wanted() or (self.window.end, READ * self.following)
+
+        def got(chunk: Chunk) -> None:
+            if source is self.source:
+                self._reading, self._was_growing = None, growing
+                self._take(chunk)
+
+        def failed(why: str) -> None:
+            if source is self.source:
+                self._reading, self.activity = None, why
+                self._changed()
+
+        console_of(self).background(lambda: source.read(*wanted), got, failed)
+
+    def _take(self, chunk: Chunk) -> None:
+        before = self.window, self.activity
+        self.window = self.window.joined(chunk)
+        self.activity = self.activity if self.activity == "searching" else ""
+        self.top = min(self.top, chunk.size)
+        if self._wanted() and self.window != before[0]:
+            self.fetch()
+        if (self.window, self.activity) != before:
+            self._changed()
+
+    def _wanted(self) -> tuple[int, int] | None:
+        """The offset and length of what the screen lacks."""
+        window = self.window
+        if self.following:
+            far = window.size - window.end > READ
+            if far or self.activity == "loading" or (window.size and not window.data):
+                return -READ, READ
+            return (window.end, READ) if window.end < window.size else None
+        if not window.start <= self.top <= window.end:
+            return max(0, self.top - _MARGIN), READ
+        if window.start and self.top - window.start < _MARGIN:
+            return max(0, window.start - READ), min(READ, window.start)
+        if window.end < window.size and window.end - self.top < _MARGIN:
+            return window.end, READ
+        return None
+
+    def scroll_rows(self, rows: int) -> None:
+        window = self.window
+        self._laid_out()  # when following, that sets `top`
+        if rows < 0:
+            self.top = min(
+                (o for o, _ in islice(window.rows_before(self.top), -rows)), default=self.top
+            )
+            self.following = False
+        elif not self.following:
+            self.top = max(
+                (o for o, _ in islice(window.rows_from(self.top), rows + 1)), default=self.top
+            )
+            self.following = window.end == window.size and self.top >= self._last_page()[0]
+        self._moved()
+
+    def jump(self, offset: int | None) -> None:
+        """None is the end, and following it."""
+        self._laid_out()
+        self.following, self.top = offset is None, offset or 0
+        self._moved()
+
+    def find(self, direction: int, needle: str | None = None) -> None:
+        """A new search starts at the top of the log. Either kind wraps round."""
+        self.needle = self.needle if needle is None else needle
+        source, text, token = self.source, self.needle, object()
+        self._search, self.activity = token, "searching" * bool(source and text)
+        start = 0 if needle is not None else self.top if self._match is None else self._match + 1
+        self._changed()
+        if not (source and text):
+            return
+
+        def found(offset: int | None) -> None:
+            if token is self._search:
+                self._match, self.activity = offset, "" if offset is not None else "no match"
+                if offset is not None:
+                    self.jump(offset)
+                self._changed()
+
+        def look() -> int | None:
+            backwards = direction < 0
+            return search(source, text, start - backwards, backwards, lambda: token is self._search)
+
+        console_of(self).background(look, found)
+
+    def _moved(self) -> None:
+        if self._wanted():
+            self.fetch()
+        self._changed()
+
+    def _changed(self) -> None:
+        self._lines = None
+        self.refresh()
+        self.post_message(self.Changed())
+
+    def on_resize(self) -> None:
+        self._changed()
+
+    def on_mouse_scroll_down(self) -> None:
+        self.scroll_rows(3)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.scroll_rows(-3)
+
+    def _wrapped(self, row: bytes) -> list[str]:
+        # After a carriage return, as in a progress bar, a terminal shows only what came last.
+        text = clean(decode(row.rstrip(b"\r\n").rpartition(b"\r")[2])).expandtabs()
+        return chop_cells(text, max(self.size.width - 1, 10)) or [""]
+
+    def _last_page(self) -> tuple[int, list[str]]:
+        top, lines = self.window.end, list[str]()
+        for top, row in self.window.rows_before(self.window.end):  # noqa: B007
+            lines[:0] = self._wrapped(row)
+            if len(lines) >= self.size.height:
+                break
+        return top, lines[-self.size.height :]
+
+    def _laid_out(self) -> list[str]:
+        if self._lines is None:
+            window = self.window
+            if self.following:
+                self.top, self._lines = self._last_page()
+                return self._lines
+            if self.top == self._match and window.start <= self.top < window.end:
+                context = islice(window.rows_before(self.top + 1), 3)  # from its line's start
+                self.top = min(offset for offset, _ in context)
+            rows = islice(window.rows_from(self.top), self.size.height)
+            self._lines = [line for _, row in rows for line in self._wrapped(row)]
+        return self._lines
+
+    def render_line(self, y: int) -> Strip:
+        if not self.window.size:
+            return self.notice("Loading…" if self.activity == "loading" else self.empty_text, y)
+        lines = self._laid_out()
+        line = lines[y] if y < len(lines) else ""
+        parts = re.split(f"({re.escape(self.needle)})", line, flags=re.I) if self.needle else [line]
+        return self.strip([("", " "), *(("match" * (i % 2), part) for i, part in enumerate(parts))])

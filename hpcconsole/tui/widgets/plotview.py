@@ -1,0 +1,111 @@
+"""A chart with its legend, and a cursor that reads out exact values."""
+
+from rich.text import Text
+from textual import events
+from textual.color import Color
+from textual.strip import Strip
+
+from hpcconsole.base.text import exact, one_line
+from hpcconsole.reports.curves import Chart
+from hpcconsole.reports.plot import MARKERS, draw
+from hpcconsole.tui.widgets.base import Canvas, console_of, fit
+
+
+class PlotView(Canvas, can_focus=True):
+    DEFAULT_CSS = "PlotView { height: 1fr; }"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.chart = Chart("", "", [])
+        self.logarithmic = False
+        self.cursor: int | None = None
+        self.empty_text = ""
+        self._strips: list[Strip] | None = None
+
+    def show(self, chart: Chart, logarithmic: bool) -> None:
+        if (chart, logarithmic) != (self.chart, self.logarithmic):
+            self.chart, self.logarithmic = chart, logarithmic
+            self.cursor = self.cursor if self.cursor in chart.xs else None
+            self.redraw()
+
+    @property
+    def reading_at(self) -> int:
+        """Until the cursor is moved, the newest point."""
+        return self.chart.xs[-1] if self.cursor is None else self.cursor
+
+    def move(self, steps: int) -> None:
+        if xs := self.chart.xs:
+            self.cursor = xs[max(0, min(xs.index(self.reading_at) + steps, len(xs) - 1))]
+            self.redraw()
+
+    def redraw(self) -> None:
+        self._strips = None
+        self.refresh()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips = None
+
+    def on_click(self, event: events.Click) -> None:
+        if xs := self.chart.xs:
+            first, last = self.chart.position(xs[0]), self.chart.position(xs[-1])
+            wanted = first + (last - first) * (event.x - 5) / max(self.size.width - 7, 1)
+            self.cursor = min(xs, key=lambda x: abs(self.chart.position(x) - wanted))
+            self.redraw()
+
+    def readings(self) -> list[tuple[str, str]]:
+        """Each curve's label, and its value under the cursor."""
+        chart, x = self.chart, self.reading_at
+        return [
+            (curve.label, f"{exact(curve.points[x])} {chart.unit}" if x in curve.points else "-")
+            for curve in chart.curves[: len(MARKERS)]
+        ]
+
+    def render_line(self, y: int) -> Strip:
+        if self._strips is None and not self.chart.xs:
+            return self.notice(self.empty_text, y)
+        self._strips = self._strips or self._drawn()
+        return self._strips[y] if y < len(self._strips) else self.strip([])
+
+    def _drawn(self) -> list[Strip]:
+        console, (width, height) = console_of(self), self.size
+        legend = self._legend()
+        picture = draw(
+            self.chart,
+            max(width - 1, 20),
+            max(height - len(legend), 6),
+            log=self.logarithmic,
+            colours=[Color.parse(colour).rgb for colour in console.look.plot],
+            cursor=self.cursor,
+            unicode=console.unicode,
+        )
+        lines = [*Text.from_ansi(picture).split("\n"), *legend]
+        strips = (
+            Strip(line.render(console.console)).apply_style(self.rich_style) for line in lines
+        )
+        return [strip.adjust_cell_length(width, self.rich_style) for strip in strips]
+
+    def _legend(self) -> list[Text]:
+        readings, colours = self.readings(), console_of(self).look.plot
+        at = f"at {one_line(self.chart.name(self.reading_at), 40)}: "
+        columns = 2 if len(readings) > 4 else 1
+        values = max(len(value) for _, value in readings)
+        room = (self.size.width - 1) // columns - values - len(at) * (columns == 1) - 6
+        labels = min(room, max(len(label) for label, _ in readings))
+        cells = [
+            Text.assemble(
+                (
+                    f" {MARKERS[index]} {fit(label, labels, keep_end=True)}",
+                    colours[index % len(colours)],
+                ),
+                f"  {at * (columns == 1)}{one_line(value):<{values}} ",
+            )
+            for index, (label, value) in enumerate(readings)
+        ]
+        lines = [
+            Text().join(cells[start : start + columns]) for start in range(0, len(cells), columns)
+        ]
+        return [Text(f" {at}")] * (columns > 1) + lines

@@ -1,0 +1,154 @@
+"""The one table for every long list. Its cost depends on the screen, not on the rows."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Generic, TypeVar
+
+from rich.cells import cell_len
+from textual import events
+from textual.message import Message
+from textual.strip import Strip
+
+from hpcconsole.base.text import one_line
+from hpcconsole.tui.widgets.base import Canvas, Piece, fit
+
+Row = TypeVar("Row")
+_GAP = 2
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    most: float = 1
+    """Its widest, as a share of the table. The last column takes what is left."""
+    right: bool = False
+
+
+class Table(Canvas, Generic[Row], can_focus=True):
+    DEFAULT_CSS = "Table { height: 1fr; }"
+
+    class Moved(Message):
+        pass
+
+    class Opened(Message):
+        pass
+
+    @dataclass
+    class HeadingClicked(Message):
+        column: int
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        cells: Callable[[Row], Sequence[Piece]],
+        key: Callable[[Row], Hashable],
+    ) -> None:
+        super().__init__()
+        self.columns, self.cells, self.key = columns, cells, key
+        self.rows: Sequence[Row] = ()
+        self.marks: set[Hashable] = set()
+        self.cursor = 0
+        self.sorted_by: tuple[int, bool] | None = None
+        self.empty_text = ""
+        self._top = 0
+        self._widest = [len(column.title) for column in columns]
+        self._drawn: list[Sequence[Piece]] | None = None
+
+    @property
+    def current(self) -> Row | None:
+        return self.rows[self.cursor] if self.cursor < len(self.rows) else None
+
+    @property
+    def page(self) -> int:
+        return max(1, self.size.height - 1)
+
+    def show(self, rows: Sequence[Row], cursor: int | None = None) -> None:
+        self.rows = rows
+        self.go(self.cursor if cursor is None else cursor)
+
+    def go(self, index: int) -> None:
+        self.cursor = max(0, min(index, len(self.rows) - 1))
+        self.redraw()
+        self.post_message(self.Moved())
+
+    def redraw(self) -> None:
+        self._drawn = None
+        self.refresh()
+
+    def forget_widths(self) -> None:
+        self._widest = [len(column.title) for column in self.columns]
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.y == 0:
+            edges = accumulate((width + _GAP for width in self._widths()), initial=2)
+            column = sum(event.x >= edge for edge in edges) - 1
+            self.post_message(self.HeadingClicked(max(0, min(column, len(self.columns) - 1))))
+        elif self._top + event.y <= len(self.rows):
+            self.go(self._top + event.y - 1)
+            if event.chain > 1:
+                self.post_message(self.Opened())
+
+    def on_mouse_scroll_down(self) -> None:
+        self.go(self.cursor + 3)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.go(self.cursor - 3)
+
+    def render_line(self, y: int) -> Strip:
+        if not self.rows:
+            return self.notice(self.empty_text, y)
+        drawn = self._visible_cells()
+        if y == 0:
+            column, backwards = self.sorted_by or (-1, False)
+            titles = [
+                ("heading", each.title + "^v"[backwards] * (index == column))
+                for index, each in enumerate(self.columns)
+            ]
+            return self.strip([("", "  "), *self._laid_out(titles)])
+        if y > len(drawn):
+            return self.strip([])
+        index = self._top + y - 1
+        marked = bool(self.marks) and self.key(self.rows[index]) in self.marks
+        pieces = [("key", " >"[index == self.cursor] + " *"[marked]), *self._laid_out(drawn[y - 1])]
+        if index == self.cursor:
+            pieces = [("cursor", "".join(text for _, text in pieces))]
+        return self.strip([*pieces, ("muted", self._scrollbar(y - 1))])
+
+    def _visible_cells(self) -> list[Sequence[Piece]]:
+        if self._drawn is None:
+            top = max(min(self._top, self.cursor), self.cursor - self.page + 1)
+            self._top = max(0, min(top, len(self.rows) - self.page))
+            rows = self.rows[self._top : self._top + self.page]
+            self._drawn = [[(s, one_line(t, 400)) for s, t in self.cells(row)] for row in rows]
+            # Columns only ever widen, so that scrolling does not make them jump about.
+            for cells in self._drawn:
+                self._widest = list(map(max, self._widest, (cell_len(text) for _, text in cells)))
+        return self._drawn
+
+    def _widths(self) -> list[int]:
+        room = self.size.width - 3
+        sorted_column = self.sorted_by[0] if self.sorted_by else -1
+        widths = [
+            max(min(widest, int(column.most * room)), len(column.title) + (index == sorted_column))
+            for index, (column, widest) in enumerate(zip(self.columns, self._widest, strict=True))
+        ][:-1]
+        return [*widths, max(room - sum(widths) - _GAP * len(widths), 0)]
+
+    def _laid_out(self, cells: Sequence[Piece]) -> list[Piece]:
+        pieces = []
+        for column, width, (style, text) in zip(self.columns, self._widths(), cells, strict=True):
+            last = column is self.columns[-1]
+            text = fit(text.rjust(width) if column.right else text, width, keep_end=not last)
+            pieces.append((style, text + " " * _GAP * (not last)))
+        return pieces
+
+    def _scrollbar(self, line: int) -> str:
+        if len(self.rows) <= self.page:
+            return " "
+        length = max(1, self.page * self.page // len(self.rows))
+        start = round(self._top * (self.page - length) / (len(self.rows) - self.page))
+        return "▐" if start <= line < start + length else " "
