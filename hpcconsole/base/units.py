@@ -52,6 +52,11 @@ def format_size(size: int) -> str:
     return f"{size}{_PREFIXES[power].upper()}"
 
 
+def at_size(size: int | None) -> str:
+    """For the end of a sentence about a value that may be a point of a curve."""
+    return "" if size is None else f" at size {format_size(size)}"
+
+
 def format_duration(seconds: float) -> str:
     if seconds < 10:
         return f"{round(seconds, 1):g}s"

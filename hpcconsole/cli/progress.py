@@ -33,7 +33,10 @@ class _Printer:
     def verdicts(self, run: Run, attempts: Sequence[Attempt]) -> None:
         for attempt in attempts:
             case = attempt.case
-            quiet = case.status is Status.PASSED and len(run.cases) > _EVERY_PASS_UP_TO
+            # In a sweep a pass is not the last word: diagnosis may yet find it an outlier.
+            quiet = case.status is Status.PASSED and (
+                run.hardware or len(run.cases) > _EVERY_PASS_UP_TO
+            )
             if attempt is case.last and not quiet and not case.retest:
                 self._verdict(run, attempt)
         with suppress(BrokenPipeError):

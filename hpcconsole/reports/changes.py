@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from hpcconsole.base.errors import BadInput
-from hpcconsole.base.units import format_size
+from hpcconsole.base.units import at_size
 from hpcconsole.results.compare import Change, compare
 from hpcconsole.results.outliers import MIN_EFFECT
 from hpcconsole.runs import fleet
@@ -24,8 +24,13 @@ class Comparison:
 
     @staticmethod
     def cells(change: Change) -> tuple[str, ...]:
-        at = "" if change.size is None else f" at {format_size(change.size)}"
-        return change.kind, change.case, change.nodes, change.metric + at, change.detail
+        return (
+            change.kind,
+            change.case,
+            change.nodes,
+            change.metric + at_size(change.size),
+            change.detail,
+        )
 
     def conclusions(self) -> Iterator[str]:
         kinds = Counter(kind for kind, _ in dict.fromkeys((c.kind, c.case) for c in self.changes))

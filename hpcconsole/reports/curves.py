@@ -50,6 +50,17 @@ class Chart:
             return [xs[0], xs[-1]]
         return xs[:: -(-len(xs) // max(most, 1)) or 1]
 
+    def against_first(self) -> "Chart":
+        """On a log axis 30% is a hair's breadth. As a share of the first curve it is plain."""
+        if self.names or not self.curves:
+            return self
+        first = {x: y for x, y in self.curves[0].points.items() if y}
+        curves = [
+            Curve(label, {x: round(100 * y / first[x], 1) for x, y in points.items() if x in first})
+            for label, points in self.curves
+        ]
+        return Chart(f"{self.title}, against the {self.curves[0].label}", "%", curves)
+
     @property
     def spans_decades(self) -> bool:
         values = [y for curve in self.curves for y in curve.points.values() if y > 0]

@@ -115,6 +115,8 @@ def _drawings(run: Run) -> Iterator[Drawing]:
             if len(chart.xs) > 1 and (metric in directed or not directed) and drawn < _MOST_CHARTS:
                 drawn += 1
                 yield _drawing(name, chart)
+                if measured[0][0] == "median" and len(chart.curves) > 1:
+                    yield _drawing(name, chart.against_first())
 
 
 def _drawing(name: str, chart: Chart) -> Drawing:

@@ -118,17 +118,22 @@ def _graded(loss: float) -> Mark:
 def story(run: Run, node: str) -> Iterator[tuple[str, str]]:
     """A node's cases in this run, and how it fared in the runs before."""
     found = run.findings
-    yield from (("reason", line) for line in found.bad_nodes.get(node, ())[:1])
     if node in found.untested:
         yield "advice", f"Untested: {found.untested[node]}"
     cases = cases_by_node(run).get(node, [])
     for case in sorted(cases, key=lambda case: (case.retest, case.status not in BAD))[:200]:
         yield case.status, f"{case.status:<9} {case.id}  {summary.remark(case)}"
+    if not cases:
+        yield "fact", "No case of this run was on it."
     yield "heading", "Earlier runs"
-    for earlier in history.earlier_runs(run, {case.test for case in cases}):
+    told = False
+    for earlier in history.earlier_runs(run):
         own = [case for case in cases_by_node(earlier).get(node, ()) if not case.retest]
         if own:
+            told = True
             verdict = by_verdict(earlier).get(node, ABSENT)
             counts = tally(Counter(case.status for case in own))
             when = format_moment(earlier.created)
             yield verdict.tone, f"{when}  {verdict.meaning}: {counts}  {summary.remark(own[0])}"
+    if not told:
+        yield "fact", f"It was in none of the last {history.MOST_RUNS}."

@@ -7,7 +7,7 @@ from math import comb
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import count, one_line, rounded
-from hpcconsole.base.units import format_duration, format_moment, format_size
+from hpcconsole.base.units import at_size, format_duration, format_moment
 from hpcconsole.catalog.ids import case_id
 from hpcconsole.results.advice import next_step
 from hpcconsole.results.status import LIVE, Series, Status, tally
@@ -35,8 +35,7 @@ def figure(series: Series) -> str:
         return ""
     pick = max if series.better == "higher" else min
     size, value = pick(series.points(), key=lambda point: point[1])
-    at = "" if size is None else f" at {format_size(size)}"
-    return f"{series.metric} {rounded(value)}{' ' * bool(series.unit)}{series.unit}{at}"
+    return f"{series.metric} {rounded(value)}{' ' * bool(series.unit)}{series.unit}{at_size(size)}"
 
 
 def remark(case: CaseRun) -> str:

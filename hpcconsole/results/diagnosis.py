@@ -1,6 +1,6 @@
 """From a sweep's results to bad nodes, bad links, and the retests that would settle the rest."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
@@ -98,8 +98,12 @@ class _Inquiry:
                 groups[self._kind(trial.nodes)].append(trial)
         self._norms = {kind: Norm(t.metrics for t in group) for kind, group in groups.items()}
         for kind, norm in self._norms.items():
-            if norm.has_metrics and not norm.compares:
-                where = hostlist.fold(node for trial in groups[kind] for node in trial.nodes)
+            members = {node for trial in groups[kind] for node in trial.nodes}
+            sizes = Counter(hardware.get(node, "") for node in members)
+            # Many pairs with the same two rare nodes still say little about those two.
+            few = {n for n in members if not norm.compares or sizes[hardware.get(n, "")] < 3}
+            if norm.has_metrics and few:
+                where = hostlist.fold(few)
                 result.notes.append(f"{test} on {where}: not compared, under {MIN_GROUP} alike")
         self._faults: dict[Trial, str] = {}
         self._keys: set[Key] = set()

@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from hpcconsole.base.text import rounded
-from hpcconsole.base.units import format_size
+from hpcconsole.base.units import at_size
 from hpcconsole.results.status import Series
 
 MIN_GROUP = 5
@@ -107,10 +107,10 @@ class Norm:
 
 
 def _figures(series: Series, size: int | None, value: float, usual: _Usual) -> str:
-    at = "" if size is None else f" at {format_size(size)}"
     change = value / usual.value - 1
+    side = "above" if change > 0 else "below"
     amount = f"{rounded(value)} {series.unit}".strip()
     return (
-        f"{series.label}{at} is {amount}, {abs(change):.0%} {'above' if change > 0 else 'below'} "
+        f"{series.label}{at_size(size)} is {amount}, {abs(change):.0%} {side} "
         f"the median of {rounded(usual.value)} among {usual.members:,} alike"
     )

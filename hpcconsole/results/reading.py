@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from hpcconsole.base.text import exact, one_line
-from hpcconsole.base.units import format_size, parse_size
+from hpcconsole.base.units import at_size, format_size, parse_size
 from hpcconsole.results.lines import Lines
 from hpcconsole.results.osu_faults import Asked, find_fault
 from hpcconsole.results.osu_reader import OsuReader
@@ -60,9 +60,8 @@ class _Measure:
             how = f"above the maximum of {exact(high)}"
         else:
             return
-        at = "" if size is None else f" at size {format_size(size)}"
         amount = f"{exact(value)} {unit}".strip()
-        self.fault = self.fault or f"{self.found.metric} is {amount}{at}, {how}"
+        self.fault = self.fault or f"{self.found.metric} is {amount}{at_size(size)}, {how}"
 
     def verdict(self) -> str:
         if self.fault or self._judged:

@@ -10,10 +10,11 @@ from hpcconsole.runs.state import Run
 MOST_RUNS = 20
 
 
-def earlier_runs(run: Run, tests: Collection[str]) -> Iterator[Run]:
-    """The latest few before it on the same cluster that ran any of these tests, newest first."""
+def earlier_runs(run: Run, tests: Collection[str] = ()) -> Iterator[Run]:
+    """The latest few before it on the same cluster, newest first. `tests` narrows them."""
     summaries = store.summaries(run_id for run_id in store.ids() if run_id < run.id)
-    related = (s for s in summaries if s.cluster == run.cluster and set(s.tests) & set(tests))
+    nearby = (summary for summary in summaries if summary.cluster == run.cluster)
+    related = (summary for summary in nearby if not tests or set(summary.tests) & set(tests))
     for summary in islice(related, MOST_RUNS):
         try:
             yield store.Stored(store.root() / summary.id).run

@@ -56,7 +56,8 @@ def pairs(nodes: Sequence[Node], rounds: int, seed: int) -> Iterator[tuple[str, 
             kinds[node.hardware].append(node.name)
     pools = sorted(kinds.values(), key=len, reverse=True)
     while len(pools) > 1 and len(pools[-1]) < 6:
-        pools[-2] += pools.pop()
+        few = pools.pop()
+        pools[-1] += few
     shuffler = random.Random(seed)
     for pool in pools:
         shuffler.shuffle(pool)

@@ -149,7 +149,7 @@ class Reader(Dialog[None]):
 
     BINDINGS = [*keys.bindings("move(1)", "move(-1)", "top", "bottom"), Binding("q", "leave")]
     DEFAULT_CLASSES = "whole"
-    hints = (("j/k", "scroll"), ("Esc", "back"))
+    hints: Sequence[tuple[str, str]] = (("j/k", "scroll"), ("Esc", "back"))
 
     def __init__(self, heading: str, pieces: Iterable[Piece], separator: str = "\n") -> None:
         super().__init__(heading)

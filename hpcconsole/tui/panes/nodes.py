@@ -120,7 +120,7 @@ class NodesPane(Pane):
         legend: dict[tuple[str, str, str], int] = Counter()
         for (tone, symbol, meaning), number in kinds.items():
             legend[tone, "1-9" if symbol.isdigit() else symbol, meaning] += number
-        pieces = [[(t, s), ("muted", f" {m} {n:,}  ")] for (t, s, m), n in legend.items()]
+        pieces = [[(t, s), ("muted", f" {m}: {n:,}   ")] for (t, s, m), n in legend.items()]
         self._legend.say(piece for pair in pieces for piece in pair)
         self.map.show(names)
 
@@ -200,19 +200,32 @@ def _chart(run: Run, node: str) -> curves.Chart | None:
     measured = [(c.id, c.last.metrics) for c in cases if fleet.unplaced(c) == fleet.unplaced(first)]
     named = next((s for s in first.last.metrics if first.reason.startswith(s.label)), None)
     metric = (named or first.last.metrics[0]).metric
-    return curves.chart_of([("median", fleet.fleet_median(run, first)), *measured[:3]], metric)
+    return curves.chart_of(
+        [
+            ("median", fleet.fleet_median(run, first)),
+            *measured[: 1 if first.last.metrics[0].sizes else 3],
+        ],
+        metric,
+    )
 
 
 class NodeReader(Reader):
-    BINDINGS = keys.bindings("aside(-1)", "aside(1)")
-    DEFAULT_CSS = "NodeReader PlotView { height: 62%; }"
+    BINDINGS = keys.bindings("aside(-1)", "aside(1)", "view")
+    DEFAULT_CSS = "NodeReader PlotView { height: 66%; }"
 
     def __init__(self, node: str, lines: list[Piece], chart: curves.Chart | None) -> None:
         super().__init__(f"Node {node}" + (f": {chart.title}" if chart else ""), lines)
         self.plot = PlotView()
         self.plot.can_focus = False
         self.plot.display = bool(chart and chart.xs)
+        self._charts = [chart, chart.against_first()] if chart else []
         if chart:
+            self.hints = (("v", "values or % of median"), ("Left/Right", "cursor"), *self.hints)
+        self.action_view()
+
+    def action_view(self) -> None:
+        self._charts.reverse()
+        for chart in self._charts[:1]:
             self.plot.show(chart, chart.spans_decades)
 
     def body(self) -> Iterable[Widget]:

@@ -133,7 +133,7 @@ class ResultsPane(ListPane[CaseRun]):
         self.status.say([*pieces, self.tally()[0]], self.tally()[1:])
         lines = [("key", case.id), *summary.account(run, case, case.last)] if case else []
         if found := summary.suspects_line(run):
-            lines.insert(1, ("warning", f"{found} (6 shows the map)"))
+            lines.append(("warning", found))
         self.detail.say(lines)
 
     def action_open(self) -> None:

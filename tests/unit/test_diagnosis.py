@@ -1,0 +1,160 @@
+import random
+from collections import Counter
+
+import pytest
+
+from hpcconsole.backends.model import Node
+from hpcconsole.results.compare import Outcome, compare
+from hpcconsole.results.diagnosis import Trial, diagnose
+from hpcconsole.results.status import Series, Status
+from hpcconsole.runs.sweep import pairs
+
+SIZES = [1 << power for power in range(8)]
+
+
+class Fleet:
+    """Two kinds of node, one half as fast, with 3% noise on each case and on each point."""
+
+    def __init__(self, count, seed, *, curves=False):
+        self.chance = random.Random(seed)
+        self.nodes = [Node(f"n{n}", "idle", 64 if n % 4 else 32, 1 << 38) for n in range(count)]
+        self.hardware = {node.name: node.hardware for node in self.nodes}
+        self.speed = {node.name: node.cpus for node in self.nodes}
+        self.slow_links, self.broken, self.curves = set(), set(), curves
+
+    def trial(self, nodes, retest=False):
+        name = f"t@{','.join(nodes)}"
+        if self.broken & set(nodes):
+            return Trial(name, "t", nodes, Status.FAILED, "exit code 1", retest=retest)
+        speed = min(map(self.speed.get, nodes)) * self.chance.gauss(1, 0.03)
+        speed *= 0.7 if frozenset(nodes) in self.slow_links else 1
+        series = Series("", "rate", "", "higher", [], [speed])
+        if self.curves:
+            times = [size / speed * self.chance.gauss(1, 0.03) for size in SIZES]
+            series = Series("", "time", "", "lower", SIZES, times)
+        return Trial(name, "t", nodes, Status.PASSED, "", [series], retest=retest)
+
+    def sweep(self, each, *, may_retest=True):
+        groups = pairs(self.nodes, 3, 0) if each == "pair" else [(n.name,) for n in self.nodes]
+        trials = [self.trial(group) for group in groups]
+        for _ in range(5):
+            found = diagnose(trials, self.hardware, may_retest=may_retest)
+            if not found.retests:
+                return found
+            trials += [self.trial(nodes, retest=True) for _, nodes in found.retests]
+        raise AssertionError("the retests never end")
+
+
+@pytest.mark.parametrize("curves", [False, True], ids=["numbers", "curves"])
+@pytest.mark.parametrize("each", ["node", "pair"])
+def test_slow_nodes_are_found_and_healthy_ones_are_not_accused(each, curves):
+    found = accused = 0
+    for seed in range(10):
+        fleet = Fleet(2000, seed, curves=curves)
+        slow = set(fleet.chance.sample(sorted(fleet.speed), 20))
+        for name in slow:
+            fleet.speed[name] *= 0.8
+        named = fleet.sweep(each).bad_nodes.keys()
+        found, accused = found + len(named & slow), accused + len(named - slow)
+    assert found >= 0.99 * 200
+    assert accused < 0.001 * 19_800
+
+
+@pytest.mark.parametrize("each", ["node", "pair"])
+def test_a_healthy_machine_accuses_nobody(each):
+    for seed in range(5):
+        found = Fleet(500, seed).sweep(each)
+        assert (found.bad_nodes, found.bad_links, found.outliers, len(found.good)) == (
+            {},
+            {},
+            {},
+            500,
+        )
+
+
+def test_a_bad_link_is_told_from_a_bad_node_and_the_partners_are_cleared():
+    fleet = Fleet(40, 1)
+    link = next(pair for pair in pairs(fleet.nodes, 3, 0) if "n5" not in pair and "n6" not in pair)
+    fleet.slow_links.add(frozenset(link))
+    fleet.speed["n5"] *= 0.7
+    fleet.broken.add("n6")
+    found = fleet.sweep("pair")
+    assert (sorted(found.bad_nodes), list(found.bad_links)) == (["n5", "n6"], [",".join(link)])
+    assert (len(found.good), found.untested) == (38, {})
+
+
+def test_a_broken_node_is_named_even_among_four():
+    fleet = Fleet(4, 1)
+    fleet.broken.add("n2")
+    found = fleet.sweep("pair")
+    assert (list(found.bad_nodes), sorted(found.good)) == (["n2"], ["n0", "n1", "n3"])
+
+
+def test_without_retests_an_outlier_is_neither_good_nor_bad():
+    fleet = Fleet(40, 1)
+    fleet.speed["n5"] *= 0.5
+    found = fleet.sweep("node", may_retest=False)
+    assert (found.bad_nodes, found.outliers) == ({}, {})
+    assert found.untested["n5"].startswith("suspect, not confirmed")
+
+
+def test_a_small_group_is_not_compared():
+    fleet = Fleet(12, 1)
+    fleet.speed["n4"] *= 0.5
+    found = fleet.sweep("node")
+    assert (found.bad_nodes, found.notes) == ({}, ["t on n[0,4,8]: not compared, under 5 alike"])
+
+
+def test_a_test_that_fails_everywhere_accuses_no_node_and_vouches_for_none():
+    fleet = Fleet(8, 1)
+    fleet.broken = set(fleet.speed)
+    found = fleet.sweep("node")
+    assert (found.bad_nodes, found.good, len(found.untested)) == ({}, [], 8)
+
+
+def test_a_step_in_the_last_printed_digit_is_no_outlier():
+    values = {f"n{n}": 0.06 if n == 3 else 0.05 for n in range(9)}
+    trials = [
+        Trial(n, "t", (n,), Status.PASSED, "", [Series("", "time", "us", "lower", [], [value])])
+        for n, value in values.items()
+    ]
+    assert diagnose(trials, dict.fromkeys(values, ""), may_retest=True).retests == []
+
+
+@pytest.mark.parametrize("count", [2, 3, 5, 8, 31])
+def test_rounds_cover_every_node_and_repeat_no_pair(count):
+    nodes = [Node(f"n{n}", "idle", 4, 1) for n in range(count)]
+    one, three, every = (list(pairs(nodes, rounds, 7)) for rounds in (1, 3, 99))
+    assert len({name for pair in one for name in pair}) == count
+    assert len({name for pair in one[: count // 2] for name in pair}) == count // 2 * 2
+    assert len(set(three)) == len(three)
+    assert max(Counter(name for pair in three for name in pair).values()) <= 3
+    assert len(set(every)) == count * (count - 1) // 2
+
+
+def outcomes(fleet):
+    trials = (fleet.trial((node.name,)) for node in fleet.nodes)
+    return {t.id: Outcome(t.test, t.nodes, t.status, t.reason, t.metrics) for t in trials}
+
+
+def test_comparing_sweeps_finds_what_moved_and_not_the_noise():
+    fleet = Fleet(1000, 1)
+    fleet.broken = {"n1"}
+    old = outcomes(fleet)
+    fleet.broken = {"n2"}
+    fleet.speed["n3"] *= 0.6
+    changes = compare(old, outcomes(fleet))
+    assert [(c.kind, c.nodes) for c in changes] == [
+        ("new failure", "n2"),
+        ("worse", "n3"),
+        ("fixed", "n1"),
+    ]
+
+
+def test_a_whole_machine_that_slowed_is_one_change():
+    fleet = Fleet(200, 1)
+    old = outcomes(fleet)
+    fleet.speed = {name: speed * 0.8 for name, speed in fleet.speed.items()}
+    assert [(c.kind, c.nodes) for c in compare(old, outcomes(fleet))] == [
+        ("worse", "median of all")
+    ]

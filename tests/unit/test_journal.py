@@ -1,0 +1,71 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from hpcconsole.base.errors import Problem
+from hpcconsole.runs.drive.inbox import parse
+from hpcconsole.runs.journal import LeaseLost, Reader, Writer, lease_is_held
+
+
+def kinds(reader):
+    return [event["e"] for event in reader.events()]
+
+
+def test_a_torn_last_line_is_left_until_it_is_whole(tmp_path):
+    Writer(tmp_path, 1).abandon()
+    reader = Reader(tmp_path)
+    with open(tmp_path / "journal-1.jsonl", "ab", buffering=0) as file:
+        file.write(b'{"e":"a"}\n{"e":')
+        assert kinds(reader) == ["driver", "a"]
+        file.write(b'"b"}\n{"e":"never')
+        assert kinds(reader) == ["b"]
+    Writer(tmp_path, 2).close()
+    assert kinds(reader) == ["driver", "released"]
+
+
+def test_damage_in_the_middle_is_reported_and_not_skipped(tmp_path):
+    (tmp_path / "journal-1.jsonl").write_text('{"e":"a"}\noops\n{"e":"b"}\n')
+    with pytest.raises(Problem, match="damaged at byte 10"):
+        kinds(Reader(tmp_path))
+
+
+def test_a_live_holder_keeps_the_lease_until_it_lets_go(tmp_path):
+    holder = Writer(tmp_path, 1)
+    assert Writer.take_over(tmp_path, 1) is None
+    holder.close()
+    successor = Writer.take_over(tmp_path, 1)
+    assert Writer.take_over(tmp_path, 1) is None
+    successor.close()
+
+
+def test_the_lease_of_a_dead_process_on_this_host_ends_at_once(tmp_path):
+    code = "import pathlib, hpcconsole.runs.journal as j; j.Writer(pathlib.Path(), 1)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert not lease_is_held(tmp_path, 1)
+
+
+def test_a_lease_from_another_host_holds_until_it_expires(tmp_path):
+    path = tmp_path / "journal-1.jsonl"
+    path.write_text(json.dumps({"e": "driver", "host": "login2", "pid": 1, "stamp": "x"}) + "\n")
+    assert lease_is_held(tmp_path, 1)
+    os.utime(path, (0, path.stat().st_mtime - 61))
+    assert not lease_is_held(tmp_path, 1)
+
+
+def test_a_driver_that_lost_its_lease_writes_nothing_more(tmp_path):
+    slow = Writer(tmp_path, 1)
+    Writer(tmp_path, 2).close()
+    slow.add({"e": "late"})
+    with pytest.raises(LeaseLost):
+        slow.close()
+    assert "late" not in kinds(Reader(tmp_path))
+
+
+def test_a_record_that_is_torn_anywhere_is_not_read():
+    line = b"0.1.0.exit:exit\tkey=0.1.0\tcode=10\twhy=end\tend"
+    assert parse(line) == {"0.1.0.exit": ("exit", {"key": "0.1.0", "code": "10", "why": "end"})}
+    for length in range(len(line)):
+        assert parse(line[:length]) == parse(line[:length] + b"\0" + line[length + 1 :]) == {}

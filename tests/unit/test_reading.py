@@ -1,0 +1,86 @@
+import random
+import tracemalloc
+from itertools import pairwise
+
+import pytest
+
+from hpcconsole.results.advice import next_step
+from hpcconsole.results.reading import Reading
+
+
+@pytest.fixture
+def judge(loaded):
+    def faults(checks, *chunks):
+        reading = Reading(loaded(f"[tests.a]\ncommand = 'x'\n{checks}").tests["a"].first)
+        for chunk in chunks:
+            reading.feed(0, "stdout", chunk)
+        reading.feed(0, "stdout", b"", last=True)
+        return reading.faults()
+
+    return faults
+
+
+@pytest.mark.parametrize(
+    ("bounds", "output", "fault"),
+    [
+        ("min = 5", "v 5\nv 9", None),
+        ("min = 5", "v 9\nv 4.5\nv 9", "m is 4.5, below the minimum of 5"),
+        ("max = 5", "v 5.1", "m is 5.1, above the maximum of 5"),
+        ("reference = 100, tolerance = '10%'", "v 90\nv 110", None),
+        ("reference = 100, tolerance = 0.1", "v 111", "m is 111, above the maximum of 110"),
+        ("reference = 100, tolerance = 0.1, better = 'higher'", "v 200", None),
+        ("min = 5", "v nan", "m is nan, not finite"),
+        ("unit = 's'", "v inf", "m is inf s, not finite"),
+        ("min = 5", "v 1,5", 'm is not a number in "v 1,5"'),
+        ("min = 5", "nothing", r"metric m is missing: no stdout line matches '^v (\S+)'"),
+    ],
+)
+def test_every_match_of_a_metric_must_meet_its_bounds(judge, bounds, output, fault):
+    checks = rf"metrics.m = {{ pattern = '^v (\S+)', {bounds} }}"
+    assert judge(checks, output.encode()) == [fault] * bool(fault)
+
+
+def test_a_bound_can_hold_one_size_of_a_curve(judge):
+    checks = r"metrics.m = { pattern = '(?P<size>\S+) (?P<value>\S+)', size = '1K', max = 2 }"
+    assert judge(checks, b"1024 1\n2K 9\n") == []
+    assert judge(checks, b"1K 3\n") == ["m is 3 at size 1K, above the maximum of 2"]
+    assert judge(checks, b"2K 1\n") == ["metric m is missing at size 1K"]
+
+
+def test_patterns_match_within_a_line_however_the_output_is_chunked(judge):
+    checks = r"expect = { stdout = ['^né$', '^done$'], not_stdout = ['one\stwo', '^bad$'] }"
+    output = b"one\ntwo\r\n\xff\x00\nn\xc3\xa9\r\n\x1b[32mdone\x1b[0m"
+    chance = random.Random(1)
+    for _ in range(40):
+        cuts = [0, *sorted(chance.sample(range(len(output)), 6)), len(output)]
+        assert judge(checks, *(output[a:b] for a, b in pairwise(cuts))) == []
+    assert "matches '^bad$'" in judge(checks, output, b"\nbad\n")[0]
+
+
+def test_an_endless_line_is_searched_whole_in_bounded_memory(judge):
+    block = b"x" * (1 << 20)
+    checks = "expect = { not_stdout = ['^x+$', 'NEEDLE'] }"
+    judge(checks)
+    tracemalloc.start()
+    faults = judge(checks, b"y", *[block] * 20, block + b"NEE", b"DLE", *[block] * 20)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "NEEDLE" in faults[0]
+    assert peak < 30 << 20
+
+
+@pytest.mark.parametrize(
+    ("reason", "advice"),
+    [
+        ("each rank started alone", "--mpi=pmi2"),
+        ("module load gcc failed", "module avail"),
+        ("exit code 127: x: command not found", "PATH"),
+        ("it ran past its memory limit", "resources.memory"),
+        ("it ran past its time limit of 5m", "resources.time"),
+        ("rejected: Invalid account or account/partition combination specified", "--account"),
+        ("rejected: Invalid partition name specified", "--partition"),
+    ],
+)
+def test_common_causes_come_with_a_next_step(reason, advice):
+    assert advice in next_step(reason, [])
+    assert next_step("exit code 3", []) == ""
