@@ -83,7 +83,7 @@ class Backend(ABC):
     def poll(self, job_ids: Sequence[str]) -> Poll:
         """Every job of the user's. The ids are the ones that we are waiting for."""
 
-    def recall(self, names: Sequence[str], since: float) -> list[Seen]:
+    def recall(self, jobs: Sequence[Target], since: float) -> list[Seen]:
         """What accounting, if there is any, knows of jobs that a poll no longer lists."""
         return []
 

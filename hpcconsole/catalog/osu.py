@@ -123,28 +123,33 @@ class Osu(Model):
     def on_gpu(self) -> bool:
         return bool(self.gpu) and self.family not in (Family.BARRIER, Family.START_UP)
 
-    @property
-    def largest_size(self) -> int | None:
+    def sizes(self, ranks: int) -> SizeRange:
+        """`mem_limit` lowers the largest size, as OSU's own -M did until 7.5 dropped it."""
+        low, high = self.message_size
+        if self.mem_limit is None or self.family not in _GROUPS:
+            return self.message_size
+        one_for_each_rank = re.search("gather|alltoall|_i?scatter", self.benchmark)
+        room = self.mem_limit // (ranks if one_for_each_rank else 1)
+        return SizeRange(low, min(room, 1 << 20 if high is None else high))
+
+    def largest_size(self, ranks: int) -> int | None:
         """The size that a whole table reaches, to within one doubling."""
         if not self.sized or any(arg.startswith(("-m", "--mes")) for arg in self.extra_args):
             return None
-        if self.message_size.high is not None:
-            return self.message_size.high
-        return 1 << 20 if self.family in _GROUPS else 4 << 20
+        high = self.sizes(ranks).high
+        return high if high is not None else 1 << 20 if self.family in _GROUPS else 4 << 20
 
-    def arguments(self) -> list[str]:
+    def arguments(self, ranks: int) -> list[str]:
         """Short options only, since 5.x has no long ones."""
         if self.family is Family.START_UP:
             return list(self.extra_args)
         words = []
-        if self.sized and self.message_size != SizeRange():
+        if self.sized and (sizes := self.sizes(ranks)) != SizeRange():
             # Always with the colon, and in bytes: `-m 128` can crash, and `1K` is read as 1.
-            words += ["-m", ":".join("" if n is None else str(n) for n in self.message_size)]
+            words += ["-m", ":".join("" if n is None else str(n) for n in sizes)]
         grouped = self.family in _GROUPS
-        numbers = {"-i": self.iterations, "-x": self.warmup, "-M": self.mem_limit}
-        for flag, number in numbers.items():
-            if number is not None and (grouped or flag != "-M"):
-                words += [flag, str(number)]
+        for flag, number in (("-i", self.iterations), ("-x", self.warmup)):
+            words += [] if number is None else [flag, str(number)]
         words += ["-f"] * (self.full and grouped) + ["-c"] * self.validates
         words += self.extra_args
         if self.on_gpu:
@@ -155,8 +160,8 @@ class Osu(Model):
                 )
         return words
 
-    def command(self) -> str:
-        return shlex.join(["hc_osu", self.benchmarks_dir, self.benchmark, *self.arguments()])
+    def command(self, ranks: int) -> str:
+        return shlex.join(["hc_osu", self.benchmarks_dir, self.benchmark, *self.arguments(ranks)])
 
     def fit(self, asked: Resources) -> Resources:
         """The resources that give this benchmark a rank count it can run with."""

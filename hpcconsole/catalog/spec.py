@@ -136,10 +136,8 @@ def _completed(program: Program) -> Program:
         time = max(part.time for part in parts)
         values["components"] = tuple(part.but(time=time) for part in parts)
     if program.osu:
-        values |= {
-            "command": program.osu.command(),
-            "resources": program.osu.fit(program.resources),
-        }
+        resources = program.osu.fit(program.resources)
+        values |= {"command": program.osu.command(resources.ranks), "resources": resources}
     elif (program.wrapper or program.container) and not program.launches and not _sources(program):
         # Left as it is, the command would run bare and could pass without ever being wrapped.
         command = program.command.strip()

@@ -8,6 +8,10 @@ _TROUBLE = re.compile(
     r"error|fail|fatal|abort|denied|not found|no such|cannot|unable|invalid|killed|fault|requires",
     re.IGNORECASE,
 )
+# What a launcher says after a rank has failed, whatever the cause.
+_AFTERMATH = re.compile(
+    r"srun: error: .*task.*: (Exited|Terminated|Killed)|.*STEP \S+ ON .*CANCELLED"
+)
 _ADVICE = {
     r"started alone|direct launched|PMI\w* ?(init|error|support)|OPAL ERROR|MPI_Init": (
         "The launcher and the MPI library do not speak the same PMI. Try --launcher "
@@ -62,4 +66,5 @@ def telling_lines(stdout: bytes, stderr: bytes) -> list[str]:
         for data in (stdout, stderr)
     )
     lines = list(dict.fromkeys(filter(_TROUBLE.search, out + err))) or err or out
+    lines = [line for line in lines if not _AFTERMATH.match(line)] or lines
     return [one_line(line, 300) for line in lines[-5:]]

@@ -78,8 +78,8 @@ def _without_table(output: OsuReader, asked: Asked, ending: str) -> Fault | None
     cause = output.complaint or ending
     if "requires" in cause and "two processes" in cause and (asked.ranks or 0) >= 2:
         return Fault(Kind.NO_TABLE, f'each rank started alone, so OSU said "{cause}"')
-    what = "OSU printed no table" if output.printed else "OSU's output is empty"
-    return Fault(Kind.NO_TABLE, f"{what}: {cause}" if cause else what)
+    what = "OSU printed no table" if output.printed or output.complaint else "OSU's output is empty"
+    return Fault(Kind.NO_TABLE, f"{what} ({cause})" if cause else what)
 
 
 def _bad_cell(table: Table) -> Fault | None:

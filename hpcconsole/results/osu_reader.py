@@ -33,7 +33,7 @@ _CRASH = re.compile(
     r"Signal: \w.*\(\d+\)|Caught signal \d+.*|exited on signal \d+[^.]*|exiting improperly"
     r"|BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES|Segmentation fault|stack smashing"
     r"|MPI_ABORT was invoked|An error occurred in MPI_\w+|Fatal error in \w*MPI\w+"
-    r"|returned a non-zero exit code|exited with non-zero status|srun: error: .*task.*: .*"
+    r"|returned a non-zero exit code|exited with non-zero status|srun: error: .*task.*: (?!Exited).*"
     r"|CANCELLED AT .*"
 )
 _COMPLAINT = re.compile(

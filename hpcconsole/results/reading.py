@@ -158,7 +158,7 @@ class Reading:
         if not (osu := program.osu):
             return ""
         ranks = program.resources.ranks
-        asked = Asked(osu.benchmark, osu.largest_size, ranks, osu.on_gpu, osu.validates)
+        asked = Asked(osu.benchmark, osu.largest_size(ranks), ranks, osu.on_gpu, osu.validates)
         fault = find_fault(self._osu[stage], asked, exit_code)
         return fault.reason if fault else ""
 

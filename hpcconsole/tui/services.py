@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from textual.app import App
-from textual.filter import LineFilter
+from textual.filter import LineFilter, NoColor
 from textual.screen import Screen
 
 from hpcconsole.base.errors import Problem, describe
@@ -24,6 +24,8 @@ class Services(App[str]):
 
     CSS = """
     Toast { padding: 0 1; margin-top: 0; margin-bottom: 1; width: auto; max-width: 90%; }
+    .-no-colour .input--cursor { text-style: reverse; }
+    .-no-colour .option-list--option-highlighted { text-style: reverse !important; }
     CommandPalette SearchIcon { display: none; }
     """
 
@@ -31,7 +33,10 @@ class Services(App[str]):
         super().__init__()
         self.animation_level = "none"
         self.unicode = look.has_unicode()
-        self._ascii = [] if self.unicode else [look.Ascii()]
+        self._plainer: list[LineFilter] = [] if self.unicode else [look.Ascii()]
+        if self.no_color:  # left alone, Textual draws in shades of grey
+            self._plainer.append(NoColor())
+            self.add_class("-no-colour")
         try:
             self._wear(look.load(look.remembered()))
         except Problem as error:
@@ -39,7 +44,7 @@ class Services(App[str]):
             self.call_later(self.warn, str(error))
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *self._ascii]
+        return [*super().get_line_filters(), *self._plainer]
 
     def background(
         self,

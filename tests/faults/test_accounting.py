@@ -1,6 +1,5 @@
 """On a lab with slurmdbd, real submit limits, and a controller that forgets jobs quickly."""
 
-
 import pytest
 
 from tests.support.lab import Lab

@@ -59,7 +59,7 @@ def test_a_work_directory_that_the_nodes_cannot_see_is_named(slurm):
 @contextmanager
 def small_disk(path):
     path.mkdir(exist_ok=True)
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", path]).returncode:
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", path]).returncode:
         missing("a small file system needs root")
     try:
         yield
@@ -137,9 +137,10 @@ def test_odd_text_stays_text_from_the_test_file_to_every_export(remote, packing)
     remote.workdir = remote.home / "w %j $(touch pwned) 'é\""
     remote.configure(workdir=str(remote.workdir))
     values = [*dict.fromkeys(nasty_texts(7, 20)), "=1+1", "@SUM(A1)"]
-    remote.define(
-        """[tests.odd]\ncommand = 'printf %s "$v" >HERE/got-$SLURM_JOB_ID-$$; echo "$v"; fail "$v"'"""
-    )
+    remote.define("""
+        [tests.odd]
+        command = 'printf %s "$v" >HERE/got-$SLURM_JOB_ID-$$; echo "$v"; fail "$v"'
+    """)
     done = remote("run", "odd", *packing, *(f"--set=v={value}" for value in values), status=1)
     got = [path.read_bytes().decode(errors="surrogateescape") for path in remote.home.glob("got-*")]
     assert sorted(got) == sorted(values)
@@ -168,10 +169,10 @@ def test_odd_text_stays_text_from_the_test_file_to_every_export(remote, packing)
 
 def test_odd_text_in_a_directive_reaches_slurm_as_it_is(slurm, lab):
     comments = [t for t in nasty_texts(8, 60) if t.isprintable() and t == t.strip()][:12]
-    lines = [
-        f"[tests.c.n{n}]\ncommand = 'true'\nresources.extra_args = {json.dumps(['--hold', f'--comment={text}'], ensure_ascii=False)}"
-        for n, text in enumerate(comments)
-    ]
+    lines = []
+    for number, text in enumerate(comments):
+        words = json.dumps(["--hold", f"--comment={text}"], ensure_ascii=False)
+        lines.append(f"[tests.c.n{number}]\ncommand = 'true'\nresources.extra_args = {words}")
     slurm.define("\n".join(lines).replace("${", "$${"))
     slurm("run", "c", "--detach")
     assert sorted(lab.jobs("<%k>")) == sorted(f"<{text}>" for text in comments)

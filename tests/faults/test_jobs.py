@@ -50,6 +50,7 @@ def test_a_dropped_connection_is_made_again(remote, lab):
 
 
 def test_a_poll_that_fails_without_a_word_changes_nothing(slurm):
+    slurm.write("polls", "")
     slurm.stand_in("squeue", "echo >>HERE/polls; exit 1")
     slurm.configure(output_wait="1s", poll_interval="1s")
     client, _ = running(slurm)

@@ -60,14 +60,14 @@ def test_a_key_in_the_agent_needs_no_passphrase(user, site):
 
 
 def test_an_encrypted_key_is_asked_about_until_the_passphrase_is_right(user, site):
-    keygen("-p", "-P", "", "-N", "right", "-f", site.key)
+    keygen("-p", "-P", "", "-N", "correct", "-f", site.key)
     site.start()
     assert "passphrase" in user("run", "smoke.job", status=3).stderr
     with Terminal(user, "run", "smoke.job") as terminal:
         terminal.expect("Passphrase for")
         terminal.press("wrong", "Enter")
         until(lambda: terminal.text().count("Passphrase for") == 2)
-        terminal.press("right", "Enter")
+        terminal.press("correct", "Enter")
         terminal.expect("exit status 0")
 
 

@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.support.tools import free_ports, need, until
@@ -72,5 +72,6 @@ class Lab:
         try:
             yield
         finally:
-            self("scontrol", "update", f"nodename={node}", "state=resume")
+            with suppress(subprocess.CalledProcessError):  # a downed node comes back by itself
+                self("scontrol", "update", f"nodename={node}", "state=resume")
             until(lambda: self("sinfo", "-h", "-p", "debug", "-n", node, "-o", "%t") == "idle")

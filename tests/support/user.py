@@ -90,7 +90,9 @@ class User:
         return sorted((self.home / "data/hpcconsole/runs").glob("[0-9]*"))
 
     def wait_for(self, case, status):
-        return until(lambda: self.runs() and (r := self.results()[case])["status"] == status and r)
+        return until(
+            lambda: self.runs() and (r := self.results().get(case)) and r["status"] == status and r
+        )
 
     def close(self):
         """Ends what the test left: its own processes, and any run that is still going."""

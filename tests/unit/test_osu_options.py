@@ -4,7 +4,7 @@ from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog.load import load
 from hpcconsole.catalog.select import select
 
-EVERYTHING = 'message_size = "1K:4K", iterations = 5, warmup = 0, mem_limit = "1M", validate = true'
+EVERYTHING = 'message_size = "1K:4K", iterations = 5, warmup = 0, mem_limit = "8K", validate = true'
 
 
 @pytest.mark.parametrize(
@@ -13,8 +13,9 @@ EVERYTHING = 'message_size = "1K:4K", iterations = 5, warmup = 0, mem_limit = "1
         ("osu_latency", "-m 1024:4096 -i 5 -x 0 -c", 2),
         ("osu_mbw_mr", "-m 1024:4096 -i 5 -x 0 -c", 4),
         ("osu_bw_fan_in", "-m 1024:4096 -i 5 -x 0", 4),
-        ("osu_iallreduce", "-m 1024:4096 -i 5 -x 0 -M 1048576 -f -c", 4),
-        ("osu_barrier", "-i 5 -x 0 -M 1048576 -f", 4),
+        ("osu_iallreduce", "-m 1024:4096 -i 5 -x 0 -f -c", 4),
+        ("osu_allgather", "-m 1024:2048 -i 5 -x 0 -f -c", 4),
+        ("osu_barrier", "-i 5 -x 0 -f", 4),
         ("osu_put_bw", "-m 1024:4096 -i 5 -x 0", 2),
         ("osu_cas_latency", "-i 5 -x 0 -c", 2),
         ("osu_init", "", 4),
@@ -23,7 +24,7 @@ EVERYTHING = 'message_size = "1K:4K", iterations = 5, warmup = 0, mem_limit = "1
 def test_a_benchmark_gets_only_what_it_accepts(loaded, benchmark, arguments, ranks):
     text = f'[tests.a]\nosu = {{ benchmark = "{benchmark}", {EVERYTHING} }}\nresources.nodes = 4'
     (program,) = loaded(text).tests["a"].first.programs
-    assert (" ".join(program.osu.arguments()), program.resources.ranks) == (arguments, ranks)
+    assert (" ".join(program.osu.arguments(ranks)), program.resources.ranks) == (arguments, ranks)
 
 
 def test_lists_make_cases_and_a_bare_size_gets_its_colon(loaded):
@@ -41,7 +42,7 @@ def test_lists_make_cases_and_a_bare_size_gets_its_colon(loaded):
 def test_gpu_buffers_come_last_and_ask_for_a_gpu(loaded):
     text = '[tests.a]\nosu = { benchmark = "osu_bw", gpu = "CUDA", extra_args = "-W 8" }'
     (program,) = loaded(text).tests["a"].first.programs
-    assert program.osu.arguments() == ["-W", "8", "-d", "cuda", "D", "D"]
+    assert program.osu.arguments(2) == ["-W", "8", "-d", "cuda", "D", "D"]
     assert program.resources.gpus == 1
 
 

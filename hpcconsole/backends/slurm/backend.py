@@ -123,13 +123,16 @@ export SLURM_EXPORT_ENV=ALL
                 active += [job] * (seen[-1].state.active and not site)
         return Poll(seen, Listing.of(active, _mark()))
 
-    def recall(self, names: Sequence[str], since: float) -> list[Seen]:
+    def recall(self, jobs: Sequence[Target], since: float) -> list[Seen]:
         if "slurmdbd" not in self.config.get("AccountingStorageType", ""):
             return []
         mark = _mark()
         hours = int((time.time() - since) / 3600) + 2
         argv = ["sacct", "-nXP", f"--delimiter={mark}", f"--starttime=now-{hours}hours"]
-        argv += [f"--name={','.join(names[:1000])}", "--format=JobID,State,NodeList,End,JobName"]
+        argv.append("--format=JobID,State,NodeList,End,JobName")
+        argv.append(f"--name={','.join(job.name for job in jobs[:1000])}")
+        if all(job.job_id.isdecimal() for job in jobs):  # a job that was held shows only by its id
+            argv.append(f"--jobs={','.join(job.job_id for job in jobs[:1000])}")
         return replies.accounted(self.ask(argv).text, mark)
 
     def everyone(self) -> Listing:

@@ -159,7 +159,7 @@ class Collector:
                 evidence += telling_lines(b"", log.data)
                 if step.started and not step.job.packed and _MEMORY.search(decode(log.data)):
                     found = endings.OUT_OF_MEMORY
-        if found.status is Status.FAILED and found.reason.startswith("exit code") and evidence:
+        if evidence and found.reason.startswith(("exit code", "OSU's output is empty")):
             found = found._replace(reason=f"{found.reason}: {evidence[-1]}")
         if step.name and not step.succeeded:
             found = found._replace(reason=f"stage {step.name}: {found.reason}")

@@ -132,5 +132,8 @@ class Inbox:
                 why = "the run's deadline passed before it could start"
                 context.end(step.attempt, verdict.untested(why, context.run.options.allow_untested))
             elif record["why"] == "blocked" and step is step.attempt.current:
-                why = f"stage {step.name} did not find what the stage before it left; rerun it"
+                why = "it did not find what the stage before it left; a rerun starts afresh"
                 context.end(step.attempt, Verdict(Status.ERROR, why, verdict.FILES_GONE))
+            elif record["why"] == "blocked" and not step.attempt.current.exit:
+                why = f"the scheduler started stage {step.name} before this one had ended"
+                context.stopping[step.attempt] = Verdict(Status.ERROR, why)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from shlex import quote
 
 from hpcconsole.backends.model import Answer, Submitted
-from hpcconsole.base.errors import Unreachable
 from hpcconsole.results.status import Status
 from hpcconsole.results.verdict import Verdict
 from hpcconsole.runs import definitions
@@ -17,6 +16,7 @@ from hpcconsole.runs.journal import read_blob
 from hpcconsole.runs.model import Blob, Job, Step
 from hpcconsole.runs.plan import Task
 from hpcconsole.shell import files
+from hpcconsole.shell.protocol import Reply
 
 _MOST_TRIES = 6
 _CANNOT_WRITE = 73
@@ -36,18 +36,24 @@ class Submitter:
         """How many tasks are worth offering. It narrows when the site's limit refuses some."""
         return 0 if time.monotonic() < self._paused_until else self._window
 
-    def prepare(self, arrays: Sequence[Sequence[Task]]) -> None:
-        """Sends the files that these jobs unpack."""
+    def prepare(self, arrays: Sequence[Sequence[Task]]) -> bool:
+        """Sends the files that these jobs unpack. Those whose files do not fit end as errors."""
         context = self._context
-        steps = (step for array in arrays for task in array for step in task.steps)
-        wanted = {step.attempt.definition.files for step in steps} - self._uploaded - {""}
+        attempts = [step.attempt for array in arrays for task in array for step in task.steps]
+        wanted = {attempt.definition.files for attempt in attempts} - self._uploaded - {""}
+        failed = {}
         for digest in wanted:
             data = definitions.archive_path(context.folder, digest).read_bytes()
             write = files.write_script(f"{context.run.remote}/files/{digest}.tar", data)
             reply = context.cluster.shell.run(f"{self._make_folders()} && {{ {write}; }}", shown="")
             if reply.code:
-                raise Unreachable(f"Cannot write to {context.run.remote}: {reply.complaint}")
-            self._uploaded.add(digest)
+                failed[digest] = Verdict(Status.ERROR, self._cannot_write(reply))
+            else:
+                self._uploaded.add(digest)
+        for attempt in attempts:
+            if attempt.definition.files in failed:
+                context.stopping[attempt] = failed[attempt.definition.files]
+        return not failed
 
     def send(self, arrays: Sequence[Sequence[Task]]) -> list[Task]:
         """Returns the tasks that have to wait for room."""
@@ -125,8 +131,7 @@ class Submitter:
         for (job, _), reply in zip(batch, replies, strict=True):
             answer = context.cluster.backend_for(job.where).parse_submit(reply)
             if reply.code == _CANNOT_WRITE:
-                why = f"cannot write to {context.run.remote}: {reply.complaint}"
-                answer = Submitted(Answer.REJECTED, message=why)
+                answer = Submitted(Answer.REJECTED, message=self._cannot_write(reply))
             self._record(job, answer)
             busy.append(answer.answer is Answer.BUSY)
         return busy
@@ -150,6 +155,9 @@ class Submitter:
             prefix = "" if step is step.attempt.current else f"its later stage {step.name} was "
             self._context.stopping[step.attempt] = Verdict(Status.ERROR, prefix + reason)
         self._context.emit("returned", keys=[step.key for step in job.steps()])
+
+    def _cannot_write(self, reply: Reply) -> str:
+        return f"cannot write to {self._context.run.remote}: {reply.complaint}"
 
     def _make_folders(self) -> str:
         return f"mkdir -p {quote(self._context.run.remote)}/{{{','.join(script.FOLDERS)}}}"

@@ -108,7 +108,9 @@ class Watch:
         unlisted = [job for job in jobs if job.where == "job" and self._has_unlisted(job)]
         if unlisted:
             since = min(job.at for job in unlisted)
-            for each in cluster.backend.recall([job.name for job in unlisted], since):
+            for each in cluster.backend.recall(
+                [Target(job.name, job.id) for job in unlisted], since
+            ):
                 seen[each.name].append(each)
         self._asked.clear()
         self._listed = {job: self._by_task(job) for job in jobs}

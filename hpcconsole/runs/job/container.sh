@@ -10,8 +10,11 @@ hc_add_container() { # Extends hc_words, the launcher's, with what enters the te
     fi
     if [[ $runtime == pyxis ]]; then
         hc_cache_image sqsh hc_pull_pyxis
-        mount=$(IFS=, && echo "$PWD:$PWD${mounts[*]:+,${mounts[*]}}")
-        hc_words+=("--container-image=$image" "--container-mounts=$mount" "--container-workdir=$PWD")
+        local all=$PWD:$PWD
+        for mount in ${mounts[@]+"${mounts[@]}"}; do
+            [[ $mount == *:* ]] && all+=,$mount || all+=,$mount:$mount
+        done
+        hc_words+=("--container-image=$image" "--container-mounts=$all" "--container-workdir=$PWD")
         return
     fi
     [[ $program ]] || skip "it needs a container runtime, and found neither Pyxis nor Apptainer"

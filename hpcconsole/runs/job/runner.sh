@@ -2,7 +2,7 @@
 # inbox. Needs bash 4.2. Built-ins throughout: a short case costs less than a few extra programs.
 
 hc_keys=() hc_dirs=() hc_defs=() hc_offsets=() hc_counts=() hc_values=()
-hc_pids=() hc_due=() hc_stopped=() hc_codes=() hc_cleanups=()
+hc_pids=() hc_due=() hc_stopped=() hc_codes=() hc_cleanups=() hc_full=()
 hc_stop='' hc_failed=0
 
 hc_case() { # key directory definition VARIABLE=VALUE...
@@ -14,7 +14,7 @@ hc_focus() { # index: makes it the case that the other functions work on
     hc_i=$1 hc_key=${hc_keys[$1]} hc_dir=${hc_dirs[$1]}
     HC_BASE=$hc_run/out/$hc_key
     hc_env=() hc_modules=() hc_programs=() hc_files='' hc_cleanup='' hc_admin='' hc_more=''
-    hc_stage=0 hc_good=0 HC_STAGE='' HC_WRAPPER='' HC_CORES='' HC_IMAGE='' HC_MOUNTS=''
+    hc_stage=0 hc_good=0 hc_wary='' HC_STAGE='' HC_WRAPPER='' HC_CORES='' HC_IMAGE='' HC_MOUNTS=''
     hc_define "${hc_defs[$1]}"
 }
 
@@ -206,6 +206,11 @@ hc_reap() { # index: its command, or its cleanup, has ended
     fi
     hc_codes[hc_i]=$code hc_stopped[hc_i]=${hc_stopped[hc_i]:-${hc_stop:+signal}}
     hc_end_group "$pid"
+    if [[ $hc_wary ]]; then
+        printf '%65536s' '' 2>/dev/null >"$HC_BASE.room" || hc_full[hc_i]=1
+        : >"$HC_BASE.room"
+        hc_spent+=("out/$hc_key.room")
+    fi
     hc_judge
     if [[ $hc_cleanup$hc_admin && -e $HC_BASE.undo ]] && [[ -z $hc_more || -z $hc_ok ]]; then
         hc_cleanup_process </dev/null &>"$HC_BASE.cleanup" &
@@ -218,6 +223,7 @@ hc_reap() { # index: its command, or its cleanup, has ended
 hc_judge() { # Sets hc_ok, and hc_said and hc_why from `fail` or `skip`.
     hc_ok='' hc_said='' hc_why=''
     [[ ! -s $HC_BASE.said ]] || read -r hc_said hc_why <"$HC_BASE.said"
+    [[ -z ${hc_full[hc_i]-} ]] || hc_said=error hc_why="No space left in $hc_run: output may be lost"
     [[ $hc_said${hc_stopped[hc_i]} || " $hc_good " != *" ${hc_codes[hc_i]} "* ]] || hc_ok=1
 }
 

@@ -16,7 +16,7 @@ from hpcconsole.catalog.spec import Program
 from hpcconsole.runs.model import Step
 from hpcconsole.runs.plan import Planner, Task
 
-RUNNER_BEGINS = "# ---- hpcconsole's runner: the same in every job ----"
+RUNNER_BEGINS = "# ---- hpcconsole's runner ----"
 FOLDERS = ("inbox", "jobs", "files", "out", "work")
 
 
@@ -68,15 +68,6 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
     lines = [
         "#!/bin/bash",
         *backend.directives(request),
-        f"hc_run={quote(run.remote)} hc_token={token}",
-        f"hc_lanes={shape.lanes} hc_allotted={shape.parts[0].time * packed} "
-        f"hc_deadline={int(deadline or 0)} hc_patience={run.settings.output_wait}",
-        f"hc_setup={quote(setup)} hc_wants_login={'1' * login} "
-        f"hc_mpi={'1' * any(program.launches for program in programs)}",
-        f"export HC_OSU_DIR={quote(run.settings.osu_dir)}",
-        f"export HC_RUNTIME={run.settings.container_runtime}",
-        f"export HPCCONSOLE_RUN={run.id} HPCCONSOLE_SCHEDULER={run.settings.scheduler}",
-        "",
         "hc_define() {\n    case $1 in",
         *(_definition(planner, backend, step, index) for index, step in definitions.values()),
         "    esac\n}\n",
@@ -84,6 +75,14 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
         *plan,
         "    esac\n}\n",
         RUNNER_BEGINS,
+        f"hc_run={quote(run.remote)} hc_token={token}",
+        f"hc_lanes={shape.lanes} hc_allotted={shape.parts[0].time * packed} "
+        f"hc_deadline={int(deadline or 0)} hc_patience={max(run.settings.output_wait, 30)}",
+        f"hc_setup={quote(setup)} hc_wants_login={'1' * login} "
+        f"hc_mpi={'1' * any(program.launches for program in programs)}",
+        f"export HC_OSU_DIR={quote(run.settings.osu_dir)}",
+        f"export HC_RUNTIME={run.settings.container_runtime}",
+        f"export HPCCONSOLE_RUN={run.id} HPCCONSOLE_SCHEDULER={run.settings.scheduler}",
         backend.job_environment,
         "",
         *[LOGIN] * login,
@@ -93,7 +92,9 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
     log = f"{run.remote}/jobs/{token}"
     after = "hc_after" if chained else ""
     command = backend.submit_command(request, script_path(run.remote, token), log, after)
-    return Submission(token, name, tasks, "\n".join(lines), command)
+    # sbatch refuses a script with CRLF in it. Any CR here is inside single quotes.
+    text = "\n".join(lines).replace("\r", r"'$'\r''")
+    return Submission(token, name, tasks, text, command)
 
 
 def _family(tests: set[str]) -> str:
@@ -105,7 +106,8 @@ def own_part(script: str, key: str) -> str:
     """A script as it concerns one step: without the runner, and without the other cases."""
     head, _, plan = script.partition(RUNNER_BEGINS)[0].rpartition("hc_plan() {")
     own = re.search(rf"(?s)hc_case {re.escape(key)} .*?(?=\n +hc_case |\n +;;)", plan)
-    return f"{head}{own[0] if own else ''}\n"
+    setup = re.search(r"(?s)\nhc_setup=(?!'' ).*?(?= hc_wants_login=)", script)
+    return f"{head}{own[0] if own else ''}{setup[0] if setup else ''}\n"
 
 
 def _pieces(programs: list[Program], has_files: bool) -> list[str]:
@@ -129,6 +131,12 @@ def _case_line(planner: Planner, step: Step, index: int) -> str:
     return shlex.join(["hc_case", step.key, attempt.folder, str(index), *words])
 
 
+def _passes_on_silence(program: Program) -> bool:
+    """Whether output that a full disk swallowed could turn a failure into a pass."""
+    bounded = any(metric.bounds != (None, None) for metric in program.metrics.values())
+    return bool(program.expect.not_stdout or program.expect.not_stderr or bounded)
+
+
 def _definition(planner: Planner, backend: Backend, step: Step, index: int) -> str:
     spec, program = planner.specs.of(step.attempt), planner.program(step)
     container = program.container
@@ -140,6 +148,7 @@ def _definition(planner: Planner, backend: Backend, step: Step, index: int) -> s
         "hc_stage": str(step.index or ""),
         "hc_more": "1" * (step.index < len(spec.programs) - 1),
         "hc_admin": "1" * spec.admin,
+        "hc_wary": "1" * any(map(_passes_on_silence, (spec, program))),
         "hc_cleanup": spec.cleanup,
         "HC_STAGE": step.name,
         "HC_WRAPPER": program.wrapper,
@@ -152,8 +161,8 @@ def _definition(planner: Planner, backend: Backend, step: Step, index: int) -> s
         "hc_modules": [word for module in program.modules for word in module.split()],
         "hc_programs": spec.requires.commands,
     }
-    lines = [f"{key}={quote(text)}" for key, text in texts.items() if text]
+    lines = [f"hc_command={quote(program.command)}"]
+    lines += [f"{key}={quote(text)}" for key, text in texts.items() if text]
     lines += [f"{key}=({shlex.join(words)})" for key, words in arrays.items() if words]
     lines.append(f"HC_LAUNCHER={quote(f'{launcher} {shlex.join(program.launch_args)}'.strip())}")
-    lines.append(f"hc_command={quote(program.command)}")
     return "\n        ".join([f"    {index})", *lines, ";;"])

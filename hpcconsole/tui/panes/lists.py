@@ -20,7 +20,7 @@ class ListPane(Pane, Generic[Row]):
         super().__init__()
         self.main = self.table = Table[Row](self.COLUMNS, self.cells, self.key)
         self.everything: Sequence[Row] = ()
-        self._arranging = self._stale = False
+        self._arranging = self._stale = self._to_top = False
 
     def cells(self, row: Row) -> Sequence[Piece]:
         raise NotImplementedError
@@ -59,14 +59,17 @@ class ListPane(Pane, Generic[Row]):
         counted = f"{shown:,} of " * (shown != total) + count(total, self.NOUN)
         return [("key", "".join(f"{word}  " for word in words if word)), ("muted", counted)]
 
-    def rearrange(self) -> None:
+    def rearrange(self, *, to_top: bool = False) -> None:
         """Filters and sorts, and keeps the cursor on its row."""
+        self._to_top |= to_top
         if self._arranging:
             self._stale = True
             return
         table, rows, order = self.table, self.everything, self.table.sorted_by
         matches = self.matcher() if self.filter_text.strip() else None
-        was, key = table.cursor, None if table.current is None else self.key(table.current)
+        was = table.cursor
+        key = None if table.current is None or self._to_top else self.key(table.current)
+        self._to_top = False
 
         def work() -> tuple[Sequence[Row], int]:
             shown = self.narrowed(rows)
@@ -74,7 +77,9 @@ class ListPane(Pane, Generic[Row]):
                 shown = [row for row in shown if matches(self.searchable(row))]
             if order:
                 shown = sorted(shown, key=self.sort_key(order[0]), reverse=order[1])
-            if not was or (was < len(shown) and self.key(shown[was]) == key):
+            if key is None:
+                return shown, 0
+            if was < len(shown) and self.key(shown[was]) == key:
                 return shown, was
             return shown, next((i for i, row in enumerate(shown) if self.key(row) == key), was)
 
@@ -92,8 +97,7 @@ class ListPane(Pane, Generic[Row]):
             self.host.background(work, done)
 
     def filtered(self, *, final: bool) -> None:
-        self.table.cursor *= not self.filter_text
-        self.rearrange()
+        self.rearrange(to_top=bool(self.filter_text))
 
     def go_back(self) -> bool:
         if super().go_back():
@@ -113,8 +117,8 @@ class ListPane(Pane, Generic[Row]):
         self._sort_by((event.column, self.table.sorted_by == (event.column, False)))
 
     def _sort_by(self, order: tuple[int, bool] | None) -> None:
-        self.table.sorted_by, self.table.cursor = order, 0
-        self.rearrange()
+        self.table.sorted_by = order
+        self.rearrange(to_top=True)
 
     def action_move(self, steps: int) -> None:
         self.table.go(self.table.cursor + steps)

@@ -1,0 +1,1 @@
+"""hpcconsole and its peers, side by side. See docs/performance.md."""

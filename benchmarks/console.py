@@ -1,0 +1,161 @@
+"""The console, beside turm and a bare Textual app."""
+
+import sys
+from statistics import median
+from typing import NamedTuple
+
+from benchmarks.bench import HERE, HPCCONSOLE, PEERS, line
+from benchmarks.screen import Screen
+from tests.support.tools import until
+
+TURM = PEERS / "bin/turm"
+BARE = """
+from textual.app import App
+from textual.widgets import Static
+class Bare(App):
+    def compose(self):
+        yield Static("Results")
+Bare().run()
+"""
+
+
+class Seen(NamedTuple):
+    visible: float
+    megabytes: float = 0
+    median_key: float = 0
+    worst_key: float = 0
+
+
+def watch(bench, argv, text, *, keys_for=0):
+    with Screen(bench, *argv) as screen:
+        visible = screen.wait_for(text)
+        screen.rest(0.2)
+        keys = screen.key_times(keys_for) or [0]
+        return Seen(visible, screen.megabytes, median(keys), max(keys))
+
+
+def first_frame(bench):
+    bench.user.stand_in("scontrol", "sleep 5")
+    ours, bare, tests = bench.in_turns(
+        3 * bench.repeats,
+        ours=lambda: watch(bench, [HPCCONSOLE], "2 Results"),
+        bare=lambda: watch(bench, [sys.executable, "-c", BARE], "Results"),
+        tests=lambda: watch(bench, [HPCCONSOLE], "smoke.job"),
+    )
+    met = ours.visible <= 2 * bare.visible
+    line(
+        "first frame, with a silent cluster",
+        ours.visible,
+        bare_Textual=bare.visible,
+        target="within 2x",
+        met=met,
+    )
+    line("  with its list of tests", tests.visible)
+
+
+def _queues(bench, what, text, targets):
+    """Keys are timed for 12 s, which spans a refresh of each."""
+    ours, turm = bench.in_turns(
+        min(bench.repeats, 3),
+        ours=lambda: watch(bench, [HPCCONSOLE, "--screen", "queue"], text, keys_for=12),
+        turm=lambda: watch(bench, [TURM], text, keys_for=12),
+        clear=False,
+    )
+    met = (
+        ours.visible <= 1.5 * turm.visible,
+        4 * ours.worst_key <= turm.worst_key,
+        ours.megabytes < turm.megabytes,
+    )
+    met = met if targets else (None,) * 3
+    line(f"{what}: visible", ours.visible, turm=turm.visible, target="within 1.5x", met=met[0])
+    line("  median key", ours.median_key, turm=turm.median_key)
+    line("  worst key", ours.worst_key, turm=turm.worst_key, target="4x", met=met[1])
+    line("  memory", ours.megabytes, "MB", turm=turm.megabytes, target="less", met=met[2])
+
+
+def huge_queue(bench):
+    # Each layout is made once and kept, so that neither viewer waits for the stand-in. Ours
+    # draws a new delimiter at each start, which `tr` puts in.
+    bench.user.stand_in(
+        "squeue",
+        rf"""
+        words=("$@") swap=(cat) mark=${{words[-1]#--format=}} kept=HERE/turm
+        if [[ ${{words[-1]}} == --format=* ]]; then
+            mark=${{mark%%%i*}} kept=HERE/ours
+            blank=$(printf '\\\200\\\201\\\202\\\203\\\204\\\205\\\206\\\207')
+            words[-1]=${{words[-1]//"$mark"/$blank}} swap=(env LC_ALL=C tr "$blank" "$mark")
+        fi
+        [[ -e $kept ]] ||
+            PYTHONUTF8=1 {sys.executable} {HERE}/squeue.py 100000 "${{words[@]}}" >$kept
+        exec "${{swap[@]}}" <$kept
+        """,
+    )
+    for argv in ([HPCCONSOLE, "--screen", "queue"], [TURM]):
+        watch(bench, argv, "solver-1")
+    _queues(bench, "100,000 jobs", "solver-1", targets=True)
+    with Screen(bench, HPCCONSOLE, "--screen", "queue") as screen:
+        screen.wait_for("solver-1")
+        line("  sort", screen.press("S", "solver-99999"))
+        line("  filter", screen.press("/solver-4242\r", "11 of"))
+    line("  `queue --all`", bench.ours("queue", "--all").wall)
+
+
+def real_queue(bench):
+    submit = "for n in $(seq 10000); do sbatch -Q -H -J solver -o /dev/null --wrap=true; done"
+    bench.lab("bash", "-c", submit)
+    _queues(bench, "10,000 jobs on real Slurm", "solver", targets=False)
+
+
+def huge_log(bench):
+    log = bench.folder / "huge.log"
+    text = "step 1234 residual 0.000123456 time 0.5 and some more words to fill the line"
+    bench.lab("bash", "-c", f"{{ yes {text} | head -c 1G; echo; echo THE-END; }} >{log}")
+    bench.lab("sbatch", "-J", "solver", "-o", log, "--open-mode=append", "--wrap=sleep 900")
+    until(lambda: bench.lab.jobs(states="R"))
+
+    def ours(*flags):
+        with Screen(bench, HPCCONSOLE, "--screen", "queue", *flags) as screen:
+            screen.wait_for("solver")
+            screen.rest(0.5)
+            return Seen(screen.press("\r", "THE-END"), screen.megabytes)
+
+    near, far, turm = bench.in_turns(
+        min(bench.repeats, 3),
+        near=ours,
+        far=lambda: ours(*bench.over_ssh),
+        turm=lambda: watch(bench, [TURM], "THE-END"),
+        clear=False,
+    )
+    for where, seen in (("local", near), ("over SSH", far)):
+        met = 10 * seen.visible <= turm.visible
+        line(f"end of a 1 GB log, {where}", seen.visible, turm=turm.visible, target="10x", met=met)
+        line(
+            "  memory",
+            seen.megabytes,
+            "MB",
+            turm=turm.megabytes,
+            target="120",
+            met=seen.megabytes < 120,
+        )
+    for where, flags in (("local", ()), ("over SSH", bench.over_ssh)):
+        with Screen(bench, HPCCONSOLE, "--screen", "queue", *flags) as screen:
+            screen.wait_for("solver")
+            screen.press("\r", "THE-END")
+            screen.press("g", "0%")
+            screen.rest(0.5)
+            line(f"  search through it, {where}", screen.press("/the-end\r", "THE-END"))
+
+
+def idle(bench):
+    bench.define(1, "sleep 60; echo hello")
+    for what, prepare in (("idle console", ()), ("console driving a quiet run", ("\r",))):
+        with Screen(bench, HPCCONSOLE) as screen:
+            screen.wait_for("connected")
+            screen.rest(1)
+            for keys in prepare:
+                screen.press(keys, "1 running")
+            screen.rest(8)
+            before = screen.cpu
+            screen.rest(30)
+            share = max((screen.cpu - before) / 30 * 100, 0.01)
+        line(what, share, "%", target="1%", met=None if prepare else share < 1)

@@ -1,0 +1,56 @@
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+import pytest
+
+from hpcconsole.tui.app import Console
+from hpcconsole.tui.session import Session
+
+
+class Hands:
+    """Presses keys, and reads the screen."""
+
+    def __init__(self, app, pilot):
+        self.app, self.pilot = app, pilot
+
+    @property
+    def text(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def until(self, condition):
+        give_up = time.monotonic() + 40
+        while not condition():
+            assert time.monotonic() < give_up, f"\n{self.text}"
+            await asyncio.sleep(0.03)
+
+    async def see(self, text):
+        await self.until(lambda: text in self.text)
+
+    async def notice(self, text):
+        await self.until(lambda: any(text in note.message for note in self.app._notifications))
+
+    def rows(self):
+        table = self.app.pane.table
+        return [[text for _, text in table.cells(row)] for row in table.rows]
+
+
+@pytest.fixture
+def console(user, monkeypatch):
+    @asynccontextmanager
+    async def start(screen=None, size=(80, 24)):
+        for name, value in ({"LANG": "C.UTF-8"} | user.env).items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.chdir(user.home)
+        session = Session("", {}, [])
+        app = Console(session, screen)
+        try:
+            async with app.run_test(size=size) as pilot:
+                yield Hands(app, pilot)
+        finally:
+            session.close()
+
+    return start
