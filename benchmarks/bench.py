@@ -45,7 +45,7 @@ class Bench:
         return os.environ | self.user.env | more
 
     def time(self, *argv, status=0, **env):
-        with open(self.folder / "output", "wb") as output:
+        with open(self.folder / "printed", "wb") as output:
             began = time.perf_counter()
             process = subprocess.Popen(
                 list(map(str, argv)),
@@ -57,7 +57,7 @@ class Bench:
             _, result, usage = os.wait4(process.pid, 0)
             wall = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(result)
-        assert process.returncode == status, (self.folder / "output").read_text()[-2000:]
+        assert process.returncode == status, (self.folder / "printed").read_text()[-2000:]
         return Timing(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
     def ours(self, *words, **options):

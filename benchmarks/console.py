@@ -82,19 +82,19 @@ def huge_queue(bench):
         words=("$@") swap=(cat) mark=${{words[-1]#--format=}} kept=HERE/turm
         if [[ ${{words[-1]}} == --format=* ]]; then
             mark=${{mark%%%i*}} kept=HERE/ours
-            blank=$(printf '\\\200\\\201\\\202\\\203\\\204\\\205\\\206\\\207')
+            blank=QVWXYZ
             words[-1]=${{words[-1]//"$mark"/$blank}} swap=(env LC_ALL=C tr "$blank" "$mark")
         fi
         [[ -e $kept ]] ||
-            PYTHONUTF8=1 {sys.executable} {HERE}/squeue.py 100000 "${{words[@]}}" >$kept
+            {sys.executable} {HERE}/squeue.py 100000 "${{words[@]}}" >$kept
         exec "${{swap[@]}}" <$kept
         """,
     )
     for argv in ([HPCCONSOLE, "--screen", "queue"], [TURM]):
-        watch(bench, argv, "solver-1")
-    _queues(bench, "100,000 jobs", "solver-1", targets=True)
+        watch(bench, argv, "1000005")
+    _queues(bench, "100,000 jobs", "1000005", targets=True)
     with Screen(bench, HPCCONSOLE, "--screen", "queue") as screen:
-        screen.wait_for("solver-1")
+        screen.wait_for("1000005")
         line("  sort", screen.press("S", "solver-99999"))
         line("  filter", screen.press("/solver-4242\r", "11 of"))
     line("  `queue --all`", bench.ours("queue", "--all").wall)

@@ -92,7 +92,7 @@ def fleet(bench):
         "sinfo",
         r"""
         layout=${*: -1}
-        awk -v m="${layout:9:8}" -v count="$NODES" 'BEGIN { for (n = 1; n <= count; n++) print \
+        awk -v m="${layout:9:6}" -v count="$NODES" 'BEGIN { for (n = 1; n <= count; n++) print \
             m "debug*" m "infinite" m "n" n m "idle" m 64 m 256000 m "(null)" m "(null)" m "none" }'
         """,
     )

@@ -23,7 +23,7 @@ class Poll:
     """One look at the user's own jobs, which serves the drivers and the queue view alike."""
 
     seen: list[Seen]
-    """Finished jobs too, for as long as the scheduler lists them."""
+    """At least our own, and finished ones too, for as long as the scheduler lists them."""
     listing: Listing
     """Active jobs only."""
 

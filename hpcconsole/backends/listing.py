@@ -26,11 +26,12 @@ class Listing:
         self.separator = separator
 
     @classmethod
-    def of(cls, jobs: Iterable[Sequence[str]], separator: str = "\0") -> Self:
-        return cls([separator.join(job) for job in jobs], separator)
+    def of(cls, jobs: Iterable[Sequence[str]]) -> Self:
+        return cls(["\0".join(job) for job in jobs], "\0")
 
     def job(self, row: str) -> QueueJob:
-        return QueueJob(*row.split(self.separator, len(QueueJob._fields) - 1))
+        count = len(QueueJob._fields)
+        return QueueJob(*(row + self.separator * count).split(self.separator)[:count])
 
     def jobs(self) -> list[QueueJob]:
         return [self.job(row) for row in self.rows]

@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from hpcconsole.config import Settings
 
 
+NAME_PREFIX = "hc-"
+"""Of every job that hpcconsole submits."""
+
+
 class Inexpressible(Exception):
     """The scheduler has no way to ask for this. The message names it."""
 

@@ -151,6 +151,8 @@ class Osu(Model):
         for flag, number in (("-i", self.iterations), ("-x", self.warmup)):
             words += [] if number is None else [flag, str(number)]
         words += ["-f"] * (self.full and grouped) + ["-c"] * self.validates
+        if self.validates and self.benchmark == "osu_latency_mt":
+            words += ["-t", "2:2"]  # it validates only with as many senders as receivers
         words += self.extra_args
         if self.on_gpu:
             words += ["-d", self.gpu]

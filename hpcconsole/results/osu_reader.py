@@ -33,8 +33,8 @@ _CRASH = re.compile(
     r"Signal: \w.*\(\d+\)|Caught signal \d+.*|exited on signal \d+[^.]*|exiting improperly"
     r"|BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES|Segmentation fault|stack smashing"
     r"|MPI_ABORT was invoked|An error occurred in MPI_\w+|Fatal error in \w*MPI\w+"
-    r"|returned a non-zero exit code|exited with non-zero status|srun: error: .*task.*: (?!Exited).*"
-    r"|CANCELLED AT .*"
+    r"|returned a non-zero exit code|exited with non-zero status"
+    r"|srun: error: .*task.*: (?!Exited).*|CANCELLED AT .*"
 )
 _COMPLAINT = re.compile(
     r"This test requires .*|Invalid option.*|invalid option.*|\bE(?:RROR|rror): .*"

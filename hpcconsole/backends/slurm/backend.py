@@ -46,7 +46,7 @@ _PATIENCE = 300
 @cache
 def _mark() -> str:
     """Control characters, so that filtering a listing's raw rows never matches the mark."""
-    return "".join(chr(0x0E + byte % 13) for byte in os.urandom(8))
+    return "".join(chr(0x0E + byte % 13) for byte in os.urandom(6))
 
 
 @dataclass
@@ -115,13 +115,13 @@ export SLURM_EXPORT_ENV=ALL
 
     def poll(self, job_ids: Sequence[str]) -> Poll:
         seen: list[Seen] = []
-        active = []
+        active = Listing([], _mark())
         for site in sorted({"", *(job_id.partition(";")[2] for job_id in job_ids)}):
             # By user, never by ids: a list of ids makes the controller send every job it has.
-            for job in self._squeue("--me", "--states=all", *_on(site)).jobs():
-                seen.append(replies.seen(job, site))
-                active += [job] * (seen[-1].state.active and not site)
-        return Poll(seen, Listing.of(active, _mark()))
+            listing = self._squeue("--me", "--states=all", *_on(site))
+            seen += (replies.seen(job, site) for job in replies.ours(listing))
+            active = active if site else replies.active(listing)
+        return Poll(seen, active)
 
     def recall(self, jobs: Sequence[Target], since: float) -> list[Seen]:
         if "slurmdbd" not in self.config.get("AccountingStorageType", ""):

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from hpcconsole.backends.listing import Listing, QueueJob
-from hpcconsole.backends.model import Answer, JobState, Node, Seen, Submitted
+from hpcconsole.backends.model import NAME_PREFIX, Answer, JobState, Node, Seen, Submitted
 from hpcconsole.backends.slurm import reasons
 from hpcconsole.base.text import decode, one_line
 from hpcconsole.shell.protocol import Reply
@@ -57,7 +58,23 @@ def names_no_limit(message: str) -> bool:
 
 def listing(text: str, mark: str) -> Listing:
     """Rows begin with the mark, so a newline in a job's name cannot forge one."""
-    return Listing(("\n" + text.removesuffix("\n")).split(f"\n{mark}")[1:], mark)
+    first, *rows = text.split(f"\n{mark}")
+    if first.startswith(mark):
+        rows.insert(0, first.removeprefix(mark))
+    rows[-1:] = [row.removesuffix("\n") for row in rows[-1:]]
+    return Listing(rows, mark)
+
+
+def ours(jobs: Listing) -> Iterable[QueueJob]:
+    """A user may have 100,000 other jobs, and those stay unparsed."""
+    prefix = jobs.separator + NAME_PREFIX
+    return (jobs.job(row) for row in jobs.rows if prefix in row)
+
+
+def active(jobs: Listing) -> Listing:
+    mark, ended = jobs.separator, "|".join(w for w, state in _STATES.items() if not state.active)
+    over = re.compile(f"(?:[^{mark[0]}]*+{mark}){{2}}(?:{ended}){mark}")
+    return Listing(list(filterfalse(over.match, jobs.rows)), mark)
 
 
 def state_of(word: str) -> JobState:

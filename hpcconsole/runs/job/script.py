@@ -11,7 +11,7 @@ from shlex import quote
 
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.detect import LOGIN
-from hpcconsole.backends.model import Request
+from hpcconsole.backends.model import NAME_PREFIX, Request
 from hpcconsole.catalog.spec import Program
 from hpcconsole.runs.model import Step
 from hpcconsole.runs.plan import Planner, Task
@@ -46,9 +46,8 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
     token = os.urandom(5).hex()
     tests = {step.attempt.case.test for step in steps}
     label = f"{min(tests)}.{steps[0].name}" if len(tests) == 1 else _family(tests)
-    name = "-".join(
-        filter(None, ["hc", re.sub(r"[^A-Za-z0-9.]+", "_", label)[:30].strip("."), token])
-    )
+    label = re.sub(r"[^A-Za-z0-9.]+", "_", label)[:30].strip(".")
+    name = f"{NAME_PREFIX}{label}{'-' * bool(label)}{token}"
     request = Request(name, shape.parts, run.settings, len(tasks), shape.hosts, shape.lanes)
     # Each distinct definition is written once, however many cases run it.
     definitions: dict[tuple[int, int], tuple[int, Step]] = {}

@@ -60,7 +60,9 @@ class QueuePane(ListPane[Row]):
         separator = self.listing.separator
 
         def key(row: Row) -> Any:
-            text = (row if isinstance(row, str) else row[0]).split(separator, field + 1)[field]
+            text = (row if isinstance(row, str) else row[0]).split(separator, field + 1)[
+                : field + 1
+            ][-1]
             return (len(text), text) if column == 4 else natural(text)
 
         return key
