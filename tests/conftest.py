@@ -52,7 +52,7 @@ def remote(slurm, lab):
 
 @pytest.fixture
 def pbs(user):
-    """On a live PBS server. See docs/development.md."""
+    """On a live PBS server. See docs/pbs.md."""
     if not (settings := os.environ.get("HPCCONSOLE_TEST_PBS")):
         pytest.skip("HPCCONSOLE_TEST_PBS names no live PBS server")
     user.configure(scheduler="pbs", output_wait="6s", poll_interval="2s", **json.loads(settings))

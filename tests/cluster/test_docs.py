@@ -1,0 +1,61 @@
+"""The docs' examples run, and their references are complete."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from hpcconsole import config
+from hpcconsole.catalog.load import load
+from hpcconsole.catalog.spec import known_keys
+from hpcconsole.cli.parser import COMMANDS
+from hpcconsole.tui import keys
+
+ROOT = Path(__file__).parents[2]
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+TEXTS = {name: path.read_text() for name, path in PAGES.items()}
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", TEXTS[page])
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
+def test_a_pages_commands_run(with_osu, page):
+    for command in re.findall(r"(?m)^\$ hpcconsole (.*)", "".join(blocks(page, "console"))):
+        words = shlex.split(command, comments=True)
+        # The lab's nodes share two CPUs, so a sweep may well find one slow.
+        assert with_osu(*words, status=None).returncode in ((0, 1) if "--each" in words else (0,))
+
+
+def test_the_example_tests_pass(with_osu):
+    examples = [b for page in ("README.md", "tests.md") for b in blocks(page, "toml")]
+    with_osu("run", "--tests", with_osu.write("examples.toml", "".join(examples)))
+    assert set(with_osu.statuses().values()) == {"passed"}
+
+
+def test_the_example_config_loads(user):
+    user.write("config/hpcconsole/config.toml", blocks("clusters.md", "toml")[0])
+    assert config.load().launcher == "srun --mpi=pmix"
+
+
+@pytest.mark.parametrize(
+    ("page", "words"),
+    [
+        ("first-run.md", COMMANDS),
+        ("clusters.md", config.KEYS),
+        ("tests.md", known_keys()),
+        ("builtins.md", [name for name in load().tests if not name.startswith("pbs.")]),
+        ("keys.md", [f"`{keys.spelled(action)[-1]}` | {keys.KEYS[action][2]}" for action in keys.KEYS]),
+    ],
+    ids=["commands", "settings", "test keys", "built-ins", "keys"],
+)
+def test_a_reference_leaves_nothing_out(page, words):
+    assert [word for word in words if word not in TEXTS[page]] == []
+
+
+def test_every_link_leads_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#]+)", TEXTS[page])]
+    assert links
+    assert [(page, link) for page, link in links if not (PAGES[page].parent / link).exists()] == []
