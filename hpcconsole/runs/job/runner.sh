@@ -292,7 +292,7 @@ hc_main() {
     hc_began=$hc_tick
     export HPCCONSOLE_JOB_START=${hc_now%.*}
     exec {hc_wake}<> <(:)
-    trap 'hc_stop=1' TERM INT HUP
+    trap 'hc_stop=signal' TERM INT HUP
     set -m # a process group for each case, so that it can be ended whole
     local word
     while :; do
