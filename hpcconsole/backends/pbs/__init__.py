@@ -1,0 +1,1 @@
+"""OpenPBS and PBS Pro, from 19."""

@@ -1,0 +1,158 @@
+"""What qstat's records say about jobs."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from hpcconsole.backends.base import Details
+from hpcconsole.backends.listing import QueueJob
+from hpcconsole.backends.model import JobState, Seen
+from hpcconsole.backends.pbs import reasons, replies
+from hpcconsole.backends.pbs.replies import Record
+
+KEYS = (
+    "Job_Name",
+    "Job_Owner",
+    "job_state",
+    "substate",
+    "queue",
+    "comment",
+    "exec_host",
+    "Exit_status",
+    "obittime",
+    "resources_used.walltime",
+    "Resource_List.walltime",
+    "Resource_List.nodect",
+)
+"""All that `sightings` reads."""
+
+# pbs_job_attributes(7B), job_state.
+_LIVE = {
+    "Q": ("QUEUED", JobState.PENDING),
+    "H": ("HELD", JobState.PENDING),
+    "W": ("WAITING", JobState.PENDING),
+    "T": ("TRANSIT", JobState.PENDING),
+    "R": ("RUNNING", JobState.RUNNING),
+    "B": ("BEGUN", JobState.RUNNING),
+    "S": ("SUSPENDED", JobState.RUNNING),
+    "U": ("SUSPENDED", JobState.RUNNING),
+    "M": ("MOVED", JobState.RUNNING),
+    "E": ("EXITING", JobState.ENDING),
+}
+# A negative Exit_status is the mom's own word: JOB_EXEC_* in PBS's job.h.
+_EXITS = {
+    **dict.fromkeys((-1, -2, -3, -10, -13, -16, -17, -21, -22, -23, -30), JobState.NOT_LAUNCHED),
+    **dict.fromkeys((-4, -14, -20), JobState.NODE_FAIL),
+    **dict.fromkeys((-26, -27), JobState.OUT_OF_MEMORY),
+    -29: JobState.TIMEOUT,
+}
+_DEPENDENCY_HOLD, _DELETED, _FINISHED = "22", "91", "92"
+_TASK = re.compile(r"\[(\d+)\]")
+
+
+def whole(job_id: str) -> str:
+    """The array's id for a task's, and any other id as it is."""
+    return _TASK.sub("[]", job_id)
+
+
+def task_id(array_id: str, task: int) -> str:
+    return array_id.replace("[]", f"[{task}]")
+
+
+def sightings(found: Mapping[str, Record], *, history: bool) -> Iterator[tuple[Seen, QueueJob]]:
+    """A pair for each job, and for each task in place of its array."""
+    arrays = {whole(job_id) for job_id in found if _TASK.search(job_id)}
+    for job_id, record in found.items():
+        task = _TASK.search(job_id)
+        if job_id in arrays:
+            continue
+        # A task that is waiting, or forgotten, shows its array's substate and exit status.
+        if task and "exec_host" not in record:
+            array = found.get(whole(job_id), {})
+            if _has_ended(record):
+                if not history:
+                    continue
+                record = record | {"substate": _DELETED, "Exit_status": "", "obittime": ""}
+            elif array.get("job_state") in ("H", "W"):
+                record = array
+        row, state = _row(job_id, record), _state(record)
+        pending = state is JobState.PENDING
+        seen = Seen(
+            name=row.name,
+            job_id=whole(job_id),
+            tasks=(range(int(task[1]), int(task[1]) + 1),) if task else (),
+            state=state,
+            reason=reasons.explain(row.reason) if pending else "",
+            hopeless=pending and reasons.hopeless(row.reason),
+            nodes=row.nodes,
+            ended=None if state.active else _moment(record.get("obittime", "")),
+        )
+        yield seen, row
+
+
+def _has_ended(record: Record) -> bool:
+    letter = record.get("job_state")
+    return letter in ("F", "X") or (letter == "M" and record.get("substate") == _FINISHED)
+
+
+def _state(record: Record) -> JobState:
+    if not _has_ended(record):
+        if " and terminated by " in record.get("comment", ""):
+            return JobState.ENDING  # a deleted job stays in R until its processes are gone
+        return _LIVE.get(record.get("job_state", ""), ("", JobState.RUNNING))[1]
+    status = record.get("Exit_status", "")
+    code = int(status) if re.fullmatch(r"-?\d+", status) else None
+    if code is not None and code in _EXITS:
+        return _EXITS[code]
+    if record.get("substate") == _DELETED:
+        return JobState.CANCELLED
+    # The child of a failed parent is "finished" too. Only its missing exit status tells.
+    return JobState.NOT_LAUNCHED if code is None else JobState.ENDED
+
+
+def _row(job_id: str, record: Record) -> QueueJob:
+    letter = record.get("job_state", "")
+    word, state = _LIVE.get(letter, (letter, JobState.RUNNING))
+    pending = state is JobState.PENDING
+    hosts = (host.partition("/")[0] for host in record.get("exec_host", "").split("+"))
+    return QueueJob(
+        id=job_id,
+        user=record.get("Job_Owner", "").partition("@")[0],
+        state=word,
+        partition=record.get("queue", ""),
+        node_count=record.get("Resource_List.nodect", ""),
+        elapsed=record.get("resources_used.walltime", "00:00:00"),
+        limit=record.get("Resource_List.walltime", ""),
+        nodes="" if pending else ",".join(dict.fromkeys(map(replies.short_host, hosts))),
+        reason=_reason(record) if pending else "",
+        ended="",
+        name=record.get("Job_Name", ""),
+    )
+
+
+def _reason(record: Record) -> str:
+    """A hold leaves the scheduler's last comment in place, where it no longer explains."""
+    comment = record.get("comment", "")
+    stale = not comment or comment.startswith(("Not Running", "Job Array Began"))
+    if record.get("substate") == _DEPENDENCY_HOLD:
+        return reasons.DEPENDS
+    if stale:
+        return {"H": reasons.HELD, "W": reasons.TOO_EARLY}.get(record["job_state"], comment)
+    return comment
+
+
+def _moment(text: str) -> float | None:
+    """qstat prints times without a zone, in the one that we give it."""
+    with suppress(ValueError):
+        return datetime.strptime(text, "%a %b %d %H:%M:%S %Y").replace(tzinfo=UTC).timestamp()
+    return None
+
+
+def details(text: str, job_id: str) -> Details:
+    record = replies.records(text, replies.JOB).get(job_id, {})
+    out, err = (record.get(key, "").partition(":")[2] for key in ("Output_Path", "Error_Path"))
+    out, err = {"oe": (out, out), "eo": (err, err)}.get(record.get("Join_Path", ""), (out, err))
+    if task := _TASK.search(job_id):
+        out, err = (path.replace("^array_index^", task[1]) for path in (out, err))
+    return Details(text, out, err)

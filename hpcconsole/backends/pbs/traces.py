@@ -1,0 +1,59 @@
+"""How a job ended, on a server that keeps no history: from its own log, and the server's."""
+
+import re
+from collections.abc import Sequence
+from shlex import join, quote
+
+from hpcconsole.backends.model import JobState, Seen
+
+TOLD_TO_END = "hpcconsole: PBS told the job to end"
+
+_KILLED = "=>> PBS: job killed: "
+_LIMITS = {
+    "walltime": JobState.TIMEOUT,
+    "mem": JobState.OUT_OF_MEMORY,
+    "vmem": JobState.OUT_OF_MEMORY,
+}
+
+
+def _token(name: str) -> str:
+    """A job's name ends in the token that its log's name begins with."""
+    return name.rpartition("-")[2]
+
+
+def logs_script(workdir: str, names: Sequence[str], minutes: int) -> str:
+    """Prints a line for each log of these jobs: its file's name, and its last words."""
+    return f"""\
+cd {quote(workdir)} || exit
+declare -A wanted; for token in {join(map(_token, names))}; do wanted[$token]=1; done
+find . -mindepth 2 -maxdepth 2 -name jobs -mmin -{minutes} | while read -r folder; do
+    for file in "$folder"/*.*.log; do
+        name=${{file##*/}}
+        [[ ${{wanted[${{name%%.*}}]-}} ]] || continue
+        echo "$name $(tail -c 2000 "$file" | tr -c '[:print:]' ' ')"
+    done
+done"""
+
+
+def from_logs(text: str, names: Sequence[str]) -> list[Seen]:
+    """PBS delivers a log only once its job is over, and says in it which limit ended the job."""
+    named = {_token(name): name for name in names}
+    found = []
+    for token, task, words in re.findall(r"^(\w+)\.(\d+)\.log (.*)$", text, re.MULTILINE):
+        if _KILLED in words:
+            state = _LIMITS.get(words.rpartition(_KILLED)[2].partition(" ")[0], JobState.ENDED)
+        else:
+            state = JobState.CANCELLED if TOLD_TO_END in words else JobState.ENDED
+        if token in named:
+            found.append(Seen(named[token], "", (range(int(task), int(task) + 1),), state))
+    return found
+
+
+def deleted(text: str) -> list[Seen]:
+    """The jobs that tracejob shows someone deleting."""
+    found = []
+    for trace in re.split(r"^Job: ", text, flags=re.MULTILINE)[1:]:
+        names = re.findall(r" S +Job Queued at request of .*?job name = ([^,\s]+)", trace)
+        if names and re.search(r" S +Job to be deleted at request of ", trace):
+            found.append(Seen(names[-1], trace.partition("\n")[0].strip(), (), JobState.CANCELLED))
+    return found
