@@ -35,6 +35,10 @@ class Pbs(Backend):
 hc_task=${{PBS_ARRAY_INDEX:-0}} hc_job=${{PBS_JOBID-}}
 HPCCONSOLE_NODES=$(awk -F. '{{ name = /^[0-9.]+$/ ? $0 : $1 }} !seen[name]++ {{ print name }}' \\
     "$PBS_NODEFILE" | paste -sd,)
+# Open MPI takes a host that is listed once to have a slot for each core, and would fill it first.
+if [[ $HPCCONSOLE_NODES == *,* ]]; then
+    export OMPI_MCA_orte_set_default_slots=1 PRTE_MCA_prte_set_default_slots=1
+fi
 PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
 trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
 
