@@ -43,7 +43,9 @@ def _fraction(value: Any) -> Any:
 
 class Metric(Model):
     pattern: Pattern | None = Field(
-        None, description="One group for the value, or the groups `size` and `value` for a curve"
+        None,
+        description="One group for the value, or the groups `size` and `value` for a curve. "
+        "A group `series` tells apart several in one output",
     )
     stream: Annotated[Literal["stdout", "stderr"], BeforeValidator(lowered)] = "stdout"
     unit: Line = ""

@@ -28,13 +28,16 @@ class _Measure:
     def __init__(self, name: str, metric: Metric) -> None:
         self.metric = metric
         self.found = Series("", name, metric.unit, metric.better, [], [])
+        self.kept = {"": self.found}
+        """By the text of the pattern's `series` group."""
         self.fault = ""
         self._judged = False
+        self._count = 0
 
     def scan(self, lines: list[str]) -> None:
         pattern = re.compile(self.metric.pattern or "")
         group = "value" if "value" in pattern.groupindex else 1
-        curve = "size" in pattern.groupindex
+        curve, several = "size" in pattern.groupindex, "series" in pattern.groupindex
         for line in filter(pattern.search, lines):
             for match in pattern.finditer(line):
                 try:
@@ -44,12 +47,16 @@ class _Measure:
                     fault = f'{self.found.metric} is not a number in "{one_line(match[0], 80)}"'
                     self.fault = self.fault or fault
                     continue
-                self.judge(size, value, self.metric.unit)
-                if len(self.found.values) < MOST_VALUES:
-                    self.found.values.append(value)
-                    self.found.sizes.extend([] if size is None else [size])
+                name = one_line(match["series"] or "", 200) if several else ""
+                self.judge(size, value, self.metric.unit, name)
+                if self._count < MOST_VALUES:
+                    self._count += 1
+                    if name not in self.kept:
+                        self.kept[name] = self.found._replace(series=name, sizes=[], values=[])
+                    self.kept[name].values.append(value)
+                    self.kept[name].sizes.extend([] if size is None else [size])
 
-    def judge(self, size: int | None, value: float, unit: str) -> None:
+    def judge(self, size: int | None, value: float, unit: str, series: str = "") -> None:
         low, high = self.metric.bounds if self.metric.size in (None, size) else (None, None)
         self._judged |= self.metric.size in (None, size)
         if not math.isfinite(value):
@@ -61,7 +68,8 @@ class _Measure:
         else:
             return
         amount = f"{exact(value)} {unit}".strip()
-        self.fault = self.fault or f"{self.found.metric} is {amount}{at_size(size)}, {how}"
+        label = self.found._replace(series=series).label
+        self.fault = self.fault or f"{label} is {amount}{at_size(size)}, {how}"
 
     def verdict(self) -> str:
         if self.fault or self._judged:
@@ -97,7 +105,7 @@ class _Checks:
             measure.scan(lines)
 
     def series(self) -> list[Series]:
-        return [measure.found for measure in self._measures if measure.found.values]
+        return [each for measure in self._measures for each in measure.kept.values() if each.values]
 
     def faults(self, osu: list[Series]) -> Iterator[str]:
         yield self._offence
