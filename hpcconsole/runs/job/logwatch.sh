@@ -1,36 +1,79 @@
 # Waiting for a line in a log that others write. FILE may hold date(1) formats such as %Y%m%d.
 
-log_mark() { # NAME FILE: remembers where the log ends now
-    local now file
-    printf -v now '%(%s)T' -1
-    file=$(date -d "@$now" "+$2")
-    printf '%s\n' "$2" "$now" "$(stat -Lc '%s %i' -- "$file" 2>/dev/null || echo 0 0)" \
-        >"$HC_HOME/.mark.$1"
+log_mark() { # NAME FILE [COMMAND...]: remembers where the log ends now
+    # The log is then read through COMMAND, such as `sudo -n` or `ssh node7`.
+    local hc_via=("${@:3}") hc_at
+    hc_at=$(hc_log_call hc_log_end "$2") || hc_error "cannot look at the log $2${3:+ through ${*:3}}"
+    printf '%s\0' "$2" "$hc_at" "${@:3}" >"$HC_HOME/.mark.$1"
 }
 
 log_since() { # NAME: prints what was written after the mark, in later days' files too
-    local format moment offset inode file seen now
-    { read -r format; read -r moment; read -r offset inode; } <"$HC_HOME/.mark.$1"
+    hc_log_ask "$1" hc_log_read
+}
+
+log_wait() { # NAME PATTERN [SECONDS]: prints the first line since the mark that matches
+    hc_log_ask "$1" hc_log_find "$2" "${3:-60}"
+}
+
+hc_log_ask() { # name function argument...
+    local hc_mark=() hc_word
+    [[ -f $HC_HOME/.mark.$1 ]] || hc_error "no log is marked '$1'; call log_mark first"
+    while IFS= read -r -d '' hc_word; do hc_mark+=("$hc_word"); done <"$HC_HOME/.mark.$1"
+    local hc_via=("${hc_mark[@]:2}")
+    hc_log_call "$2" "${hc_mark[@]:0:2}" "${@:3}"
+}
+
+hc_log_call() { # On stdin, so that no word has to survive a remote login shell.
+    {
+        declare -f hc_log_end hc_log_print hc_log_read hc_log_find
+        printf '%q ' "$@"
+    } | ${hc_via[@]+"${hc_via[@]}"} bash -s
+}
+
+# The rest runs where the log is, by that host's clock.
+
+hc_log_end() { # format: prints the time, and the file's inode, size and last bytes' checksum
+    local now file inode=0 size=0
     printf -v now '%(%s)T' -1
-    seen=$(date -d "@$moment" "+$format")
-    if [[ -e $seen ]]; then
-        file=$(stat -Lc '%s %i' -- "$seen")
-        [[ ${file#* } == "$inode" && ${file% *} -ge $offset ]] || offset=0 # it was rotated
-        tail -c "+$((offset + 1))" -- "$seen"
+    file=$(date -d "@$now" "+$1")
+    if [[ -e $file ]]; then
+        [[ -r $file ]] && read -r inode size < <(stat -Lc '%i %s' -- "$file") || return
     fi
+    echo "$now $inode $size $(hc_log_print "$file" "$size")"
+}
+
+hc_log_print() { # file offset: a fingerprint, since a log that was emptied may have grown again
+    local length=$(($2 < 256 ? $2 : 256))
+    tail -c "+$(($2 - length + 1))" -- "$1" 2>/dev/null | head -c "$length" | cksum
+}
+
+hc_log_read() { # format mark
+    local moment inode size print now file seen old
+    read -r moment inode size print <<<"$2"
+    printf -v now '%(%s)T' -1
+    seen=$(date -d "@$moment" "+$1") old=$seen
+    if [[ $inode != 0 && $(stat -Lc %i -- "$seen" 2>/dev/null) != "$inode" ]]; then # renamed
+        old=$(find "$(dirname -- "$seen")/" -maxdepth 1 -inum "$inode" -print -quit)
+    fi
+    if [[ -e $old && $(hc_log_print "$old" "$size") == "$print" ]]; then
+        tail -c "+$((size + 1))" -- "$old"
+    else
+        old=''
+    fi
+    [[ $old == "$seen" || ! -e $seen ]] || cat -- "$seen"
     while ((moment < now)); do
         moment=$((moment + 3600 < now ? moment + 3600 : now))
-        file=$(date -d "@$moment" "+$format")
+        file=$(date -d "@$moment" "+$1")
         [[ $file == "$seen" || ! -e $file ]] || cat -- "$file"
         seen=$file
     done
 }
 
-log_wait() { # NAME PATTERN [SECONDS]: prints the first line since the mark that matches
-    local end=$((SECONDS + ${3:-60}))
-    until grep -aE -m 1 -e "$2" < <(log_since "$1"); do
-        ((SECONDS < end)) || return 1
+hc_log_find() { # format mark pattern seconds
+    local end=$((SECONDS + $4))
+    until grep -aE -m 1 -e "$3" < <(hc_log_read "$1" "$2"); do
+        (($? == 1 && SECONDS < end)) || return 1
         sleep 0.3
     done
 }
-export -f log_mark log_since log_wait
+export -f log_mark log_since log_wait hc_log_{ask,call,end,print,read,find}
