@@ -68,9 +68,11 @@ def undo(args: Namespace) -> int:
     from hpcconsole.runs import admin
 
     with common.connected(args) as cluster:
-        left = admin.leftover(cluster)
+        left = admin.holder(cluster)
         if not left:
             say("Nothing to undo.")
+        elif not left.dead:
+            raise Problem(str(left))
         elif args.yes or terminal.confirm(f"{left} Undo them now?"):
             say(admin.undo(cluster) + "Undone.")
         else:

@@ -1,40 +1,96 @@
 """What an admin test left on the cluster when it was killed before its cleanup."""
 
+import time
 from dataclasses import dataclass
 from shlex import quote
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.base.errors import Problem
 from hpcconsole.base.text import one_line
+from hpcconsole.base.units import format_moment
+
+# The lock is the undo record. Its first line says whose it is, and for how long at most; the
+# runner adds a last one when the cleanup has failed.
+_READ = (
+    'read -r header <admin.lock && read -r _ host pid group token until run name <<<"$header"'
+    " || exit 0"
+)
+_LOOK = """
+over=
+(($(date +%s) <= until)) && [[ $(tail -n 1 admin.lock) != '# abandoned' ]] || over=1
+[[ $host != "$HOSTNAME" ]] || grep -qs . "/proc/$pid/cmdline" || over=1
+[[ $(head -n 1 admin.lock) == "$header" ]] || exit # it ended in good order meanwhile
+printf '%s\\0' "$run" "$name" "$host" "$token" "$until" "$over"
+"""
+# A command that outlived its runner would go on changing things behind the cleanup's back.
+_UNDO = """
+if [[ $host == "$HOSTNAME" ]]; then
+    for member in $(grep -lszxF "HPCCONSOLE_RUN=$run" /proc/[0-9]*/environ | cut -d/ -f3); do
+        read -r line <"/proc/$member/stat" && read -r _ _ own _ <<<"${line##*) }" || continue
+        [[ $own != "$group" ]] || { kill -KILL -- "-$group"; break; }
+    done 2>/dev/null
+fi
+bash admin.lock 2>&1 && rm -f admin.lock
+"""
+_NO_JOB = "-"
 
 
 @dataclass(frozen=True)
-class Leftover:
+class Holder:
     run: str
     case: str
+    elsewhere: str
+    """Its host, unless that is the one we are on."""
+    unseen_until: float | None
+    """For a process on another login node: when its time is up."""
+    dead: bool
 
     def __str__(self) -> str:
-        return f"The admin test {self.case} of run {self.run} ended without undoing its changes."
+        test = f"The admin test {self.case} of run {self.run}"
+        if self.dead:
+            moved = f" It ran on {self.elsewhere}, and its cleanup would run on this login node."
+            return f"{test} ended without undoing its changes.{moved * bool(self.elsewhere)}"
+        if self.unseen_until is None:
+            return f"{test} is still running."
+        return (
+            f"{test} may still be running on {self.elsewhere}. "
+            f"Undo it there, or here from {format_moment(self.unseen_until + 60)}."
+        )
 
 
-def _lock(cluster: Cluster) -> str:
-    return quote(f"{cluster.workdir}/admin.lock")
+def holder(cluster: Cluster) -> Holder | None:
+    """The admin test that has the work directory's lock."""
+    cells = _look(cluster)
+    if len(cells) != 6 or not cells[4].isdecimal():
+        return None
+    run, case, host, token, until, over = cells
+    elsewhere = host * (host != cluster.host)
+    if over or not elsewhere:
+        return Holder(run, case, elsewhere, None, bool(over))
+    if token == _NO_JOB:
+        return Holder(run, case, elsewhere, int(until), False)
+    seen = cluster.poll(time.monotonic()).seen
+    gone = not any(job.name.endswith(token) and job.state.active for job in seen)
+    return Holder(run, case, elsewhere, None, gone) if _look(cluster)[:5] == cells[:5] else None
 
 
-def leftover(cluster: Cluster) -> Leftover | None:
-    """The lock is the undo record. Its first line says whose it is, and for how long at most."""
-    script = (
-        f"read -r _ host pid until run name <{_lock(cluster)} || exit\n"
-        'if [[ $host == "$HOSTNAME" ]]; then ! grep -qs . "/proc/$pid/cmdline"\n'
-        'else (($(date +%s) > until)); fi && echo "$run $name"'
-    )
-    words = cluster.shell.run(script, shown="").text.split()
-    return Leftover(*map(one_line, words)) if len(words) == 2 else None
+def _look(cluster: Cluster) -> list[str]:
+    reply = cluster.shell.run(f"cd {quote(cluster.workdir)} && {_READ}{_LOOK}", shown="")
+    return [one_line(cell) for cell in reply.text.split("\0")[:-1]]
+
+
+def leftover(cluster: Cluster) -> Holder | None:
+    found = holder(cluster)
+    return found if found and found.dead else None
 
 
 def undo(cluster: Cluster) -> str:
     """Runs the recorded cleanup, and returns what it printed."""
-    reply = cluster.shell.run(f"bash {_lock(cluster)} 2>&1 && rm -f {_lock(cluster)}", 330)
+    if (found := holder(cluster)) and not found.dead:  # it may have changed hands during a prompt
+        raise Problem(str(found))
+    lock = f"{cluster.workdir}/admin.lock"
+    script = f"cd {quote(cluster.workdir)} && {_READ}{_UNDO}"
+    reply = cluster.shell.run(script, 330, shown=f"bash {quote(lock)}")
     if reply.code:
-        raise Problem(f"The cleanup failed, and stays in {_lock(cluster)}: {reply.complaint}")
+        raise Problem(f"The cleanup failed, and stays in {lock}: {reply.complaint}")
     return reply.text

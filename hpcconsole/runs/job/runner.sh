@@ -82,9 +82,12 @@ hc_prepare() { # In the case's own process, so that nothing leaks into the next 
 }
 
 hc_arm() { # The cleanup goes on disk before the command starts. An admin test's is also the lock.
+    local group=$BASHPID until=$((${hc_now%.*} + hc_limit + 400)) token=$hc_token
+    [[ $hc_job != "${HC_JOB-}" ]] || token=- # no scheduler knows of it
     (
         umask 077
-        echo "# $HOSTNAME $$ $((${hc_now%.*} + hc_limit + 400)) ${hc_run##*/} $HPCCONSOLE_CASE"
+        unset SSH_AUTH_SOCK # a later undo comes with an agent of its own
+        echo "# $HOSTNAME $$ $group $token $until ${hc_run##*/} ${HPCCONSOLE_CASE//$'\n'/ }"
         printf '{\n%s\n%s\n} 2>/dev/null\n' "$(export -p)" "$(declare -fx)"
         printf 'cd %q\nexec %q -e -o pipefail -c %q cleanup\n' "$PWD" "$BASH" "$hc_cleanup"
     ) >"$HC_BASE.arm" || hc_error "cannot write the undo record"
@@ -107,7 +110,8 @@ hc_cleanup_process() {
     "$hc_bash" "$HC_BASE.undo" {hc_wake}>&- || {
         local code=$?
         # A cancel that was meant for the command must not leave the cleanup half done.
-        ((code == 143)) && "$hc_bash" "$HC_BASE.undo" {hc_wake}>&- || exit "$code"
+        ((code == 143)) && "$hc_bash" "$HC_BASE.undo" {hc_wake}>&- ||
+            { echo '# abandoned' >>"$HC_BASE.undo"; exit "$code"; }
     }
     [[ -z $hc_admin ]] || rm -f -- "${hc_run%/*}/admin.lock"
     rm -f -- "$HC_BASE.undo" "$HC_BASE.cleanup"
