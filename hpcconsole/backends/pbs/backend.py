@@ -26,6 +26,7 @@ _TRIM = f"LC_ALL=C grep -aE '^(Job Id:|    ({'|'.join(jobs.KEYS)}) =)'; exit ${{
 _IDS_A_COMMAND = 1000
 _MOST_LOOKUPS = 50  # each makes the server search its history, or tracejob read a day's log
 _PATIENCE = 300
+_A_WEEK = 7 * 86400
 
 
 @dataclass
@@ -102,14 +103,15 @@ trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
         seen = [each for each, _ in pairs]
         if not self._history:
             seen += self._deleted([job_id for job_id in job_ids if job_id not in found])
+        elif killed := {r["Job_Name"] for r in found.values() if jobs.killed_unexplained(r)}:
+            logged = self._logged(sorted(killed), time.time() - _A_WEEK)
+            seen = traces.with_node_failures(seen, logged)
         rows = (row for each, row in pairs if each.state.active and each.job_id in own)
         return Poll(seen, Listing.of(rows))
 
     def recall(self, names: Sequence[str], since: float) -> list[Seen]:
         if not self._history:
-            minutes = int((time.time() - since) / 60) + 60
-            script = traces.logs_script(self.workdir, names, minutes)
-            return traces.from_logs(self.shell.run(script, shown="").text, names)
+            return self._logged(names, since)
         select = ["qselect", "-x", "-u", self._user, "-N"]
         answers = self._ask_all([shlex.join([*select, name]) for name in names[:_MOST_LOOKUPS]])
         found = self._status([i for reply in answers for i in replies.job_ids(reply.text)], "-t")
@@ -196,6 +198,10 @@ trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
                 raise Unreachable(f"qstat failed: {reply.complaint}")
             found |= replies.records(reply.text, replies.JOB)
         return found
+
+    def _logged(self, names: Sequence[str], since: float) -> list[Seen]:
+        script = traces.logs_script(self.workdir, names, int((time.time() - since) / 60) + 60)
+        return traces.from_logs(self.shell.run(script, shown="").text, names)
 
     def _deleted(self, job_ids: Sequence[str]) -> list[Seen]:
         """Finds nothing unless this host can read the server's log."""

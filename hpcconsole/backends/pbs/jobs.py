@@ -91,6 +91,11 @@ def sightings(found: Mapping[str, Record], *, history: bool) -> Iterator[tuple[S
         yield seen, row
 
 
+def killed_unexplained(record: Record) -> bool:
+    """SIGTERM without a qdel is all that history says of a job that lost one of its other nodes."""
+    return record.get("Exit_status") == "271" and _state(record) is JobState.ENDED
+
+
 def _has_ended(record: Record) -> bool:
     letter = record.get("job_state")
     return letter in ("F", "X") or (letter == "M" and record.get("substate") == _FINISHED)

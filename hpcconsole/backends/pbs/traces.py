@@ -1,7 +1,8 @@
-"""How a job ended, on a server that keeps no history: from its own log, and the server's."""
+"""How a job ended, where the server's history does not say: from its log, and the server's."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from shlex import join, quote
 
 from hpcconsole.backends.model import JobState, Seen
@@ -9,10 +10,10 @@ from hpcconsole.backends.model import JobState, Seen
 TOLD_TO_END = "hpcconsole: PBS told the job to end"
 
 _KILLED = "=>> PBS: job killed: "
-_LIMITS = {
-    "walltime": JobState.TIMEOUT,
-    "mem": JobState.OUT_OF_MEMORY,
-    "vmem": JobState.OUT_OF_MEMORY,
+_CAUSES = {
+    r"walltime ": JobState.TIMEOUT,
+    r"v?mem ": JobState.OUT_OF_MEMORY,
+    r"node \d+ \(.*?\) requested job die, code 15009": JobState.NODE_FAIL,  # a mom fell silent
 }
 
 
@@ -41,12 +42,23 @@ def from_logs(text: str, names: Sequence[str]) -> list[Seen]:
     found = []
     for token, task, words in re.findall(r"^(\w+)\.(\d+)\.log (.*)$", text, re.MULTILINE):
         if _KILLED in words:
-            state = _LIMITS.get(words.rpartition(_KILLED)[2].partition(" ")[0], JobState.ENDED)
+            causes = (state for why, state in _CAUSES.items() if re.search(_KILLED + why, words))
+            state = next(causes, JobState.ENDED)
         else:
             state = JobState.CANCELLED if TOLD_TO_END in words else JobState.ENDED
         if token in named:
             found.append(Seen(named[token], "", (range(int(task), int(task) + 1),), state))
     return found
+
+
+def with_node_failures(seen: Sequence[Seen], logged: Sequence[Seen]) -> list[Seen]:
+    failed = {(each.name, each.tasks) for each in logged if each.state is JobState.NODE_FAIL}
+    return [
+        replace(each, state=JobState.NODE_FAIL)
+        if each.state is JobState.ENDED and (each.name, each.tasks or (range(1),)) in failed
+        else each
+        for each in seen
+    ]
 
 
 def deleted(text: str) -> list[Seen]:
