@@ -123,7 +123,7 @@ class Watch:
         listed = self._by_task(job)
         unlisted = (task for task in job.live if task not in listed)
         return any((job, t) not in self._gone for t in unlisted) or (
-            job in self._asked and not listed
+            job in self._asked and len(listed) < job.size
         )
 
     def _by_task(self, job: Job) -> dict[int, Seen]:
