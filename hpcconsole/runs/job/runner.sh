@@ -208,6 +208,11 @@ hc_reap() { # index: its command, or its cleanup, has ended
         hc_report
         return
     fi
+    # Where a scheduler signals children first, the command can end before we hear of it.
+    if [[ ${hc_signal_lag-} && -z $hc_stop${hc_stopped[hc_i]-} ]] &&
+        ((code == 143 || hc_tick > hc_due[hc_i] - hc_limit * 100 + 100)); then
+        sleep "$hc_signal_lag"
+    fi
     hc_codes[hc_i]=$code hc_stopped[hc_i]=${hc_stopped[hc_i]:-${hc_stop:+signal}}
     hc_end_group "$pid"
     if [[ $hc_wary ]]; then
