@@ -183,8 +183,10 @@ def test_a_mom_that_dies_is_a_node_failure(pbs, server, hosts, which):
     host = pbs.wait_for("long", "running")["nodes"].split(",")[which]
     server('kill -KILL "$(<"$PBS_HOME/mom_priv/mom.lock")"', host=host, root=True)
     try:
-        status, reason = outcome(pbs, client)
+        if which == 0:  # PBS waits minutes for a sister, unless that comes back without the job
+            client.wait(120)
     finally:
-        server("pbs_mom </dev/null &>/dev/null", host=host, root=True)
+        server("sleep 1; pbs_mom </dev/null &>/dev/null", host=host, root=True)
+    status, reason = outcome(pbs, client)
     assert status == "error" and "a node failed" in reason
     server.await_free()

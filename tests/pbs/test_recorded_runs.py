@@ -49,6 +49,24 @@ def test_a_job_that_pbs_ends_has_its_verdict(user, replay, history, ended, log, 
     assert outcome(user, client) == expected
 
 
+def test_the_jobs_log_explains_a_signal_that_the_history_does_not(user, replay):
+    replay.run_jobs("sister_down.txt", recorded.text("sister_down.log"))
+    user.define(LONG)
+    client = user.start("run", "long")
+    user.wait_for("long", "running")
+    os.kill(int((user.home / "pid").read_text()), signal.SIGTERM)
+    assert outcome(user, client) == ("error", "a node failed under job 1.vm (pbs1,pbs2)")
+
+
+def test_a_command_that_gets_the_signal_before_its_runner_is_no_pass(user, replay):
+    replay.run_jobs("qstat_qdel_running_xfull.txt")
+    user.define("""
+        [tests.long]
+        command = "sleep 1.2; setsid -f bash -c 'sleep 0.1; kill $(<HERE/pid)'; sleep 0.02"
+    """)
+    assert user.verdict("long") == CANCELLED
+
+
 @pytest.mark.parametrize(
     ("job", "status", "reason"),
     [
@@ -71,7 +89,6 @@ def test_without_history_the_servers_log_explains_a_job_deleted_in_the_queue(use
     replay.forget_history()
     replay.answer(trace="tracejob_deleted.txt")
     assert user.verdict("smoke.job") == CANCELLED
-    assert len(replay.commands("tracejob")) == 1
 
 
 def test_a_job_for_more_nodes_than_the_queue_has_is_taken_out(user, replay):

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from hpcconsole.backends.listing import Listing
-from hpcconsole.backends.model import Answer, JobState
-from hpcconsole.backends.pbs import jobs, nodes, reasons, replies, traces
+from hpcconsole.backends.model import Answer, JobState, Target
+from hpcconsole.backends.pbs import nodes, qstat, reasons, replies, traces
 from hpcconsole.reports import queue
 from hpcconsole.shell.protocol import Reply
 from tests.pbs import recorded
@@ -19,7 +19,7 @@ VNODES = replies.records(recorded.text("vnodes.txt"), replies.VNODE)
 
 def sightings(name, history=True):
     found = replies.records(recorded.text(name), replies.JOB)
-    return list(jobs.sightings(found, history=history))
+    return list(qstat.sightings(found, history=history))
 
 
 def by_task(name, history):
@@ -133,7 +133,7 @@ def test_an_array_folds_into_one_row():
 
 def test_the_time_of_an_ending_is_read_as_utc():
     text = "Job Id: 1.a\n    job_state = F\n    obittime = Sat Jan  2 09:44:50 2027\n"
-    ((seen, _),) = jobs.sightings(replies.records(text, replies.JOB), history=True)
+    ((seen, _),) = qstat.sightings(replies.records(text, replies.JOB), history=True)
     assert seen.ended == datetime(2027, 1, 2, 9, 44, 50, tzinfo=UTC).timestamp()
 
 
@@ -159,7 +159,7 @@ def test_a_damaged_listing_never_makes_an_ending_out_of_a_live_job():
     for _ in range(300):
         kept = [line[: chance.choice([999] * 9 + [15])] for line in lines if chance.random() < 0.8]
         found = replies.records("\n".join(kept), replies.JOB)
-        assert all(seen.state.active for seen, _ in jobs.sightings(found, history=True))
+        assert all(seen.state.active for seen, _ in qstat.sightings(found, history=True))
 
 
 @pytest.mark.parametrize(
@@ -178,7 +178,7 @@ def test_a_job_that_is_gone_is_no_failure_and_a_silent_server_is(name, harmless)
 
 def test_details_name_the_logs_of_an_arrays_task():
     text = recorded.text("array_held.txt")
-    assert jobs.details(text, "59[1].pbs1").stdout == "/home/pbsadmin/held.o59.1"
+    assert qstat.details(text, "59[1].pbs1").stdout == "/home/pbsadmin/held.o59.1"
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def test_details_name_the_logs_of_an_arrays_task():
 )
 def test_a_jobs_own_log_says_how_it_ended(log, state):
     listed = f"other.0.log x\nabc.3.log {' '.join(log.splitlines())}\n"
-    (seen,) = traces.from_logs(listed, ["hc-x-abc"])
+    (seen,) = traces.from_logs(listed, [Target("hc-x-abc")])
     assert (seen.name, seen.tasks, seen.state) == ("hc-x-abc", (range(3, 4),), state)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from hpcconsole.backends.base import Backend, Details, Poll
 from hpcconsole.backends.listing import Listing, QueueJob
 from hpcconsole.backends.model import Answer, Partition, Request, Seen, Submitted, Target
-from hpcconsole.backends.pbs import jobs, nodes, reasons, replies, requests, traces
+from hpcconsole.backends.pbs import nodes, qstat, reasons, replies, requests, traces
 from hpcconsole.backends.pbs.replies import Record
 from hpcconsole.base.errors import BadInput, Problem, Unreachable, did_you_mean
 from hpcconsole.base.text import decode
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from hpcconsole.config import Settings
 
 # A full record is about 1.5 kB, and a tenth of that is worth sending over the link.
-_TRIM = f"LC_ALL=C grep -aE '^(Job Id:|    ({'|'.join(jobs.KEYS)}) =)'; exit ${{PIPESTATUS[0]}}"
+_TRIM = f"LC_ALL=C grep -aE '^(Job Id:|    ({'|'.join(qstat.KEYS)}) =)'; exit ${{PIPESTATUS[0]}}"
 _IDS_A_COMMAND = 1000
 _MOST_LOOKUPS = 50  # each makes the server search its history, or tracejob read a day's log
 _PATIENCE = 300
@@ -33,7 +33,7 @@ _A_WEEK = 7 * 86400
 class Pbs(Backend):
     name = "pbs"
     job_environment = f"""\
-hc_task=${{PBS_ARRAY_INDEX:-0}} hc_job=${{PBS_JOBID-}}
+hc_task=${{PBS_ARRAY_INDEX:-0}} hc_job=${{PBS_JOBID-}} hc_signal_lag=0.3
 HPCCONSOLE_NODES=$(awk -F. '{{ name = /^[0-9.]+$/ ? $0 : $1 }} !seen[name]++ {{ print name }}' \\
     "$PBS_NODEFILE" | paste -sd,)
 # Open MPI takes a host that is listed once to have a slot for each core, and would fill it first.
@@ -48,7 +48,7 @@ trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
     _hosts: dict[str, str] = field(default_factory=dict)
     """Our name for a node, and PBS's, which may have a domain."""
     _reservation_queues: dict[str, str] = field(default_factory=dict)
-    _traced: dict[str, Seen | None] = field(default_factory=dict)
+    _active: dict[str, None] = field(default_factory=dict)
     _limited_since: float | None = None
 
     def greet(self) -> None:
@@ -97,36 +97,32 @@ trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
 
     def poll(self, job_ids: Sequence[str]) -> Poll:
         # The history is asked only about the jobs that we wait for, so its size costs nothing.
-        own = dict.fromkeys(self._active_ids())
-        found = self._status({**own, **dict.fromkeys(job_ids)}, "-t")
-        pairs = list(jobs.sightings(found, history=self._history))
-        seen = [each for each, _ in pairs]
-        if not self._history:
-            seen += self._deleted([job_id for job_id in job_ids if job_id not in found])
-        elif killed := {r["Job_Name"] for r in found.values() if jobs.killed_unexplained(r)}:
-            logged = self._logged(sorted(killed), time.time() - _A_WEEK)
-            seen = traces.with_node_failures(seen, logged)
+        self._active = own = dict.fromkeys(self._active_ids())
+        pairs = self._sightings({**own, **dict.fromkeys(job_ids)})
         rows = (row for each, row in pairs if each.state.active and each.job_id in own)
-        return Poll(seen, Listing.of(rows))
+        return Poll([each for each, _ in pairs], Listing.of(rows))
 
-    def recall(self, names: Sequence[str], since: float) -> list[Seen]:
+    def recall(self, jobs: Sequence[Target], since: float) -> list[Seen]:
+        ids = [job.job_id for job in jobs if job.job_id]
         if not self._history:
-            return self._logged(names, since)
+            vanished = [job_id for job_id in ids if job_id not in self._active]
+            return self._deleted(vanished) + self._logged(jobs, since)
         select = ["qselect", "-x", "-u", self._user, "-N"]
-        answers = self._ask_all([shlex.join([*select, name]) for name in names[:_MOST_LOOKUPS]])
-        found = self._status([i for reply in answers for i in replies.job_ids(reply.text)], "-t")
-        return [each for each, _ in jobs.sightings(found, history=self._history)]
+        lookups = [shlex.join([*select, job.name]) for job in jobs if not job.job_id]
+        for reply in self._ask_all(lookups[:_MOST_LOOKUPS]):
+            ids += replies.job_ids(reply.text)
+        return [each for each, _ in self._sightings(ids)]
 
     def everyone(self) -> Listing:
         (reply,) = self._ask_all(["qstat -t -f -w"], trimmed=True)
         if reply.code:
             raise Unreachable(f"qstat failed: {reply.complaint}")
-        pairs = jobs.sightings(replies.records(reply.text, replies.JOB), history=False)
+        pairs = qstat.sightings(replies.records(reply.text, replies.JOB), history=False)
         return Listing.of(row for each, row in pairs if each.state.active)
 
     def details(self, job: QueueJob) -> Details:
         reply = self.ask(["qstat", "-f", "-w", job.id])
-        return Details(reply.complaint) if reply.code else jobs.details(reply.text, job.id)
+        return Details(reply.complaint) if reply.code else qstat.details(reply.text, job.id)
 
     def cancel(self, targets: Sequence[Target]) -> None:
         named: dict[str, list[str]] = {}
@@ -137,8 +133,8 @@ trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
             ids = named.get(target.name, [])
             if not target.job_id:
                 doomed += ids
-            elif jobs.whole(target.job_id) in ids:
-                doomed += [jobs.task_id(target.job_id, t) for t in target.tasks] or [target.job_id]
+            elif qstat.whole(target.job_id) in ids:
+                doomed += [qstat.task_id(target.job_id, t) for t in target.tasks] or [target.job_id]
         for reply in self._ask_all(_in_batches(["qdel"], dict.fromkeys(doomed))):
             if not replies.only_missed_jobs(reply):
                 refused = "Unauthorized" in reply.complaint
@@ -199,17 +195,21 @@ trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
             found |= replies.records(reply.text, replies.JOB)
         return found
 
-    def _logged(self, names: Sequence[str], since: float) -> list[Seen]:
-        script = traces.logs_script(self.workdir, names, int((time.time() - since) / 60) + 60)
-        return traces.from_logs(self.shell.run(script, shown="").text, names)
+    def _sightings(self, job_ids: Iterable[str]) -> list[tuple[Seen, QueueJob]]:
+        found = self._status(job_ids, "-t")
+        pairs = list(qstat.sightings(found, history=self._history))
+        killed = [Target(s.name, s.job_id) for s, r in pairs if qstat.only_signalled(found[r.id])]
+        logged = self._logged(killed, time.time() - _A_WEEK) if killed else []
+        return [(traces.with_node_failure(seen, logged), row) for seen, row in pairs]
+
+    def _logged(self, jobs: Sequence[Target], since: float) -> list[Seen]:
+        script = traces.logs_script(self.workdir, jobs, int((time.time() - since) / 60) + 60)
+        return traces.from_logs(self.shell.run(script, shown="").text, jobs)
 
     def _deleted(self, job_ids: Sequence[str]) -> list[Seen]:
         """Finds nothing unless this host can read the server's log."""
-        if fresh := [job_id for job_id in job_ids if job_id not in self._traced][:_MOST_LOOKUPS]:
-            reply = self.ask(["tracejob", "-alm", "-n", "2", "-w", "1000", *fresh])
-            self._traced |= dict.fromkeys(fresh)
-            self._traced |= {each.job_id: each for each in traces.deleted(reply.text)}
-        return [each for each in map(self._traced.get, job_ids) if each]
+        argv = ["tracejob", "-alm", "-n", "2", "-w", "1000", *job_ids[:_MOST_LOOKUPS]]
+        return traces.deleted(self.ask(argv).text) if job_ids else []
 
     def _reservation(self, wanted: str) -> Record:
         """By its id, its queue or its name."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from shlex import join, quote
 
-from hpcconsole.backends.model import JobState, Seen
+from hpcconsole.backends.model import JobState, Seen, Target
 
 TOLD_TO_END = "hpcconsole: PBS told the job to end"
 
@@ -17,16 +17,16 @@ _CAUSES = {
 }
 
 
-def _token(name: str) -> str:
+def _token(job: Target) -> str:
     """A job's name ends in the token that its log's name begins with."""
-    return name.rpartition("-")[2]
+    return job.name.rpartition("-")[2]
 
 
-def logs_script(workdir: str, names: Sequence[str], minutes: int) -> str:
+def logs_script(workdir: str, jobs: Sequence[Target], minutes: int) -> str:
     """Prints a line for each log of these jobs: its file's name, and its last words."""
     return f"""\
 cd {quote(workdir)} || exit
-declare -A wanted; for token in {join(map(_token, names))}; do wanted[$token]=1; done
+declare -A wanted; for token in {join(map(_token, jobs))}; do wanted[$token]=1; done
 find . -mindepth 2 -maxdepth 2 -name jobs -mmin -{minutes} | while read -r folder; do
     for file in "$folder"/*.*.log; do
         name=${{file##*/}}
@@ -36,9 +36,9 @@ find . -mindepth 2 -maxdepth 2 -name jobs -mmin -{minutes} | while read -r folde
 done"""
 
 
-def from_logs(text: str, names: Sequence[str]) -> list[Seen]:
+def from_logs(text: str, jobs: Sequence[Target]) -> list[Seen]:
     """PBS delivers a log only once its job is over, and says in it which limit ended the job."""
-    named = {_token(name): name for name in names}
+    named = {_token(job): job for job in jobs}
     found = []
     for token, task, words in re.findall(r"^(\w+)\.(\d+)\.log (.*)$", text, re.MULTILINE):
         if _KILLED in words:
@@ -46,19 +46,15 @@ def from_logs(text: str, names: Sequence[str]) -> list[Seen]:
             state = next(causes, JobState.ENDED)
         else:
             state = JobState.CANCELLED if TOLD_TO_END in words else JobState.ENDED
-        if token in named:
-            found.append(Seen(named[token], "", (range(int(task), int(task) + 1),), state))
+        if job := named.get(token):
+            found.append(Seen(job.name, job.job_id, (range(int(task), int(task) + 1),), state))
     return found
 
 
-def with_node_failures(seen: Sequence[Seen], logged: Sequence[Seen]) -> list[Seen]:
-    failed = {(each.name, each.tasks) for each in logged if each.state is JobState.NODE_FAIL}
-    return [
-        replace(each, state=JobState.NODE_FAIL)
-        if each.state is JobState.ENDED and (each.name, each.tasks or (range(1),)) in failed
-        else each
-        for each in seen
-    ]
+def with_node_failure(seen: Seen, logged: Sequence[Seen]) -> Seen:
+    own = (seen.name, seen.tasks or (range(1),), JobState.NODE_FAIL)
+    failed = any((each.name, each.tasks, each.state) == own for each in logged)
+    return replace(seen, state=JobState.NODE_FAIL) if failed else seen
 
 
 def deleted(text: str) -> list[Seen]:

@@ -91,7 +91,7 @@ def sightings(found: Mapping[str, Record], *, history: bool) -> Iterator[tuple[S
         yield seen, row
 
 
-def killed_unexplained(record: Record) -> bool:
+def only_signalled(record: Record) -> bool:
     """SIGTERM without a qdel is all that history says of a job that lost one of its other nodes."""
     return record.get("Exit_status") == "271" and _state(record) is JobState.ENDED
 
