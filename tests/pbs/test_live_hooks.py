@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -18,7 +19,9 @@ def mom(server):
     before, host = server.state(), server.hosts()[-1]
     yield host
     server.close()
-    until(lambda: server.state() == before, 10)
+    with suppress(AssertionError):  # moms take a moment to drop a hook
+        until(lambda: server.state() == before, 10)
+    assert server.state() == before
     assert not server.mom_logs_everything(host)
 
 
@@ -109,6 +112,18 @@ def test_after_a_hard_kill_undo_restores_the_server(pbs, server, mom, test):
     assert "Hook hpcconsole_" in server.manage("list hook")
     assert "without undoing its changes" in pbs("run", "smoke.job").stderr
     assert "as it was" in pbs("undo", "--yes").stdout
+
+
+def test_no_mom_keeps_a_hook_for_having_a_job_end_during_the_cleanup(pbs, server, mom):
+    server.manage("create hook slow event=execjob_end,order=2", "delete hook slow")
+    script = "import time; time.sleep(15)"
+    server(f"echo '{script}' | qmgr -c 'import hook slow application/x-python default -'", root=True)
+    client = start_stuck(pbs, server, MOM_SIDE, mom)
+    job = server(f"qsub -o /dev/null -j oe -l select=1:host={server.hosts()[0]} -- /bin/true")
+    until(lambda: "job_state = E" in server(f"qstat -f {job}"))
+    pbs("cancel")
+    pbs.finish(client, status=1)
+    until(lambda: job not in server("qselect"))
 
 
 def test_the_lock_holds_across_work_directories_and_can_restore_the_server_alone(pbs, server, mom):

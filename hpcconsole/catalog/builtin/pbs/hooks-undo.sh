@@ -14,7 +14,17 @@ as_root grep -qsx "prefix=$prefix" "$lock/record" || exit 0
 remove_hooks() {
     local names name
     names=$(manage 'list hook' | sed -n "s/^Hook \(${prefix}_[a-z_]*\)$/\1/p") || return
-    for name in $names; do manage "delete hook $name" || return; done
+    for name in $names; do
+        [[ $name != *_execjob_end ]] || retire "$name" || return
+        manage "delete hook $name" || return
+    done
+}
+
+# While any execjob_end hook is running on a mom, that mom acknowledges the deletion of one and
+# keeps it for good. So ours is first left to finish, and then moved to another event.
+retire() {
+    manage "set hook $1 enabled=false" && sleep 3 &&
+        manage "set hook $1 event=execjob_begin" && sleep 1
 }
 
 own_jobs() {
