@@ -174,9 +174,18 @@ def test_a_reservation_is_swept_by_its_name(pbs, server, hosts):
     assert [row["nodes"] for row in pbs.rows()] == hosts[-1:]
 
 
-@pytest.mark.parametrize("which", [0, 1], ids=["first", "sister"])
-def test_a_mom_that_dies_is_a_node_failure(pbs, server, hosts, which):
-    server.set("job_history_enable", True)
+@pytest.mark.parametrize(
+    ("which", "history", "words"),
+    [
+        (0, True, "a node failed"),
+        (0, False, "lost"),
+        (1, True, "a node failed"),
+        (1, False, "a node failed"),
+    ],
+    ids=["first", "first-no-history", "sister", "sister-no-history"],
+)
+def test_a_mom_that_dies_is_an_error(pbs, server, hosts, which, history, words):
+    server.set("job_history_enable", history)
     server.set("node_fail_requeue", 2)
     pbs.define(LONG + "\nresources = { nodes = 2 }")
     client = pbs.start("run", "long", "--nodes", ",".join(hosts[:2]))
@@ -188,5 +197,5 @@ def test_a_mom_that_dies_is_a_node_failure(pbs, server, hosts, which):
     finally:
         server("sleep 1; pbs_mom </dev/null &>/dev/null", host=host, root=True)
     status, reason = outcome(pbs, client)
-    assert status == "error" and "a node failed" in reason
+    assert status == "error" and words in reason
     server.await_free()
