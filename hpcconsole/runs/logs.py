@@ -44,6 +44,10 @@ class Log(Protocol):
     def read(self, offset: int, length: int) -> Chunk:
         """A negative offset counts from the end. A log that does not exist yet is empty."""
 
+    @property
+    def file(self) -> "FileLog | None":
+        """The file on the cluster, if that is what the last read came from."""
+
 
 def _slice(data: bytes, offset: int, length: int) -> Chunk:
     start = max(0, len(data) + offset) if offset < 0 else offset
@@ -55,6 +59,10 @@ class FileLog:
     connect: Connect
     path: str
     growing: bool = True
+
+    @property
+    def file(self) -> "FileLog":
+        return self
 
     def read(self, offset: int, length: int) -> Chunk:
         return files.read_chunks(self.connect(), [(self.path, offset, length)])[0] or Chunk(
@@ -79,6 +87,7 @@ class StepLog:
     step: Step
     stream: str
     connect: Connect
+    file: FileLog | None = None
     _copy_only: bool = False
 
     @property
@@ -92,7 +101,8 @@ class StepLog:
     def read(self, offset: int, length: int) -> Chunk:
         copy = self.step.logs.get(self.stream)
         if self.growing and (self.step.job or self.step.exit):
-            return FileLog(self.connect, self.path).read(offset, length)
+            self.file = FileLog(self.connect, self.path)
+            return self.file.read(offset, length)
         if (
             copy
             and copy.size > copy.blob.length
@@ -100,12 +110,14 @@ class StepLog:
             and not self._copy_only
         ):
             try:
-                chunk = FileLog(self.connect, self.path).read(offset, length)
+                self.file = FileLog(self.connect, self.path)
+                chunk = self.file.read(offset, length)
                 if chunk.size >= copy.size:
                     return chunk
             except Unreachable:
                 pass
             self._copy_only = True
+        self.file = None
         return _slice(stored_text(self.folder, copy), offset, length)
 
 
@@ -114,6 +126,7 @@ class ChainLog:
     """Stages in order, each under a heading. Only the last that has begun can still grow."""
 
     parts: Sequence[StepLog]
+    file: None = None
 
     @property
     def growing(self) -> bool:
@@ -158,12 +171,19 @@ def search(
     size = log.read(0, 0).size
     start = max(0, min(start, size))
     spans = [(0, start), (start, size)] if backwards else [(start, size), (0, start)]
+    file = log.file
+    step = _SEARCH_STEP * (16 if file else 1)
     for low, high in spans:
-        for offset in range(low, high, _SEARCH_STEP)[:: -1 if backwards else 1]:
+        for offset in range(low, high, step)[:: -1 if backwards else 1]:
             if not still_wanted():
                 return None
-            length = min(_SEARCH_STEP, high - offset) + len(needle) - 1
-            data = log.read(offset, length).data.lower()
-            if (found := data.rfind(needle) if backwards else data.find(needle)) >= 0:
-                return offset + found
+            span = range(offset, min(offset + step, high) + len(needle) - 1)
+            if file:
+                found = files.find_text(file.connect(), file.path, needle, span, last=backwards)
+            else:
+                data = log.read(offset, len(span)).data.lower()
+                at = data.rfind(needle) if backwards else data.find(needle)
+                found = offset + at if at >= 0 else None
+            if found is not None:
+                return found
     return None

@@ -1,12 +1,15 @@
 """Files on the cluster, through the shell: SFTP is 50 times slower over a long link."""
 
 import base64
+import os
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from shlex import quote
 
 from hpcconsole.shell.protocol import Reply, Shell
+
+_STRETCH = "dd bs=256K iflag=skip_bytes,count_bytes status=none"
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,20 @@ def read_script(path: str, offset: int, length: int) -> str:
     return (
         f"[[ -f {quote(path)} ]] && exec <{quote(path)} || exit; size=$(stat -Lc %s -) || exit\n"
         f'start={start}; echo "$size $start"\n'
-        f"((size <= start)) || tail -c +$((start + 1)) | "
-        f"head -c $((size - start < {length} ? size - start : {length}))"
+        f"((size <= start)) || {_STRETCH} skip=$start "
+        f"count=$((size - start < {length} ? size - start : {length}))"
     )
+
+
+def find_text(shell: Shell, path: str, text: bytes, span: range, *, last: bool) -> int | None:
+    """The offset of a text within a stretch of a file, in any letter case. grep does it there."""
+    script = (
+        f"{_STRETCH} skip={span.start} count={len(span)} <{quote(path)} | "
+        f"LC_ALL=C grep -aboiF {'' if last else '-m 1'} -e {quote(os.fsdecode(text))} | "
+        f"{'tail' if last else 'head'} -n 1"
+    )
+    offset = shell.run(script, shown="").stdout.partition(b":")[0]
+    return span.start + int(offset) if offset.isdigit() else None
 
 
 def parse_chunk(reply: Reply) -> Chunk | None:

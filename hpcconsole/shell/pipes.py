@@ -1,6 +1,7 @@
 """Byte pipes to a bash. The protocol does not care which kind it has."""
 
 import contextlib
+import fcntl
 import os
 import selectors
 import signal
@@ -64,6 +65,8 @@ class ProcessPipe:
         self._in, self._out, self._err = (file.fileno() for file in self._files)
         self._open = {self._out, self._err}
         os.set_blocking(self._in, False)
+        with contextlib.suppress(AttributeError, OSError):  # Linux only: fewer, larger reads
+            fcntl.fcntl(self._out, fcntl.F_SETPIPE_SZ, 1 << 20)
 
     def exchange(self, outgoing: memoryview, timeout: float) -> tuple[int, bytes, bytes]:
         if not self._open:

@@ -47,7 +47,10 @@ def test_the_example_config_loads(user):
         ("clusters.md", config.KEYS),
         ("tests.md", known_keys()),
         ("builtins.md", [name for name in load().tests if not name.startswith("pbs.")]),
-        ("keys.md", [f"`{keys.spelled(action)[-1]}` | {keys.KEYS[action][2]}" for action in keys.KEYS]),
+        (
+            "keys.md",
+            [f"`{keys.spelled(action)[-1]}` | {keys.KEYS[action][2]}" for action in keys.KEYS],
+        ),
     ],
     ids=["commands", "settings", "test keys", "built-ins", "keys"],
 )

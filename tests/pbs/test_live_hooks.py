@@ -117,7 +117,9 @@ def test_after_a_hard_kill_undo_restores_the_server(pbs, server, mom, test):
 def test_no_mom_keeps_a_hook_for_having_a_job_end_during_the_cleanup(pbs, server, mom):
     server.manage("create hook slow event=execjob_end,order=2", "delete hook slow")
     script = "import time; time.sleep(15)"
-    server(f"echo '{script}' | qmgr -c 'import hook slow application/x-python default -'", root=True)
+    server(
+        f"echo '{script}' | qmgr -c 'import hook slow application/x-python default -'", root=True
+    )
     client = start_stuck(pbs, server, MOM_SIDE, mom)
     job = server(f"qsub -o /dev/null -j oe -l select=1:host={server.hosts()[0]} -- /bin/true")
     until(lambda: "job_state = E" in server(f"qstat -f {job}"))

@@ -28,6 +28,8 @@ class Context:
     """Attempts whose jobs must be taken out of the queue, and their verdicts after that."""
     noticed: dict[Step, float] = field(default_factory=dict)
     """When each live step's last record was read, on the monotonic clock."""
+    spent: list[str] = field(default_factory=list)
+    """Files and folders of ended attempts, to delete if they are empty: inodes are under quota."""
     troubles: dict[str, str] = field(default_factory=dict)
     """Why a part of the driver is not getting answers."""
 
@@ -48,6 +50,16 @@ class Context:
         )
         for step in attempt.steps:
             self.noticed.pop(step, None)
+        last = attempt.steps[-1]
+        if last.job and last.exit and not last.exit.stopped:
+            self.spent += [
+                f"work/{attempt.folder}",
+                last.log_name("stderr"),
+                f"out/{last.key}.room",
+            ]
+            self.spent += [f"jobs/{last.job.token}.{last.task}.log"] * (
+                last.task not in last.job.live
+            )
 
     def end(self, attempt: Attempt, verdict: Verdict, nodes: str = "") -> None:
         if attempt in self.run.live:

@@ -68,12 +68,12 @@ class Dispatcher:
         self._stirred = bool(chosen)
         if chosen:
             arrays = self._context.planner.arrays(chosen)[:_A_ROUND_TRIP]
-            if not self._submitter.prepare(arrays):
+            if not (jobs := self._submitter.prepare(arrays)):
                 return True
             sent = {task for array in arrays for task in array}
             self._queue = [task for task in self._queue if task not in sent]
             self._taken -= {step for task in sent for step in task.steps}
-            self._queue[:0] = refused = self._submitter.send(arrays)
+            self._queue[:0] = refused = self._submitter.send(jobs)
             self._taken |= {step for task in refused for step in task.steps}
         return bool(chosen)
 

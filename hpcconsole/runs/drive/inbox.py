@@ -55,13 +55,18 @@ class Inbox:
         return bool(self._stored)
 
     def tidy(self) -> None:
-        if self._stored:
-            self._context.cluster.shell.run(self._sweep(), shown="")
+        if self._stored or self._context.spent:
+            self._context.cluster.shell.run(self._sweep(everything=True), shown="")
             self._stored = []
 
-    def _sweep(self) -> str:
-        remove = f"rm -f -- {' '.join(map(quote, self._stored))}\n" if self._stored else ""
-        return f"cd {quote(self._context.run.remote)}/inbox || exit; shopt -s nullglob\n{remove}"
+    def _sweep(self, *, everything: bool = False) -> str:
+        spent, lines = self._context.spent, [f"cd {quote(self._context.run.remote)} || exit"]
+        if spent and (everything or len(spent) > 1000):
+            lines.append(f"find {' '.join(spent)} -maxdepth 0 -empty -delete 2>/dev/null")
+            spent.clear()
+        lines.append("cd inbox || exit; shopt -s nullglob")
+        lines += [f"rm -f -- {' '.join(map(quote, self._stored))}"] * bool(self._stored)
+        return "\n".join(lines) + "\n"
 
     def _step(self, record: Record) -> Step:
         step = self._context.run.step(record["key"])

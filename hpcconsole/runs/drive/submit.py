@@ -12,6 +12,7 @@ from hpcconsole.runs import definitions
 from hpcconsole.runs.drive.context import Context
 from hpcconsole.runs.drive.watch import Watch
 from hpcconsole.runs.job import script
+from hpcconsole.runs.job.script import Submission
 from hpcconsole.runs.journal import read_blob
 from hpcconsole.runs.model import Blob, Job, Step
 from hpcconsole.runs.plan import Task
@@ -36,32 +37,40 @@ class Submitter:
         """How many tasks are worth offering. It narrows when the site's limit refuses some."""
         return 0 if time.monotonic() < self._paused_until else self._window
 
-    def prepare(self, arrays: Sequence[Sequence[Task]]) -> bool:
-        """Sends the files that these jobs unpack. Those whose files do not fit end as errors."""
-        context = self._context
+    def prepare(self, arrays: Sequence[Sequence[Task]]) -> list[Submission]:
+        """Writes the scripts and sends what they need. If that does not fit, they end as errors."""
+        context, remote = self._context, self._context.run.remote
+        jobs = [
+            script.write(context.planner, a, chained=bool(_parent(a[0].steps[0]))) for a in arrays
+        ]
         attempts = [step.attempt for array in arrays for task in array for step in task.steps]
-        wanted = {attempt.definition.files for attempt in attempts} - self._uploaded - {""}
-        failed = {}
-        for digest in wanted:
-            data = definitions.archive_path(context.folder, digest).read_bytes()
-            write = files.write_script(f"{context.run.remote}/files/{digest}.tar", data)
-            reply = context.cluster.shell.run(f"{self._make_folders()} && {{ {write}; }}", shown="")
+        uploads: dict[str, bytes | str] = dict(
+            job.runner for job in jobs if job.runner.name not in self._uploaded
+        )
+        for digest in {attempt.definition.files for attempt in attempts} - {""}:
+            if (name := f"files/{digest}.tar") not in self._uploaded:
+                uploads[name] = definitions.archive_path(context.folder, digest).read_bytes()
+        # One mkdir here saves one in each job.
+        folders = " ".join(attempt.folder for attempt in attempts)
+        scripts = [script.make_folders(remote)]
+        scripts += [files.write_script(f"{remote}/{name}", data) for name, data in uploads.items()]
+        scripts.append(f"cd {quote(remote)}/work && echo {folders} | xargs mkdir -p")
+        for reply in context.cluster.shell.run_all(scripts, 300, shown=[""] * len(scripts)):
             if reply.code:
-                failed[digest] = Verdict(Status.ERROR, self._cannot_write(reply))
-            else:
-                self._uploaded.add(digest)
-        for attempt in attempts:
-            if attempt.definition.files in failed:
-                context.stopping[attempt] = failed[attempt.definition.files]
-        return not failed
+                context.stopping |= dict.fromkeys(
+                    attempts, Verdict(Status.ERROR, self._cannot_write(reply))
+                )
+                return []
+        self._uploaded.update(uploads)
+        return jobs
 
-    def send(self, arrays: Sequence[Sequence[Task]]) -> list[Task]:
+    def send(self, jobs: Sequence[Submission]) -> list[Task]:
         """Returns the tasks that have to wait for room."""
         context = self._context
         batch = []
-        for array in arrays:
+        arrays = [written.tasks for written in jobs]
+        for written, array in zip(jobs, arrays, strict=True):
             shape, parent = array[0].shape, _parent(array[0].steps[0])
-            written = script.write(context.planner, array, chained=bool(parent))
             in_process = context.cluster.backend_for(shape.where).name == "local"
             context.emit(
                 "intent",
@@ -110,12 +119,11 @@ class Submitter:
     def _submit(self, batch: list[tuple[Job, str]]) -> list[bool]:
         context = self._context
         context.journal.commit()
-        scripts: list[str] = []
+        scripts = []
         for job, text in batch:
             write = files.write_script(script.script_path(context.run.remote, job.token), text)
-            folders = "" if scripts else f"{self._make_folders()} && "
             scripts.append(
-                f"{folders}{{ {write}; }} || exit {_CANNOT_WRITE}\n"
+                f"{{ {write}; }} || exit {_CANNOT_WRITE}\n"
                 f"{context.cluster.backend_for(job.where).prelude}\n"
                 f'cd {quote(context.run.remote)}; umask "$hc_umask"; hc_after={quote(job.after)}\n'
                 f"timeout 100 {job.command}"
@@ -158,9 +166,6 @@ class Submitter:
 
     def _cannot_write(self, reply: Reply) -> str:
         return f"cannot write to {self._context.run.remote}: {reply.complaint}"
-
-    def _make_folders(self) -> str:
-        return f"mkdir -p {quote(self._context.run.remote)}/{{{','.join(script.FOLDERS)}}}"
 
 
 def _parent(step: Step) -> str:

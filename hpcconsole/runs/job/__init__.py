@@ -1,1 +1,1 @@
-"""Writes job scripts. The .sh files here are pasted into each one."""
+"""Writes job scripts. The .sh files here make the runner that each one sources."""

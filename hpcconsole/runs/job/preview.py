@@ -14,14 +14,15 @@ from hpcconsole.runs.plan import Planner
 
 
 def standalone(draft: Draft, cluster: Cluster) -> str:
+    """The jobs come first, for a reader. The files that they need follow."""
     run = draft.preview()
     planner = Planner(run, cluster)
     lines = [
         "#!/bin/bash",
         f"# A dry run for {run.backend}. Run on the cluster, this submits the same jobs; their",
-        "# output lands in the folder below, and nothing judges it.",
-        "set -e -o pipefail",
-        f"mkdir -p {quote(run.remote)}/{{{','.join(script.FOLDERS)}}}",
+        "# output lands in the folder at the end, and nothing judges it.",
+        "submit_jobs() {",
+        ":",
     ]
     firsts = []
     for attempt in run.live:
@@ -29,13 +30,21 @@ def standalone(draft: Draft, cluster: Cluster) -> str:
             lines.append(one_line(f"# {attempt.case.id}: {obstacle.status}: {obstacle.reason}"))
         else:
             firsts.append(attempt.steps[0])
+    jobs = []
+    for array in planner.arrays(planner.tasks(firsts)):
+        jobs.append(script.write(planner, array))
+        for step in array[0].steps[0].attempt.steps[1:]:
+            jobs.append(script.write(planner, planner.tasks([step]), chained=True))
+    for job in jobs:
+        lines += _here(script.script_path(run.remote, job.token), job.script, job.token)
+        lines.append(f"hc_after=$({job.command} | grep -E '^[0-9]' | tail -n 1)")
+        lines.append(f'echo "{job.name}: $hc_after"')
+    lines += ["}", "", "set -e -o pipefail", script.make_folders(run.remote)]
+    for runner in dict.fromkeys(job.runner for job in jobs):
+        lines += _here(f"{run.remote}/{runner.name}", runner.text, "runner")
     for step in {step.attempt.definition.digest: step for step in firsts}.values():
         lines += _files(planner, draft, step)
-    for array in planner.arrays(planner.tasks(firsts)):
-        lines += _submit(planner, script.write(planner, array))
-        for step in array[0].steps[0].attempt.steps[1:]:
-            lines += _submit(planner, script.write(planner, planner.tasks([step]), chained=True))
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, "", "submit_jobs\n"])
 
 
 def job_scripts(draft: Draft, cluster: Cluster) -> str:
@@ -62,12 +71,5 @@ def _files(planner: Planner, draft: Draft, step: Step) -> list[str]:
     return ["", f"base64 -d <<'END' | gzip -d >{quote(path)}", f"{packed}END"]
 
 
-def _submit(planner: Planner, job: script.Submission) -> list[str]:
-    path = script.script_path(planner.run.remote, job.token)
-    return [
-        "",
-        f"cat >{quote(path)} <<'END-{job.token}'",
-        f"{job.script}END-{job.token}",
-        f"hc_after=$({job.command} | grep -E '^[0-9]' | tail -n 1)",
-        f'echo "{job.name}: $hc_after"',
-    ]
+def _here(path: str, text: str, end: str) -> list[str]:
+    return ["", f"cat >{quote(path)} <<'END-{end}'", f"{text}END-{end}"]

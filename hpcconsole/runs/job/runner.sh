@@ -1,4 +1,4 @@
-# Runs this job's cases, hc_lanes at a time, and leaves a record of each start and exit in the
+# Runs a job's cases, hc_lanes at a time, and leaves a record of each start and exit in the
 # inbox. Needs bash 4.2. Built-ins throughout: a short case costs less than a few extra programs.
 
 hc_keys=() hc_dirs=() hc_defs=() hc_offsets=() hc_counts=() hc_values=()
@@ -42,12 +42,11 @@ hc_size() { # file: sets hc_bytes
 }
 
 hc_facts() { # What the results rest on, for comparing runs.
-    local kernel='' driver='' cpus='' name value
+    local kernel='' driver='' cpus='' value
     read -r kernel </proc/sys/kernel/osrelease
     [[ ! -r /sys/module/nvidia/version ]] || read -r driver </sys/module/nvidia/version
-    while read -r name value; do
-        [[ $name != Cpus_allowed_list: ]] || cpus=$value
-    done </proc/self/status
+    read -r -N 8192 value </proc/self/status
+    [[ ! $value =~ Cpus_allowed_list:.([-,0-9]*) ]] || cpus=${BASH_REMATCH[1]}
     hc_about=("kernel=$kernel" "gpu_driver=$driver" "modules=${LOADEDMODULES-}")
     hc_binding=$cpus
     if [[ $hc_mpi ]] && type mpirun &>/dev/null; then
@@ -59,7 +58,7 @@ hc_facts() { # What the results rest on, for comparing runs.
 hc_prepare() { # In the case's own process, so that nothing leaks into the next case.
     local name
     [[ -z $hc_broken ]] || hc_error "$hc_broken"
-    cd -- "$hc_dir" || hc_error "cannot enter $hc_dir"
+    { [[ -d $hc_dir ]] || mkdir -p -- "$hc_dir"; } && cd -- "$hc_dir" || hc_error "cannot enter $hc_dir"
     if [[ $hc_files ]] && ((hc_stage == 0)); then
         tar -xf "$hc_run/files/$hc_files.tar" || hc_error "cannot unpack the test's files"
     fi
@@ -165,7 +164,6 @@ hc_start() { # Starts the next case, if it should.
 
 hc_set_up() { # Once a job, and only when it is sure to be no duplicate.
     hc_broken=''
-    mkdir -p -- "${hc_dirs[@]#"$hc_run/"}"
     [[ -z $hc_wants_login ]] || hc_login
     if [[ $hc_setup ]]; then
         local log=$HC_BASE.setup
@@ -218,7 +216,6 @@ hc_reap() { # index: its command, or its cleanup, has ended
     if [[ $hc_wary ]]; then
         printf '%65536s' '' 2>/dev/null >"$HC_BASE.room" || hc_full[hc_i]=1
         : >"$HC_BASE.room"
-        hc_spent+=("out/$hc_key.room")
     fi
     hc_judge
     if [[ $hc_cleanup$hc_admin && -e $HC_BASE.undo ]] && [[ -z $hc_more || -z $hc_ok ]]; then
@@ -258,8 +255,6 @@ hc_report() {
     [[ -z $hc_more || -z $hc_cleanup || -z $hc_ok ]] || rm -f -- "$HC_BASE.undo"
     hc_record "$hc_key" exit "key=$hc_key" "at=$hc_now" "code=${hc_codes[hc_i]}" "ok=$hc_ok" \
         "stopped=${hc_stopped[hc_i]}" "said=$hc_said" "why=$hc_why" "${fields[@]}"
-    hc_spent+=("out/$hc_key.err")
-    [[ $hc_more ]] || hc_spent+=("work/${hc_dir##*/}")
 }
 
 hc_patrol() { # Time limits, cancels, and cases that died without a word.
@@ -293,7 +288,7 @@ hc_main() {
         exit 1
     fi
     cd ..
-    hc_umask=$(umask) hc_bash=$BASH hc_next=0 hc_claimed=0 hc_patrolled=0 hc_rounds=0 hc_spent=()
+    hc_umask=$(umask) hc_bash=$BASH hc_next=0 hc_claimed=0 hc_patrolled=0 hc_rounds=0
     umask 077
     export HPCCONSOLE_NODES HC_BASE HC_STAGE HC_LAUNCHER HC_WRAPPER HC_CORES HC_IMAGE HC_MOUNTS
     hc_plan
@@ -315,7 +310,5 @@ hc_main() {
         fi
         hc_patrol
     done
-    cd -- "$hc_run" && [[ -z $hc_stop ]] && # empty files count against inode quotas too
-        find "${hc_spent[@]}" "jobs/$hc_token.$hc_task.log" -maxdepth 0 -empty -delete 2>/dev/null
     exit "$hc_failed"
 }

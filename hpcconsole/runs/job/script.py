@@ -1,5 +1,6 @@
 """A job script: the scheduler's directives, this job's cases, and the runner."""
 
+import hashlib
 import os
 import re
 import shlex
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from shlex import quote
+from typing import NamedTuple
 
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.detect import LOGIN
@@ -16,8 +18,14 @@ from hpcconsole.catalog.spec import Program
 from hpcconsole.runs.model import Step
 from hpcconsole.runs.plan import Planner, Task
 
-RUNNER_BEGINS = "# ---- hpcconsole's runner ----"
-FOLDERS = ("inbox", "jobs", "files", "out", "work")
+_SETTINGS = "# What the runner needs to know."
+
+
+class Runner(NamedTuple):
+    """The code that jobs share. It goes to the cluster once a run, not once a job."""
+
+    name: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -26,8 +34,13 @@ class Submission:
     name: str
     tasks: Sequence[Task]
     script: str
+    runner: Runner
     command: str
     """Submits the script. A later stage reads its parent's job id from $hc_after."""
+
+
+def make_folders(remote: str) -> str:
+    return f"mkdir -p {quote(remote)}/{{inbox,jobs,files,out,work}}"
 
 
 def script_path(remote: str, token: str) -> str:
@@ -35,8 +48,10 @@ def script_path(remote: str, token: str) -> str:
 
 
 @cache
-def _piece(name: str) -> str:
-    return Path(__file__).with_name(f"{name}.sh").read_text()
+def _runner(environment: str, login: bool, pieces: tuple[str, ...]) -> Runner:
+    sources = (Path(__file__).with_name(f"{name}.sh").read_text() for name in pieces)
+    text = "\n".join([environment, LOGIN * login, *sources])
+    return Runner(f"files/runner-{hashlib.sha256(text.encode()).hexdigest()[:12]}.sh", text)
 
 
 def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> Submission:
@@ -64,6 +79,8 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
     packed = not backend.always_packs and any(len(task.steps) > 1 for task in tasks)
     deadline = shape.deadline and shape.deadline + planner.cluster.clock_offset
     login = bool(setup) or any(p.modules or "module " in p.command for p in programs)
+    has_files = any(step.attempt.definition.files for step in steps)
+    runner = _runner(backend.job_environment, login, _pieces(programs, has_files))
     lines = [
         "#!/bin/bash",
         *backend.directives(request),
@@ -73,7 +90,7 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
         "hc_plan() {\n    case $hc_task in",
         *plan,
         "    esac\n}\n",
-        RUNNER_BEGINS,
+        _SETTINGS,
         f"hc_run={quote(run.remote)} hc_token={token}",
         f"hc_lanes={shape.lanes} hc_allotted={shape.parts[0].time * packed} "
         f"hc_deadline={int(deadline or 0)} hc_patience={max(run.settings.output_wait, 30)}",
@@ -82,10 +99,7 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
         f"export HC_OSU_DIR={quote(run.settings.osu_dir)}",
         f"export HC_RUNTIME={run.settings.container_runtime}",
         f"export HPCCONSOLE_RUN={run.id} HPCCONSOLE_SCHEDULER={run.settings.scheduler}",
-        backend.job_environment,
-        "",
-        *[LOGIN] * login,
-        *map(_piece, _pieces(programs, any(step.attempt.definition.files for step in steps))),
+        f'source "$hc_run/{runner.name}" || exit',
         "hc_main\n",
     ]
     log = f"{run.remote}/jobs/{token}"
@@ -93,7 +107,7 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
     command = backend.submit_command(request, script_path(run.remote, token), log, after)
     # sbatch refuses a script with CRLF in it. Any CR here is inside single quotes.
     text = "\n".join(lines).replace("\r", r"'$'\r''")
-    return Submission(token, name, tasks, text, command)
+    return Submission(token, name, tasks, text, runner, command)
 
 
 def _family(tests: set[str]) -> str:
@@ -102,14 +116,14 @@ def _family(tests: set[str]) -> str:
 
 
 def own_part(script: str, key: str) -> str:
-    """A script as it concerns one step: without the runner, and without the other cases."""
-    head, _, plan = script.partition(RUNNER_BEGINS)[0].rpartition("hc_plan() {")
+    """A script as it concerns one step: without the other cases."""
+    head, _, plan = script.partition(_SETTINGS)[0].rpartition("hc_plan() {")
     own = re.search(rf"(?s)hc_case {re.escape(key)} .*?(?=\n +hc_case |\n +;;)", plan)
     setup = re.search(r"(?s)\nhc_setup=(?!'' ).*?(?= hc_wants_login=)", script)
     return f"{head}{own[0] if own else ''}{setup[0] if setup else ''}\n"
 
 
-def _pieces(programs: list[Program], has_files: bool) -> list[str]:
+def _pieces(programs: list[Program], has_files: bool) -> tuple[str, ...]:
     """Exported functions cost each case some start-up time, so only those in use go in."""
     used = {
         "helpers": True,
@@ -119,7 +133,7 @@ def _pieces(programs: list[Program], has_files: bool) -> list[str]:
         "logwatch": has_files or any("log_" in program.command for program in programs),
         "runner": True,
     }
-    return [name for name, wanted in used.items() if wanted]
+    return tuple(name for name, wanted in used.items() if wanted)
 
 
 def _case_line(planner: Planner, step: Step, index: int) -> str:

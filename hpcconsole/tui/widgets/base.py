@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, cast
 
 from rich.cells import cell_len, set_cell_size
@@ -52,7 +54,11 @@ class Canvas(Widget):
         return self.rich_style + styles.get(name, styles[""])
 
     def strip(self, pieces: Iterable[Piece]) -> Strip:
-        segments = [Segment(text, self.style_named(style)) for style, text in pieces]
+        runs = groupby(pieces, key=itemgetter(0))
+        segments = [
+            Segment("".join(text for _, text in run), self.style_named(style))
+            for style, run in runs
+        ]
         return Strip(segments).adjust_cell_length(self.size.width, self.rich_style)
 
     def notice(self, text: str, y: int) -> Strip:

@@ -84,6 +84,6 @@ class NodeMap(Canvas, can_focus=True):
             if named:
                 text += f" {fit(one_line(name), self._label, keep_end=True)}"
             elif index % 10 == 0:
-                pieces.append(("", " "))
-            pieces += [("cursor" if index == self.cursor else style, text), ("", "  " * named)]
+                pieces.append((style, " "))
+            pieces += [("cursor" if index == self.cursor else style, text), (style, "  " * named)]
         return self.strip(pieces)
