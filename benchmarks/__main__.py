@@ -1,11 +1,12 @@
 """Runs the benchmarks named on the command line, or all of them."""
 
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
 from benchmarks import console, runs, scale
-from benchmarks.bench import Bench, install_peers
+from benchmarks.bench import HERE, Bench, install_peers
 from tests.support.lab import Lab
 
 BENCHMARKS = {
@@ -33,6 +34,7 @@ def main():
     if unknown := set(args.names) - BENCHMARKS.keys():
         parser.error(f"no such benchmark: {', '.join(unknown)}")
     install_peers()
+    compileall.compile_dir(HERE.parent / "hpcconsole", quiet=1)  # as pip did for the peers
     with Lab() as lab:
         for name in args.names or BENCHMARKS:
             print(f"\n== {name}", flush=True)

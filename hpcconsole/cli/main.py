@@ -1,6 +1,7 @@
 # PYTHON_ARGCOMPLETE_OK
 """The entry point: finds the command, and turns errors into messages and exit statuses."""
 
+import gc
 import importlib
 import io
 import os
@@ -14,6 +15,9 @@ from hpcconsole.cli.terminal import warn
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Imports and stored runs make objects that live on; at the default of 700, looking for
+    # garbage among them takes a fifth of start-up and half of opening a large run.
+    gc.set_threshold(100_000, 50, 100)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

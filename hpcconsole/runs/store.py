@@ -1,7 +1,6 @@
 """Runs on disk: a folder each, under the user's data directory."""
 
 import contextlib
-import gc
 import json
 import os
 import random
@@ -71,8 +70,7 @@ class Stored:
             options = restored(Options, head["options"])
             self.run = Run(self.folder.name, head["created"], settings, options)
             self.reader = Reader(self.folder)
-            with _without_collection():
-                self.refresh()
+            self.refresh()
         except (OSError, ValueError, LookupError) as error:
             raise Problem(f"Cannot read run {self.folder.name}: {describe(error)}.") from None
 
@@ -82,16 +80,6 @@ class Stored:
 
     def save_summary(self) -> None:
         paths.write_whole(self.folder / "summary.json", _json(_summary_fields(self.run)))
-
-
-@contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """Replay makes only objects that live on; looking for garbage among them doubles its time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def root() -> Path:

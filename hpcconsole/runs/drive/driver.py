@@ -18,6 +18,7 @@ from hpcconsole.runs.model import Attempt
 from hpcconsole.runs.plan import Planner
 from hpcconsole.runs.store import Stored
 
+_FASTEST = 0.04
 _SLOWEST = 0.5
 
 
@@ -69,7 +70,7 @@ class Driver:
             self._stored.save_summary()
             self._saved, self._saved_version = now, context.run.version
         # News comes in bursts: look often just after some, and twice a second otherwise.
-        return min(0.02 + (now - self._moved) / 10, _SLOWEST) if self.settled else 0.01
+        return min(_FASTEST + (now - self._moved) / 10, _SLOWEST)
 
     def close(self) -> None:
         self._context.run.on_change = None
