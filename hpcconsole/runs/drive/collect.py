@@ -58,6 +58,8 @@ class Collector:
         self._watch = watch
         self._ended: dict[Attempt, None] = {}
         self._open: dict[Attempt, _Collection] = {}
+        self.backlogged = False
+        """Whether the last tick made progress and left more to do."""
 
     def consider(self, attempts: Iterable[Attempt]) -> None:
         live = self._context.run.live
@@ -81,6 +83,7 @@ class Collector:
                 for waiting in (self._open, self._ended, context.endings):
                     waiting.pop(attempt, None)
                 moved = True
+        self.backlogged = moved and bool(self._open or self._ended)
         return moved
 
     def _is_settled(self, attempt: Attempt) -> bool:

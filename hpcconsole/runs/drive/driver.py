@@ -69,8 +69,12 @@ class Driver:
         if now - self._saved > 2 and self._saved_version != context.run.version:
             self._stored.save_summary()
             self._saved, self._saved_version = now, context.run.version
-        # News comes in bursts: look often just after some, and twice a second otherwise.
-        return min(_FASTEST + (now - self._moved) / 10, _SLOWEST)
+        if self._collector.backlogged or (self._dispatcher.can_go_on and self._submits):
+            return 0.01
+        # News comes in bursts, so look often just after some. With many jobs still out, the end
+        # of the run is not near, and fewer, larger batches cost the file system less.
+        tasks = sum(len(job.live) for job in context.run.jobs_out.values())
+        return min(_FASTEST + (now - self._moved) / 10 + tasks / 300, _SLOWEST)
 
     def close(self) -> None:
         self._context.run.on_change = None

@@ -32,7 +32,7 @@ class Stopper:
             if attempt not in self._context.run.live:
                 # The later stages of a chain that has stopped.
                 self._strays += [s for s in attempt.steps[attempt.current.index + 1 :] if s.job]
-            elif attempt.cancelling and attempt not in self._signalled:
+            elif attempt.cancelling and (attempt not in self._signalled or not attempt.current.job):
                 self._context.stopping[attempt] = verdict.CANCELLED
             elif attempt.deadline:
                 self._deadlines.add(attempt.deadline)
