@@ -21,6 +21,7 @@ BENCHMARKS = {
     "log": console.huge_log,
     "idle": console.idle,
     "large-run": scale.large_run,
+    "watching": scale.watching,
     "many-runs": scale.many_runs,
     "fleet": scale.fleet,
 }

@@ -70,6 +70,22 @@ def large_run(bench):
         line("  rerun of the failed and cancelled", bench.ours("rerun", status=1).wall)
 
 
+def watching(bench):
+    """What following 40,000 cases, a job each, asks of the work directory while none has news."""
+    bench.define(40_000)
+    trace = bench.folder / "trace"
+    strace = ("strace", "-f", "-y", "-ttt", "-o", trace, "-e", "trace=%file,getdents64")
+    words = ("run", "echo", "--extra-args=--hold")
+    bench.time(*strace, "timeout", "--foreground", "50", HPCCONSOLE, *words, status=124)
+    calls = [
+        text
+        for text in trace.read_text().splitlines()
+        if str(bench.user.workdir) in text or '"inbox"' in text
+    ]
+    times = [float(text.split()[1]) for text in calls]
+    line("watching 40,000 cases: file calls", sum(t > times[-1] - 10 for t in times) / 10, "/s")
+
+
 def many_runs(bench):
     bench.ours("run", "smoke")
     (first,) = bench.user.runs()

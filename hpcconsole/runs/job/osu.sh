@@ -2,7 +2,7 @@ hc_osu() { # folder benchmark argument...
     local folder=${1:-${HC_OSU_DIR/#\~/$HOME}} name=$2 binary='' places=() mpirun
     shift 2
     if [[ $HC_IMAGE ]]; then
-        # shellcheck disable=SC2016 # for the shell inside the container
+        # The quoted script is for the shell inside the container.
         launch sh -c 'd=$1 n=$2; shift 2
             [ -z "$d" ] || [ -x "$d/$n" ] || d=$(dirname "$(find -L "$d" -name "$n" | head -n 1)")
             exec "${d:+$d/}$n" "$@"' osu "$folder" "$name" "$@"

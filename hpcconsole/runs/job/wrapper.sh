@@ -1,7 +1,7 @@
 hc_add_wrapper() { # Extends hc_words with a shell around each rank, which names its files.
     local attempt=${HC_BASE##*/}
     mkdir -p "$HC_HOME/artifacts"
-    # shellcheck disable=SC2016 # for each rank's shell
+    # The quoted script is for each rank's shell.
     hc_words+=(sh -c 'rank=${PMIX_RANK:-${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${SLURM_PROCID:-0}}}}
         export HPCCONSOLE_ARTIFACT="$1.rank$rank.$$" GMON_OUT_PREFIX="$1.rank$rank.gmon"
         wrapper=$2 cores=$3
