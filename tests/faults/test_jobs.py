@@ -184,3 +184,12 @@ def test_the_scheduler_is_asked_a_few_times_however_many_cases_there_are(slurm):
     calls = (slurm.home / "calls").read_text().split()
     assert calls.count("sbatch") == 1
     assert len(calls) <= 12
+
+
+def test_a_ranks_exit_code_is_its_cases_own(slurm):
+    slurm.define("[tests.a]\nmatrix.n = [0, 7]\ncommand = 'launch sh -c \"exit $n\"'")
+    slurm("run", "a", status=1)
+    assert [(row["status"], row["exit_code"]) for row in slurm.rows()] == [
+        ("passed", "0"),
+        ("failed", "7"),
+    ]

@@ -125,3 +125,16 @@ def test_an_installed_scheduler_that_is_silent_never_becomes_local(slurm):
     slurm.stand_in("scontrol", "echo 'Unable to contact slurm controller' >&2; exit 1")
     assert "Unable to contact" in slurm("run", status=3).stderr
     assert slurm.runs() == []
+
+
+def test_a_job_on_another_cluster_is_polled_and_cancelled_there(slurm, lab):
+    """The lab is one cluster, so stand-ins show its jobs only when asked about `far`."""
+    slurm.stand_in("sbatch", 'echo "$($real --hold "$@");far"')
+    there = '[[ $* != *--clusters=far* ]] || exec $real "${@/--clusters=far/--quiet}"'
+    slurm.stand_in("squeue", there.replace("--quiet", "--all"))
+    slurm.stand_in("scancel", there)
+    client = slurm.start("run", "smoke.job", "--output-wait", "1s")
+    until(lambda: slurm.runs() and "held by" in slurm.rows()[0]["reason"])
+    slurm("cancel")
+    slurm.finish(client, status=1)
+    assert (slurm.statuses(), lab.jobs()) == ({"smoke.job": "cancelled"}, [])

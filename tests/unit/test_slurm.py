@@ -1,17 +1,20 @@
 """Replies that the lab cannot be made to give, and some that it gave."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
 
 from hpcconsole.backends.listing import Listing, QueueJob
-from hpcconsole.backends.model import Answer, Inexpressible, JobState, Request
+from hpcconsole.backends.model import Answer, Inexpressible, JobState, Request, Target
 from hpcconsole.backends.slurm import reasons, replies, requests
+from hpcconsole.backends.slurm.backend import Slurm
 from hpcconsole.catalog.resources import Resources
 from hpcconsole.config import Settings
 from hpcconsole.reports import queue
-from hpcconsole.shell.protocol import Reply
+from hpcconsole.shell.pipes import ThisMachine
+from hpcconsole.shell.protocol import Reply, Shell
 from tests.support.text import nasty_texts
 
 RECORDED = Path(__file__).parents[1] / "data/slurm"
@@ -160,3 +163,15 @@ def test_arrays_and_heterogeneous_jobs_fold_into_a_row_each():
         ("5", "other jobs are ahead of it"),
         ("3 [2 parts]", "n[2-4]"),
     ]
+
+
+def test_accounting_is_asked_from_before_the_submit_and_by_name():
+    """From "today" would lose a job that spans midnight; by id alone would find a reused one."""
+    shell = Shell(ThisMachine())
+    slurm = Slurm(shell, "/", config={"AccountingStorageType": "accounting_storage/slurmdbd"})
+    slurm.prelude = "timeout() { :; }"
+    slurm.recall([Target("hc-a", "7")], time.time() - 30 * 3600)
+    shell.close()
+    assert {"--starttime=now-32hours", "--name=hc-a", "--jobs=7"} <= set(
+        shell.log[-1].command.split()
+    )

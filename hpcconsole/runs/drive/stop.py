@@ -113,7 +113,8 @@ class Stopper:
         targets = defaultdict(list)
         for job, chosen in tasks.items():
             if chosen.issuperset(job.live):
-                targets[job.where].append(Target(job.name))
+                # By name, which takes any duplicate too, unless the id says which cluster.
+                targets[job.where].append(Target(job.name, job.id * (";" in job.id)))
             elif job.id:
                 targets[job.where].append(Target(job.name, job.id, tuple(sorted(chosen))))
         for where, batch in targets.items():
