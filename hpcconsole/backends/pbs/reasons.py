@@ -12,7 +12,7 @@ _SHORT = re.compile(
     r"Insufficient amount of .*?resource: (\S+)(?: \(R: (\S+) A: (\S+) T: (\S+)\))?"
 )
 _PLAIN = {
-    "Job Array Began": "other tasks of its array are ahead of it",
+    "Job Array Began": "its array has begun, and it is waiting for its turn",
     "Not enough free nodes": "it needs more nodes than are free",
     "No available resources on nodes": "it needs more nodes than are free",
     "Not enough total nodes": "it asks for more nodes than the queue has",
