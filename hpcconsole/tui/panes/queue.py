@@ -11,6 +11,7 @@ from hpcconsole.base.hostlist import natural
 from hpcconsole.base.units import format_moment
 from hpcconsole.reports import queue
 from hpcconsole.reports.queue import Row
+from hpcconsole.results.status import Status
 from hpcconsole.tui import keys
 from hpcconsole.tui.panes.lists import ListPane
 from hpcconsole.tui.widgets.base import Piece
@@ -68,9 +69,13 @@ class QueuePane(ListPane[Row]):
         return key
 
     def sync(self) -> None:
-        """The run's own news is a reason to look sooner, within a limit."""
+        """When the run's jobs go in, begin or are all over, the next look comes sooner."""
         run = self.shown_run
-        news = run and (len(run.jobs), *run.counts.values())
+        news = run and (
+            bool(run.live),
+            bool(run.jobs),
+            bool(run.concluded or run.counts[Status.RUNNING]),
+        )
         if news != self._news and not self.everyone:
             self._news, self._due = news, min(self._due, self._asked + _AT_MOST_EVERY)
         self.tick()
