@@ -75,7 +75,7 @@ def load(cluster: str = "", flags: Mapping[str, Any] | None = None) -> Settings:
 
 
 def with_flags(settings: Settings, flags: Mapping[str, Any]) -> Settings:
-    return replace(settings, **_checked(dict(flags), "flags", Path.cwd()))
+    return replace(settings, **_checked(dict(flags), "", Path.cwd()))
 
 
 def read_clusters() -> tuple[str, dict[str, Settings]]:
@@ -116,10 +116,15 @@ def _checked(table: Table, where: str, folder: Path) -> Table:
             values[key] = _spelled_plainly(key, value, folder)
         settings = TypeAdapter(Settings).validate_python(values)
     except ValidationError as error:
-        raise BadInput(tomlfile.explain(error, where, KEYS)) from None
+        raise BadInput(_worded(tomlfile.explain(error, where, KEYS))) from None
     except ValueError as error:
-        raise BadInput(f"{where}.{key}: {error}.") from None
+        raise BadInput(_worded(f"{where}.{key}: {error}.")) from None
     return {key: getattr(settings, key) for key in values}
+
+
+def _worded(message: str) -> str:
+    """A key that is in no file was given as a flag."""
+    return re.sub(r"(?m)^\.(\w+)", lambda key: "--" + key[1].replace("_", "-"), message)
 
 
 def _spelled_plainly(key: str, value: Any, folder: Path) -> Any:

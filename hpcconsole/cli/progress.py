@@ -89,7 +89,9 @@ def follow(follower: Follower, clusters: Clusters, seen: int = 0) -> int:
     if not follower.done:
         return 130
     run = follower.run
-    printer.verdicts(run, [run.by_id[key].last for key in run.findings.outliers])
+    printer.verdicts(
+        run, [run.by_id[key].last for key in run.findings.outliers | run.findings.doubts]
+    )
     return report(run)
 
 
@@ -101,7 +103,7 @@ def _until_login(
         while not (follower.done or stopped()):
             delay, trouble = _step(follower, PATIENCE)
             run = follower.run
-            printer.verdicts(run, [a for a in run.concluded[seen:] if not a.case.finding])
+            printer.verdicts(run, [a for a in run.concluded[seen:] if not a.finding])
             seen = len(run.concluded)
             if trouble != told:
                 warn(trouble or "In touch again.")

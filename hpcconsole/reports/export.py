@@ -13,6 +13,8 @@ SUFFIXES = {"csv": ".csv", "json": ".json", "junit": ".xml", "html": ".html"}
 
 
 def format_for(path: Path) -> str:
+    if path.suffix.lower() in (".xls", ".xlsx", ".ods", ".pdf"):
+        raise BadInput(f"hpcconsole writes no {path.suffix} files. Use .csv, .json, .xml or .html.")
     return next((name for name, end in SUFFIXES.items() if path.suffix.lower() == end), "csv")
 
 

@@ -4,7 +4,7 @@ from typing import TextIO
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from hpcconsole.base.text import clean, decode
-from hpcconsole.reports.tables import attempts, iso, shown
+from hpcconsole.reports.tables import attempts, iso
 from hpcconsole.results.status import Status
 from hpcconsole.runs.logs import stored_text
 from hpcconsole.runs.store import Stored
@@ -21,7 +21,7 @@ def write_junit(stored: Stored, every: bool, out: TextIO) -> None:
     totals = dict.fromkeys(("", "failure", "error", "skipped"), 0)
     seconds = 0.0
     for attempt in attempts(run, every):
-        case, (status, reason) = attempt.case, shown(attempt)
+        case, (status, reason, _) = attempt.case, attempt.shown
         name = case.id if attempt is case.last else f"{case.id} (attempt {attempt.number})"
         element = SubElement(suite, "testcase", name=clean(name), classname=case.test)
         element.set("time", f"{attempt.duration or 0:.3f}")

@@ -94,7 +94,7 @@ def by_metric(run: Run, test: str, label: str) -> dict[str, Mark]:
         sizes = {size for _, _, points in group for size in points}
         usual = {s: median([p[s] for _, _, p in group if s in p]) for s in sizes}
         for nodes, better, points in group:
-            changes = [worsening(v, usual[s], better) for s, v in points.items() if usual[s] > 0]
+            changes = [worsening(v, usual[s], better) for s, v in points.items()]
             for node in nodes if changes else ():
                 worse[node] = min(worse.get(node, math.inf), median(changes))
     return {

@@ -138,7 +138,7 @@ def reproduction(run: Run, case: CaseRun) -> str:
 
 def account(run: Run, case: CaseRun, attempt: Attempt) -> Iterator[tuple[str, str]]:
     """All about one attempt, as lines with their kinds: `reason`, and those of `explanation`."""
-    if reason := case.note if attempt is case.last else attempt.reason:
+    if reason := case.note if attempt is case.last else attempt.shown.reason:
         yield "reason", reason
     yield from explanation(run, attempt)
     for step in attempt.steps:
@@ -160,8 +160,8 @@ def account(run: Run, case: CaseRun, attempt: Attempt) -> Iterator[tuple[str, st
     for other in case.attempts[-10:]:
         if other is not attempt:
             where = f" on {hostlist.fold(other.nodes)}" * bool(other.nodes)
-            why = f": {other.reason}" * bool(other.reason)
-            yield "fact", f"attempt {other.number}: {other.status}{where}{why}"
+            why = f": {other.shown.reason}" * bool(other.shown.reason)
+            yield "fact", f"attempt {other.number}: {other.shown.status}{where}{why}"
 
 
 def drain_command(run: Run) -> str:

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from typing import TextIO
 
 from hpcconsole.base.text import clean
-from hpcconsole.results.status import Status
 from hpcconsole.runs.model import Attempt
 from hpcconsole.runs.state import Run
 
@@ -29,12 +28,6 @@ def attempts(run: Run, every: bool) -> Iterator[Attempt]:
             yield case.last
 
 
-def shown(attempt: Attempt) -> tuple[Status, str]:
-    """Its status and reason, with what diagnosis has to say of a case's last attempt."""
-    case = attempt.case
-    return (case.status, case.reason) if attempt is case.last else (attempt.status, attempt.reason)
-
-
 def iso(epoch: float | None) -> str | None:
     return datetime.fromtimestamp(epoch, UTC).isoformat(timespec="seconds") if epoch else None
 
@@ -45,7 +38,7 @@ def result_row(run: Run, attempt: Attempt) -> Row:
         run.id,
         attempt.case.id,
         attempt.case.test,
-        *shown(attempt),
+        *attempt.shown[:2],
         attempt.number,
         run.cluster,
         attempt.job_id,
@@ -61,7 +54,7 @@ def result_row(run: Run, attempt: Attempt) -> Row:
 
 def _metric_heads(run: Run, attempt: Attempt) -> Row:
     case, nodes = attempt.case, ",".join(attempt.nodes)
-    return (run.id, case.id, case.test, shown(attempt)[0], attempt.number, nodes)
+    return (run.id, case.id, case.test, attempt.shown.status, attempt.number, nodes)
 
 
 def _inert(row: Row) -> Row:

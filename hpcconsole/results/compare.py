@@ -54,7 +54,7 @@ class Change:
         if self.old is None or self.new is None:
             return self.reason
         amounts = f"{rounded(self.old)} -> {rounded(self.new)} {self.unit}".strip()
-        return f"{amounts} ({self.new / self.old - 1:+.0%})"
+        return f"{amounts} ({self.new / self.old - 1:+.0%})" if self.old > 0 else amounts
 
 
 class _Pair(NamedTuple):
@@ -98,7 +98,7 @@ def _pairs(key: str, before: Outcome, now: Outcome) -> Iterator[_Pair]:
             points = [
                 (size, then[size], value)
                 for size, value in outliers.points_of(series).items()
-                if 0 < then.get(size, 0) < math.inf and math.isfinite(value)
+                if math.isfinite(then.get(size, math.nan)) and math.isfinite(value)
             ]
             if points:
                 yield _Pair(key, ",".join(now.nodes), series, points)

@@ -41,6 +41,7 @@ class Trial:
 @dataclass
 class Diagnosis:
     outliers: dict[str, str] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)
     bad_nodes: dict[str, list[str]] = field(default_factory=dict)
     bad_links: dict[str, list[str]] = field(default_factory=dict)
     untested: dict[str, str] = field(default_factory=dict)
@@ -138,6 +139,15 @@ class _Inquiry:
             for node in set(trial.nodes) - self._sound if unfinished else ():
                 reason = trial.reason.removeprefix("untested: ").removeprefix(f"{node} is ")
                 self._result.untested.setdefault(node, reason or f"still {trial.status}")
+        skipped: dict[str, list[str]] = defaultdict(list)
+        for trial in self._originals:
+            if trial.status is Status.SKIPPED and not trial.reason.startswith("untested"):
+                skipped[trial.reason.partition(", which ")[0]] += set(trial.nodes) - self._sound
+        for why, nodes in skipped.items():
+            if nodes:
+                self._result.notes.append(
+                    f"{self._test} was skipped on {hostlist.fold(nodes)}: {why}"
+                )
         return self._sound
 
     def _kind(self, nodes: Nodes) -> Nodes:
@@ -179,6 +189,11 @@ class _Inquiry:
         self._result.untested.setdefault(
             node, f"suspect, not confirmed: {self._evidence([trial])[0]}"
         )
+        self._leave_open(trial)
+
+    def _leave_open(self, trial: Trial) -> None:
+        if not trial.broke:
+            self._result.doubts[trial.id] = f"suspect, not confirmed: {self._faults[trial]}"
 
     def _settle_node(self, node: str, trial: Trial) -> None:
         retests = self._retested(node, [trial])
@@ -217,6 +232,9 @@ class _Inquiry:
             awaited = retesting or any(trial.status in LIVE for trial in retests)
             if guilt[node] is None and not awaited and len(against) > 1 and node not in self._sound:
                 guilt[node] = True  # bad with every partner that it had
+            blameless = (t for t in against if t.broke and self._sound.intersection(t.nodes))
+            if guilt[node] is False and node not in self._sound and len(list(blameless)) > 1:
+                guilt[node] = True  # it failed with each of several sound partners, if not since
             if guilt[node]:
                 evidence = self._evidence([*against, *retests])
                 self._result.bad_nodes.setdefault(node, []).extend(evidence)
@@ -242,6 +260,7 @@ class _Inquiry:
             self._result.bad_links.setdefault(link, []).extend(evidence)
             self._confirm([trial], "the link between them is the cause")
         elif outcome is None:
+            self._leave_open(trial)
             self._result.notes.append(f"suspect link, not confirmed: {self._evidence([trial])[0]}")
         elif trial.broke:
             self._result.notes.append(f"{trial.id} failed once, and passed when it was repeated")

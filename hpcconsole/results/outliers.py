@@ -30,9 +30,15 @@ def points_of(series: Series) -> Points:
     return {size: median(values) for size, values in repeats.items()}
 
 
-def worsening(value: float, usual: float, better: str) -> float:
-    """On a log scale, so that twice as slow counts the same in a time as in a rate."""
-    change = math.log(max(value, usual * 1e-9) / usual)
+def worsening(value: float, usual: float, better: str, step: float = 1) -> float:
+    """On a log scale, so that twice as slow counts the same in a time as in a rate.
+
+    From 0, as for a count of errors, the change is measured in steps of the last digit.
+    """
+    if usual > 0:
+        change = math.log(max(value, usual * 1e-9) / usual)
+    else:
+        change = math.copysign(math.log1p(abs(value - usual) / max(-usual, step)), value - usual)
     return -change if better == "higher" else change
 
 
@@ -67,6 +73,7 @@ class _Usual(NamedTuple):
     value: float
     limit: float
     members: int
+    step: float
 
 
 class Norm:
@@ -80,12 +87,14 @@ class Norm:
         self._usual: dict[Key, dict[int | None, _Usual]] = defaultdict(dict)
         for key, column in samples.items():
             for size, values in column.items():
-                if len(values) >= MIN_GROUP and (middle := median(values)) > 0:
-                    noise = spread([worsening(value, middle, "") for value in values])
+                if len(values) >= MIN_GROUP:
+                    middle = median(values)
+                    step = last_digit(values[:20] if middle else set(values))
+                    noise = spread([worsening(value, middle, "", step) for value in values])
                     # 0.11 against 0.10 may be rounding alone.
-                    rounding = math.log1p(1.5 * last_digit(values[:20]) / middle)
+                    rounding = math.log1p(1.5 * step / max(abs(middle), step))
                     limit = max(math.log1p(MIN_EFFECT), _SPREADS * noise, rounding)
-                    self._usual[key][size] = _Usual(middle, limit, len(values))
+                    self._usual[key][size] = _Usual(middle, limit, len(values), step)
 
     @property
     def compares(self) -> bool:
@@ -97,7 +106,7 @@ class Norm:
         for series in metrics:
             usual = self._usual.get((series.series, series.metric), {})
             points = [(s, v, usual[s]) for s, v in points_of(series).items() if s in usual]
-            scores = [worsening(v, u.value, series.better) / u.limit for _, v, u in points]
+            scores = [worsening(v, u.value, series.better, u.step) / u.limit for _, v, u in points]
             if scores and max(scores) >= least:
                 score, start = sustained(scores)
                 if score >= least:
@@ -107,10 +116,10 @@ class Norm:
 
 
 def _figures(series: Series, size: int | None, value: float, usual: _Usual) -> str:
-    change = value / usual.value - 1
-    side = "above" if change > 0 else "below"
+    share = f"{abs(value / usual.value - 1):.0%} " if usual.value else ""
+    side = "above" if value > usual.value else "below"
     amount = f"{rounded(value)} {series.unit}".strip()
     return (
-        f"{series.label}{at_size(size)} is {amount}, {abs(change):.0%} {side} "
+        f"{series.label}{at_size(size)} is {amount}, {share}{side} "
         f"the median of {rounded(usual.value)} among {usual.members:,} alike"
     )

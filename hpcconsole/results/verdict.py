@@ -58,6 +58,8 @@ def of_exit(exit: Exit, expected: tuple[int, ...], limit: int) -> Verdict | None
         return CANCELLED
     if exit.stopped:
         return Verdict(Status.ERROR, "its job was told to end, and the scheduler does not say why")
+    if exit.said == "skip" and exit.code:  # it was said in a subshell, and the command went on
+        return Verdict(Status.FAILED, f"exit code {exit.code}, after skip was called ({exit.why})")
     if exit.said:
         status = {"fail": Status.FAILED, "skip": Status.SKIPPED}.get(exit.said, Status.ERROR)
         return Verdict(status, exit.why or f"the test called {exit.said} without a reason")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from hpcconsole.base import hostlist
 from hpcconsole.results.status import Series, Status
-from hpcconsole.results.verdict import Exit
+from hpcconsole.results.verdict import Exit, Verdict
 
 
 @dataclass(frozen=True)
@@ -145,6 +145,8 @@ class Attempt:
     """A word for the kinds of verdict that a rerun or a diagnosis treats apart."""
     cancelling: bool = False
     concluded: float | None = None
+    finding: Verdict | None = None
+    """What diagnosis makes of a pass that is an outlier. The stored verdict stays as it is."""
     evidence: list[str] = field(default_factory=list)
     metrics: list[Series] = field(default_factory=list)
 
@@ -155,6 +157,10 @@ class Attempt:
             if not (step.exit and step.exit.ok):
                 return step
         return step
+
+    @property
+    def shown(self) -> Verdict:
+        return self.finding or Verdict(self.status, self.reason, self.cause)
 
     @property
     def folder(self) -> str:
@@ -203,7 +209,7 @@ class Attempt:
     @property
     def mark(self) -> str:
         """A pass must not hide the failure before it."""
-        if self.number == 1 or self.status is not Status.PASSED:
+        if self.number == 1 or self.shown.status is not Status.PASSED:
             return ""
         failures = self.case.failures(before=self.number)
         if not failures:
@@ -221,8 +227,6 @@ class CaseRun:
     """In a sweep, the nodes that it is about."""
     retest: bool
     attempts: list[Attempt] = field(default_factory=list)
-    finding: str = ""
-    """Why diagnosis holds its last attempt to be an outlier."""
 
     @property
     def last(self) -> Attempt:
@@ -230,19 +234,20 @@ class CaseRun:
 
     @property
     def status(self) -> Status:
-        return Status.FAILED if self.finding else self.attempts[-1].status
+        last = self.attempts[-1]
+        return last.finding.status if last.finding else last.status
 
     @property
     def reason(self) -> str:
-        return self.finding or self.attempts[-1].reason
+        return self.last.shown.reason
 
     def failures(self, before: int) -> list[Attempt]:
         """The earlier attempts that ran and did not pass."""
         return [
             attempt
             for attempt in self.attempts[: before - 1]
-            if attempt.status is Status.FAILED
-            or (attempt.status is Status.ERROR and attempt.started)
+            if attempt.shown.status is Status.FAILED
+            or (attempt.shown.status is Status.ERROR and attempt.started)
         ]
 
     @property
@@ -260,6 +265,8 @@ class Findings:
 
     outliers: dict[str, str] = field(default_factory=dict)
     """Case ids, and their figures."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """Suspects that no retest could confirm or clear."""
     bad_nodes: dict[str, list[str]] = field(default_factory=dict)
     bad_links: dict[str, list[str]] = field(default_factory=dict)
     untested: dict[str, str] = field(default_factory=dict)

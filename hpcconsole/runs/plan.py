@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hpcconsole.backends.cluster import Cluster
-from hpcconsole.backends.model import Inexpressible, Partition, Request
+from hpcconsole.backends.model import Conflict, Inexpressible, Partition, Request
 from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog.resources import Resources
 from hpcconsole.catalog.spec import Program, Spec
@@ -85,7 +85,8 @@ class Planner:
                 request = Request("check", program.parts, self.run.settings)
                 self.cluster.backend_for(spec.where).directives(request)
             except Inexpressible as error:
-                return Verdict(Status.SKIPPED, str(error))
+                status = Status.ERROR if isinstance(error, Conflict) else Status.SKIPPED
+                return Verdict(status, str(error))
         return None
 
     def host_obstacle(self, attempt: Attempt) -> Verdict | None:

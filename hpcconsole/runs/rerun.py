@@ -23,7 +23,9 @@ from hpcconsole.runs.state import Event, Run
 
 def failed_cases(run: Run) -> list[CaseRun]:
     """With the nodes that --allow-untested let pass as skipped."""
-    return [c for c in run.cases if not c.retest and (c.status in BAD or c.last.cause == UNTESTED)]
+    return [
+        c for c in run.cases if not c.retest and (c.status in BAD or c.last.shown.cause == UNTESTED)
+    ]
 
 
 class Rerun:
@@ -118,7 +120,8 @@ class Rerun:
 
 
 def retry_row(last: Attempt, definition: Definition, retries: int) -> dict[str, Any]:
-    resumes = not last.current.succeeded and last.cause != FILES_GONE
+    tidied = last.cause == FILES_GONE or "cleanup" in last.definition.table
+    resumes = not (last.current.succeeded or tidied)
     return {
         "case": last.case.index,
         "after": last.number,

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from hpcconsole.base import hostlist
 from hpcconsole.config import Settings
 from hpcconsole.results.status import LIVE, Series, Status
-from hpcconsole.results.verdict import Exit
+from hpcconsole.results.verdict import Exit, Verdict, untested
 from hpcconsole.runs.model import (
     Attempt,
     Blob,
@@ -139,7 +139,6 @@ class Run:
         for index, name in list(enumerate(attempt.definition.stages or ("",)))[kept:]:
             attempt.steps.append(Step(attempt, index, name))
         case.attempts.append(attempt)
-        case.finding = ""
         self.live[attempt] = None
         self._recount(case, before)
         if self.on_change:
@@ -249,10 +248,12 @@ class Run:
 
     def _on_findings(self, event: Event) -> None:
         stale, self.findings = self.findings, restored(Findings, event)
-        for case in (self.by_id[key] for key in stale.outliers | self.findings.outliers):
+        allowed = self.options.allow_untested
+        found = {key: untested(why, allowed) for key, why in self.findings.doubts.items()}
+        found |= {key: Verdict(Status.FAILED, why) for key, why in self.findings.outliers.items()}
+        for case in (self.by_id[key] for key in {*stale.outliers, *stale.doubts, *found}):
             before = case.status
-            if case.last.status not in LIVE:
-                case.finding = self.findings.outliers.get(case.id, "")
+            case.last.finding = found.get(case.id)
             self._recount(case, before)
         self.undiagnosed = False
 

@@ -31,8 +31,9 @@ def chosen_nodes(partition: Partition, options: Options) -> list[Node]:
             f"{partition.name} has no nodes to test. Check --partition and --reservation."
         )
     if options.sample:
-        usable = [name for name in names if not nodes[name].unusable] or names
-        names = random.Random(options.seed).sample(usable, min(options.sample, len(usable)))
+        random.Random(options.seed).shuffle(names)
+        # Too few usable nodes are made up with others, which then show as untested.
+        names = sorted(names, key=lambda name: bool(nodes[name].unusable))[: options.sample]
     return [nodes[name] for name in sorted(names, key=hostlist.natural)]
 
 

@@ -54,7 +54,10 @@ def test_one_run_names_the_slow_node_the_slow_link_and_the_drained_node(engineer
     assert all(text in report for text in ("Node n5", "against the median", f"run rate@{link}"))
 
     engineer.write("slow", "none\n")
-    assert "32 good, 0 bad, 0 untested" in engineer("rerun").stdout
+    summary = engineer("rerun").stdout
+    assert "32 good, 0 bad, 0 untested" in summary
+    assert f"rate@{link} is flaky: failed before on" in summary
+    assert sum(row["status"] == "failed" for row in engineer.rows("--all-attempts")) == 4
     assert engineer("suspects").stdout == ""
     assert all(set(r["nodes"].split(",")) == set(r["case"][5:].split(",")) for r in engineer.rows())
 
@@ -69,7 +72,7 @@ def test_a_busy_node_is_left_at_the_deadline_and_goes_last(engineer, lab):
     lab("sbatch", "-o", "/dev/null", "--exclusive", "-w", "n1", "--wrap=sleep 300")
     until(lambda: lab.jobs(states="R"))
     words = ("run", "rate", "--each", "node", "--nodes", "n[1-4]", "--deadline", "6s")
-    assert "Untested: n1: n1 still busy at the deadline" in engineer(*words, status=1).stdout
+    assert "Untested: n1: still busy at the deadline" in engineer(*words, status=1).stdout
     assert max(engineer.rows(), key=lambda row: int(row["job_id"]))["nodes"] == "n1"
     assert len(lab.jobs()) == 1
     engineer(*words, "--allow-untested")
@@ -131,3 +134,25 @@ def test_compare_names_the_node_that_slowed_and_what_changed_underneath(engineer
     assert "modules changed: mpi/1 -> mpi/2" in text
     assert "rate at 4K, by run" in engineer("plot", "--trend", "--case", "rate@n3").stdout
     assert "rate@n3 in 2" in engineer("plot", "--with", "before", "--case", "rate@n3").stdout
+
+
+def test_a_job_that_lands_elsewhere_vouches_for_no_node(slurm):
+    words = ("smoke.job", "--each", "node", "--nodes", "n[1-3]", "--extra-args=--nodelist=n1")
+    assert "1 good, 0 bad, 2 untested" in slurm("run", *words, status=1).stdout
+
+
+def test_neither_retries_nor_a_lack_of_retests_let_a_suspect_pass(engineer):
+    engineer.write("slow", "n3\n")
+    engineer("run", "rate", "--each", "node", "--nodes", "n[1-8]", "--no-retest", status=1)
+    assert engineer.statuses()["rate@n3"] == "error"
+    engineer.define("[tests.a]\ncommand = '[[ $HPCCONSOLE_NODES != n2 ]] || ! mkdir HERE/once'")
+    engineer("run", "a", "--each", "node", "--nodes", "n[1-3]", "--retries", "1", status=1)
+    assert engineer("suspects").stdout == "n2\n"
+
+
+def test_a_busy_node_keeps_no_other_from_being_tested_in_pairs(engineer, lab):
+    lab("sbatch", "-o", "/dev/null", "--exclusive", "-w", "n1", "--wrap=sleep 300")
+    until(lambda: lab.jobs(states="R"))
+    words = ("rate", "--each", "pair", "--nodes", "n[1-6]", "--deadline", "18s")
+    assert "Untested: n1: still busy" in engineer("run", *words, status=1).stdout
+    assert all("n1" in case for case, status in engineer.statuses().items() if status != "passed")

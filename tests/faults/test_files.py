@@ -99,7 +99,7 @@ def test_a_full_disk_there_is_an_error_and_a_rerun_mends_it(slurm):
 def test_output_that_a_full_disk_swallowed_is_no_pass(slurm):
     slurm.define("""
         [tests.a]
-        command = "cat /dev/zero >big || true; echo FATAL || true"
+        command = "cat /dev/zero >big || true; echo FATAL; sleep 1; rm big"
         expect = { not_stdout = "FATAL" }
     """)
     with small_disk(slurm.workdir):

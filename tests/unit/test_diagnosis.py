@@ -123,3 +123,35 @@ def test_a_whole_machine_that_slowed_is_one_change():
     assert [(c.kind, c.nodes) for c in compare(old, outcomes(fleet))] == [
         ("worse", "median of all")
     ]
+
+
+def counters(values):
+    return [
+        Trial(
+            f"n{n}",
+            "t",
+            (f"n{n}",),
+            Status.PASSED,
+            "",
+            [Series("", "errors", "", "lower", [], [v])],
+        )
+        for n, v in enumerate(values)
+    ]
+
+
+def test_a_count_that_is_usually_0_is_judged_too():
+    trials = counters([0.0, 0.0, 500.0, 0.0, 1.0, 0.0, 0.0])
+    found = diagnose(trials, {trial.id: "" for trial in trials}, may_retest=True)
+    assert ({nodes for _, nodes in found.retests}, found.notes) == ({("n2",)}, [])
+    old, new = ({"t": Outcome("t", (), t.status, "", t.metrics)} for t in counters([0.0, 900.0]))
+    assert [(change.kind, change.detail) for change in compare(old, new)] == [("worse", "0 -> 900")]
+
+
+def test_a_node_that_failed_with_every_partner_is_named_although_its_retests_pass():
+    fleet = Fleet(12, 1)
+    fleet.broken = {"n2"}
+    trials = [fleet.trial(pair) for pair in pairs(fleet.nodes, 3, 0)]
+    fleet.broken = set()
+    asked = diagnose(trials, fleet.hardware, may_retest=True).retests
+    trials += [fleet.trial(nodes, retest=True) for _, nodes in asked]
+    assert list(diagnose(trials, fleet.hardware, may_retest=True).bad_nodes) == ["n2"]

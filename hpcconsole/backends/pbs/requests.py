@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from hpcconsole.backends.base import filled_launcher, launcher_values
-from hpcconsole.backends.model import Inexpressible, Request
+from hpcconsole.backends.model import Conflict, Inexpressible, Request
 from hpcconsole.base.units import format_clock
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def directives(request: Request, reservation_queue: str = "") -> list[str]:
     lines: list[Sequence[str]] = [option for option in options if option[1]]
     for extra in filter(None, (settings.extra_args, parts[0].extra_args)):
         if taken := next(_taken(extra, placed=bool(place)), None):
-            raise Inexpressible(f"extra_args cannot hold {taken}: {_why_not(taken)}")
+            raise Conflict(f"extra_args cannot hold {taken}: {_why_not(taken)}")
         lines.append(extra)
     # qsub splits a directive as a shell would, and expands nothing.
     return [f"#PBS {shlex.join(words)}" for words in lines]

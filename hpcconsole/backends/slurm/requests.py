@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from hpcconsole.backends.base import filled_launcher, launcher_values
-from hpcconsole.backends.model import Inexpressible, Request
+from hpcconsole.backends.model import Conflict, Request
 from hpcconsole.base import hostlist
 from hpcconsole.base.units import format_clock
 
@@ -43,7 +43,7 @@ def directives(request: Request, defaults: dict[str, str]) -> list[str]:
         lines += ["#SBATCH hetjob"] * bool(index) + [f"#SBATCH {_quoted(w)}" for w in words]
         for extra in filter(None, (request.settings.extra_args, part.extra_args)):
             if taken := next(filter(_OURS.match, extra), None):
-                raise Inexpressible(f"extra_args cannot hold {taken}: hpcconsole sets that itself")
+                raise Conflict(f"extra_args cannot hold {taken}: hpcconsole sets that itself")
             lines.append("#SBATCH " + " ".join(map(_quoted, extra)))
     return lines
 

@@ -152,7 +152,7 @@ class Collector:
         context, step = self._context, attempt.current
         own = {s.name: s.kept.data for s in collection.streams if s.step is step}
         ending, nodes = context.endings.get(attempt, (None, ""))
-        found = ending or self._judge(attempt, collection)
+        found = self._misplaced(attempt) or ending or self._judge(attempt, collection)
         evidence = []
         if found.status in (Status.FAILED, Status.ERROR):
             evidence = telling_lines(own.get("stdout", b""), own.get("stderr", b""))
@@ -179,6 +179,15 @@ class Collector:
         ]
         metrics = collection.reading.series()
         context.conclude(attempt, found, metrics=metrics, logs=logs, evidence=evidence, nodes=nodes)
+
+    def _misplaced(self, attempt: Attempt) -> Verdict | None:
+        """extra_args or a site's filter can send a job to other nodes than it asked for."""
+        for step in attempt.steps if attempt.hosts else ():
+            asked = attempt.hosts[: self._context.planner.program(step).resources.node_count]
+            if step.attempt is attempt and step.nodes and not set(asked) <= set(step.nodes):
+                why = f"its job ran on {','.join(step.nodes)}, not on {','.join(asked)}"
+                return verdict.untested(f"{why}; check extra_args", allowed=False)
+        return None
 
     def _judge(self, attempt: Attempt, collection: _Collection) -> Verdict:
         step, reading = attempt.current, collection.reading

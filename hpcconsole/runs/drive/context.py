@@ -52,11 +52,7 @@ class Context:
             self.noticed.pop(step, None)
         last = attempt.steps[-1]
         if last.job and last.exit and not last.exit.stopped:
-            self.spent += [
-                f"work/{attempt.folder}",
-                last.log_name("stderr"),
-                f"out/{last.key}.room",
-            ]
+            self.spent += [f"work/{attempt.folder}", last.log_name("stderr")]
             self.spent += [f"jobs/{last.job.token}.{last.task}.log"] * (
                 last.task not in last.job.live
             )

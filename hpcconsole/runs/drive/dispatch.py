@@ -158,7 +158,9 @@ class Dispatcher:
 def _is_stuck(step: Step) -> bool:
     job = step.job
     pair = len(step.attempt.hosts) > 1
-    return bool(pair and job and step.task not in job.began and time.time() - job.at > 20)
+    if not (pair and job) or step.task in job.began:
+        return False
+    return bool(step.attempt.reason) or time.time() - job.at > 20
 
 
 def _next_to_submit(attempt: Attempt) -> Step | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from hpcconsole.catalog.ids import case_id
 from hpcconsole.results.status import Status
-from hpcconsole.results.verdict import UNTESTED
+from hpcconsole.results.verdict import NODE_FAILURE, UNTESTED
 from hpcconsole.runs.drive.context import Context
 from hpcconsole.runs.model import Attempt
 from hpcconsole.runs.rerun import retry_row
@@ -15,11 +15,14 @@ _LULL = 30
 
 def retry(context: Context, attempts: Iterable[Attempt]) -> None:
     for attempt in attempts:
+        # In a sweep, a retry would hide the node that failed. Retests do that work.
+        accuses = attempt.status is Status.FAILED or attempt.cause == NODE_FAILURE
         if (
             attempt.retries
             and attempt is attempt.case.last
             and attempt.status in (Status.FAILED, Status.ERROR)
             and attempt.cause != UNTESTED
+            and not (attempt.case.nodes and accuses)
             and not (attempt.cancelling or context.run.cancelled)
         ):
             row = retry_row(attempt, attempt.definition, attempt.retries - 1)
@@ -62,6 +65,7 @@ def diagnose(context: Context) -> None:
     context.emit(
         "findings",
         outliers=diagnosis.outliers,
+        doubts={} if run.live else diagnosis.doubts,
         bad_nodes=diagnosis.bad_nodes,
         bad_links=diagnosis.bad_links,
         untested=diagnosis.untested,

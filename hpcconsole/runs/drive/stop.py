@@ -40,10 +40,10 @@ class Stopper:
     def tick(self) -> None:
         context = self._context
         if passed := {deadline for deadline in self._deadlines if deadline < time.time()}:
-            self._deadlines -= passed
             for attempt in context.run.live:
                 if attempt.deadline in passed and not attempt.started and not attempt.current.index:
                     self._context.stopping.setdefault(attempt, self._too_late(attempt))
+            self._deadlines -= passed
         if self.busy and time.monotonic() >= self._retry_at:
             try:
                 self._stop()
@@ -53,7 +53,15 @@ class Stopper:
                 self._retry_at = time.monotonic() + 5
 
     def _too_late(self, attempt: Attempt) -> Verdict:
-        what = f"{','.join(attempt.hosts)} still busy" if attempt.hosts else "not started"
+        planner, what = self._context.planner, "not started"
+        if attempt.hosts:
+            nodes = planner.partition(planner.program(attempt.current).resources, 5).by_name
+            busy = [name for name in attempt.hosts if name in nodes and not nodes[name].idle]
+            what = (
+                f"{','.join(busy)} is still busy"
+                if len(busy) == 1
+                else "still waiting for its nodes"
+            )
         why = f" ({attempt.reason})" if attempt.reason else ""
         allowed = self._context.run.options.allow_untested
         return verdict.untested(f"{what} at the deadline{why}", allowed)

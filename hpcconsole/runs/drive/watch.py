@@ -167,7 +167,7 @@ class Watch:
             return  # the stage before it decides
         try:
             why = seen.reason if seen.hopeless else ""
-            if "more nodes" in seen.reason:
+            if why or "more nodes" in seen.reason:
                 parts = planner.program(steps[0]).parts
                 partition, asked = planner.partition(parts[0]), sum(p.node_count for p in parts)
                 if asked > len(partition.nodes):

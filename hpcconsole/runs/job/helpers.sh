@@ -1,9 +1,10 @@
 # What a test's command can call.
 
-hc_say() { # The first word stands, even when it was said in a subshell.
-    local why=${*:2}
+hc_say() { # It stands even when it was said in a subshell. Only a skip can be overruled.
+    local why=${*:2} before=skip
     why=${why//[$'\t\n\r']/ }
-    [[ -s $HC_BASE.said ]] || printf '%s %s\n' "$1" "${why:0:1000}" >"$HC_BASE.said"
+    [[ ! -s $HC_BASE.said ]] || read -r before _ <"$HC_BASE.said"
+    [[ $before != skip ]] || printf '%s %s\n' "$1" "${why:0:1000}" >"$HC_BASE.said"
 }
 fail() { hc_say fail "$@"; exit 1; }
 skip() { hc_say skip "$@"; exit 0; }

@@ -2,7 +2,7 @@
 # inbox. Needs bash 4.2. Built-ins throughout: a short case costs less than a few extra programs.
 
 hc_keys=() hc_dirs=() hc_defs=() hc_offsets=() hc_counts=() hc_values=()
-hc_pids=() hc_due=() hc_stopped=() hc_codes=() hc_cleanups=() hc_full=()
+hc_pids=() hc_due=() hc_stopped=() hc_codes=() hc_cleanups=() hc_full=() hc_commands=() hc_quiet=()
 hc_stop='' hc_failed=0
 
 hc_case() { # key directory definition VARIABLE=VALUE...
@@ -14,7 +14,7 @@ hc_focus() { # index: makes it the case that the other functions work on
     hc_i=$1 hc_key=${hc_keys[$1]} hc_dir=${hc_dirs[$1]}
     HC_BASE=$hc_run/out/$hc_key
     hc_env=() hc_modules=() hc_programs=() hc_files='' hc_cleanup='' hc_admin='' hc_more=''
-    hc_stage=0 hc_good=0 hc_wary='' HC_STAGE='' HC_WRAPPER='' HC_CORES='' HC_IMAGE='' HC_MOUNTS=''
+    hc_stage=0 hc_good=0 hc_piped='' HC_STAGE='' HC_WRAPPER='' HC_CORES='' HC_IMAGE='' HC_MOUNTS=''
     hc_define "${hc_defs[$1]}"
 }
 
@@ -97,14 +97,34 @@ hc_arm() { # The cleanup goes on disk before the command starts. An admin test's
 }
 
 hc_command_process() {
-    trap 'echo "<$hc_i $BASHPID>" >&"$hc_wake"' EXIT
-    trap : TERM # the command gets it too, and we report how it went
+    trap 'echo "<ended $hc_i $BASHPID>" >&"$hc_wake"' EXIT
+    trap : TERM USR1 # the command gets them too, and we report how it went
     hc_prepare
-    "$hc_bash" -e -o pipefail -c "$hc_command" "${HPCCONSOLE_CASE%%[:@]*}" {hc_wake}>&-
+    # Output that is judged goes through a pipe. Straight into the file, `>/dev/stdout` would erase
+    # what came before, a `tee` could still be writing at the end, and a full disk would go unseen.
+    case $hc_piped in
+    stdout) hc_execute | hc_copy ;;
+    both) { trap : TERM USR1; hc_execute 2>&1 >&3 3>&- | hc_copy >&2 3>&-; hc_piped_code; } 3>&1 | hc_copy ;;
+    *) (hc_execute) ;;
+    esac
+    hc_piped_code
+}
+
+hc_execute() {
+    [[ -z $hc_piped ]] || echo "<began $hc_i $BASHPID>" >&"$hc_wake"
+    exec "$hc_bash" -e -o pipefail -c "$hc_command" "${HPCCONSOLE_CASE%%[:@]*}" {hc_wake}>&-
+}
+
+hc_copy() { trap '' TERM; exec cat {hc_wake}>&-; }
+
+hc_piped_code() { # The exit code of the last pipeline's command, and word if its copy failed.
+    local codes=("${PIPESTATUS[@]}")
+    [[ ${codes[1]-} != 1 ]] || echo "<lost $hc_i 0>" >&"$hc_wake"
+    return "${codes[0]}"
 }
 
 hc_cleanup_process() {
-    trap 'echo "<$hc_i $BASHPID>" >&"$hc_wake"' EXIT
+    trap 'echo "<ended $hc_i $BASHPID>" >&"$hc_wake"' EXIT
     trap : TERM
     "$hc_bash" "$HC_BASE.undo" {hc_wake}>&- || {
         local code=$?
@@ -136,7 +156,7 @@ hc_start() { # Starts the next case, if it should.
     elif ((hc_deadline && ${hc_now%.*} > hc_deadline)); then
         why=deadline
     elif ((hc_allotted && hc_claimed && elapsed > 20 && elapsed + hc_limit > hc_allotted)); then
-        why=time
+        why='time'
     fi
     if [[ $why ]]; then
         hc_leave "$why" "$hc_i" "$last"
@@ -167,11 +187,11 @@ hc_set_up() { # Once a job, and only when it is sure to be no duplicate.
     [[ -z $hc_wants_login ]] || hc_login
     if [[ $hc_setup ]]; then
         local log=$HC_BASE.setup
-        trap 'hc_broken=1' ERR
+        trap ': "${hc_broken:=$BASH_COMMAND}"' ERR
         eval "$hc_setup" </dev/null &>"$log"
         trap - ERR
         set +eu
-        [[ -z $hc_broken ]] || hc_broken="the cluster's setup failed: $(tail -n 3 "$log")"
+        [[ -z $hc_broken ]] || hc_broken="the cluster's setup failed at \`$hc_broken\`: $(tail -n 3 "$log")"
         rm -f -- "$log"
     fi
     ! declare -F module >/dev/null || export -f module
@@ -213,10 +233,6 @@ hc_reap() { # index: its command, or its cleanup, has ended
     fi
     hc_codes[hc_i]=$code hc_stopped[hc_i]=${hc_stopped[hc_i]:-${hc_stop:+signal}}
     hc_end_group "$pid"
-    if [[ $hc_wary ]]; then
-        printf '%65536s' '' 2>/dev/null >"$HC_BASE.room" || hc_full[hc_i]=1
-        : >"$HC_BASE.room"
-    fi
     hc_judge
     if [[ $hc_cleanup$hc_admin && -e $HC_BASE.undo ]] && [[ -z $hc_more || -z $hc_ok ]]; then
         hc_cleanup_process </dev/null &>"$HC_BASE.cleanup" &
@@ -229,7 +245,7 @@ hc_reap() { # index: its command, or its cleanup, has ended
 hc_judge() { # Sets hc_ok, and hc_said and hc_why from `fail` or `skip`.
     hc_ok='' hc_said='' hc_why=''
     [[ ! -s $HC_BASE.said ]] || read -r hc_said hc_why <"$HC_BASE.said"
-    [[ -z ${hc_full[hc_i]-} ]] || hc_said=error hc_why="No space left in $hc_run: output may be lost"
+    [[ -z ${hc_full[hc_i]-} ]] || hc_said=error hc_why="No space left in $hc_run: output was lost"
     [[ $hc_said${hc_stopped[hc_i]} || " $hc_good " != *" ${hc_codes[hc_i]} "* ]] || hc_ok=1
 }
 
@@ -267,6 +283,11 @@ hc_patrol() { # Time limits, cancels, and cases that died without a word.
             hc_reap "$i"
         elif [[ ${hc_stopped[i]-}${hc_codes[i]-} ]]; then
             ((hc_tick < hc_due[i])) || kill -KILL -- "-${hc_pids[i]}"
+        elif [[ -z $hc_stop && ${hc_commands[i]-} ]] && ! kill -0 "${hc_commands[i]}" 2>/dev/null; then
+            # Something that the command left behind holds its output open. It gets 3 s to finish.
+            : "${hc_quiet[i]:=$hc_tick}"
+            ((hc_tick < hc_quiet[i] + 300)) || kill -TERM -- "-${hc_pids[i]}"
+            ((hc_tick < hc_quiet[i] + 400)) || kill -USR1 -- "-${hc_pids[i]}" # ends the copying
         else
             if [[ $hc_stop ]]; then
                 hc_stopped[i]=signal
@@ -298,15 +319,18 @@ hc_main() {
     exec {hc_wake}<> <(:)
     trap 'hc_stop=signal' TERM INT HUP
     set -m # a process group for each case, so that it can be ended whole
-    local word
+    local word index pid
     while :; do
         while [[ -z $hc_stop ]] && ((hc_next < ${#hc_keys[@]} && ${#hc_pids[@]} < hc_lanes)); do
             hc_start
         done
         ((${#hc_pids[@]})) || break
-        if read -r -t 0.25 -u "$hc_wake" word && [[ $word == \<*\ *\> ]]; then
-            word=${word:1:${#word}-2}
-            [[ ${hc_pids[${word% *}]-} != "${word#* }" ]] || hc_reap "${word% *}"
+        if read -r -t 0.25 -u "$hc_wake" word index pid; then
+            case $word$pid in # a line that the timeout tore fits none, and the patrol makes up for it
+            '<began'*'>') hc_commands[index]=${pid%>} ;;
+            '<lost'*'>') hc_full[index]=1 ;;
+            '<ended'*'>') [[ ${hc_pids[index]-} != "${pid%>}" ]] || hc_reap "$index" ;;
+            esac
         fi
         hc_patrol
     done

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.detect import LOGIN
 from hpcconsole.backends.model import NAME_PREFIX, Request
-from hpcconsole.catalog.spec import Program
+from hpcconsole.catalog.spec import Program, Spec
 from hpcconsole.runs.model import Step
 from hpcconsole.runs.plan import Planner, Task
 
@@ -144,10 +144,14 @@ def _case_line(planner: Planner, step: Step, index: int) -> str:
     return shlex.join(["hc_case", step.key, attempt.folder, str(index), *words])
 
 
-def _passes_on_silence(program: Program) -> bool:
-    """Whether output that a full disk swallowed could turn a failure into a pass."""
-    bounded = any(metric.bounds != (None, None) for metric in program.metrics.values())
-    return bool(program.expect.not_stdout or program.expect.not_stderr or bounded)
+def _piped(spec: Spec, program: Program) -> str:
+    """The streams that the verdict reads, or that the command opens by name."""
+    streams = {stream for stream in ("stdout", "stderr") if f"/dev/{stream}" in program.command}
+    for each in (spec, program):
+        streams |= {metric.stream for metric in each.metrics.values()}
+        streams |= {"stdout"} if each.expect.stdout or each.expect.not_stdout else set()
+        streams |= {"stderr"} if each.expect.stderr or each.expect.not_stderr or each.osu else set()
+    return "both" if "stderr" in streams else "".join(streams)
 
 
 def _definition(planner: Planner, backend: Backend, step: Step, index: int) -> str:
@@ -161,7 +165,7 @@ def _definition(planner: Planner, backend: Backend, step: Step, index: int) -> s
         "hc_stage": str(step.index or ""),
         "hc_more": "1" * (step.index < len(spec.programs) - 1),
         "hc_admin": "1" * spec.admin,
-        "hc_wary": "1" * any(map(_passes_on_silence, (spec, program))),
+        "hc_piped": _piped(spec, program),
         "hc_cleanup": spec.cleanup,
         "HC_STAGE": step.name,
         "HC_WRAPPER": program.wrapper,

@@ -88,7 +88,7 @@ class LogsPane(Pane):
             left = [("key", f"job {self.host.job_log[0].id} "), ("", self.host.job_log[0].name)]
         elif attempt:
             case, stages = attempt.case, attempt.definition.stages
-            status = case.status if attempt is case.last else attempt.status
+            status = attempt.shown.status
             words = [f"attempt {attempt.number}/{len(case.attempts)}" * (len(case.attempts) > 1)]
             words.append(
                 "all stages (v)" * bool(stages) if self._stage is None else stages[self._stage]
