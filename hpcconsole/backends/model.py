@@ -93,6 +93,8 @@ class Seen:
     """It is pending, and can never run as it was asked for."""
     nodes: str = ""
     ended: float | None = None
+    partition: str = ""
+    """Where it is, which a site's filter may have changed from where we sent it."""
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,8 @@ def explain(error: ValidationError, where: str, keys: Iterable[str]) -> str:
             case "missing":
                 message = "this key is required."
             case "value_error":
-                message = fault["msg"].removeprefix("Value error, ") + "."
+                message = fault["msg"].removeprefix("Value error, ")
+                message += "." * (not message.endswith("?"))
             case "model_type" | "dict_type" | "dataclass_type":
                 message = f"should be a table, as in {{ key = value }}, not {fault['input']!r:.60}."
             case _:

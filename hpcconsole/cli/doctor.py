@@ -41,12 +41,14 @@ def doctor(args: Namespace) -> int:
         named = f"cluster {settings.name}" if settings.name else "no cluster configured"
         report.line("ok", step, f"{named}; {count(len(catalog.tests), 'test')}")
         with common.connections() as clusters:
-            step, shell = "connection", clusters.shell(settings)
+            step = "connection"
+            shell = clusters.shell(settings)
             shell.login(clusters.prompter)
             report.line(
                 "ok", step, shell.host + "; it needs you to log in" * (not shell.dialer.unaided)
             )
-            step, cluster = "scheduler", clusters.get(settings)
+            step = "scheduler"
+            cluster = clusters.get(settings)
             _check_cluster(report, cluster, settings)
             if not args.no_jobs:
                 step = "jobs"

@@ -4,6 +4,7 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 
+from hpcconsole.backends.model import NAME_PREFIX
 from hpcconsole.base.errors import BadInput
 from hpcconsole.cli import common
 from hpcconsole.cli.terminal import say_raw, warn
@@ -48,11 +49,25 @@ def logs(args: Namespace) -> int:
 
 def _of_job(args: Namespace) -> int:
     with common.connected(args) as cluster:
-        details = cluster.backend.details(queue.find(cluster.poll(0).listing, args.job)[0])
+        job = queue.find(cluster.poll(0).listing, args.job)[0]
+        if job.name.startswith(NAME_PREFIX):
+            raise BadInput(
+                f"Job {job.id} is hpcconsole's. `hpcconsole logs RUN CASE` has its output."
+            )
+        details = cluster.backend.details(job)
         path = details.stderr or details.stdout if args.stderr else details.stdout
         if not path:
-            raise BadInput(f"The scheduler names no output file for job {args.job}.")
-        _print(sources.FileLog(lambda: cluster.shell, path), args, lambda: time.sleep(0.5))
+            raise BadInput(f"The scheduler names no output file for job {job.id}.")
+        log = sources.FileLog(lambda: cluster.shell, path)
+        if not log.read(0, 0).size:
+            warn(sources.NOT_THERE_YET.format(path=path))
+
+        def pause() -> None:
+            time.sleep(0.5)
+            rows = cluster.poll(time.monotonic() - 10).listing.rows
+            log.growing = any(row.startswith(queue.family(job.id)) for row in rows)
+
+        _print(log, args, pause)
     return 0
 
 

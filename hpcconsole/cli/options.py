@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from hpcconsole.base.errors import BadInput
+from hpcconsole.base.errors import BadInput, did_you_mean
 from hpcconsole.base.units import parse_duration, parse_size
 from hpcconsole.config import KEYS
 
@@ -16,7 +16,9 @@ class Parser(argparse.ArgumentParser):
         super().__init__(formatter_class=formatter, allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
-        raise BadInput(f"{message}. See `{self.prog} --help`.")
+        stray = message.partition("unrecognized arguments: --")[2].partition(" ")[0]
+        mend = did_you_mean(f"--{stray}", self._option_string_actions) if stray else ""
+        raise BadInput(f"{message}.{mend or f' See `{self.prog} --help`.'}")
 
     def flag(self, name: str, about: str, *short: str) -> None:
         self.add_argument(*short, name, action="store_true", help=about)

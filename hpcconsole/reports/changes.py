@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.units import at_size
-from hpcconsole.results.compare import Change, compare
-from hpcconsole.results.outliers import MIN_EFFECT
+from hpcconsole.results.compare import Change, Kind, compare
+from hpcconsole.results.outliers import MIN_EFFECT, SIZES_IN_A_ROW
 from hpcconsole.runs import fleet
 from hpcconsole.runs.state import Run
 
@@ -16,7 +16,10 @@ class Comparison:
 
     def __init__(self, old: Run, new: Run, threshold: float = MIN_EFFECT) -> None:
         if not old.by_id.keys() & new.by_id.keys():
-            raise BadInput(f"Runs {old.id} and {new.id} have no case in common.")
+            raise BadInput(
+                f"Runs {old.id} and {new.id} have no case in common. Cases match by their whole "
+                f"ids, with parameters and nodes: {old.cases[0].id} is not {new.cases[0].id}."
+            )
         self.old, self.new, self._threshold = old, new, threshold
         self.changes = compare(fleet.outcomes(old), fleet.outcomes(new), threshold)
         self.facts = fleet.changed_facts(old, new)
@@ -37,6 +40,8 @@ class Comparison:
         counted = ", ".join(f"{kind}: {number:,}" for kind, number in kinds.items())
         unchanged = f"no verdict changed, and no metric by {self._threshold * 100:g}%"
         yield f"From {self.old.id} to {self.new.id}: {counted or unchanged}"
+        if Kind.ISOLATED in kinds:
+            yield f"Isolated: under {SIZES_IN_A_ROW} sizes in a row, which is no regression."
         for name, before, now in self.facts:
             yield f"Underneath, {name} changed: {before} -> {now}"
         if not self.facts:

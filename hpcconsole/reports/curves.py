@@ -159,6 +159,6 @@ def trend_of(
                     label = chart.names[x] if chart.names else curve.label
                     curves.setdefault(label, {})[index] = value
     title = f"{metric} at {format_size(size)}" if sizes and size is not None else metric
-    names = tuple(format_moment(created, "%m-%d %H:%M") for created, _ in runs)
+    names = tuple(format_moment(created, "%m-%d %H:%M:%S") for created, _ in runs)
     unit = next((chart.unit for chart in charts if chart.unit), "")
     return Chart(f"{title}, by run", unit, [Curve(*item) for item in curves.items()], names)

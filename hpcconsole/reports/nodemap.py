@@ -105,7 +105,7 @@ def by_metric(run: Run, test: str, label: str) -> dict[str, Mark]:
 
 
 def _graded(loss: float) -> Mark:
-    note = f"{abs(loss):.1%} {'worse' if loss > 0 else 'better'} than the median of its like"
+    note = f"{abs(loss):.1%} {'worse' if loss > 0 else 'better'} than the median of like nodes"
     if loss >= 0.1:
         return Mark("bad", str(min(int(loss * 10), 9)), "tens of % worse", note)
     return (

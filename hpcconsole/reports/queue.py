@@ -19,13 +19,16 @@ def folded(listing: Listing, unfolded: Collection[str] = ()) -> list[Row]:
     rows: list[Row] = []
     families: dict[str, list[str]] = {}
     for row, member in zip(listing.rows, map(_MEMBER.match, listing.rows), strict=True):
-        if member is None or member[1] in unfolded:
+        if member is None:
             rows.append(row)
         elif member[1] in families:
             families[member[1]].append(row)
         else:
             rows.append(families.setdefault(member[1], [row]))
-    return rows
+    if not unfolded:
+        return rows
+    spread = (r if isinstance(r, list) and family(r[0]) in unfolded else [r] for r in rows)
+    return [row for group in spread for row in group]
 
 
 def family(job_id: str) -> str:

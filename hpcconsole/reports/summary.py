@@ -43,7 +43,8 @@ def remark(case: CaseRun) -> str:
     metrics, step = case.last.metrics, case.last.current
     if case.status is Status.QUEUED and step.job and step.task in step.job.began:
         return case.note or f"waiting for its turn in job {step.shown_job}"
-    return case.note or (figure(metrics[0]) if metrics else "")
+    measured = figure(metrics[0]) if metrics and not case.reason else ""
+    return "; ".join(filter(None, [case.note, measured]))
 
 
 def case_line(case: CaseRun, width: int) -> str:

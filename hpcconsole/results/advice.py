@@ -14,8 +14,9 @@ _AFTERMATH = re.compile(
 )
 _ADVICE = {
     r"started alone|direct launched|PMI\w* ?(init|error|support)|OPAL ERROR|MPI_Init": (
-        "The launcher and the MPI library do not speak the same PMI. Try --launcher "
-        "'srun --mpi=pmix' (Open MPI), 'srun --mpi=pmi2' (MPICH, MVAPICH, Intel MPI) or mpirun."
+        "The launcher and the MPI library do not speak the same PMI. Set `launcher` in "
+        "config.toml, or --launcher, to 'srun --mpi=pmix' (Open MPI), 'srun --mpi=pmi2' "
+        "(MPICH, MVAPICH, Intel MPI) or mpirun, and rerun."
     ),
     r"osu_\w+ (was not found|is not in)": (
         "Point --osu-dir at the OSU binaries, or load their module with --setup."
@@ -36,11 +37,14 @@ _ADVICE = {
     ),
     r"its time limit": "If it only needs longer, raise resources.time, as in --set time=30m.",
     r"invalid account|account.*(required|specif)": (
-        "Pass --account. `sacctmgr show associations user=$USER` lists yours."
+        "Check --account, or `account` in config.toml. "
+        "`sacctmgr show associations user=$USER` lists yours."
     ),
     r"invalid partition|no partition specified|unknown queue": (
-        "Pass --partition. `hpcconsole doctor` lists them."
+        "Check the name: in --partition, config.toml, or the test's own resources or parameters. "
+        "`hpcconsole doctor` lists the partitions or queues."
     ),
+    r"nodes, which the local backend": "To try it on this one machine, set the parameter nodes=1.",
     r"invalid qos": "Pass another --qos. `sacctmgr show qos` lists them.",
     r"node configuration is not available|can never run": (
         "No node has what the test asks for. Lower its resources, or pick another --partition."

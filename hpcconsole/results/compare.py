@@ -22,6 +22,8 @@ class Kind(StrEnum):
     BETTER = "better"
     NOT_RUN = "not run now"
     ADDED = "new case"
+    ISOLATED = "isolated"
+    """A curve moved at fewer sizes in a row than count."""
 
 
 class Outcome(NamedTuple):
@@ -135,9 +137,9 @@ def _changes(
             common, noise = bands.get(size, (0, 0))
             apart = sign * (move - common) / max(least, noise)
             scores.append(min(sign * move / least, apart) if abs(new - old) > 1.5 * step else 0)
-        if outliers.sustained(scores)[0] >= 1:
-            for (size, old, new), score in zip(pair.points, scores, strict=True):
-                if score >= 1:
-                    yield Change(
-                        kind, pair.case, pair.nodes, series.label, size, old, new, series.unit
-                    )
+        found = kind if outliers.sustained(scores)[0] >= 1 else Kind.ISOLATED
+        for (size, old, new), score in zip(pair.points, scores, strict=True):
+            if score >= 1:
+                yield Change(
+                    found, pair.case, pair.nodes, series.label, size, old, new, series.unit
+                )

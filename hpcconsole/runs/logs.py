@@ -15,6 +15,7 @@ from hpcconsole.shell.files import Chunk
 from hpcconsole.shell.protocol import Shell
 
 Connect = Callable[[], Shell]
+NOT_THERE_YET = "Nothing is in {path} yet. PBS writes it only when the job ends, unless -k is set."
 HEAD = 32 << 10
 TAIL = 96 << 10
 _SEARCH_STEP = 4 << 20
@@ -54,7 +55,7 @@ def _slice(data: bytes, offset: int, length: int) -> Chunk:
     return Chunk(len(data), start, data[start : start + length])
 
 
-@dataclass(frozen=True)
+@dataclass
 class FileLog:
     connect: Connect
     path: str

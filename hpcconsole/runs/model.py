@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from hpcconsole.base import hostlist
+from hpcconsole.config import Settings
 from hpcconsole.results.status import Series, Status
 from hpcconsole.results.verdict import Exit, Verdict
 
@@ -137,6 +138,7 @@ class Attempt:
     """Where it has to run, if anywhere."""
     deadline: float | None
     retries: int
+    settings: Settings
     steps: list[Step] = field(default_factory=list)
     """A rerun that resumes shares the earlier stages with the attempt before it."""
     status: Status = Status.WAITING
@@ -214,7 +216,8 @@ class Attempt:
         failures = self.case.failures(before=self.number)
         if not failures:
             return ""
-        return "flaky" if any(a.definition == self.definition for a in failures) else "changed"
+        same = ((a.definition, a.settings) == (self.definition, self.settings) for a in failures)
+        return "flaky" if any(same) else "changed"
 
 
 @dataclass(eq=False, slots=True)

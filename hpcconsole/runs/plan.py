@@ -53,6 +53,8 @@ class Planner:
     specs: Specs = field(default_factory=Specs)
     _obstacles: dict[int, Verdict | None] = field(default_factory=dict)
 
+    _too_large: dict[tuple[int, tuple[str, ...], str], str] = field(default_factory=dict)
+
     def program(self, step: Step) -> Program:
         return self.specs.of(step.attempt).programs[step.index]
 
@@ -63,6 +65,7 @@ class Planner:
 
     def forget(self) -> None:
         self._obstacles.clear()
+        self._too_large.clear()
 
     def obstacle(self, attempt: Attempt) -> Verdict | None:
         """The verdict of an attempt that cannot run here."""
@@ -100,6 +103,26 @@ class Planner:
             if lack := requirements.lacking(spec.requires, node, wants.gpus):
                 return Verdict(Status.SKIPPED, f"it needs {lack}, which {name} lacks")
         return None
+
+    def too_large(self, step: Step, partition_name: str) -> str:
+        program = self.program(step)
+        parts, hosts = program.parts, step.attempt.hosts
+        # extra_args can overrule the resources, and components can lie in several partitions.
+        if self.run.settings.extra_args or any(
+            p.extra_args or p.partition != parts[0].partition for p in parts
+        ):
+            return ""
+        if not partition_name:
+            return ""
+        if (key := (id(program), hosts, partition_name)) not in self._too_large:
+            partition = self.partition(parts[0].but(partition=partition_name), max_age=3600)
+            if hosts:
+                named = tuple(
+                    partition.by_name[name] for name in hosts if name in partition.by_name
+                )
+                partition = Partition(",".join(hosts), named)
+            self._too_large[key] = requirements.too_large(parts, partition)
+        return self._too_large[key]
 
     def tasks(self, steps: Iterable[Step]) -> list[Task]:
         tasks = []

@@ -1,13 +1,13 @@
 """Decides, before a case is submitted, whether this cluster can run it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.model import Node, Partition
 from hpcconsole.base.text import count
 from hpcconsole.base.units import format_size
-from hpcconsole.catalog.resources import Requires
+from hpcconsole.catalog.resources import Requires, Resources
 
 
 def unmet(requires: Requires, backend: Backend, partition: Callable[[], Partition]) -> str:
@@ -40,6 +40,23 @@ def lacking(requires: Requires, node: Node, gpus: int = 0) -> str:
         name, least = (name, int(amount)) if amount.isdecimal() else (wanted, 1)
         enough &= node.gres.get(name, 0) >= least
     return "" if enough else " and ".join(_traits(requires))
+
+
+def too_large(parts: Sequence[Resources], partition: Partition) -> str:
+    """Why a request that is pending can never start. PBS says so only of the cluster's totals."""
+    asked, name = sum(part.node_count for part in parts), partition.name
+    if asked > len(partition.nodes) > 0:
+        return f"it asks for {asked} nodes; {name} has {len(partition.nodes)}"
+    for part in parts if partition.nodes else ():
+        # Ranks that were not tied to nodes can spread out, so only one has to fit.
+        chunk = part if part.nodes or part.tasks_per_node else part.but(tasks=1)
+        least = Requires.model_construct(cpus=chunk.cpus_per_node, memory=chunk.memory_per_node)
+        fitting = sum(not lacking(least, node, part.gpus) for node in partition.nodes)
+        if fitting < chunk.node_count:
+            traits = _traits(least) + [count(part.gpus, "GPU")] * bool(part.gpus)
+            wanted = f"{count(chunk.node_count, 'node')} with {' and '.join(traits)}"
+            return f"it asks for {wanted}; {name} has {fitting}"
+    return ""
 
 
 def _traits(requires: Requires) -> list[str]:

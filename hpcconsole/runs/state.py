@@ -133,6 +133,7 @@ class Run:
             tuple(row.get("hosts", case.nodes)),
             event.get("deadline"),
             row.get("retries", 0),
+            self.settings,
         )
         kept = row.get("resume", 0)
         attempt.steps = case.attempts[-1].steps[:kept] if kept else []

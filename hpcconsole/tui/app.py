@@ -18,6 +18,7 @@ from textual.screen import Screen
 
 from hpcconsole.tui import chrome, keys
 from hpcconsole.tui.chrome import SCREENS
+from hpcconsole.tui.keyboard import Keyboard
 from hpcconsole.tui.panes.base import Pane
 from hpcconsole.tui.services import Services
 from hpcconsole.tui.session import Session
@@ -62,6 +63,7 @@ class Console(Services):
         self._stop_tail = threading.Event()
         self._opening: Path | None = None
         self._change_due = False
+        self._keyboard = Keyboard(self)
         self._mounting: Awaitable[None] = AwaitComplete()
 
     @staticmethod
@@ -90,6 +92,7 @@ class Console(Services):
         self._draw_chrome()
         self.pane.entered()
         self.set_interval(0.5, self._tick)
+        self.set_interval(10, lambda: self.background(self.session.recheck))
         self._connect(lambda why: self.exit(why))
         self.background(
             _latest_run, lambda folder: self.open_run(folder) if not self._opening else None
@@ -229,25 +232,11 @@ class Console(Services):
         self.call_later(self.run_action, action, self.pane if screen else self)
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys are handled here, one by one, so that typing ahead lands where it was meant to."""
-        fresh = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
-        if fresh and len(self.screen_stack) == 1:
-            if isinstance(event, events.Paste) and self.pane.typing:
-                self.pane.filter_text += " ".join(event.text.split())
-                self.pane.filtered(final=False)
-                return self.show_hints()
-            if isinstance(event, events.Key):
-                if not (self.pane.typing and self.pane.type_key(event)):
-                    await self._press(event.key)
-                return None
-        return await super().on_event(event)
+        if not await self._keyboard.take(event):
+            await super().on_event(event)
 
-    async def _press(self, key: str) -> None:
-        for owner in (self.pane, self):
-            for binding in owner.BINDINGS:
-                if isinstance(binding, Binding) and key in binding.key.split(","):
-                    await self.run_action(binding.action, owner)
-                    return
+    def pane_is_ready(self) -> None:
+        self.call_next(self._keyboard.catch_up)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         from hpcconsole.tui.help import palette

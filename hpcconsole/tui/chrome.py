@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
@@ -60,8 +61,10 @@ class Trouble(Line):
         if self.display != bool(trouble):
             self.display = bool(trouble)
         if trouble:
-            since = f"Stale since {format_moment(trouble[0], '%H:%M:%S')} "
-            self.say([("bad", since), ("key", "L"), ("", " logs in again. "), ("bad", trouble[1])])
+            since = f"Stale since {format_moment(trouble[0], '%H:%M:%S')} ("
+            # A program's own words come last, after each caller has put its name in front.
+            why = re.sub(r"^\w+ failed: (\w+ error: )?", "", trouble[1])
+            self.say([("bad", since), ("key", "L"), ("bad", f" tries now): {why}")])
 
 
 class Hints(Line):

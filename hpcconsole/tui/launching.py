@@ -54,6 +54,9 @@ class Launch:
         self.options = Options()
         self._starting = False
 
+    def reset(self) -> None:
+        self._set, self.options = "", Options()
+
     def describe(self) -> str:
         """The choices in force, as the command line would spell them."""
         words = [f"--set {word}" for word in shlex.split(self._set)]
@@ -67,12 +70,18 @@ class Launch:
         table = {
             key: value
             for key, value in case.test.table.items()
-            if key not in ("description", "tags")
+            if key not in ("description", "tags", "command")
         }
         text = tomli_w.dumps(table, multiline_strings=True).replace("\n\n[", "\n[")
         source = "built in" if case.test.source.is_relative_to(BUILTIN) else str(case.test.source)
         about = [("", case.test.first.description)] * bool(case.test.first.description)
-        return [*about, ("log", text.rstrip()), ("muted", source)]
+        # The command as bash will see it, without TOML's escapes.
+        parts = [
+            ("log", case.test.first.command.strip()),
+            ("fact", text.strip()),
+            ("muted", source),
+        ]
+        return [*about, *(part for part in parts if part[1])]
 
     def script(self, case: Case, cluster: Cluster) -> str:
         from hpcconsole.runs.job.preview import job_scripts
@@ -93,20 +102,23 @@ class Launch:
         known = {key: value for case in cases[:50] for key, value in case.test.defaults.items()}
         example = shlex.join(f"{k}={v}" for k, v in known.items()) or "time=5m nodes=2"
         fields = {
-            "Parameters": (self._set, example),
-            "Pack": ("yes" * now.pack, "yes shares allocations"),
-            "Each": (now.each, "node or pair"),
-            "Nodes": (now.nodes, "a hostlist, such as n[1-16]"),
-            "Sample": (str(now.sample or ""), "so many nodes, at random"),
-            "Rounds": (str(now.rounds), "of disjoint pairs"),
-            "Retries": (str(now.retries or ""), "0"),
-            "Deadline": (format_duration(now.deadline) * bool(now.deadline), "such as 2h"),
+            "Parameters": (self._set, f"(such as {example})"),
+            "Pack": ("yes" * now.pack, "(yes, to share allocations)"),
+            "Each": (now.each, "(node or pair, for a sweep)"),
+            "Nodes": (now.nodes, "(a hostlist, such as n[1-16])"),
+            "Sample": (str(now.sample or ""), "(so many nodes, at random)"),
+            "Rounds": (str(now.rounds), "(of disjoint pairs)"),
+            "Retries": (str(now.retries or ""), "(none)"),
+            "Deadline": (format_duration(now.deadline) * bool(now.deadline), "(such as 2h)"),
         }
 
         def take(values: list[str]) -> None:
             options = _parsed(dict(zip(fields, map(str.strip, values), strict=True)))
             for case in self._cases(cases[:50], values[0]):
-                case.test.spec(case.params)
+                try:
+                    case.test.spec(case.params)
+                except BadInput as error:  # the fault is in what was typed, not in the file
+                    raise BadInput(str(error).replace(f"{case.test.where}.", "")) from None
             self._set, self.options = values[0], options
 
         form = Form("Parameters and options for the next runs", fields, check=take)

@@ -61,6 +61,21 @@ class Look:
         styles["match"] = Style(color=self.warning, bgcolor=self.background, reverse=True)
         return styles
 
+    def basic(self) -> "Look":
+        """For 16 colours, where the nearest one to a soft shade is often grey."""
+        back, fore, level = (
+            ("#000000", "#ffffff", "ff") if self.dark else ("#ffffff", "#000000", "aa")
+        )
+        red, green, yellow, blue, magenta, cyan = (
+            "#" + "".join(level if on == "1" else "00" for on in bits)
+            for bits in ("100", "010", "110", "001", "101", "011")
+        )
+        cool = cyan if self.dark else blue
+        good, primary = (cool, fore) if self.name == "colour-blind" else (green, cool)
+        warning = yellow if self.dark else magenta
+        plot = [cool, warning, green, red, fore]
+        return Look(self.name, self.dark, back, back, fore, fore, primary, good, warning, red, plot)
+
     def theme(self) -> Theme:
         return Theme(
             name=f"hpcconsole-{self.name}",

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from textual.app import App
 from textual.filter import LineFilter, NoColor
+from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
 from hpcconsole.base.errors import Problem, describe
@@ -23,7 +24,8 @@ class Services(App[str]):
     """Its result is a message to leave with, if something made it give up."""
 
     CSS = """
-    Toast { padding: 0 1; margin-top: 0; margin-bottom: 1; width: auto; max-width: 90%; }
+    ToastRack { dock: top; align: right top; margin-top: 2; }
+    Toast { padding: 0 1; margin-top: 0; width: auto; max-width: 90%; }
     .-no-colour .input--cursor { text-style: reverse; }
     .-no-colour .option-list--option-highlighted { text-style: reverse !important; }
     CommandPalette SearchIcon { display: none; }
@@ -82,13 +84,16 @@ class Services(App[str]):
                     pass
 
     def tell(self, message: str) -> None:
-        self.notify(clean(message), markup=False, timeout=4)
+        self._notice(message, "information", 4)
 
     def warn(self, message: str) -> None:
-        self.notify(clean(message), markup=False, severity="warning", timeout=6)
+        self._notice(message, "warning", 6)
 
     def complain(self, message: str) -> None:
-        self.notify(clean(message)[:1500], markup=False, severity="error", timeout=15)
+        self._notice(message, "error", 15)
+
+    def _notice(self, message: str, severity: SeverityLevel, seconds: int) -> None:
+        self.notify(clean(message)[:1500], markup=False, severity=severity, timeout=seconds)
 
     def _answer(self, dialog: Callable[[], Screen[Any]]) -> Any:
         answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -141,6 +146,6 @@ class Services(App[str]):
         self.push_screen(Pick("Theme", look.available(), self.look.name), picked)
 
     def _wear(self, chosen: look.Look) -> None:
-        self.look = chosen
+        self.look = chosen = chosen.basic() if self.console.color_system == "standard" else chosen
         self.register_theme(theme := chosen.theme())
         self.theme = theme.name

@@ -89,6 +89,13 @@ class Session:
                     raise
                 pause = min(pause * 2, 30)
 
+    def recheck(self) -> None:
+        """Clears the trouble of a connected cluster once its scheduler answers again."""
+        if (cluster := self.cluster) and self.trouble:
+            with contextlib.suppress(Problem):
+                cluster.poll(time.monotonic() - 1)
+                self.trouble = None
+
     def note_trouble(self, why: str) -> None:
         self.trouble = (self.trouble[0] if self.trouble else time.time(), why)
 

@@ -190,3 +190,15 @@ def test_doctor_tries_real_jobs_and_explains_the_wrong_pmi(remote, with_osu):
     mend = remote("doctor", "--launcher", "srun --mpi=none", status=1).stdout
     assert "--mpi=pmi2" in mend
     assert remote.runs() == []
+
+
+def test_another_jobs_output_is_followed_until_that_job_ends(slurm, lab):
+    job = lab("sbatch", "--parsable", "-o", slurm.home / "log", "--wrap=echo a; sleep 3; echo b")
+    assert slurm("logs", "--job", job, "-f").stdout == "a\nb\n"
+
+
+def test_a_pass_after_the_settings_were_mended_is_changed_and_not_flaky(user):
+    user.define("[tests.a]\ncommand = '[[ $MENDED ]]'")
+    user("run", "a", status=1)
+    user("rerun", "--setup", "export MENDED=1")
+    assert user.rows()[0]["mark"] == "changed"

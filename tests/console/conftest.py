@@ -42,7 +42,7 @@ class Hands:
 def console(user, monkeypatch):
     @asynccontextmanager
     async def start(screen=None, size=(80, 24)):
-        for name, value in ({"LANG": "C.UTF-8"} | user.env).items():
+        for name, value in ({"LANG": "C.UTF-8", "COLORTERM": "truecolor"} | user.env).items():
             monkeypatch.setenv(name, value)
         monkeypatch.chdir(user.home)
         session = Session("", {}, [])

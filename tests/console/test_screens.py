@@ -326,3 +326,13 @@ def test_every_text_colour_has_enough_contrast(name):
     for pair in pairs:
         darker, lighter = sorted(luminance(colour) + 0.05 for colour in pair)
         assert lighter / darker >= (7 if name == "high-contrast" else 4.5), pair
+
+
+async def test_the_stale_notice_goes_when_the_scheduler_is_back(console, slurm):
+    slurm.stand_in("squeue", '[[ -e HERE/back ]] || exit 1; exec $real "$@"')
+    async with console("queue") as hands:
+        await hands.see("Stale since")
+        await hands.press("1")
+        (slurm.home / "back").touch()
+        await hands.until(lambda: "Stale" not in hands.text)
+        assert "connected" in hands.text

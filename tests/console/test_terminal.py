@@ -58,3 +58,16 @@ def test_run_shows_a_progress_bar_and_ctrl_c_says_how_to_go_on(user):
         terminal.expect("exit status 130")
         assert "hpcconsole wait 2" in terminal.text()
     assert user.statuses() == {"a": "running"}
+
+
+def test_keys_typed_ahead_in_one_burst_all_land_in_order(user):
+    with Terminal(user) as terminal:
+        terminal.expect("2 Results")
+        form = ("p", "time=9", "BSpace", "3m", "Tab", "yes", "Enter")
+        terminal.press("/", "smoke", "Enter", "a", *form, "Enter")
+        terminal.expect("3 passed")
+        terminal.press("e", "Enter", "ouX", "BSpace", "t.csv", "Enter")
+        terminal.expect("Exported")
+        terminal.press("1")
+        terminal.expect("/smoke  3 of")
+    assert "smoke.io:time=3m" in (user.home / "out.csv").read_text()

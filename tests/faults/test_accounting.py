@@ -24,7 +24,7 @@ def test_past_the_submit_limit_jobs_are_held_back_and_all_run(slurm, lab):
 
 
 def test_a_bad_account_is_an_error_with_the_next_step(slurm):
-    assert "Pass --account" in slurm("run", "smoke.job", "--account", "nobody", status=1).stdout
+    assert "Check --account" in slurm("run", "smoke.job", "--account", "nobody", status=1).stdout
 
 
 def test_accounting_explains_a_job_that_the_queue_has_forgotten(slurm, lab):

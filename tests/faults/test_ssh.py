@@ -111,7 +111,7 @@ def test_a_refused_login_is_not_retried_until_the_user_asks(user, site):
         terminal.press("Escape")
         terminal.expect("not connected")
         terminal.press("Enter", "3")
-        terminal.expect("L logs in again; c switches")
+        terminal.expect("L tries again; c switches")
         assert site.log.read_text().count("port") <= 3
         terminal.press("L")
         terminal.expect("One-time password")

@@ -85,7 +85,7 @@ def test_a_client_that_dies_before_it_hears_the_id_finds_its_job(slurm):
 def test_a_rejected_job_shows_the_schedulers_words(slurm):
     done = slurm("run", "smoke.job", "--partition", "nope", status=1)
     assert "invalid partition specified: nope" in done.stdout
-    assert "Pass --partition" in done.stdout
+    assert "Check the name: in --partition" in done.stdout
     assert slurm.statuses() == {"smoke.job": "error"}
     slurm("rerun", "--partition", "debug")
 
@@ -100,7 +100,7 @@ def test_a_banner_and_a_warning_do_not_hide_a_submit(slurm):
     [
         ("nodes=9", "9 nodes; debug has 4"),
         ("time=9h", "more time"),
-        ("cpus_per_task=99", "more than any"),
+        ("cpus_per_task=99", "1 node with 99 CPUs; debug has 0"),
     ],
 )
 def test_a_job_that_can_never_run_is_an_error_and_leaves_the_queue(slurm, lab, setting, words):

@@ -84,7 +84,7 @@ def test_each_way_of_ending_has_its_state(name, state):
     ("name", "reason", "hopeless"),
     [
         ("qstat_Q_fullwide.txt", "it asks for ncpus=8, and 5 of 8 are free", False),
-        ("qstat_Q_never_fullwide.txt", "it asks for ncpus=999, and there are 8", True),
+        ("qstat_Q_never_fullwide.txt", "it asks for ncpus=999, and the whole cluster has 8", True),
         ("too_many_nodes.txt", "it needs more nodes than are free", False),
         ("qstat_H_fullwide.txt", "held; qrls frees it", False),
         ("array_held.txt", "held; qrls frees it", False),

@@ -63,7 +63,7 @@ trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
         if server.code or "pbs_version" not in self.config:
             raise Unreachable(
                 f"PBS is installed on {self.shell.host} but does not answer: {server.complaint}. "
-                "To run on that machine itself, pass --scheduler local."
+                "Try again later. Only if that is no login node, --scheduler local runs jobs on it."
             )
         self._user, self.version = user.text.strip(), self.config["pbs_version"]
         self._history = self.config.get("job_history_enable") == "True"
@@ -200,7 +200,10 @@ trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
         pairs = list(qstat.sightings(found, history=self._history))
         killed = [Target(s.name, s.job_id) for s, r in pairs if qstat.only_signalled(found[r.id])]
         logged = self._logged(killed, time.time() - _A_WEEK) if killed else []
-        return [(traces.with_node_failure(seen, logged), row) for seen, row in pairs]
+        return [
+            (replace(traces.with_node_failure(seen, logged), partition=row.partition), row)
+            for seen, row in pairs
+        ]
 
     def _logged(self, jobs: Sequence[Target], since: float) -> list[Seen]:
         script = traces.logs_script(self.workdir, jobs, int((time.time() - since) / 60) + 60)

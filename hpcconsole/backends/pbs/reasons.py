@@ -31,7 +31,9 @@ def explain(comment: str) -> str:
         name, asked, free, total = short.groups()
         if not asked:
             return comment.removeprefix(_NEVER) if hopeless(comment) else f"waiting for its {name}"
-        have = f"there are {total}" if hopeless(comment) else f"{free} of {total} are free"
+        have = (
+            f"the whole cluster has {total}" if hopeless(comment) else f"{free} of {total} are free"
+        )
         return f"it asks for {name}={asked}, and {have}"
     return comment.removeprefix("Not Running: ").removeprefix(_NEVER)
 

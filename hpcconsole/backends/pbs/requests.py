@@ -94,7 +94,9 @@ def _chunk(part: Resources, ranks: int) -> str:
     }
     for entry in part.gres:
         found = _GRES.fullmatch(entry)
-        if not found or found[1] in _OUR_CHUNK_KEYS:
+        if found and found[1] in _OUR_CHUNK_KEYS:
+            raise Inexpressible(f"it asks for the gres {entry}, which has a key or flag of its own")
+        if not found:
             raise Inexpressible(
                 f"it asks for the gres {entry}; PBS takes a site's resource as NAME:COUNT "
                 "or NAME=VALUE"

@@ -77,7 +77,7 @@ export SLURM_EXPORT_ENV=ALL
         if reply.code or "ClusterName" not in self.config:
             raise Unreachable(
                 f"Slurm is installed on {self.shell.host} but does not answer: {reply.complaint}. "
-                "To run on that machine itself, pass --scheduler local."
+                "Try again later. Only if that is no login node, --scheduler local runs jobs on it."
             )
         self.prelude += _SCRUB
         self.version = self.config.get("SLURM_VERSION", "")

@@ -96,6 +96,7 @@ def seen(job: QueueJob, site: str = "") -> Seen:
         state=state,
         reason=f"{reason} ({job.reason})" if hopeless and "(" not in reason else reason,
         hopeless=hopeless,
+        partition=job.partition,
         nodes="" if " " in job.nodes or "(" in job.nodes else job.nodes,
         ended=float(job.ended) if job.ended.isdecimal() and not state.active else None,
     )

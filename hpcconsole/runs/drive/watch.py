@@ -166,12 +166,7 @@ class Watch:
         if steps[0] is not steps[0].attempt.current:
             return  # the stage before it decides
         try:
-            why = seen.reason if seen.hopeless else ""
-            if why or "more nodes" in seen.reason:
-                parts = planner.program(steps[0]).parts
-                partition, asked = planner.partition(parts[0]), sum(p.node_count for p in parts)
-                if asked > len(partition.nodes):
-                    why = f"it asks for {asked} nodes; {partition.name} has {len(partition.nodes)}"
+            why = planner.too_large(steps[0], seen.partition) or seen.reason * seen.hopeless
             obstacle = planner.host_obstacle(steps[0].attempt)
         except Problem:
             return

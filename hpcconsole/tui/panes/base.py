@@ -47,6 +47,11 @@ class Pane(Container):
         yield self.status
         yield Container(self.main, *filter(None, [self.detail]))
 
+    @property
+    def ready(self) -> bool:
+        """Whether keys would act on what the user expects to see."""
+        return True
+
     def entered(self) -> None:
         """It has come on screen."""
         self.sync()

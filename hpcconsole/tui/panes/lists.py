@@ -20,7 +20,11 @@ class ListPane(Pane, Generic[Row]):
         super().__init__()
         self.main = self.table = Table[Row](self.COLUMNS, self.cells, self.key)
         self.everything: Sequence[Row] = ()
-        self._arranging = self._stale = self._to_top = False
+        self._arranging = self._stale = self._to_top = self._reordering = False
+
+    @property
+    def ready(self) -> bool:
+        return not (self._to_top or self._reordering)
 
     def cells(self, row: Row) -> Sequence[Piece]:
         raise NotImplementedError
@@ -69,7 +73,7 @@ class ListPane(Pane, Generic[Row]):
         matches = self.matcher() if self.filter_text.strip() else None
         was = table.cursor
         key = None if table.current is None or self._to_top else self.key(table.current)
-        self._to_top = False
+        self._reordering, self._to_top = self._to_top, False
 
         def work() -> tuple[Sequence[Row], int]:
             shown = self.narrowed(rows)
@@ -87,8 +91,10 @@ class ListPane(Pane, Generic[Row]):
             table.show(result[0], result[1] + table.cursor - was)
             self.moved()
             again, self._arranging, self._stale = self._stale, False, False
+            self._reordering = False
             if again:
                 self.rearrange()
+            self.host.pane_is_ready()
 
         if len(rows) <= _INLINE_UP_TO:
             done(work())

@@ -85,6 +85,7 @@ class LogsPane(Pane):
         left: list[Piece] = []
         view.empty_text = f"Nothing on {self.stream}. o shows the other stream."
         if self.host.job_log:
+            view.empty_text = logs.NOT_THERE_YET.format(path=self._path)
             left = [("key", f"job {self.host.job_log[0].id} "), ("", self.host.job_log[0].name)]
         elif attempt:
             case, stages = attempt.case, attempt.definition.stages

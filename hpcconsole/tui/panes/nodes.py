@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from textual.widget import Widget
 
 from hpcconsole.base import hostlist
+from hpcconsole.base.text import count
 from hpcconsole.reports import curves, nodemap, summary
 from hpcconsole.reports.nodemap import ABSENT, Mark
 from hpcconsole.results.status import BAD
@@ -43,6 +44,7 @@ class NodesPane(Pane):
         self._surveyed: object = None
         self._busy = False
         self._fresh_after = 0.0
+        self.map.empty_text = "Looking…"
 
     def compose(self) -> Iterable[Widget]:
         yield from super().compose()
@@ -94,7 +96,7 @@ class NodesPane(Pane):
             else:
                 self.map.empty_text = "No results by node. In 1, w sweeps tests over the nodes."
             self._names, self.marks, title = survey
-            self.status.say([("key", title)], [("muted", f"{len(self._names):,} nodes")])
+            self.status.say([("key", title)], [("muted", count(len(self._names), "node"))])
             self.filtered(final=True)
 
         self.host.background(work, done, done)

@@ -74,9 +74,15 @@ class PlotsPane(Pane):
             self.view.redraw()
             return
         cases = self._cases(run)
+        self._want_other_runs(run, cases)
+        others = self._others
+        if others and not self._trend and not any(c.id in o.by_id for c in cases for o in others):
+            # The runs marked in History share nothing with the open one, so they stand alone.
+            run, *others = others[::-1]
+            cases = run.cases[:_MOST_CASES]
         measured: list[Measured] = [(case.id, self._metrics(case)) for case in cases]
         if len(cases) == 1 and cases[0].nodes and not self._trend:
-            measured.append(("median of its like", fleet.fleet_median(run, cases[0])))
+            measured.append(("median of like nodes", fleet.fleet_median(run, cases[0])))
         self._names = curves.metric_names(measured)
         own = self._metrics(cases[0]) if cases else []
         if self.host.case is not self._focus and own:
@@ -84,7 +90,6 @@ class PlotsPane(Pane):
             self.metric = self.metric if self.metric in (s.metric for s in own) else own[0].metric
         if self.metric not in self._names and self._names:
             self.metric = self._names[0]
-        self._want_other_runs(run, cases)
         ids = [
             case.id for case in cases if any(s.metric == self.metric for s in self._metrics(case))
         ]
@@ -94,10 +99,10 @@ class PlotsPane(Pane):
                 [*past[::-1], (run.created, measured)], self.metric, self._trend_size
             )
         else:
-            room = max(1, len(MARKERS) // (len(self._others) + 1))
-            if self._others:
+            room = max(1, len(MARKERS) // (len(others) + 1))
+            if others:
                 measured = [each for each in measured if each[0] in ids[:room]]
-            for other in self._others:
+            for other in others:
                 measured += curves.measured_in(other, ids[:room], f" in {other.id}")
             chart = curves.chart_of(measured, self.metric)
         logarithmic = chart.spans_decades if self._logarithmic is None else self._logarithmic
@@ -106,7 +111,7 @@ class PlotsPane(Pane):
             if not cases
             else "No numbers yet. Curves grow here while the jobs run."
             if run.live
-            else "These cases measured nothing. smoke.io and the osu tests do."
+            else "These cases have no numbers. 2 says how each ended; smoke.io always has a curve."
         )
         self.view.show(chart, logarithmic)
         self._describe(chart, logarithmic)

@@ -130,7 +130,7 @@ class QueuePane(ListPane[Row]):
         self.status.say([("", f"{whose} jobs  "), *self.tally()], [("muted", when)])
         other = "" if self.everyone else " u shows everyone's."
         self.table.empty_text = (
-            f"{trouble[1]}\n\nL logs in again; c switches cluster."
+            f"{trouble[1]}\n\nL tries again; c switches cluster."
             if trouble and not self._seen_at
             else "Asking the scheduler…"
             if not self._seen_at

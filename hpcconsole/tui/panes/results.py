@@ -31,7 +31,15 @@ class ResultsPane(ListPane[CaseRun]):
         "edit",
         "copy",
     )
-    HINTS = (("open", "logs"), "rerun", "rerun_failed", "failures", "export", "cancel", "details")
+    HINTS = (
+        ("open", "logs"),
+        "rerun",
+        ("rerun_failed", "failed"),
+        "cancel",
+        "export",
+        "details",
+        "failures",
+    )
     COLUMNS = (
         Column("STATUS"),
         Column("CASE", 0.36),

@@ -40,7 +40,7 @@ class TestsPane(ListPane["Case"]):
         self.table.empty_text = "Reading the tests…"
         self._show_script = False
         self._described: object = None
-        self._loading = False
+        self._loading = self._loaded = False
 
     def cells(self, row: Case) -> Sequence[Piece]:
         spec = row.test.first
@@ -48,6 +48,19 @@ class TestsPane(ListPane["Case"]):
 
     def key(self, row: Case) -> str:
         return row.id
+
+    @property
+    def ready(self) -> bool:
+        return self._loaded and super().ready
+
+    def go_back(self) -> bool:
+        if super().go_back():
+            return True
+        had = bool(self.launch and self.launch.describe())
+        if self.launch:
+            self.launch.reset()
+        self.moved()
+        return had
 
     def entered(self) -> None:
         if not self._loading:
@@ -69,13 +82,13 @@ class TestsPane(ListPane["Case"]):
         def done(result: tuple[Catalog, list[Case], Launch]) -> None:
             session.catalog, self.everything, self.launch = result
             self.table.empty_text = "No case matches the filter. Esc clears it."
-            self._described = None
+            self._described, self._loaded = None, True
             self.rearrange()
             for note in list(dict.fromkeys(result[0].notes))[:3]:
                 self.host.warn(note)
 
         def failed(why: str) -> None:
-            session.catalog, self.everything = None, ()
+            session.catalog, self.everything, self._loaded = None, (), True
             self.table.empty_text = f"{why}\n\nE opens the file; Ctrl+R reads it again."
             self.rearrange()
 
@@ -83,7 +96,9 @@ class TestsPane(ListPane["Case"]):
 
     def moved(self) -> None:
         options = self.launch.describe() if self.launch else ""
-        self.status.say([*self.tally(), ("warning", f"  {options}")])
+        self.status.say(
+            [*self.tally(), ("warning", f"  {options}")], [("muted", "Esc resets")] * bool(options)
+        )
         case, cluster = self.table.current, self.host.session.cluster
         subject = (case and case.id, self._show_script and cluster, options, self._show_script)
         if subject == self._described or not self.detail:
@@ -115,6 +130,7 @@ class TestsPane(ListPane["Case"]):
     def _started(self) -> None:
         self.table.marks.clear()
         self.table.redraw()
+        self.moved()
 
     def action_parameters(self) -> None:
         if self.launch:
