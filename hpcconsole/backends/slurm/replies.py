@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import filterfalse
 
 from hpcconsole.backends.listing import Listing, QueueJob
 from hpcconsole.backends.model import NAME_PREFIX, Answer, JobState, Node, Seen, Submitted
@@ -74,7 +73,8 @@ def ours(jobs: Listing) -> Iterable[QueueJob]:
 def active(jobs: Listing) -> Listing:
     mark, ended = jobs.separator, "|".join(w for w, state in _STATES.items() if not state.active)
     over = re.compile(f"(?:[^{mark[0]}]*+{mark}){{2}}(?:{ended}){mark}")
-    return Listing(list(filterfalse(over.match, jobs.rows)), mark)
+    # Not filterfalse(): a loop in C would keep the console's thread waiting until it is through.
+    return Listing([row for row in jobs.rows if not over.match(row)], mark)
 
 
 def state_of(word: str) -> JobState:

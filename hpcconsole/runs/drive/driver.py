@@ -49,7 +49,7 @@ class Driver:
 
     def tick(self) -> float:
         """Returns how long to wait before the next. Raises LoginNeeded."""
-        context = self._context
+        context, began = self._context, time.monotonic()
         try:
             moved = self._work()
             context.troubles.pop("link", None)
@@ -74,7 +74,8 @@ class Driver:
         # News comes in bursts, so look often just after some. With many jobs still out, the end
         # of the run is not near, and fewer, larger batches cost the file system less.
         tasks = sum(len(job.live) for job in context.run.jobs_out.values())
-        return min(_FASTEST + (now - self._moved) / 10 + tasks / 300, _SLOWEST)
+        period = min(_FASTEST + (now - self._moved) / 10 + tasks / 300, _SLOWEST)
+        return max(period - (now - began), 0.01)  # over a slow link the tick was pause enough
 
     def close(self) -> None:
         self._context.run.on_change = None
