@@ -24,8 +24,12 @@ class Services(App[str]):
     """Its result is a message to leave with, if something made it give up."""
 
     CSS = """
-    ToastRack { dock: top; align: right top; margin-top: 2; }
-    Toast { padding: 0 1; margin-top: 0; width: auto; max-width: 90%; }
+    ToastRack { dock: top; align: right top; margin-top: 2; overflow-y: hidden; }
+    Toast { padding: 0 1; margin-top: 0; width: auto; max-width: 90%; background: $panel; }
+    .-wide Pane > Container { layout: horizontal; }
+    .-wide Detail {
+        width: 40%; height: 100%; max-height: 100%; border-top: none; border-left: solid $panel;
+    }
     .-no-colour .input--cursor { text-style: reverse; }
     .-no-colour .option-list--option-highlighted { text-style: reverse !important; }
     CommandPalette SearchIcon { display: none; }

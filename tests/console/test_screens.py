@@ -336,3 +336,10 @@ async def test_the_stale_notice_goes_when_the_scheduler_is_back(console, slurm):
         (slurm.home / "back").touch()
         await hands.until(lambda: "Stale" not in hands.text)
         assert "connected" in hands.text
+
+
+async def test_on_a_wide_terminal_the_details_stand_beside_the_list(console):
+    async with console(size=(200, 50)) as hands:
+        await hands.see("smoke.job")
+        pane = hands.app.pane
+        assert pane.detail.region.x == pane.table.region.right

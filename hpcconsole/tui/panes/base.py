@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 class Pane(Container):
     DEFAULT_CSS = """
     Pane > Container { height: 1fr; }
-    .-wide Pane > Container { layout: horizontal; }
     Pane > Container > * { width: 1fr; }
     """
     HINTS: ClassVar[Sequence[str | tuple[str, str]]] = ()

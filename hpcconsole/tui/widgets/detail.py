@@ -12,11 +12,7 @@ from hpcconsole.tui.widgets.base import Canvas, Piece, fit
 class Detail(Canvas):
     """The start of what there is to say about the row under the cursor."""
 
-    DEFAULT_CSS = """
-    Detail { height: 40%; max-height: 14; border-top: solid $panel; }
-    .-wide Detail { width: 40%; height: 100%; max-height: 100%; border-top: none;
-                    border-left: solid $panel; }
-    """
+    DEFAULT_CSS = "Detail { height: 40%; max-height: 14; border-top: solid $panel; }"
     lines: list[Piece] = []
     _wrapped: list[Piece] | None = None
 
