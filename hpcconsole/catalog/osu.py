@@ -152,7 +152,7 @@ class Osu(Model):
             words += [] if number is None else [flag, str(number)]
         words += ["-f"] * (self.full and grouped) + ["-c"] * self.validates
         if self.validates and self.benchmark == "osu_latency_mt":
-            words += ["-t", "2:2"]  # it validates only with as many senders as receivers
+            words += ["-t", "1:1"]  # it wants as many senders as receivers; more garble its header
         words += self.extra_args
         if self.on_gpu:
             words += ["-d", self.gpu]

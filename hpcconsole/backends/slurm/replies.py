@@ -137,7 +137,7 @@ def node(cells: list[str], *, reserved_for_us: bool) -> Node:
         memory=int(memory.rstrip("+")) << 20,
         gres=gres_counts(gres),
         features="" if features == "(null)" else features,
-        idle=word in ("idle", "maint", "reserved"),
+        idle=word in ("idle", "planned", "maint", "reserved"),
         unusable=unusable,
     )
 
