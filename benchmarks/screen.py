@@ -70,7 +70,7 @@ class Screen:
         while (left := end - time.perf_counter()) > 0:
             self._read(left)
 
-    def key_times(self, seconds, keys="jjjjjkkkkk"):
+    def key_times(self, seconds, keys="jjjk"):
         times, end = [], time.perf_counter() + seconds
         while time.perf_counter() < end:
             times.append(self.press(keys[len(times) % len(keys)]))

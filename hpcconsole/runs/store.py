@@ -145,7 +145,8 @@ def find(word: str | None) -> Path:
             raise BadInput("No run is the baseline. `hpcconsole label RUN --baseline` marks one.")
     else:
         matches = [run_id for run_id, label in labelled.items() if label.name == word]
-    matches = matches or [each for each in known if each.startswith(word) or each.endswith(word)]
+    if not matches and len(word) >= 4:  # a shorter word would fit some id by chance
+        matches = [each for each in known if each.startswith(word) or each.endswith(word)]
     if len(matches) > 1:
         raise BadInput(f"'{word}' fits {len(matches)} runs: {', '.join(matches[:3])}...")
     if not matches:

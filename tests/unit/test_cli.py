@@ -133,3 +133,11 @@ def test_a_run_from_a_later_release_is_refused_by_name_and_hides_no_other(stored
     stored_by_0_1.write("data/hpcconsole/runs/29990101-000000-0000/run.json", '{"format": 99}')
     assert "newer hpcconsole" in stored_by_0_1("show", status=1).stderr
     assert folder.name in stored_by_0_1("runs").stdout
+
+
+def test_a_short_case_name_is_not_taken_for_the_end_of_a_runs_id(user):
+    user.define("[tests.a]\ncommand = 'echo from a'\n[tests.b]\ncommand = 'true'")
+    user("run", "a", "b")
+    (folder,) = user.runs()
+    folder.rename(folder.with_name("20200101-000000-000a"))
+    assert user("logs", "a").stdout == user("logs", "000a", "a").stdout == "from a\n"
