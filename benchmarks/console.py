@@ -53,7 +53,7 @@ def first_frame(bench):
     line("  with its list of tests", tests.visible)
 
 
-def _queues(bench, what, text, targets):
+def _beside_turm(bench, what, text):
     """Keys are timed for 12 s, which spans a refresh of each."""
     ours, turm = bench.in_turns(
         min(bench.repeats, 3),
@@ -66,7 +66,6 @@ def _queues(bench, what, text, targets):
         4 * ours.worst_key <= turm.worst_key,
         ours.megabytes < turm.megabytes,
     )
-    met = met if targets else (None,) * 3
     line(f"{what}: visible", ours.visible, turm=turm.visible, target="within 1.5x", met=met[0])
     line("  median key", ours.median_key, turm=turm.median_key)
     line("  worst key", ours.worst_key, turm=turm.worst_key, target="4x", met=met[1])
@@ -92,7 +91,7 @@ def huge_queue(bench):
     )
     for argv in ([HPCCONSOLE, "--screen", "queue"], [TURM]):
         watch(bench, argv, "1000005")
-    _queues(bench, "100,000 jobs", "1000005", targets=True)
+    _beside_turm(bench, "100,000 jobs", "1000005")
     with Screen(bench, HPCCONSOLE, "--screen", "queue") as screen:
         screen.wait_for("1000005")
         line("  sort", screen.press("S", "solver-99999"))
@@ -103,7 +102,14 @@ def huge_queue(bench):
 def real_queue(bench):
     submit = "for n in $(seq 10000); do sbatch -Q -H -J solver -o /dev/null --wrap=true; done"
     bench.lab("bash", "-c", submit)
-    _queues(bench, "10,000 jobs on real Slurm", "solver", targets=False)
+    ours, turm = bench.in_turns(
+        min(bench.repeats, 3),
+        ours=lambda: watch(bench, [HPCCONSOLE, "--screen", "queue"], "solver", keys_for=12),
+        turm=lambda: watch(bench, [TURM], "solver"),
+        clear=False,
+    )
+    line("10,000 jobs on real Slurm: visible", ours.visible, turm=turm.visible)
+    line("  worst key", ours.worst_key)
 
 
 def huge_log(bench):
