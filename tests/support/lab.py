@@ -74,4 +74,7 @@ class Lab:
         finally:
             with suppress(subprocess.CalledProcessError):  # a downed node comes back by itself
                 self("scontrol", "update", f"nodename={node}", "state=resume")
+            if state == "down":  # a fresh slurmd registers at once; the old one waits to be pinged
+                with self.stopped(node):
+                    pass
             until(lambda: self("sinfo", "-h", "-p", "debug", "-n", node, "-o", "%t") == "idle")
