@@ -39,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         warn(f"hpcconsole: {describe(error)}.")
         return 1
+    finally:
+        gc.freeze()  # or leaving would first take a large run apart, object by object
     return status
 
 

@@ -1,6 +1,7 @@
 """The log lines that explain a failure, and the next step for common causes."""
 
 import re
+from collections.abc import Sequence
 
 from hpcconsole.base.text import clean, decode, one_line
 
@@ -55,7 +56,7 @@ _ADVICE = {
 }
 
 
-def next_step(reason: str, evidence: list[str]) -> str:
+def next_step(reason: str, evidence: Sequence[str]) -> str:
     for text in (reason, "\n".join(evidence)):
         for pattern, advice in _ADVICE.items():
             if re.search(pattern, text, re.IGNORECASE):

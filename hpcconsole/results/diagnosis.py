@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 
 from hpcconsole.base import hostlist
+from hpcconsole.results.findings import Findings
 from hpcconsole.results.outliers import MIN_GROUP, Key, Norm
 from hpcconsole.results.status import LIVE, Series, Status
 
@@ -39,14 +40,7 @@ class Trial:
 
 
 @dataclass
-class Diagnosis:
-    outliers: dict[str, str] = field(default_factory=dict)
-    doubts: dict[str, str] = field(default_factory=dict)
-    bad_nodes: dict[str, list[str]] = field(default_factory=dict)
-    bad_links: dict[str, list[str]] = field(default_factory=dict)
-    untested: dict[str, str] = field(default_factory=dict)
-    good: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+class Diagnosis(Findings):
     retests: list[tuple[str, Nodes]] = field(default_factory=list)
     """The id of a case to repeat, and where."""
 

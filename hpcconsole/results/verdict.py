@@ -1,15 +1,13 @@
 """From how a step ended to a status and its reason."""
 
 import signal
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from hpcconsole.base.units import format_duration
 from hpcconsole.results.status import Status
 
 
-@dataclass(frozen=True, slots=True)
-class Exit:
+class Exit(NamedTuple):
     """A step's exit record, which the job wrote."""
 
     at: float

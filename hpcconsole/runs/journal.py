@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
+import jiter
+
 from hpcconsole.base import paths
 from hpcconsole.base.errors import Problem
 from hpcconsole.runs.model import Blob
@@ -20,6 +22,8 @@ from hpcconsole.runs.state import Event
 
 LEASE = 60
 _RELEASED = b'{"e":"released"}\n'
+_NEWLINE = ord("\n")
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class LeaseLost(Exception):
@@ -31,7 +35,16 @@ def _journal(folder: Path, tenure: int) -> Path:
 
 
 def _line(event: Event) -> bytes:
-    return json.dumps(event, separators=(",", ":")).encode() + b"\n"
+    return _ENCODER.encode(event).encode() + b"\n"
+
+
+def _event(line: bytes) -> Event:
+    """jiter is three times as fast, but refuses the escapes that stand for non-UTF-8 bytes."""
+    try:
+        event: Event = jiter.from_json(line)
+    except ValueError:
+        event = json.loads(line)
+    return event
 
 
 def read_blob(folder: Path, blob: Blob) -> bytes:
@@ -56,10 +69,10 @@ class Reader:
             with open(path := _journal(self.folder, self.tenure), "rb") as file:
                 file.seek(self._offset)
                 for line in file:
-                    if not line.endswith(b"\n") or b"\0" in line:
+                    if line[-1] != _NEWLINE or 0 in line:
                         break  # torn by a crash, or still on its way over NFS
                     try:
-                        event = json.loads(line)
+                        event = _event(line)
                     except ValueError:
                         raise Problem(f"{path} is damaged at byte {self._offset}.") from None
                     self._offset += len(line)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -97,6 +97,8 @@ class Step:
     attempt: Attempt
     index: int
     name: str
+    key: str
+    """Names it in events, records and files."""
     job: Job | None = None
     task: int = 0
     returns: int = 0
@@ -106,10 +108,6 @@ class Step:
     cpus: str = ""
     exit: Exit | None = None
     logs: dict[str, LogCopy] = field(default_factory=dict)
-
-    @property
-    def key(self) -> str:
-        return f"{self.attempt.case.index}.{self.attempt.number}.{self.index}"
 
     @property
     def succeeded(self) -> bool:
@@ -149,7 +147,7 @@ class Attempt:
     concluded: float | None = None
     finding: Verdict | None = None
     """What diagnosis makes of a pass that is an outlier. The stored verdict stays as it is."""
-    evidence: list[str] = field(default_factory=list)
+    evidence: Sequence[str] = ()
     metrics: list[Series] = field(default_factory=list)
 
     @property
@@ -167,12 +165,6 @@ class Attempt:
     @property
     def folder(self) -> str:
         return f"{self.case.index}.{self.steps[0].attempt.number}"
-
-    def progress(self) -> Status:
-        step = self.current
-        if step.started or step.exit:
-            return Status.RUNNING
-        return Status.QUEUED if step.job else Status.WAITING
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -230,19 +222,17 @@ class CaseRun:
     """In a sweep, the nodes that it is about."""
     retest: bool
     attempts: list[Attempt] = field(default_factory=list)
+    status: Status = Status.WAITING
+    """Its last attempt's, as shown."""
 
     @property
     def last(self) -> Attempt:
         return self.attempts[-1]
 
     @property
-    def status(self) -> Status:
-        last = self.attempts[-1]
-        return last.finding.status if last.finding else last.status
-
-    @property
     def reason(self) -> str:
-        return self.last.shown.reason
+        last = self.attempts[-1]
+        return (last.finding or last).reason
 
     def failures(self, before: int) -> list[Attempt]:
         """The earlier attempts that ran and did not pass."""
@@ -260,18 +250,3 @@ class CaseRun:
             return self.reason
         nodes = hostlist.fold(n for a in self.failures(self.last.number) for n in a.nodes)
         return f"{mark}: failed before{' on ' * bool(nodes)}{nodes}"
-
-
-@dataclass(frozen=True)
-class Findings:
-    """A sweep's diagnosis, as it was last stored."""
-
-    outliers: dict[str, str] = field(default_factory=dict)
-    """Case ids, and their figures."""
-    doubts: dict[str, str] = field(default_factory=dict)
-    """Suspects that no retest could confirm or clear."""
-    bad_nodes: dict[str, list[str]] = field(default_factory=dict)
-    bad_links: dict[str, list[str]] = field(default_factory=dict)
-    untested: dict[str, str] = field(default_factory=dict)
-    good: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from hpcconsole.base import hostlist
 from hpcconsole.config import Settings
+from hpcconsole.results.findings import Findings
 from hpcconsole.results.status import LIVE, Series, Status
 from hpcconsole.results.verdict import Exit, Verdict, untested
 from hpcconsole.runs.model import (
@@ -17,7 +17,6 @@ from hpcconsole.runs.model import (
     Blob,
     CaseRun,
     Definition,
-    Findings,
     Job,
     LogCopy,
     Options,
@@ -28,12 +27,14 @@ Event = dict[str, Any]
 T = TypeVar("T")
 
 
+_STATUSES = {status.value: status for status in Status}
+_WAITING, _QUEUED, _RUNNING = Status.WAITING, Status.QUEUED, Status.RUNNING
+
+
 def restored(kind: type[T], stored: dict[str, Any]) -> T:
-    """A dataclass from JSON, with its lists as tuples again."""
-    names = {each.name for each in fields(kind)}  # type: ignore[arg-type]
-    return kind(
-        **{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items() if k in names}
-    )
+    """A record from JSON, with its lists as tuples again."""
+    names = kind.__annotations__
+    return kind(**{k: tuple(v) if type(v) is list else v for k, v in stored.items() if k in names})
 
 
 @dataclass(eq=False)
@@ -44,6 +45,7 @@ class Run:
     options: Options
     cases: list[CaseRun] = field(default_factory=list)
     by_id: dict[str, CaseRun] = field(default_factory=dict)
+    steps: dict[str, Step] = field(default_factory=dict)
     definitions: dict[str, Definition] = field(default_factory=dict)
     jobs: dict[str, Job] = field(default_factory=dict)
     jobs_out: dict[str, Job] = field(default_factory=dict)
@@ -85,32 +87,29 @@ class Run:
     def remote(self) -> str:
         return f"{self.settings.workdir}/{self.id}"
 
-    def step(self, key: str) -> Step:
-        case, attempt, stage = map(int, key.split("."))
-        return self.cases[case].attempts[attempt - 1].steps[stage]
-
     def apply(self, event: Event) -> None:
         self.version += 1
-        getattr(self, f"_on_{event['e']}")(event)
+        _HANDLERS[event["e"]](self, event)
 
-    @contextmanager
-    def _changing(self, attempt: Attempt) -> Iterator[None]:
-        before = attempt.case.status
-        yield
+    def _changed(self, attempt: Attempt) -> None:
         if attempt in self.live:
-            attempt.status = attempt.progress()
-        self._recount(attempt.case, before)
+            step = attempt.current
+            begun = step.started or step.exit
+            attempt.status = _RUNNING if begun else _QUEUED if step.job else _WAITING
+        self._recount(attempt.case)
         if self.on_change:
             self.on_change(attempt)
 
-    def _recount(self, case: CaseRun, before: Status | None) -> None:
-        if not case.retest and case.status is not before:
+    def _recount(self, case: CaseRun) -> None:
+        last = case.attempts[-1]
+        before, case.status = case.status, (last.finding or last).status
+        if case.status is not before and not case.retest:
             self.counts[case.status] += 1
-            if before:
-                self.counts[before] -= 1
+            self.counts[before] -= 1
 
     def _attach(self, step: Step, job: Job, task: int) -> None:
-        self._release(step)
+        if step.job:
+            self._release(step)
         step.job, step.task = job, task
         job.live.setdefault(task, {})[step] = None
         self.jobs_out[job.token] = job
@@ -124,24 +123,26 @@ class Run:
                 del self.jobs_out[job.token]
 
     def _add_attempt(self, case: CaseRun, event: Event, row: dict[str, Any]) -> None:
-        before = case.status if case.attempts else None
+        number, definition = len(case.attempts) + 1, self.definitions[row["definition"]]
+        kept = row.get("resume", 0)
         attempt = Attempt(
             case,
-            len(case.attempts) + 1,
-            self.definitions[row["definition"]],
+            number,
+            definition,
             event["at"],
             tuple(row.get("hosts", case.nodes)),
             event.get("deadline"),
             row.get("retries", 0),
             self.settings,
+            case.attempts[-1].steps[:kept] if kept else [],
         )
-        kept = row.get("resume", 0)
-        attempt.steps = case.attempts[-1].steps[:kept] if kept else []
-        for index, name in list(enumerate(attempt.definition.stages or ("",)))[kept:]:
-            attempt.steps.append(Step(attempt, index, name))
+        for index, name in enumerate((definition.stages or ("",))[kept:], kept):
+            step = Step(attempt, index, name, f"{case.index}.{number}.{index}")
+            attempt.steps.append(step)
+            self.steps[step.key] = step
         case.attempts.append(attempt)
         self.live[attempt] = None
-        self._recount(case, before)
+        self._recount(case)
         if self.on_change:
             self.on_change(attempt)
 
@@ -155,6 +156,7 @@ class Run:
             case = CaseRun(len(self.cases), row["id"], test, row["params"], nodes, retest)
             self.cases.append(case)
             self.by_id[case.id] = case
+            self.counts[case.status] += not retest
             self._add_attempt(case, event, row)
 
     def _on_attempts(self, event: Event) -> None:
@@ -169,10 +171,11 @@ class Run:
     def _on_intent(self, event: Event) -> None:
         job = self.jobs[event["token"]] = restored(Job, event)
         for task, keys in enumerate(event["tasks"]):
-            for step in map(self.step, keys):
-                with self._changing(step.attempt):
-                    self._attach(step, job, task)
-                    step.attempt.reason = ""
+            for key in keys:
+                step = self.steps[key]
+                self._attach(step, job, task)
+                step.attempt.reason = ""
+                self._changed(step.attempt)
 
     def _on_resent(self, event: Event) -> None:
         self.jobs[event["token"]].tries += 1
@@ -185,50 +188,51 @@ class Run:
                 self.on_change(step.attempt)  # its next stage can go in now
 
     def _on_returned(self, event: Event) -> None:
-        for step in map(self.step, event["keys"]):
-            with self._changing(step.attempt):
-                self._release(step)
-                step.job = None
-                step.returns += event.get("counted", False)
+        for key in event["keys"]:
+            step = self.steps[key]
+            self._release(step)
+            step.job = None
+            step.returns += event.get("counted", False)
+            self._changed(step.attempt)
 
     def _on_note(self, event: Event) -> None:
-        for step in map(self.step, event["keys"]):
-            if step.attempt in self.live:
-                step.attempt.reason = event["reason"]
+        for key in event["keys"]:
+            if (attempt := self.steps[key].attempt) in self.live:
+                attempt.reason = event["reason"]
 
     def _on_started(self, event: Event) -> None:
-        step = self.step(event["key"])
-        self.jobs[event["token"]].began.add(event["task"])
-        with self._changing(step.attempt):
-            if step.attempt in self.live:
-                step.attempt.reason = ""
-                if not step.exit:
-                    self._attach(step, self.jobs[event["token"]], event["task"])
-            step.started, step.job_id = event["at"], event["job"]
-            step.nodes, step.cpus = tuple(event["nodes"]), event.get("cpus", "")
+        step, job, task = self.steps[event["key"]], self.jobs[event["token"]], event["task"]
+        job.began.add(task)
+        if step.attempt in self.live:
+            step.attempt.reason = ""
+            if not step.exit and (step.job is not job or step.task != task):
+                self._attach(step, job, task)
+        step.started, step.job_id = event["at"], event["job"]
+        step.nodes, step.cpus = tuple(event["nodes"]), event.get("cpus", "")
+        self._changed(step.attempt)
 
     def _on_exited(self, event: Event) -> None:
-        step = self.step(event["key"])
-        with self._changing(step.attempt):
-            step.exit = restored(Exit, event)
-            self._release(step)
+        step = self.steps[event["key"]]
+        step.exit = restored(Exit, event)
+        self._release(step)
+        self._changed(step.attempt)
 
     def _on_verdict(self, event: Event) -> None:
         attempt = self.cases[event["case"]].attempts[event["attempt"] - 1]
         if attempt not in self.live:
             return
-        with self._changing(attempt):
-            del self.live[attempt]
-            attempt.status, attempt.reason = Status(event["status"]), event.get("reason", "")
-            attempt.cause, attempt.concluded = event.get("cause", ""), event["at"]
-            attempt.evidence = event.get("evidence", [])
-            attempt.metrics = [Series(*series) for series in event.get("metrics", ())]
-            for step in attempt.steps:
-                self._release(step)
-            for stage, stream, size, head, blob in event.get("logs", ()):
-                attempt.steps[stage].logs[stream] = LogCopy(size, head, Blob(*blob))
-            if "nodes" in event:
-                attempt.current.nodes = attempt.current.nodes or hostlist.expand(event["nodes"])
+        del self.live[attempt]
+        attempt.status, attempt.reason = _STATUSES[event["status"]], event.get("reason", "")
+        attempt.cause, attempt.concluded = event.get("cause", ""), event["at"]
+        attempt.evidence = event.get("evidence", ())
+        attempt.metrics = list(map(Series._make, event.get("metrics", ())))
+        for step in attempt.steps:
+            self._release(step)
+        for stage, stream, size, head, blob in event.get("logs", ()):
+            attempt.steps[stage].logs[stream] = LogCopy(size, head, Blob(*blob))
+        if "nodes" in event:
+            attempt.current.nodes = attempt.current.nodes or hostlist.expand(event["nodes"])
+        self._changed(attempt)
         self.concluded.append(attempt)
         self.undiagnosed |= bool(attempt.case.nodes)
 
@@ -237,8 +241,8 @@ class Run:
         for case, number in event["attempts"]:
             attempt = self.cases[case].attempts[number - 1]
             if attempt in self.live:
-                with self._changing(attempt):
-                    attempt.cancelling, attempt.reason = True, "cancelling"
+                attempt.cancelling, attempt.reason = True, "cancelling"
+                self._changed(attempt)
 
     def _on_facts(self, event: Event) -> None:
         for name, value in event["facts"].items():
@@ -248,14 +252,14 @@ class Run:
         self.hardware |= {node: kind for kind, nodes in event["kinds"].items() for node in nodes}
 
     def _on_findings(self, event: Event) -> None:
-        stale, self.findings = self.findings, restored(Findings, event)
+        stale = self.findings
+        self.findings = Findings(**{key: event[key] for key in event.keys() - {"e"}})
         allowed = self.options.allow_untested
         found = {key: untested(why, allowed) for key, why in self.findings.doubts.items()}
         found |= {key: Verdict(Status.FAILED, why) for key, why in self.findings.outliers.items()}
         for case in (self.by_id[key] for key in {*stale.outliers, *stale.doubts, *found}):
-            before = case.status
             case.last.finding = found.get(case.id)
-            self._recount(case, before)
+            self._recount(case)
         self.undiagnosed = False
 
     def _on_link(self, event: Event) -> None:
@@ -266,3 +270,6 @@ class Run:
 
     def _on_released(self, event: Event) -> None:
         pass
+
+
+_HANDLERS = {name[4:]: method for name, method in vars(Run).items() if name.startswith("_on_")}

@@ -1,5 +1,8 @@
 import json
+import math
 import os
+import random
+import struct
 import subprocess
 import sys
 
@@ -24,6 +27,20 @@ def test_a_torn_last_line_is_left_until_it_is_whole(tmp_path):
         assert kinds(reader) == ["b"]
     Writer(tmp_path, 2).close()
     assert kinds(reader) == ["driver", "released"]
+
+
+def test_odd_numbers_and_odd_bytes_read_back_as_they_were_written(tmp_path):
+    chance = random.Random(7)
+    numbers = [struct.unpack("d", chance.randbytes(8))[0] for _ in range(2000)]
+    events = [
+        {"e": "numbers", "values": [*numbers, math.nan, math.inf, -math.inf, -0.0, 1 << 70]},
+        *({"e": "text", "id": os.fsdecode(chance.randbytes(12))} for _ in range(200)),
+    ]
+    writer = Writer(tmp_path, 1)
+    for event in events:
+        writer.add(event)
+    writer.close()
+    assert repr(list(Reader(tmp_path).events())[1:-1]) == repr(events)
 
 
 def test_damage_in_the_middle_is_reported_and_not_skipped(tmp_path):

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Iterable
+from dataclasses import fields
 
 from hpcconsole.catalog.ids import case_id
+from hpcconsole.results.findings import Findings
 from hpcconsole.results.status import Status
 from hpcconsole.results.verdict import NODE_FAILURE, UNTESTED
 from hpcconsole.runs.drive.context import Context
@@ -62,13 +64,5 @@ def diagnose(context: Context) -> None:
         )
     if rows:
         context.emit("cases", at=time.time(), deadline=deadline, cases=rows)
-    context.emit(
-        "findings",
-        outliers=diagnosis.outliers,
-        doubts={} if run.live else diagnosis.doubts,
-        bad_nodes=diagnosis.bad_nodes,
-        bad_links=diagnosis.bad_links,
-        untested=diagnosis.untested,
-        good=diagnosis.good,
-        notes=diagnosis.notes,
-    )
+    found = {each.name: getattr(diagnosis, each.name) for each in fields(Findings)}
+    context.emit("findings", **found | ({"doubts": {}} if run.live else {}))

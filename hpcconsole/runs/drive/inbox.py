@@ -69,7 +69,7 @@ class Inbox:
         return "\n".join(lines) + "\n"
 
     def _step(self, record: Record) -> Step:
-        step = self._context.run.step(record["key"])
+        step = self._context.run.steps[record["key"]]
         if step.attempt in self._context.run.live:
             self._context.noticed[step] = time.monotonic()
         return step
@@ -94,7 +94,7 @@ class Inbox:
 
     def _on_facts(self, record: Record) -> None:
         run = self._context.run
-        node = run.step(record["key"]).nodes[:1]  # the one that the script runs on
+        node = run.steps[record["key"]].nodes[:1]  # the one that the script runs on
         facts = {name: one_line(record[name]) for name in _FACTS if record.get(name)}
         news = {
             name: value
@@ -129,7 +129,8 @@ class Inbox:
         context = self._context
         job = context.run.jobs[record["token"]]
         held = job.live.get(int(record["task"]), {})
-        steps = [step for step in map(context.run.step, record["keys"].split()) if step in held]
+        named = (context.run.steps[key] for key in record["keys"].split())
+        steps = [step for step in named if step in held]
         if record["why"] == "time":
             context.emit("returned", keys=[step.key for step in steps])
         for step in steps:
