@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args, get_origin
 
 from hpcconsole.base import paths, tomlfile
 from hpcconsole.base.errors import BadInput, did_you_mean
@@ -46,10 +46,9 @@ class Settings:
     poll_interval: int = _key(30, "the time between scheduler polls, such as 30s")
     output_wait: int = _key(90, "how long a finished job's files may take to show, such as 90s")
 
-    __pydantic_config__ = {"extra": "forbid"}
-
 
 KEYS = {key.name: str(key.metadata["about"]) for key in fields(Settings) if key.metadata}
+_TYPES = {key.name: key.type for key in fields(Settings)}
 
 
 def load(cluster: str = "", flags: Mapping[str, Any] | None = None) -> Settings:
@@ -99,32 +98,41 @@ def read_clusters() -> tuple[str, dict[str, Settings]]:
         if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
             raise BadInput(f"{path}: clusters: give each cluster a table, as in [clusters.alpha].")
         for name, table in tables.items():
-            values = _checked(table, f"{path}: clusters.{name}", folder)
+            values = _checked(table, f"{path}: clusters.{name}.", folder)
             clusters[name] = replace(clusters.get(name, Settings(name)), **values)
     return default, clusters
 
 
-def _checked(table: Table, where: str, folder: Path) -> Table:
-    if not table:
-        return {}
-    from pydantic import TypeAdapter, ValidationError
-
-    key = ""
+def _checked(table: Table, prefix: str, folder: Path) -> Table:
+    """By hand: importing pydantic would take longer than asking the scheduler for its queue."""
     try:
         values = tomlfile.fold_keys(table)
-        for key, value in values.items():
-            values[key] = _spelled_plainly(key, value, folder)
-        settings = TypeAdapter(Settings).validate_python(values)
-    except ValidationError as error:
-        raise BadInput(_worded(tomlfile.explain(error, where, KEYS))) from None
     except ValueError as error:
-        raise BadInput(_worded(f"{where}.{key}: {error}.")) from None
-    return {key: getattr(settings, key) for key in values}
+        raise BadInput(f"{prefix.rstrip('.')}: {error}.") from None
+    for key, value in values.items():
+        name = prefix + key if prefix else f"--{key.replace('_', '-')}"
+        if key not in KEYS:
+            raise BadInput(f"{name}: unknown key.{did_you_mean(key, KEYS)}")
+        try:
+            values[key] = _typed(_TYPES[key], _spelled_plainly(key, value, folder))
+        except ValueError as error:
+            raise BadInput(f"{name}: {error}.") from None
+    return values
 
 
-def _worded(message: str) -> str:
-    """A key that is in no file was given as a flag."""
-    return re.sub(r"(?m)^\.(\w+)", lambda key: "--" + key[1].replace("_", "-"), message)
+def _typed(kind: Any, value: Any) -> Any:
+    if kind is int:
+        return int(value)
+    if get_origin(kind) is tuple:
+        if isinstance(value, list | tuple) and all(isinstance(word, str) for word in value):
+            return tuple(value)
+        raise ValueError(f"should be a list of texts, not {value!r:.60}")
+    if not isinstance(value, str):
+        raise ValueError(f"should be a text in quotes, not {value!r:.60}")
+    if (choices := get_args(kind)) and value not in choices:
+        *first, last = map(repr, filter(None, choices))
+        raise ValueError(f"should be {', '.join(first)} or {last}, not {value!r:.60}")
+    return value
 
 
 def _spelled_plainly(key: str, value: Any, folder: Path) -> Any:

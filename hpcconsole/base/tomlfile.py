@@ -56,7 +56,7 @@ def explain(error: ValidationError, where: str, keys: Iterable[str]) -> str:
     for fault in error.errors()[:10]:
         path = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
         match fault["type"]:
-            case "extra_forbidden" | "unexpected_keyword_argument":
+            case "extra_forbidden":
                 key = str(fault["loc"][-1])
                 known = set(keys)
                 mend = " It belongs in another table." if key in known else did_you_mean(key, known)
@@ -66,7 +66,7 @@ def explain(error: ValidationError, where: str, keys: Iterable[str]) -> str:
             case "value_error":
                 message = fault["msg"].removeprefix("Value error, ")
                 message += "." * (not message.endswith("?"))
-            case "model_type" | "dict_type" | "dataclass_type":
+            case "model_type" | "dict_type":
                 message = f"should be a table, as in {{ key = value }}, not {fault['input']!r:.60}."
             case _:
                 message = f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r:.60}."

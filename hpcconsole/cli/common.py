@@ -59,7 +59,7 @@ def open_run(name: str | None) -> Stored:
     from hpcconsole.runs.follow import Follower
 
     with connections(may_ask=False) as clusters:
-        follower = Follower(store.find(name), clusters, submits=False)
+        follower = Follower(store.Stored(store.find(name)), clusters, submits=False)
         try:
             with follower:
                 while follower.wants_a_driver or (follower.driving and not follower.settled):

@@ -18,6 +18,7 @@ from hpcconsole.results.verdict import UNTESTED
 from hpcconsole.runs import admin, create, prune
 from hpcconsole.runs.follow import Follower
 from hpcconsole.runs.model import Attempt, Options
+from hpcconsole.runs.store import Stored
 
 _WAIT = 60
 _LOW_SPACE_KB = 100 << 10
@@ -97,7 +98,7 @@ def _check_jobs(report: _Report, catalog: Catalog, clusters: Clusters, settings:
         f"osu.latency:{small},message_size=8,iterations=10",
     ]
     draft = create.draft(select(catalog, names), cluster, settings, Options(deadline=_WAIT))
-    with Follower(draft.save(), clusters) as follower:
+    with Follower(Stored(draft.save()), clusters) as follower:
         while not follower.done:
             time.sleep(follower.step())
     job, launch, osu = (case.last for case in follower.run.cases)

@@ -20,8 +20,8 @@ def logs(args: Namespace) -> int:
     if args.job:
         return _of_job(args)
     name, pattern = common.run_and_case(args)
-    folder = common.open_run(name).folder
-    with common.connections() as clusters, Follower(folder, clusters) as follower:
+    stored = common.open_run(name)
+    with common.connections() as clusters, Follower(stored, clusters) as follower:
         run = follower.run
         case = common.find_case(run, pattern)
         if (args.attempt or 1) > len(case.attempts):
@@ -40,7 +40,7 @@ def logs(args: Namespace) -> int:
 
         stage = stages.index(args.stage) if args.stage else None
         stream = "stderr" if args.stderr else "stdout"
-        log = sources.of_attempt(folder, run, attempt, stream, connect, stage)
+        log = sources.of_attempt(stored.folder, run, attempt, stream, connect, stage)
         if not _print(log, args, lambda: time.sleep(max(follower.step(), 0.1))):
             why = f": {attempt.reason}" if attempt.reason else ""
             warn(f"{case.id} has nothing on {stream} ({attempt.status}{why}).")

@@ -9,7 +9,7 @@ from hpcconsole.base.text import count, exact
 from hpcconsole.cli import common, terminal
 from hpcconsole.cli.terminal import say
 from hpcconsole.reports import curves
-from hpcconsole.reports.curves import Chart, Measured
+from hpcconsole.reports.curves import MOST_CURVES, Chart, Measured
 from hpcconsole.reports.plot import MARKERS, draw
 from hpcconsole.results.status import Status
 from hpcconsole.runs import history
@@ -55,7 +55,7 @@ def plot(args: Namespace) -> int:
 
 def _measured(run: Run, cases: list[CaseRun]) -> list[Measured]:
     measured = curves.measured_in(run, [case.id for case in cases])
-    running = [case for case in cases if case.status is Status.RUNNING][: len(MARKERS)]
+    running = [case for case in cases if case.status is Status.RUNNING][:MOST_CURVES]
     if running:
         from hpcconsole.runs.live import LiveMetrics
 
@@ -79,6 +79,6 @@ def _show(chart: Chart, log: bool) -> None:
             say(f"  {chart.name(x)}  {exact(value)}")
     for marker, curve in zip(MARKERS, chart.curves, strict=False):
         say(f"  {marker} {curve.label}")
-    if hidden := chart.curves[len(MARKERS) :]:
-        say(f"  {count(len(hidden), 'more curve')} not drawn; pick some with --case")
+    if chart.left_out:
+        say(f"  {count(chart.left_out, 'more curve')} not drawn; pick some with --case")
     say()

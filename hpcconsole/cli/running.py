@@ -16,6 +16,7 @@ from hpcconsole.runs import admin, create, requests, store
 from hpcconsole.runs.follow import Follower, carry_on_in_background, has_held_back_work
 from hpcconsole.runs.model import Options
 from hpcconsole.runs.rerun import Rerun, failed_cases
+from hpcconsole.runs.store import Stored
 
 _PLAIN_OPTIONS = (
     "pack",
@@ -64,7 +65,7 @@ def run(args: Namespace) -> int:
         folder = draft.save()
         if args.name:
             store.label(folder.name, name=args.name)
-        follower = Follower(folder, clusters)
+        follower = Follower(Stored(folder), clusters)
         deadline = draft.options.deadline
         warn(
             f"Run {folder.name}: {count(len(draft.cases), 'case')} on {summary.place(follower.run)}"
@@ -111,18 +112,19 @@ def _detach(follower: Follower, cluster: Cluster) -> int:
     return 0
 
 
-def _picked_up(name: str | None, clusters: Clusters) -> Follower:
-    follower = Follower(store.find(name), clusters)
+def _picked_up(stored: Stored, clusters: Clusters) -> Follower:
+    follower = Follower(stored, clusters)
     if follower.wants_a_driver:
         clusters.get(follower.run.settings, ask=True)
     return follower
 
 
 def wait(args: Namespace) -> int:
+    stored = Stored(store.find(args.run))
     with common.connections(may_ask=not args.background) as clusters:
         if args.background:
-            return progress.follow_silently(Follower(store.find(args.run), clusters))
-        return progress.follow(_picked_up(args.run, clusters), clusters)
+            return progress.follow_silently(Follower(stored, clusters))
+        return progress.follow(_picked_up(stored, clusters), clusters)
 
 
 def rerun(args: Namespace) -> int:
@@ -137,7 +139,7 @@ def rerun(args: Namespace) -> int:
     with common.connections() as clusters:
         if not again.cases:
             warn("Nothing to rerun: no case has failed.")
-            return progress.follow(_picked_up(run.id, clusters), clusters)
+            return progress.follow(_picked_up(stored, clusters), clusters)
         cluster = clusters.get(run.settings, ask=True)
         if args.detach and args.retries and not cluster.shell.dialer.unaided:
             raise BadInput(_NO_DETACH)
@@ -146,14 +148,15 @@ def rerun(args: Namespace) -> int:
             stored.folder, common.flags_of(args), same_nodes=args.same_nodes, retries=args.retries
         )
         warn(f"Run {run.id}: {count(len(again.cases), 'case')} again on {summary.place(run)}")
-        follower = Follower(stored.folder, clusters)
+        follower = Follower(stored, clusters)
         return (
             _detach(follower, cluster) if args.detach else progress.follow(follower, clusters, seen)
         )
 
 
 def cancel(args: Namespace) -> int:
-    with common.connections() as clusters, _picked_up(args.run, clusters) as follower:
+    stored = Stored(store.find(args.run))
+    with common.connections() as clusters, _picked_up(stored, clusters) as follower:
         run = follower.run
         chosen = common.find_cases(run, args.case) if args.case else run.cases
         wanted = [(case.index, case.last.number) for case in chosen if case.status in LIVE]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from hpcconsole.base.text import one_line
@@ -11,6 +12,7 @@ from hpcconsole.results.outliers import points_of
 from hpcconsole.results.status import Series
 from hpcconsole.runs.state import Run
 
+MOST_CURVES = 8
 Measured = tuple[str, Sequence[Series]]
 """A label for the legend, and a case's metrics."""
 
@@ -27,8 +29,10 @@ class Chart:
     curves: list[Curve]
     names: tuple[str, ...] = ()
     """With these, x is a position among them. Without, it is a size in bytes."""
+    left_out: int = 0
+    """How many more curves there were than a plot can tell apart."""
 
-    @property
+    @cached_property
     def xs(self) -> list[int]:
         return sorted({x for curve in self.curves for x in curve.points})
 
@@ -124,16 +128,23 @@ def metric_names(measured: Iterable[Measured]) -> list[str]:
 
 def chart_of(measured: Iterable[Measured], metric: str) -> Chart:
     """Cases overlaid. Single numbers are set side by side, a case to a position."""
-    picked = [
+    return _chart(_picked(measured, metric), metric)
+
+
+def _picked(measured: Iterable[Measured], metric: str) -> list[tuple[str, Series]]:
+    return [
         (one_line(f"{label} {series.series}".strip()), series)
         for label, metrics in measured
         for series in metrics
         if series.metric == metric
     ]
+
+
+def _chart(picked: list[tuple[str, Series]], metric: str) -> Chart:
     units = ", ".join(dict.fromkeys(series.unit for _, series in picked if series.unit))
-    curves = [Curve(label, finite(series)) for label, series in picked if series.sizes]
-    if curves:
-        return Chart(metric, units, curves)
+    if sized := [(label, series) for label, series in picked if series.sizes]:
+        curves = [Curve(label, finite(series)) for label, series in sized[:MOST_CURVES]]
+        return Chart(metric, units, curves, left_out=len(sized) - len(curves))
     numbers = [(label, value) for label, s in picked for value in finite(s).values()]
     line = Curve(metric, {index: value for index, (_, value) in enumerate(numbers)})
     return Chart(metric, units, [line], tuple(label for label, _ in numbers))
@@ -148,17 +159,21 @@ def trend_of(
     runs: Sequence[tuple[float, Sequence[Measured]]], metric: str, size: int | None
 ) -> Chart:
     """Each case's value in each run, oldest first. Of a curve, its value at one size."""
-    charts = [chart_of(measured, metric) for _, measured in runs]
+    every = dict.fromkeys(
+        label for _, measured in runs[::-1] for label, _ in _picked(measured, metric)
+    )
+    drawn = list(every)[:MOST_CURVES]
+    charts = [_chart([p for p in _picked(m, metric) if p[0] in drawn], metric) for _, m in runs]
     sizes = sorted({x for chart in charts if not chart.names for x in chart.xs})
     size = size if size is not None or not sizes else sizes[-1]
-    curves: dict[str, dict[int, float]] = {}
+    points: dict[str, dict[int, float]] = {label: {} for label in drawn}
     for index, chart in enumerate(charts):
         for curve in chart.curves:
             for x, value in curve.points.items():
                 if chart.names or x == size:
-                    label = chart.names[x] if chart.names else curve.label
-                    curves.setdefault(label, {})[index] = value
+                    points[chart.names[x] if chart.names else curve.label][index] = value
     title = f"{metric} at {format_size(size)}" if sizes and size is not None else metric
     names = tuple(format_moment(created, "%m-%d %H:%M:%S") for created, _ in runs)
     unit = next((chart.unit for chart in charts if chart.unit), "")
-    return Chart(f"{title}, by run", unit, [Curve(*item) for item in curves.items()], names)
+    curves = [Curve(*item) for item in points.items() if item[1]]
+    return Chart(f"{title}, by run", unit, curves, names, len(every) - len(drawn))

@@ -13,7 +13,7 @@ from hpcconsole.base import hostlist
 from hpcconsole.base.text import clean, decode
 from hpcconsole.base.units import format_duration
 from hpcconsole.reports import summary
-from hpcconsole.reports.curves import Chart, Scale, chart_of, metric_names
+from hpcconsole.reports.curves import MOST_CURVES, Chart, Scale, chart_of, metric_names
 from hpcconsole.reports.tables import iso
 from hpcconsole.results.reading import STREAMS
 from hpcconsole.results.status import BAD, Status
@@ -28,7 +28,6 @@ from hpcconsole.runs.store import Stored
 _MOST_FAILURES = 200
 _MOST_ROWS = 5000
 _MOST_CHARTS = 60
-_MOST_CURVES = 8
 _WIDTH, _HEIGHT = 440, 200
 
 
@@ -110,8 +109,8 @@ def _drawings(run: Run) -> Iterator[Drawing]:
             bad = [each for each, case in zip(measured, cases, strict=True) if case.status in BAD]
             measured = [("median", fleet.fleet_median(run, cases[0])), *bad]
         directed = {series.metric for series in cases[0].last.metrics if series.better}
-        for metric in metric_names(measured[:_MOST_CURVES]):
-            chart = chart_of(measured[:_MOST_CURVES], metric)
+        for metric in metric_names(measured[:MOST_CURVES]):
+            chart = chart_of(measured[:MOST_CURVES], metric)
             if len(chart.xs) > 1 and (metric in directed or not directed) and drawn < _MOST_CHARTS:
                 drawn += 1
                 yield _drawing(name, chart)
@@ -143,7 +142,7 @@ def _drawing(name: str, chart: Chart) -> Drawing:
                     if scale.shows(y)
                 ],
             )
-            for curve in chart.curves[:_MOST_CURVES]
+            for curve in chart.curves
         ],
         joined=not chart.names,
     )

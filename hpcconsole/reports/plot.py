@@ -32,9 +32,8 @@ def draw(
     margin = 0.5 if chart.names or first == last else 0
     if cursor is not None:
         plotext.vertical_line(chart.position(cursor), color="default")
-    curves = chart.curves[: len(MARKERS)]
     for lines in (True, False):  # every line first, so that none covers another curve's points
-        for index, curve in enumerate(curves):
+        for index, curve in enumerate(chart.curves):
             shown = [(x, y) for x, y in curve.points.items() if scale.shows(y)]
             shown = shown[:: len(shown) // (4 * width) + 1]
             xs, ys = [chart.position(x) for x, _ in shown], [scale.position(y) for _, y in shown]

@@ -33,8 +33,8 @@ def figure(series: Series) -> str:
     """One telling number: a curve's best value."""
     if not series.values:
         return ""
-    pick = max if series.better == "higher" else min
-    size, value = pick(series.points(), key=lambda point: point[1])
+    value = (max if series.better == "higher" else min)(series.values)
+    size = series.sizes[series.values.index(value)] if series.sizes else None
     return f"{series.metric} {rounded(value)}{' ' * bool(series.unit)}{series.unit}{at_size(size)}"
 
 

@@ -5,6 +5,9 @@ import json
 import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import repeat
+from types import SimpleNamespace
 from typing import TextIO
 
 from hpcconsole.base.text import clean
@@ -29,7 +32,12 @@ def attempts(run: Run, every: bool) -> Iterator[Attempt]:
 
 
 def iso(epoch: float | None) -> str | None:
-    return datetime.fromtimestamp(epoch, UTC).isoformat(timespec="seconds") if epoch else None
+    return _iso_second(int(epoch)) if epoch else None
+
+
+@lru_cache(maxsize=1024)
+def _iso_second(epoch: int) -> str:
+    return datetime.fromtimestamp(epoch, UTC).isoformat()
 
 
 def result_row(run: Run, attempt: Attempt) -> Row:
@@ -57,25 +65,30 @@ def _metric_heads(run: Run, attempt: Attempt) -> Row:
     return (run.id, case.id, case.test, attempt.shown.status, attempt.number, nodes)
 
 
-def _inert(row: Row) -> Row:
+@lru_cache(maxsize=1024)
+def _inert(text: str) -> str:
     """A spreadsheet takes a leading apostrophe to mean "this is text"."""
-    cells = (clean(cell) if isinstance(cell, str) else cell for cell in row)
-    return tuple(
-        f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
-        for cell in cells
-    )
+    text = clean(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def write_csv(run: Run, table: str, every: bool, out: TextIO) -> None:
-    writer = csv.writer(out)
-    writer.writerow(COLUMNS[table].split())
+    as_text = csv.writer(SimpleNamespace(write=str)).writerow
+
+    def line(*cells: str | float | None) -> str:
+        return str(as_text([_inert(cell) if isinstance(cell, str) else cell for cell in cells]))
+
+    out.write(line(*COLUMNS[table].split()))
     for attempt in attempts(run, every):
         if table == "results":
-            writer.writerow(_inert(result_row(run, attempt)))
+            out.write(line(*result_row(run, attempt)))
             continue
         for series in attempt.metrics:
-            *head, unit = _inert((*_metric_heads(run, attempt), *series[:3]))
-            writer.writerows([(*head, size, value, unit) for size, value in series.points()])
+            # A series' rows differ only in two numbers, so its texts are quoted once.
+            head = line(*_metric_heads(run, attempt), *series[:2]).removesuffix("\r\n")
+            tail = line("", series.unit)
+            points = zip(series.sizes or repeat(""), series.values, strict=False)
+            out.write("".join([f"{head},{size},{value!r}{tail}" for size, value in points]))
 
 
 def write_json(run: Run, table: str, every: bool, out: TextIO) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from hpcconsole.base.text import exact, one_line
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 STREAMS = ("stdout", "stderr")
 MOST_VALUES = 100_000
+_size = lru_cache(maxsize=1024)(partial(parse_size, bare_is_bytes=True))
 
 
 class _Measure:
@@ -31,6 +33,7 @@ class _Measure:
         self.kept = {"": self.found}
         """By the text of the pattern's `series` group."""
         self.fault = ""
+        self._bounds, self._only_at = metric.bounds, metric.size
         self._judged = False
         self._count = 0
 
@@ -42,7 +45,7 @@ class _Measure:
             for match in pattern.finditer(line):
                 try:
                     value = float(match[group] or "")
-                    size = parse_size(match["size"] or "", bare_is_bytes=True) if curve else None
+                    size = _size(match["size"] or "") if curve else None
                 except ValueError:
                     fault = f'{self.found.metric} is not a number in "{one_line(match[0], 80)}"'
                     self.fault = self.fault or fault
@@ -51,14 +54,18 @@ class _Measure:
                 self.judge(size, value, self.metric.unit, name)
                 if self._count < MOST_VALUES:
                     self._count += 1
-                    if name not in self.kept:
-                        self.kept[name] = self.found._replace(series=name, sizes=[], values=[])
-                    self.kept[name].values.append(value)
-                    self.kept[name].sizes.extend([] if size is None else [size])
+                    if not (kept := self.kept.get(name)):
+                        kept = self.kept[name] = self.found._replace(
+                            series=name, sizes=[], values=[]
+                        )
+                    kept.values.append(value)
+                    if size is not None:
+                        kept.sizes.append(size)
 
     def judge(self, size: int | None, value: float, unit: str, series: str = "") -> None:
-        low, high = self.metric.bounds if self.metric.size in (None, size) else (None, None)
-        self._judged |= self.metric.size in (None, size)
+        low = high = None
+        if self._only_at is None or self._only_at == size:
+            (low, high), self._judged = self._bounds, True
         if not math.isfinite(value):
             how = "not finite"
         elif low is not None and value < low:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import subprocess
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from hpcconsole.backends.cluster import Clusters
@@ -20,8 +19,8 @@ if TYPE_CHECKING:
 
 
 class Follower:
-    def __init__(self, folder: Path, clusters: Clusters, *, submits: bool = True) -> None:
-        self.stored = Stored(folder)
+    def __init__(self, stored: Stored, clusters: Clusters, *, submits: bool = True) -> None:
+        self.stored = stored
         self._clusters = clusters
         self._submits = submits
         self._driver: Driver | None = None
@@ -54,8 +53,7 @@ class Follower:
         try:
             delay = self._step()
         except LeaseLost:
-            self._let_go()
-            self.stored = Stored(self.stored.folder)  # what we had not committed never happened
+            self._start_over()
             return 0
         if self.done:
             self.close()
@@ -88,15 +86,20 @@ class Follower:
         """Gives up the lease. The jobs go on."""
         try:
             if self._driver and self._journal:
-                with contextlib.suppress(LeaseLost):
-                    self._journal.commit()
-                    self.stored.save_summary()
-                    with contextlib.suppress(Unreachable):
-                        self._driver.close()
-                    self._journal.close()
+                self._journal.commit()
+                self.stored.save_summary()
+                with contextlib.suppress(Unreachable):
+                    self._driver.close()
+                self._journal.close()
                 self.stored.reader.skip_own(self._journal)
+        except LeaseLost:
+            self._start_over()
         finally:
             self._let_go()
+
+    def _start_over(self) -> None:
+        self._let_go()
+        self.stored = Stored(self.stored.folder)  # what we had not committed never happened
 
     def _let_go(self) -> None:
         if self._journal:

@@ -116,12 +116,13 @@ class Session:
 
     def _follow(self, folder: Path) -> None:
         from hpcconsole.runs.follow import Follower
+        from hpcconsole.runs.store import Stored
 
         own = self.followed[folder]
         while not self.closing.is_set():
             own.wake.clear()
             try:
-                own.follower = follower = own.follower or Follower(folder, self.clusters)
+                own.follower = follower = own.follower or Follower(Stored(folder), self.clusters)
                 if not follower.driving and follower.wants_a_driver:
                     self.shell_for(follower.run)
                 delay = follower.step()

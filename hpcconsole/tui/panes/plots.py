@@ -1,8 +1,7 @@
 """Plots: the run's curves as they grow, other runs over them, and trends."""
 
 from hpcconsole.reports import curves
-from hpcconsole.reports.curves import Measured
-from hpcconsole.reports.plot import MARKERS
+from hpcconsole.reports.curves import MOST_CURVES, Measured
 from hpcconsole.results.status import Series, Status
 from hpcconsole.runs import fleet, history, store
 from hpcconsole.runs.live import LiveMetrics
@@ -99,7 +98,7 @@ class PlotsPane(Pane):
                 [*past[::-1], (run.created, measured)], self.metric, self._trend_size
             )
         else:
-            room = max(1, len(MARKERS) // (len(others) + 1))
+            room = max(1, MOST_CURVES // (len(others) + 1))
             if others:
                 measured = [each for each in measured if each[0] in ids[:room]]
             for other in others:
@@ -123,15 +122,16 @@ class PlotsPane(Pane):
             return
         words = ["log" if logarithmic else "linear"]
         words.append(f"metric {self._names.index(self.metric) + 1} of {len(self._names)}")
-        if len(chart.curves) > len(MARKERS):
-            words.append(f"{len(MARKERS)} of {len(chart.curves)} curves; mark some in 2")
+        if chart.left_out:
+            drawn = len(chart.curves)
+            words.append(f"{drawn} of {drawn + chart.left_out} curves; mark some in 2")
         words.append(f"/{self.filter_text}" * bool(self.filter_text))
         title = chart.title + f" ({chart.unit})" * bool(chart.unit)
         self.status.say([("key", title), ("muted", "".join(f"  {word}" for word in words if word))])
 
     def _want_other_runs(self, run: Run, cases: list[CaseRun]) -> None:
         tests = frozenset(case.test for case in cases)
-        overlaid = sorted(self.host.overlaid - {run.id})[-len(MARKERS) + 1 :]
+        overlaid = sorted(self.host.overlaid - {run.id})[-MOST_CURVES + 1 :]
         wanted = (run, tests) if self._trend else overlaid
         if wanted == self._others_for:
             return
@@ -154,7 +154,7 @@ class PlotsPane(Pane):
         run = self.shown_run
         if not run or self._reading or not run.counts[Status.RUNNING]:
             return
-        running = [c.last for c in self._cases(run) if c.status is Status.RUNNING][: len(MARKERS)]
+        running = [c.last for c in self._cases(run) if c.status is Status.RUNNING][:MOST_CURVES]
         self._reading = True
 
         def work() -> dict[Attempt, list[Series]]:

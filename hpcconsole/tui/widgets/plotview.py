@@ -61,7 +61,7 @@ class PlotView(Canvas, can_focus=True):
         chart, x = self.chart, self.reading_at
         return [
             (curve.label, f"{exact(curve.points[x])} {chart.unit}" if x in curve.points else "-")
-            for curve in chart.curves[: len(MARKERS)]
+            for curve in chart.curves
         ]
 
     def render_line(self, y: int) -> Strip:
