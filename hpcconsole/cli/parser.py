@@ -5,8 +5,8 @@ from collections.abc import Callable
 from hpcconsole import __version__
 from hpcconsole.cli import options
 from hpcconsole.cli.options import Parser
+from hpcconsole.tui import SCREENS
 
-SCREENS = ("tests", "results", "queue", "logs", "plots", "nodes", "history")
 _EXAMPLES = """\
 examples:
   hpcconsole                               open the console

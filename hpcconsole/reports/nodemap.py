@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ def by_state(nodes: Iterable[Node]) -> dict[str, Mark]:
     return marks
 
 
-def cases_by_node(run: Run) -> dict[str, list[CaseRun]]:
+def _cases_by_node(run: Run) -> dict[str, list[CaseRun]]:
     cases = defaultdict(list)
     for case in run.cases:
         for node in case.nodes or case.last.nodes:
@@ -43,12 +43,16 @@ def cases_by_node(run: Run) -> dict[str, list[CaseRun]]:
     return cases
 
 
-def by_verdict(run: Run) -> dict[str, Mark]:
+def cases_on(run: Run, node: str) -> list[CaseRun]:
+    return [case for case in run.cases if node in (case.nodes or case.last.nodes)]
+
+
+def by_verdict(run: Run, nodes: Mapping[str, list[CaseRun]] | None = None) -> dict[str, Mark]:
     """Diagnosis has the last word. Until it has spoken, a node is as its own cases are."""
     found, good = run.findings, set(run.findings.good)
     linked = {node: link for link in found.bad_links for node in link.split(",")}
     marks = {}
-    for node, cases in cases_by_node(run).items():
+    for node, cases in (nodes or _cases_by_node(run)).items():
         statuses = {case.status for case in cases}
         if node in found.bad_nodes:
             marks[node] = Mark("bad", "X", "bad", found.bad_nodes[node][0])
@@ -87,7 +91,7 @@ def by_metric(run: Run, test: str, label: str) -> dict[str, Mark]:
     for case in run.cases:
         for series in case.last.metrics if fleet.unplaced(case) == test else ():
             if series.label == label and not case.retest:
-                kind = tuple(sorted(run.hardware.get(node, "") for node in case.last.nodes))
+                kind = fleet.hardware_of(run, case.last.nodes)
                 groups[kind].append((case.last.nodes, series.better, points_of(series)))
     worse: dict[str, float] = {}
     for group in groups.values():
@@ -116,22 +120,25 @@ def _graded(loss: float) -> Mark:
 
 
 def story(run: Run, node: str) -> Iterator[tuple[str, str]]:
-    """A node's cases in this run, and how it fared in the runs before."""
+    """A node's cases in this run."""
     found = run.findings
     if node in found.untested:
         yield "advice", f"Untested: {found.untested[node]}"
-    cases = cases_by_node(run).get(node, [])
+    cases = cases_on(run, node)
     for case in sorted(cases, key=lambda case: (case.retest, case.status not in BAD))[:200]:
         yield case.status, f"{case.status:<9} {case.id}  {summary.remark(case)}"
     if not cases:
         yield "fact", "No case of this run was on it."
-    yield "heading", "Earlier runs"
+
+
+def past(run: Run, node: str) -> Iterator[tuple[str, str]]:
+    """How it fared in the runs before, newest first. Each line costs the reading of a run."""
     told = False
     for earlier in history.earlier_runs(run):
-        own = [case for case in cases_by_node(earlier).get(node, ()) if not case.retest]
-        if own:
+        cases = cases_on(earlier, node)
+        if own := [case for case in cases if not case.retest]:
             told = True
-            verdict = by_verdict(earlier).get(node, ABSENT)
+            verdict = by_verdict(earlier, {node: cases}).get(node, ABSENT)
             counts = tally(Counter(case.status for case in own))
             when = format_moment(earlier.created)
             yield verdict.tone, f"{when}  {verdict.meaning}: {counts}  {summary.remark(own[0])}"

@@ -27,7 +27,12 @@ def points_of(series: Series) -> Points:
     repeats = defaultdict(list)
     for size, value in series.points():
         repeats[size].append(value)
-    return {size: median(values) for size, values in repeats.items()}
+    return {size: middle_of(values) for size, values in repeats.items()}
+
+
+def middle_of(values: Iterable[float]) -> float:
+    """A median to show: halfway between 0.1 and 0.2 is 0.15, not 0.15000000000000002."""
+    return float(f"{median(values):.15g}")
 
 
 def worsening(value: float, usual: float, better: str, step: float = 1) -> float:

@@ -1,12 +1,12 @@
 """A stored run in the terms of diagnosis and comparison."""
 
 from collections import defaultdict
-from statistics import median
+from collections.abc import Iterable
 
 from hpcconsole.catalog.ids import case_id
 from hpcconsole.results.compare import Outcome
 from hpcconsole.results.diagnosis import Diagnosis, Trial, diagnose
-from hpcconsole.results.outliers import points_of
+from hpcconsole.results.outliers import middle_of, points_of
 from hpcconsole.results.status import Series, Status
 from hpcconsole.results.verdict import NODE_FAILURE
 from hpcconsole.runs.model import CaseRun
@@ -57,16 +57,16 @@ def changed_facts(old: Run, new: Run) -> list[tuple[str, str, str]]:
     return changed
 
 
+def hardware_of(run: Run, nodes: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted([run.hardware.get(node, "") for node in nodes]))
+
+
 def fleet_median(run: Run, like: CaseRun) -> list[Series]:
     """The median of each metric over the cases of the same test on the same kind of hardware."""
-
-    def kind(case: CaseRun) -> list[str]:
-        return sorted(run.hardware.get(node, "") for node in case.nodes)
-
-    test, hardware = unplaced(like), kind(like)
+    test, hardware = unplaced(like), hardware_of(run, like.nodes)
     columns: dict[tuple[str, str, str, str], dict[int | None, list[float]]] = {}
     for case in run.cases:
-        alike = case.test == like.test and unplaced(case) == test and kind(case) == hardware
+        alike = unplaced(case) == test and hardware_of(run, case.nodes) == hardware
         if alike and not case.retest and case.last.status is Status.PASSED:
             for series in case.last.metrics:
                 column = columns.setdefault(series[:4], defaultdict(list))
@@ -76,7 +76,7 @@ def fleet_median(run: Run, like: CaseRun) -> list[Series]:
         Series(
             *heading,
             sizes=[size for size in column if size is not None],
-            values=[median(values) for values in column.values()],
+            values=list(map(middle_of, column.values())),
         )
         for heading, column in columns.items()
     ]

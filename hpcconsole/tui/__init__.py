@@ -1,1 +1,3 @@
 """The console."""
+
+SCREENS = ("tests", "results", "queue", "logs", "plots", "nodes", "history")

@@ -16,8 +16,7 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.screen import Screen
 
-from hpcconsole.tui import chrome, keys
-from hpcconsole.tui.chrome import SCREENS
+from hpcconsole.tui import SCREENS, chrome, keys
 from hpcconsole.tui.keyboard import Keyboard
 from hpcconsole.tui.panes.base import Pane
 from hpcconsole.tui.services import Services

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 from textual import events
 
 from hpcconsole.base.units import format_moment
-from hpcconsole.tui import keys
+from hpcconsole.tui import SCREENS, keys
 from hpcconsole.tui.widgets.base import Line, Piece, console_of, hint_pieces
 
 if TYPE_CHECKING:
     from hpcconsole.tui.panes.base import Pane
 
-SCREENS = ("tests", "results", "queue", "logs", "plots", "nodes", "history")
 _TABS = [f" {number} {name.title()} " for number, name in enumerate(SCREENS, 1)]
 
 

@@ -10,8 +10,7 @@ from textual.app import SystemCommand
 
 from hpcconsole.base.text import one_line
 from hpcconsole.base.units import format_moment
-from hpcconsole.tui import keys
-from hpcconsole.tui.chrome import SCREENS
+from hpcconsole.tui import SCREENS, keys
 from hpcconsole.tui.dialogs import Reader
 from hpcconsole.tui.widgets.base import Piece
 

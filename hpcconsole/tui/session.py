@@ -53,13 +53,27 @@ class Session:
         from hpcconsole.shell.pipes import Prompter
 
         with self._lock:
-            self._clusters = self._clusters or Clusters(Prompter(self.ask, self.confirm))
+            # Looked up when they are called: the console that answers may not exist yet.
+            prompter = Prompter(lambda *q: self.ask(*q), lambda question: self.confirm(question))
+            self._clusters = self._clusters or Clusters(prompter)
             return self._clusters
 
     def configure(self) -> None:
-        self.settings = config.load(self.cluster_name, self.flags)
-        self.cluster = self.trouble = None
+        settings = config.load(self.cluster_name, self.flags)
+        if settings != self.settings:
+            self.settings, self.cluster, self.trouble = settings, None, None
         self.configured.set()
+
+    def poll_early(self) -> None:
+        """Lets the scheduler work while Textual loads. SSH waits, since a login may ask."""
+
+        def poll() -> None:
+            with contextlib.suppress(Problem, OSError):  # the console meets it again, and says so
+                self.configure()
+                if not self.settings.ssh:
+                    self.connect().poll(0)
+
+        threading.Thread(target=poll, daemon=True).start()
 
     def connect(self, *, again: bool = False) -> Cluster:
         """May ask the user to log in. Only `again` goes past an earlier refusal."""

@@ -7,17 +7,20 @@ from pathlib import Path
 
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import clean
-from hpcconsole.tui.app import Console
 from hpcconsole.tui.session import Session
 
 
 def start(cluster: str, flags: dict[str, str], tests: list[Path], screen: str | None) -> int:
+    # At the default of 5 ms, a busy thread makes each of a key's many steps wait that long.
+    sys.setswitchinterval(0.0005)
     session = Session(cluster, flags, tests)
+    if screen == "queue":
+        session.poll_early()
+    from hpcconsole.tui.app import Console
+
     console = Console(session, screen)
     for number in (signal.SIGHUP, signal.SIGTERM):  # a closed terminal is a quit like any other
         signal.signal(number, lambda *_: console.call_later(console.exit))
-    # At the default of 5 ms, a busy thread makes each of a key's many steps wait that long.
-    sys.setswitchinterval(0.0005)
     try:
         gave_up = console.run()
     finally:

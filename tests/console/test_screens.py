@@ -4,8 +4,7 @@ import re
 import pytest
 
 from hpcconsole.runs import store
-from hpcconsole.tui import keys, look
-from hpcconsole.tui.chrome import SCREENS
+from hpcconsole.tui import SCREENS, keys, look
 from tests.support.relay import Relay
 
 MIXED = """

@@ -60,11 +60,15 @@ class Inbox:
             self._stored = []
 
     def _sweep(self, *, everything: bool = False) -> str:
-        spent, lines = self._context.spent, [f"cd {quote(self._context.run.remote)} || exit"]
+        spent, remote = self._context.spent, quote(self._context.run.remote)
+        lines = []
         if spent and (everything or len(spent) > 1000):
-            lines.append(f"find {' '.join(spent)} -maxdepth 0 -empty -delete 2>/dev/null")
+            lines.append(
+                f"cd {remote} && find {' '.join(spent)} -maxdepth 0 -empty -delete 2>/dev/null"
+            )
             spent.clear()
-        lines.append("cd inbox || exit; shopt -s nullglob")
+        # Without -P, cd looks up every folder on the way.
+        lines.append(f"cd -P {remote}/inbox || exit; shopt -s nullglob")
         lines += [f"rm -f -- {' '.join(map(quote, self._stored))}"] * bool(self._stored)
         return "\n".join(lines) + "\n"
 

@@ -8,17 +8,14 @@ from textual.widget import Widget
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import count
-from hpcconsole.reports import curves, nodemap, summary
+from hpcconsole.reports import nodemap, summary
 from hpcconsole.reports.nodemap import ABSENT, Mark
-from hpcconsole.results.status import BAD
-from hpcconsole.runs import fleet
 from hpcconsole.runs.state import Run
 from hpcconsole.tui import keys
-from hpcconsole.tui.dialogs import Reader
+from hpcconsole.tui.nodereader import open_node
 from hpcconsole.tui.panes.base import Pane
 from hpcconsole.tui.widgets.base import Line, Piece
 from hpcconsole.tui.widgets.nodemap import NodeMap
-from hpcconsole.tui.widgets.plotview import PlotView
 
 _VIEWS = ("verdict", "metric", "state")
 _STATE_EVERY = 30
@@ -180,59 +177,8 @@ class NodesPane(Pane):
 
     def action_open(self) -> None:
         run, node = self.shown_run, self.map.current
-        mark = self.marks.get(node, ABSENT)
+        note = self.marks.get(node, ABSENT).note
         if node:
-            first = [("fact", mark.note)] * (self.view != "verdict" and bool(mark.note))
-            self.host.background(
-                lambda: (
-                    (first + list(nodemap.story(run, node)), _chart(run, node))
-                    if run
-                    else (first, None)
-                ),
-                lambda found: self.host.push_screen(NodeReader(node, *found)),
+            open_node(
+                self.host, run, node, [("fact", note)] * (self.view != "verdict" and bool(note))
             )
-
-
-def _chart(run: Run, node: str) -> curves.Chart | None:
-    """Its most telling test, against the median of its like."""
-    cases = [c for c in nodemap.cases_by_node(run).get(node, ()) if c.last.metrics and not c.retest]
-    if not cases:
-        return None
-    first = min(cases, key=lambda case: (case.status not in BAD, not case.last.metrics[0].sizes))
-    measured = [(c.id, c.last.metrics) for c in cases if fleet.unplaced(c) == fleet.unplaced(first)]
-    named = next((s for s in first.last.metrics if first.reason.startswith(s.label)), None)
-    metric = (named or first.last.metrics[0]).metric
-    return curves.chart_of(
-        [
-            ("median", fleet.fleet_median(run, first)),
-            *measured[: 1 if first.last.metrics[0].sizes else 3],
-        ],
-        metric,
-    )
-
-
-class NodeReader(Reader):
-    BINDINGS = keys.bindings("aside(-1)", "aside(1)", "view")
-    DEFAULT_CSS = "NodeReader PlotView { height: 66%; }"
-
-    def __init__(self, node: str, lines: list[Piece], chart: curves.Chart | None) -> None:
-        super().__init__(f"Node {node}" + (f": {chart.title}" if chart else ""), lines)
-        self.plot = PlotView()
-        self.plot.can_focus = False
-        self.plot.display = bool(chart and chart.xs)
-        self._charts = [chart, chart.against_first()] if chart else []
-        if chart:
-            self.hints = (("v", "values or % of median"), ("Left/Right", "cursor"), *self.hints)
-        self.action_view()
-
-    def action_view(self) -> None:
-        self._charts.reverse()
-        for chart in self._charts[:1]:
-            self.plot.show(chart, chart.spans_decades)
-
-    def body(self) -> Iterable[Widget]:
-        yield self.plot
-        yield from super().body()
-
-    def action_aside(self, steps: int) -> None:
-        self.plot.move(steps)

@@ -43,6 +43,10 @@ class PlotsPane(Pane):
         self._focus: CaseRun | None = None
         self._others: list[Run] = []
         self._others_for: object = None
+        self._others_due = False
+        self._medians: dict[object, tuple[int, list[Series]]] = {}
+        """Of a test on a kind of hardware, and the run's version that it was taken from."""
+        self._taking_median = False
 
     def entered(self) -> None:
         self.sync()
@@ -81,7 +85,7 @@ class PlotsPane(Pane):
             cases = run.cases[:_MOST_CASES]
         measured: list[Measured] = [(case.id, self._metrics(case)) for case in cases]
         if len(cases) == 1 and cases[0].nodes and not self._trend:
-            measured.append(("median of like nodes", fleet.fleet_median(run, cases[0])))
+            measured.append(("median of like nodes", self._median_for(run, cases[0])))
         self._names = curves.metric_names(measured)
         own = self._metrics(cases[0]) if cases else []
         if self.host.case is not self._focus and own:
@@ -125,9 +129,27 @@ class PlotsPane(Pane):
         if chart.left_out:
             drawn = len(chart.curves)
             words.append(f"{drawn} of {drawn + chart.left_out} curves; mark some in 2")
+        words.append("reading other runs…" * self._others_due)
         words.append(f"/{self.filter_text}" * bool(self.filter_text))
         title = chart.title + f" ({chart.unit})" * bool(chart.unit)
         self.status.say([("key", title), ("muted", "".join(f"  {word}" for word in words if word))])
+
+    def _median_for(self, run: Run, case: CaseRun) -> list[Series]:
+        """The last that is known. A pass over a whole sweep is too long for the UI's thread."""
+        key, version = (
+            (run.id, fleet.unplaced(case), fleet.hardware_of(run, case.nodes)),
+            run.version,
+        )
+        taken, median = self._medians.get(key, (-1, []))
+
+        def done(found: list[Series]) -> None:
+            self._medians[key], self._taking_median = (version, found), False
+            self.host.changed()
+
+        if taken != version and not self._taking_median:
+            self._taking_median = True
+            self.host.background(lambda: fleet.fleet_median(run, case), done)
+        return median
 
     def _want_other_runs(self, run: Run, cases: list[CaseRun]) -> None:
         tests = frozenset(case.test for case in cases)
@@ -136,6 +158,7 @@ class PlotsPane(Pane):
         if wanted == self._others_for:
             return
         self._others, self._others_for, trend = [], wanted, self._trend
+        self._others_due = bool(wanted)
 
         def work() -> list[Run]:
             if trend:
@@ -144,11 +167,15 @@ class PlotsPane(Pane):
 
         def done(runs: list[Run]) -> None:
             if wanted == self._others_for:
-                self._others = runs
+                self._others, self._others_due = runs, False
                 self.sync()
 
+        def failed(why: str) -> None:
+            self.host.complain(why)
+            done([])
+
         if wanted:
-            self.host.background(work, done)
+            self.host.background(work, done, failed)
 
     def tick(self) -> None:
         run = self.shown_run

@@ -11,6 +11,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
+from textual.cache import LRUCache
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -49,17 +51,31 @@ def fit(text: str, width: int, *, keep_end: bool = False) -> str:
 class Canvas(Widget):
     """Draws only the lines that are on screen."""
 
-    def style_named(self, name: str) -> Style:
-        styles = console_of(self).look.styles
-        return self.rich_style + styles.get(name, styles[""])
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._paint: object = None
+        self._ground = Style()
+        self._painted: LRUCache[tuple[Piece, ...], Strip] = LRUCache(256)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual works rich_style out afresh at each use, which was half the cost of a key.
+        self._ground = self.rich_style
+        if (paint := (self._ground, console_of(self).look, self.size.width)) != self._paint:
+            self._paint = paint
+            self._painted.clear()
+        return super().render_lines(crop)
 
     def strip(self, pieces: Iterable[Piece]) -> Strip:
-        runs = groupby(pieces, key=itemgetter(0))
-        segments = [
-            Segment("".join(text for _, text in run), self.style_named(style))
-            for style, run in runs
-        ]
-        return Strip(segments).adjust_cell_length(self.size.width, self.rich_style)
+        """A line that has only moved comes from the cache, with what Textual has made of it."""
+        line = tuple(pieces)
+        if line not in self._painted:
+            styles, ground = console_of(self).look.styles, self._ground
+            segments = [
+                Segment("".join(text for _, text in run), ground + styles.get(name, styles[""]))
+                for name, run in groupby(line, key=itemgetter(0))
+            ]
+            self._painted[line] = Strip(segments).adjust_cell_length(self.size.width, ground)
+        return self._painted[line]
 
     def notice(self, text: str, y: int) -> Strip:
         """A line of what an empty widget says instead."""

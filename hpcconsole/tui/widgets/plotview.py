@@ -83,10 +83,8 @@ class PlotView(Canvas, can_focus=True):
             unicode=console.unicode,
         )
         lines = [*Text.from_ansi(picture).split("\n"), *legend]
-        strips = (
-            Strip(line.render(console.console)).apply_style(self.rich_style) for line in lines
-        )
-        return [strip.adjust_cell_length(width, self.rich_style) for strip in strips]
+        strips = (Strip(line.render(console.console)).apply_style(self._ground) for line in lines)
+        return [strip.adjust_cell_length(width, self._ground) for strip in strips]
 
     def _legend(self) -> list[Text]:
         readings, colours = self.readings(), console_of(self).look.plot

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from rich.cells import cell_len
 from textual import events
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 
@@ -53,7 +54,8 @@ class Table(Canvas, Generic[Row], can_focus=True):
         self.empty_text = ""
         self._top = 0
         self._widest = [len(column.title) for column in columns]
-        self._drawn: list[Sequence[Piece]] | None = None
+        self._lines: list[list[Piece]] = []
+        self._lines_fit = Size()
 
     @property
     def current(self) -> Row | None:
@@ -73,14 +75,16 @@ class Table(Canvas, Generic[Row], can_focus=True):
         self.post_message(self.Moved())
 
     def redraw(self) -> None:
-        self._drawn = None
-        self.refresh()
+        """Sends the terminal only the lines that differ, which counts over a slow link."""
+        before = self._lines
+        self._lay_out()
+        if len(before) != len(self._lines) or not before:
+            self.refresh()
+        elif changed := [y for y, line in enumerate(self._lines) if line != before[y]]:
+            self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
 
     def forget_widths(self) -> None:
         self._widest = [len(column.title) for column in self.columns]
-
-    def on_resize(self) -> None:
-        self.redraw()
 
     def on_click(self, event: events.Click) -> None:
         if event.y == 0:
@@ -101,33 +105,37 @@ class Table(Canvas, Generic[Row], can_focus=True):
     def render_line(self, y: int) -> Strip:
         if not self.rows:
             return self.notice(self.empty_text, y)
-        drawn = self._visible_cells()
-        if y == 0:
-            column, backwards = self.sorted_by or (-1, False)
-            titles = [
-                ("heading", each.title + "^v"[backwards] * (index == column))
-                for index, each in enumerate(self.columns)
-            ]
-            return self.strip([("", "  "), *self._laid_out(titles)])
-        if y > len(drawn):
-            return self.strip([])
-        index = self._top + y - 1
-        marked = bool(self.marks) and self.key(self.rows[index]) in self.marks
-        pieces = [("key", " >"[index == self.cursor] + " *"[marked]), *self._laid_out(drawn[y - 1])]
-        if index == self.cursor:
-            pieces = [("cursor", "".join(text for _, text in pieces))]
-        return self.strip([*pieces, ("muted", self._scrollbar(y - 1))])
+        return self.strip(self._lines[y] if y < len(self._lines) else ())
 
-    def _visible_cells(self) -> list[Sequence[Piece]]:
-        if self._drawn is None:
-            top = max(min(self._top, self.cursor), self.cursor - self.page + 1)
-            self._top = max(0, min(top, len(self.rows) - self.page))
-            rows = self.rows[self._top : self._top + self.page]
-            self._drawn = [[(s, one_line(t, 400)) for s, t in self.cells(row)] for row in rows]
-            # Columns only ever widen, so that scrolling does not make them jump about.
-            for cells in self._drawn:
-                self._widest = list(map(max, self._widest, (cell_len(text) for _, text in cells)))
-        return self._drawn
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._lines_fit != self.size:
+            self._lay_out()
+        return super().render_lines(crop)
+
+    def _lay_out(self) -> None:
+        self._lines, self._lines_fit, page = [], self.size, self.page
+        if not (self.rows and self.size):
+            return
+        top = max(min(self._top, self.cursor), self.cursor - page + 1)
+        self._top = max(0, min(top, len(self.rows) - page))
+        rows = self.rows[self._top : self._top + page]
+        table = [[(s, one_line(text, 400)) for s, text in self.cells(row)] for row in rows]
+        # Columns only ever widen, so that scrolling does not make them jump about.
+        for cells in table:
+            self._widest = list(map(max, self._widest, (cell_len(text) for _, text in cells)))
+        widths, thumb = self._widths(), self._thumb()
+        column, backwards = self.sorted_by or (-1, False)
+        titles = [
+            ("heading", each.title + "^v"[backwards] * (index == column))
+            for index, each in enumerate(self.columns)
+        ]
+        self._lines.append([("", "  "), *self._fitted(titles, widths)])
+        for line, (row, cells) in enumerate(zip(rows, table, strict=True)):
+            here, marked = self._top + line == self.cursor, self.key(row) in self.marks
+            pieces = [("key", " >"[here] + " *"[marked]), *self._fitted(cells, widths)]
+            if here:
+                pieces = [("cursor", "".join(text for _, text in pieces))]
+            self._lines.append([*pieces, ("muted", "▐" if line in thumb else " ")])
 
     def _widths(self) -> list[int]:
         room = self.size.width - 3
@@ -138,17 +146,18 @@ class Table(Canvas, Generic[Row], can_focus=True):
         ][:-1]
         return [*widths, max(room - sum(widths) - _GAP * len(widths), 0)]
 
-    def _laid_out(self, cells: Sequence[Piece]) -> list[Piece]:
+    def _fitted(self, cells: Sequence[Piece], widths: list[int]) -> list[Piece]:
         pieces = []
-        for column, width, (style, text) in zip(self.columns, self._widths(), cells, strict=True):
+        for column, width, (style, text) in zip(self.columns, widths, cells, strict=True):
             last = column is self.columns[-1]
             text = fit(text.rjust(width) if column.right else text, width, keep_end=not last)
             pieces.append((style, text + " " * _GAP * (not last)))
         return pieces
 
-    def _scrollbar(self, line: int) -> str:
+    def _thumb(self) -> range:
+        """The lines that the scrollbar fills."""
         if len(self.rows) <= self.page:
-            return " "
+            return range(0)
         length = max(1, self.page * self.page // len(self.rows))
         start = round(self._top * (self.page - length) / (len(self.rows) - self.page))
-        return "▐" if start <= line < start + length else " "
+        return range(start, start + length)

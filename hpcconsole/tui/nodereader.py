@@ -1,0 +1,99 @@
+"""One node in full: its curve against its like, its cases, and its earlier runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from textual.widget import Widget
+from textual.widgets import Static
+
+from hpcconsole.reports import curves, nodemap
+from hpcconsole.results.status import BAD
+from hpcconsole.runs import fleet
+from hpcconsole.runs.state import Run
+from hpcconsole.tui import keys
+from hpcconsole.tui.dialogs import Reader
+from hpcconsole.tui.widgets.base import Piece, console_of, styled
+from hpcconsole.tui.widgets.plotview import PlotView
+
+if TYPE_CHECKING:
+    from hpcconsole.tui.app import Console
+
+_READING: Piece = ("muted", "Reading…")
+
+
+def open_node(host: Console, run: Run | None, node: str, first: list[Piece]) -> None:
+    def work() -> tuple[list[Piece], curves.Chart | None]:
+        if not run:
+            return first, None
+        earlier = [("heading", "Earlier runs"), _READING]
+        return [*first, *nodemap.story(run, node), *earlier], _chart(run, node)
+
+    host.background(work, lambda found: host.push_screen(NodeReader(run, node, *found)))
+
+
+def _chart(run: Run, node: str) -> curves.Chart | None:
+    """Its most telling test, against the median of its like."""
+    cases = [c for c in nodemap.cases_on(run, node) if c.last.metrics and not c.retest]
+    if not cases:
+        return None
+    first = min(cases, key=lambda case: (case.status not in BAD, not case.last.metrics[0].sizes))
+    measured = [(c.id, c.last.metrics) for c in cases if fleet.unplaced(c) == fleet.unplaced(first)]
+    named = next((s for s in first.last.metrics if first.reason.startswith(s.label)), None)
+    metric = (named or first.last.metrics[0]).metric
+    return curves.chart_of(
+        [
+            ("median", fleet.fleet_median(run, first)),
+            *measured[: 1 if first.last.metrics[0].sizes else 3],
+        ],
+        metric,
+    )
+
+
+class NodeReader(Reader):
+    BINDINGS = keys.bindings("aside(-1)", "aside(1)", "view")
+    DEFAULT_CSS = "NodeReader PlotView { height: 66%; }"
+
+    def __init__(
+        self, run: Run | None, node: str, lines: list[Piece], chart: curves.Chart | None
+    ) -> None:
+        super().__init__(f"Node {node}" + (f": {chart.title}" if chart else ""), lines)
+        self._run, self._node = run, node
+        self.plot = PlotView()
+        self.plot.can_focus = False
+        self.plot.display = bool(chart and chart.xs)
+        self._charts = [chart, chart.against_first()] if chart else []
+        if chart:
+            self.hints = (("v", "values or % of median"), ("Left/Right", "cursor"), *self.hints)
+        self.action_view()
+
+    def on_mount(self) -> None:
+        """Twenty large runs take seconds to read, so each is added as it comes."""
+        host, run = console_of(self), self._run
+
+        def work(run: Run) -> None:
+            for line in nodemap.past(run, self._node):
+                if not self.is_attached:
+                    return
+                host.from_thread(self._extend, [line, _READING])
+
+        if run:
+            host.background(lambda: work(run), lambda _: self._extend([]))
+
+    def _extend(self, lines: list[Piece]) -> None:
+        self.pieces[-1:] = lines
+        for text in self.query(Static):
+            text.update(styled(self, self.pieces, "\n"))
+
+    def action_view(self) -> None:
+        self._charts.reverse()
+        for chart in self._charts[:1]:
+            self.plot.show(chart, chart.spans_decades)
+
+    def body(self) -> Iterable[Widget]:
+        yield self.plot
+        yield from super().body()
+
+    def action_aside(self, steps: int) -> None:
+        self.plot.move(steps)

@@ -1,0 +1,76 @@
+"""What keeps the console quick on large inputs, asserted as work done and never as time."""
+
+import threading
+
+from hpcconsole.runs import fleet, history
+from hpcconsole.tui.widgets.table import Table
+from tests.support import stored
+
+
+def cursor_colours(hands):
+    strips = hands.app.screen._compositor.render_strips()
+    (line,) = (strip for strip in strips if strip.text.startswith(">"))
+    return {segment.style.color.name for segment in line if segment.style.reverse}
+
+
+async def test_moving_the_cursor_repaints_two_lines(console, monkeypatch):
+    stored.sweep(100)
+    painted, paint = [], Table.render_line
+    monkeypatch.setattr(Table, "render_line", lambda self, y: painted.append(y) or paint(self, y))
+    async with console("results") as hands:
+        await hands.see("bw@")
+        await hands.until(lambda: hands.app.session.cluster)
+        await hands.pilot.pause(0.2)
+        painted.clear()
+        await hands.press("j")
+        await hands.until(lambda: hands.text.split("\n")[5].startswith(">"))
+        assert sorted(painted) == [1, 2]
+
+
+async def test_lines_that_were_kept_follow_a_new_theme_and_a_new_size(console, user):
+    user.write("config/hpcconsole/themes/own.toml", 'primary = "#ff00ff"')
+    stored.sweep(100)
+    async with console("results") as hands:
+        await hands.see("bw@")
+        assert cursor_colours(hands) == {hands.app.look.primary} != {"#ff00ff"}
+        await hands.press("t", "end", "enter")
+        await hands.until(lambda: hands.app.look.name == "own" and len(hands.app.screen_stack) == 1)
+        await hands.until(lambda: cursor_colours(hands) == {"#ff00ff"})
+        await hands.press("7")
+        await hands.pilot.resize_terminal(120, 50)
+        await hands.press("2")
+        table = hands.app.pane.table
+        await hands.until(lambda: table.page > 20 and table.rows[table.page - 1].id in hands.text)
+
+
+async def test_a_node_opens_before_its_earlier_runs_are_read(console, monkeypatch):
+    for _ in range(3):
+        stored.sweep(100)
+    go, read = threading.Event(), history.earlier_runs
+    monkeypatch.setattr(history, "earlier_runs", lambda run: go.wait(40) and read(run))
+    async with console("results", size=(120, 50)) as hands:
+        await hands.see("bw@")
+        await hands.press("6")
+        await hands.see("X n7")
+        await hands.press("n", "enter")
+        await hands.see("Reading…")
+        assert "failed    bw@n7," in hands.text and "bad: 3 failed" not in hands.text
+        go.set()
+        await hands.until(lambda: "Reading…" not in hands.text)
+        assert hands.text.count("bad: 3 failed") == 2
+
+
+async def test_a_sweeps_median_is_taken_once_and_off_the_uis_thread(console, monkeypatch):
+    stored.sweep(100)
+    threads, median = [], fleet.fleet_median
+
+    def watched(run, case):
+        threads.append(threading.current_thread())
+        return median(run, case)
+
+    monkeypatch.setattr(fleet, "fleet_median", watched)
+    async with console("plots") as hands:
+        await hands.see("median of like nodes")
+        await hands.press("l", "left", ">", "<")
+        await hands.see("median of like nodes")
+        assert len(threads) == 1 and threads[0] is not threading.current_thread()

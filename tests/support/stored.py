@@ -1,0 +1,52 @@
+"""Stored runs that no lab could produce in the time. Their results are synthetic."""
+
+import random
+import time
+from dataclasses import asdict
+
+from hpcconsole.config import Settings
+from hpcconsole.results.status import Series
+from hpcconsole.runs import fleet, store
+from hpcconsole.runs.model import Definition, Options
+from hpcconsole.runs.sweep import pairs
+from tests.support.fleet import Fleet
+
+SIZES = [1 << power for power in range(23)]
+
+
+def sweep(count):
+    """Three rounds of pairs with an OSU-sized curve each. One node in 500 is 30% slow."""
+    machine, chance, now = Fleet(count, 1), random.Random(1), time.time()
+    for node in machine.nodes[7::500]:
+        machine.speed[node.name] *= 0.7
+    definition = Definition("bw", "bw", "", {"command": "true"})
+    groups = list(pairs(machine.nodes, 3, 0))
+    kinds = {kind: [] for kind in machine.hardware.values()}
+    for name, kind in machine.hardware.items():
+        kinds[kind].append(name)
+    rows = [
+        {"id": f"bw@{','.join(g)}", "params": {}, "definition": "bw", "nodes": g} for g in groups
+    ]
+    events = [
+        {"e": "definition", **asdict(definition)},
+        {"e": "hardware", "kinds": kinds},
+        {"e": "cases", "at": now, "cases": rows},
+    ]
+    for index, group in enumerate(groups):
+        speed = min(map(machine.speed.get, group))
+        values = [round(size**0.5 * speed * chance.gauss(1, 0.02), 2) for size in SIZES]
+        metrics = [Series("", "bandwidth", "MB/s", "higher", SIZES, values)]
+        verdict = {"case": index, "attempt": 1, "at": now, "status": "passed", "metrics": metrics}
+        events.append({"e": "verdict", **verdict})
+    run_id = store.new_id()
+    settings, options = Settings("test", scheduler="slurm"), Options("bw", each="pair")
+    with store.creating(run_id, settings, options) as (folder, journal):
+        for event in events:
+            journal.add(event)
+        journal.commit()
+        found = asdict(fleet.examine(store.Stored(folder).run, may_retest=False))
+        del found["retests"]
+        journal.add({"e": "findings", **found})
+    stored = store.Stored(store.root() / run_id)
+    stored.save_summary()
+    return stored.run

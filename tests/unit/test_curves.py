@@ -1,0 +1,38 @@
+import random
+from decimal import Decimal
+
+from hpcconsole.reports.curves import Scale, chart_of, trend_of
+from hpcconsole.results.outliers import middle_of
+from hpcconsole.results.status import Series
+
+
+def measured(values, sizes):
+    return [(f"case{n}", [Series("", "m", "", "", sizes, [v])]) for n, v in enumerate(values)]
+
+
+def test_the_axis_fits_the_curves_that_are_drawn():
+    chart = chart_of(measured([*range(1, 9), 10**6, 10**7], [64]), "m")
+    assert (len(chart.curves), chart.left_out) == (8, 2)
+    assert Scale(chart, False, 5).high == 8
+
+
+def test_single_numbers_are_all_drawn_side_by_side():
+    chart = chart_of(measured(range(30), []), "m")
+    assert (len(chart.curves[0].points), chart.left_out) == (30, 0)
+
+
+def test_a_trend_follows_the_same_cases_through_every_run():
+    for sizes in ([], [64]):
+        cases = measured(range(12), sizes)
+        chart = trend_of([(1, cases[::-1]), (2, cases[4:]), (3, cases)], "m", None)
+        assert chart.left_out == 4
+        assert [(curve.label, curve.points) for curve in chart.curves] == [
+            (f"case{n}", dict.fromkeys((0, 2) if n < 4 else (0, 1, 2), n)) for n in range(8)
+        ]
+
+
+def test_the_middle_of_two_printed_numbers_has_no_stray_digits():
+    chance = random.Random(3)
+    for _ in range(2000):
+        pair = [Decimal(chance.randrange(10**9)) / 100 for _ in range(2)]
+        assert middle_of(map(float, pair)) == float(sum(pair) / 2)
