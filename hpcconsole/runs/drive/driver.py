@@ -71,10 +71,11 @@ class Driver:
             self._saved, self._saved_version = now, context.run.version
         if self._collector.backlogged or (self._dispatcher.can_go_on and self._submits):
             return 0.01
-        # News comes in bursts, so look often just after some. With many jobs still out, the end
+        # News comes in bursts, so look often just after some. With much still to come, the end
         # of the run is not near, and fewer, larger batches cost the file system less.
         tasks = sum(len(job.live) for job in context.run.jobs_out.values())
-        period = min(_FASTEST + (now - self._moved) / 10 + tasks / 300, _SLOWEST)
+        far_off = max(tasks / 300, len(context.run.live) / 1200)
+        period = min(_FASTEST + (now - self._moved) / 10 + far_off, _SLOWEST)
         return max(period - (now - began), 0.01)  # over a slow link the tick was pause enough
 
     def close(self) -> None:
