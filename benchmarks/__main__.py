@@ -5,12 +5,13 @@ import compileall
 import tempfile
 from pathlib import Path
 
-from benchmarks import console, runs, scale
+from benchmarks import console, fleet, history, large_runs, runs
 from benchmarks.bench import HERE, Bench, install_peers
 from tests.support.lab import Lab
 
 BENCHMARKS = {
     "jobs": runs.short_cases,
+    "array": runs.beside_an_array,
     "local": runs.local,
     "verdict": runs.verdict_delay,
     "list": runs.listing,
@@ -20,10 +21,13 @@ BENCHMARKS = {
     "real-queue": console.real_queue,
     "log": console.huge_log,
     "idle": console.idle,
-    "large-run": scale.large_run,
-    "watching": scale.watching,
-    "many-runs": scale.many_runs,
-    "fleet": scale.fleet,
+    "small-run": history.small_run,
+    "large-run": large_runs.large_run,
+    "watching": large_runs.watching,
+    "output": large_runs.large_output,
+    "many-runs": history.many_runs,
+    "import": history.imports,
+    "fleet": fleet.sweeps,
 }
 
 

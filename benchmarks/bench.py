@@ -57,11 +57,15 @@ class Bench:
             _, result, usage = os.wait4(process.pid, 0)
             wall = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(result)
-        assert process.returncode == status, (self.folder / "printed").read_text()[-2000:]
+        assert status in (None, process.returncode), (self.folder / "printed").read_text()[-2000:]
         return Timing(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
     def ours(self, *words, **options):
         return self.time(HPCCONSOLE, *words, **options)
+
+    def each_of(self, *commands):
+        for command in commands:
+            line(f"  {command}", self.ours(*command.split()).wall)
 
     def reframe(self, cases, *words, scheduler="squeue", mode="tuned", **env):
         files = ("-C", HERE / "peer/reframe_settings.py", "-c", HERE / "peer/reframe_checks.py")
@@ -78,15 +82,18 @@ class Bench:
             expect.stdout = "^hello$"
         """)
 
-    def in_turns(self, repeats=None, clear=True, **contestants):
-        """Each one's median figures. They take turns, so that drift hits them alike."""
+    def turns(self, repeats=None, clear=True, **contestants):
+        """Each one's figures. They take turns, so that drift hits them alike."""
         results = {name: [] for name in contestants}
         for _ in range(repeats or self.repeats):
             for name, contestant in contestants.items():
                 results[name].append(contestant())
                 if clear:
                     self.lab.clear()
-        return [type(rows[0])(*map(median, zip(*rows, strict=True))) for rows in results.values()]
+        return list(results.values())
+
+    def in_turns(self, *how, **contestants):
+        return list(map(medians, self.turns(*how, **contestants)))
 
     def counting(self, work):
         """How many scheduler commands it runs. Counting slows it, so this is a run of its own."""
@@ -98,6 +105,10 @@ class Bench:
         finally:
             del self.user.env["PATH"]
         return len(calls.read_text())
+
+
+def medians(turns):
+    return type(turns[0])(*map(median, zip(*turns, strict=True)))
 
 
 def line(what, ours, unit="s", *, target="", met=None, **peers):

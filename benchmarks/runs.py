@@ -1,9 +1,12 @@
 """Running tests, beside ReFrame and beside bare Slurm."""
 
+import os
+import random
 import time
+from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.bench import line
+from benchmarks.bench import line, medians
 from tests.support.relay import Relay
 
 CASES = 200
@@ -13,24 +16,14 @@ LONG_JOB = 120
 def short_cases(bench):
     bench.define(CASES)
 
-    def bare_array():
-        began = time.perf_counter()
-        bench.time("sbatch", f"--array=1-{CASES}", "-t5", "-o", "bare-%a", "--wrap=echo hello")
-        while sum(bool(path.stat().st_size) for path in bench.folder.glob("bare-*")) < CASES:
-            time.sleep(0.05)
-        wall = time.perf_counter() - began
-        for path in bench.folder.glob("bare-*"):
-            path.unlink()
-        return Wall(wall)
-
     def each():
         return bench.ours("run", "echo")
 
     def reframe():
         return bench.reframe(CASES, "-r")
 
-    packed, jobs, peer, bare = bench.in_turns(
-        packed=lambda: bench.ours("run", "echo", "--pack"), jobs=each, peer=reframe, bare=bare_array
+    packed, jobs, peer = bench.in_turns(
+        packed=lambda: bench.ours("run", "echo", "--pack"), jobs=each, peer=reframe
     )
     line(
         "200 cases, --pack",
@@ -39,15 +32,7 @@ def short_cases(bench):
         target="5x",
         met=peer.wall >= 5 * packed.wall,
     )
-    met = jobs.wall <= 1.2 * bare.wall
-    line(
-        "200 cases, a job each",
-        jobs.wall,
-        bare_array=bare.wall,
-        ReFrame=peer.wall,
-        target="1.2x the array",
-        met=met,
-    )
+    line("200 cases, a job each", jobs.wall, ReFrame=peer.wall)
     line("  client CPU", jobs.cpu, ReFrame=peer.cpu, target="4x", met=peer.cpu >= 4 * jobs.cpu)
     calls = bench.counting(each)
     line(
@@ -60,8 +45,47 @@ def short_cases(bench):
     )
 
 
-class Wall(NamedTuple):
+class Spent(NamedTuple):
     wall: float
+    busy: float
+    """CPU seconds of the whole machine: the client, Slurm and the jobs."""
+
+
+def beside_an_array(bench):
+    """Many turns, since Slurm leaves its nodes idle for up to a second several times in each."""
+    bench.define(CASES)
+
+    def bare():
+        bench.time("sbatch", f"--array=1-{CASES}", "-t5", "-o", "bare-%a", "--wrap=echo hello")
+        waiting = [bench.folder / f"bare-{task + 1}" for task in range(CASES)]
+        while waiting := [path for path in waiting if not (path.exists() and path.stat().st_size)]:
+            time.sleep(0.05)
+
+    def spent(work):
+        for path in bench.folder.glob("bare-*"):
+            path.unlink()
+        time.sleep(random.random())  # or each would start at the same point of Slurm's second
+        began, busy = time.perf_counter(), _busy_seconds()
+        work()
+        return Spent(time.perf_counter() - began, _busy_seconds() - busy)
+
+    turns = bench.turns(
+        6 * bench.repeats,
+        ours=lambda: spent(lambda: bench.ours("run", "echo")),
+        array=lambda: spent(bare),
+    )
+    ours, array = map(medians, turns)
+    met = ours.wall <= 1.2 * array.wall
+    line("200 cases, a job each", ours.wall, array=array.wall, target="within 1.2x", met=met)
+    for name, pick in (("fastest", min), ("slowest", max)):
+        own, other = (pick(turn.wall for turn in each) for each in turns)
+        line(f"  {name} turn", own, array=other)
+    line("  CPU of the whole machine", ours.busy, array=array.busy)
+
+
+def _busy_seconds():
+    user, nice, system, _idle, _disk, *interrupts = Path("/proc/stat").read_text().split()[1:8]
+    return sum(map(int, (user, nice, system, *interrupts))) / os.sysconf("SC_CLK_TCK")
 
 
 def local(bench):

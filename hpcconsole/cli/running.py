@@ -169,7 +169,9 @@ def cancel(args: Namespace) -> int:
         give_up = time.monotonic() + 120
         while not follower.done and (
             requests.pending(follower.stored.folder)
-            or any(follower.run.cases[i].attempts[n - 1].status in LIVE for i, n in wanted)
+            or any(
+                follower.run.cases[i].attempts[n - 1].status in LIVE for i, n in reversed(wanted)
+            )
             or (follower.driving and not args.case)
         ):
             time.sleep(follower.step())

@@ -13,6 +13,7 @@ from hpcconsole.base.units import at_size, format_size, parse_size
 from hpcconsole.results.lines import Lines
 from hpcconsole.results.osu_faults import Asked, find_fault
 from hpcconsole.results.osu_reader import OsuReader
+from hpcconsole.results.patterns import Stretch
 from hpcconsole.results.status import Series
 
 if TYPE_CHECKING:
@@ -37,11 +38,11 @@ class _Measure:
         self._judged = False
         self._count = 0
 
-    def scan(self, lines: list[str]) -> None:
+    def scan(self, lines: Stretch) -> None:
         pattern = re.compile(self.metric.pattern or "")
         group = "value" if "value" in pattern.groupindex else 1
         curve, several = "size" in pattern.groupindex, "series" in pattern.groupindex
-        for line in filter(pattern.search, lines):
+        for line in lines.matching(pattern.pattern):
             for match in pattern.finditer(line):
                 try:
                     value = float(match[group] or "")
@@ -102,10 +103,10 @@ class _Checks:
     def wants(self, stream: str) -> bool:
         return bool(self._unseen[stream] or self._banned[stream] or self._patterned(stream))
 
-    def feed(self, stream: str, lines: list[str]) -> None:
-        self._unseen[stream] = [p for p in self._unseen[stream] if _first(p, lines) is None]
+    def feed(self, stream: str, lines: Stretch) -> None:
+        self._unseen[stream] = [p for p in self._unseen[stream] if lines.first(p) is None]
         for pattern in self._banned[stream]:
-            if not self._offence and (line := _first(pattern, lines)) is not None:
+            if not self._offence and (line := lines.first(pattern)) is not None:
                 self._offence = f"{stream} has a line that matches '{pattern}': "
                 self._offence += one_line(line, 200)
         for measure in self._patterned(stream):
@@ -128,10 +129,6 @@ class _Checks:
         return [m for m in self._measures if m.metric.pattern and m.metric.stream == stream]
 
 
-def _first(pattern: str, lines: list[str]) -> str | None:
-    return next(filter(re.compile(pattern).search, lines), None)
-
-
 class Reading:
     """A test's own checks see every stage's output; a stage's checks see only its own."""
 
@@ -150,8 +147,9 @@ class Reading:
         if not self.wants(stage, stream):
             return
         lines = self._lines.setdefault((stage, stream), Lines()).feed(data, last=last)
+        stretch = Stretch(lines)
         for checks in self._checks(stage):
-            checks.feed(stream, lines)
+            checks.feed(stream, stretch)
         if stage in self._osu and stream == "stdout":
             self._osu[stage].feed(lines)
         elif stage in self._osu:

@@ -20,7 +20,8 @@ from hpcconsole.runs.model import Attempt, Step
 from hpcconsole.shell import files
 
 _CHUNK = 2 << 20
-_BYTES_A_TICK = 8 << 20
+_BYTES_A_FETCH = 8 << 20
+_LONGEST_FETCH = 0.25  # seconds; then cancels and other cases get their turn
 _AT_ONCE = 1000
 _MEMORY = re.compile(r"exceeded (job )?memory limit|oom.kill", re.IGNORECASE)
 
@@ -73,7 +74,10 @@ class Collector:
         ready = (a for a in {**self._ended, **context.endings} if a not in self._open)
         for attempt in list(islice(filter(self._is_settled, ready), _AT_ONCE - len(self._open))):
             self._open[attempt] = self._begin(attempt)
-        moved = self._fetch()
+        until = time.monotonic() + _LONGEST_FETCH
+        moved = more = self._fetch()
+        while more and time.monotonic() < until:
+            more = self._fetch()
         patience = context.run.settings.output_wait
         for attempt, collection in list(self._open.items()):
             whole = all(stream.done for stream in collection.streams)
@@ -83,7 +87,7 @@ class Collector:
                 for waiting in (self._open, self._ended, context.endings):
                     waiting.pop(attempt, None)
                 moved = True
-        self.backlogged = moved and bool(self._open or self._ended)
+        self.backlogged = moved and bool(self._open or self._ended or context.endings)
         return moved
 
     def _is_settled(self, attempt: Attempt) -> bool:
@@ -116,7 +120,7 @@ class Collector:
 
     def _fetch(self) -> bool:
         shell, remote = self._context.cluster.shell, self._context.run.remote
-        small, large, budget = [], [], _BYTES_A_TICK
+        small, large, budget = [], [], _BYTES_A_FETCH
         for collection in self._open.values():
             for name in STREAMS:  # a stream's stages are read in order
                 stream = next(

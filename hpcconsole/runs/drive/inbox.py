@@ -67,8 +67,10 @@ class Inbox:
                 f"cd {remote} && find {' '.join(spent)} -maxdepth 0 -empty -delete 2>/dev/null"
             )
             spent.clear()
-        # Without -P, cd looks up every folder on the way.
-        lines.append(f"cd -P {remote}/inbox || exit; shopt -s nullglob")
+        lines.append("shopt -s nullglob")
+        if not self._stored:  # most looks find nothing, and cd looks up every folder on its way
+            lines.append(f"set -- {remote}/inbox/*; (($#)) || exit 0")
+        lines.append(f"cd {remote}/inbox || exit")
         lines += [f"rm -f -- {' '.join(map(quote, self._stored))}"] * bool(self._stored)
         return "\n".join(lines) + "\n"
 
