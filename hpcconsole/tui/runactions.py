@@ -40,7 +40,8 @@ def rerun(host: Console, cases: Sequence[CaseRun] | None) -> None:
         from hpcconsole.runs.create import consent_question
         from hpcconsole.runs.rerun import Rerun, failed_cases
 
-        run = Stored(folder).run  # a copy of its own, since the screen's keeps changing
+        copy = Stored(folder)  # of its own, since the screen's keeps changing
+        run = copy.run
         chosen = failed_cases(run) if indexes is None else [run.cases[i] for i in indexes]
         again = Rerun(run, chosen, session.test_paths)
         if not again.cases:
@@ -53,7 +54,7 @@ def rerun(host: Console, cases: Sequence[CaseRun] | None) -> None:
         if changes and not session.confirm(consent_question(changes)):
             return "Not rerun."
         again.post(folder, {})
-        session.follow(folder)
+        session.follow(folder, copy)
         return " ".join([f"Rerunning {count(len(again.cases), 'case')}.", *again.notes])
 
     host.background(work, host.tell)

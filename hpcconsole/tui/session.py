@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hpcconsole.catalog.load import Catalog
     from hpcconsole.runs.follow import Follower
     from hpcconsole.runs.state import Run
+    from hpcconsole.runs.store import Stored
     from hpcconsole.shell.protocol import Shell
 
 
@@ -118,17 +119,20 @@ class Session:
         shell.connect(self.clusters.prompter)
         return shell
 
-    def follow(self, folder: Path) -> None:
-        """Sees a run through in a thread of its own, whatever is on screen."""
+    def follow(self, folder: Path, copy: Stored | None = None) -> None:
+        """Sees a run through in a thread of its own, whatever is on screen.
+
+        A `copy` that the caller has no more use for saves reading the run again.
+        """
         with self._lock:
             if folder in self.followed:
                 self.followed[folder].wake.set()
                 return
-            thread = threading.Thread(target=self._follow, args=(folder,), daemon=True)
+            thread = threading.Thread(target=self._follow, args=(folder, copy), daemon=True)
             self.followed[folder] = Followed(thread)
         thread.start()
 
-    def _follow(self, folder: Path) -> None:
+    def _follow(self, folder: Path, copy: Stored | None) -> None:
         from hpcconsole.runs.follow import Follower
         from hpcconsole.runs.store import Stored
 
@@ -136,7 +140,8 @@ class Session:
         while not self.closing.is_set():
             own.wake.clear()
             try:
-                own.follower = follower = own.follower or Follower(Stored(folder), self.clusters)
+                follower = own.follower or Follower(copy or Stored(folder), self.clusters)
+                own.follower, copy = follower, None
                 if not follower.driving and follower.wants_a_driver:
                     self.shell_for(follower.run)
                 delay = follower.step()
