@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from tests.support.tools import with_peak
 from tests.support.user import User
 
 HERE = Path(__file__).parent
@@ -26,7 +27,6 @@ class Timing(NamedTuple):
     wall: float
     cpu: float
     """With the commands that it started."""
-    megabytes: float
 
 
 class Bench:
@@ -58,10 +58,15 @@ class Bench:
             wall = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(result)
         assert status in (None, process.returncode), (self.folder / "printed").read_text()[-2000:]
-        return Timing(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        return Timing(wall, usage.ru_utime + usage.ru_stime)
 
     def ours(self, *words, **options):
         return self.time(HPCCONSOLE, *words, **options)
+
+    def ours_with_memory(self, *words, **options):
+        peak = self.folder / "peak"
+        timing = self.time(*with_peak(peak), HPCCONSOLE, *words, **options)
+        return timing, int(peak.read_text()) / 1024
 
     def each_of(self, *commands):
         for command in commands:

@@ -29,10 +29,10 @@ def large_run(bench):
     for cases in SIZES:
         user.define(CURVE % list(range(cases)))
         line(f"{cases:,} cases: list", bench.ours("list", "curve").wall)
-        ran = bench.ours("run", "curve", "--pack", status=1)
+        ran, memory = bench.ours_with_memory("run", "curve", "--pack", status=1)
         line("  run --pack on Slurm", ran.wall)
         line("    client CPU", ran.cpu)
-        line("    memory", ran.megabytes, "MB")
+        line("    memory", memory, "MB")
         folder = user.runs()[-1]
         line("    files here", files_under(folder), "")
         line("    files on the cluster", files_under(user.workdir / folder.name), "")
@@ -117,9 +117,10 @@ def large_output(bench):
             expect.not_stdout = 'ERROR'
             metrics.rate.pattern = '^rate (\d+)'
         """)
-        plain, judged = bench.ours("run", "plain"), bench.ours("run", "judged")
+        plain = bench.ours("run", "plain")
+        judged, memory = bench.ours_with_memory("run", "judged")
         line(f"{megabytes:,} MB of output: run", plain.wall)
         line("  with a pattern and a metric", judged.wall)
-        line("    memory", judged.megabytes, "MB")
+        line("    memory", memory, "MB")
         bench.each_of("logs judged --tail 10", "logs judged")
         shutil.rmtree(bench.user.workdir)

@@ -1,10 +1,10 @@
 """What a case's output must show."""
 
-import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from hpcconsole.base.pattern import compiled
 from hpcconsole.catalog.fields import (
     Bytes,
     Line,
@@ -61,7 +61,7 @@ class Metric(Model):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.pattern is not None:
-            groups = re.compile(self.pattern)
+            groups = compiled(self.pattern)
             if "value" not in groups.groupindex and (groups.groups != 1 or groups.groupindex):
                 raise ValueError("pattern needs exactly one (group), or one named (?P<value>...)")
         if (self.reference is None) != (self.tolerance is None):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
+from hpcconsole.base.pattern import compiled
 from hpcconsole.base.units import parse_duration, parse_size
 
 
@@ -46,10 +47,7 @@ def _line(value: str) -> str:
 
 
 def _pattern(value: str) -> str:
-    try:
-        re.compile(value)
-    except (re.error, OverflowError) as error:
-        raise ValueError(f"not a regular expression: {error}") from None
+    compiled(value)
     return value
 
 

@@ -7,7 +7,7 @@ from argparse import Namespace
 from hpcconsole.base.errors import BadInput, did_you_mean
 from hpcconsole.base.text import count, exact
 from hpcconsole.cli import common, terminal
-from hpcconsole.cli.terminal import say
+from hpcconsole.cli.terminal import say, warn
 from hpcconsole.reports import curves
 from hpcconsole.reports.curves import MOST_CURVES, Chart, Measured
 from hpcconsole.reports.plot import MARKERS, draw
@@ -42,8 +42,11 @@ def plot(args: Namespace) -> int:
         past = [(each.created, curves.measured_in(each, ids)) for each in earlier][::-1]
         charts = [curves.trend_of([*past, (run.created, measured)], n, args.size) for n in wanted]
     else:
-        for other in (common.open_run(name).run for name in args.others):
-            measured += curves.measured_in(other, ids, f" in {other.id}")
+        others = [common.open_run(name).run for name in args.others]
+        for other in others:
+            if other.by_id.keys().isdisjoint(ids):
+                warn(f"Run {other.id} has none of these cases. Cases match by their whole ids.")
+        measured = curves.overlaid(measured, others)
         charts = [curves.chart_of(measured, name) for name in wanted]
     charts = [chart for chart in charts if chart.xs]
     if not charts:
@@ -54,15 +57,15 @@ def plot(args: Namespace) -> int:
 
 
 def _measured(run: Run, cases: list[CaseRun]) -> list[Measured]:
-    measured = curves.measured_in(run, [case.id for case in cases])
+    measured = {case.id: case.last.metrics for case in cases}
     running = [case for case in cases if case.status is Status.RUNNING][:MOST_CURVES]
     if running:
         from hpcconsole.runs.live import LiveMetrics
 
         with common.connections() as clusters:
             shell = clusters.get(run.settings, ask=True).shell
-            measured += [(case.id, LiveMetrics(run, case.last).update(shell)) for case in running]
-    return measured
+            measured |= {case.id: LiveMetrics(run, case.last).update(shell) for case in running}
+    return list(measured.items())
 
 
 def _show(chart: Chart, log: bool) -> None:

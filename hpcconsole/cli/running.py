@@ -166,12 +166,11 @@ def cancel(args: Namespace) -> int:
         requests.cancel(
             follower.stored.folder, [run.cases[i] for i, _ in wanted], whole_run=not args.case
         )
+        wanted.reverse()  # the last to end is then the first to be looked at
         give_up = time.monotonic() + 120
         while not follower.done and (
             requests.pending(follower.stored.folder)
-            or any(
-                follower.run.cases[i].attempts[n - 1].status in LIVE for i, n in reversed(wanted)
-            )
+            or any(follower.run.cases[i].attempts[n - 1].status in LIVE for i, n in wanted)
             or (follower.driving and not args.case)
         ):
             time.sleep(follower.step())

@@ -120,6 +120,15 @@ def measured_in(run: Run, ids: Iterable[str], suffix: str = "") -> list[Measured
     return [(key + suffix, run.by_id[key].last.metrics) for key in ids if key in run.by_id]
 
 
+def overlaid(measured: Iterable[Measured], others: Sequence[Run]) -> list[Measured]:
+    """Each case next to itself in the other runs, so that the few that are drawn are pairs."""
+    return [
+        each
+        for own in measured
+        for each in (own, *(m for o in others for m in measured_in(o, [own[0]], f" in {o.id}")))
+    ]
+
+
 def metric_names(measured: Iterable[Measured]) -> list[str]:
     """Curves before single numbers, and otherwise as they were printed."""
     found = [series for _, metrics in measured for series in metrics]
@@ -132,12 +141,14 @@ def chart_of(measured: Iterable[Measured], metric: str) -> Chart:
 
 
 def _picked(measured: Iterable[Measured], metric: str) -> list[tuple[str, Series]]:
-    return [
+    """Those with nothing to draw come last, so that they take no other's place."""
+    picked = [
         (one_line(f"{label} {series.series}".strip()), series)
         for label, metrics in measured
         for series in metrics
         if series.metric == metric
     ]
+    return sorted(picked, key=lambda each: not any(map(math.isfinite, each[1].values)))
 
 
 def _chart(picked: list[tuple[str, Series]], metric: str) -> Chart:
@@ -159,11 +170,13 @@ def trend_of(
     runs: Sequence[tuple[float, Sequence[Measured]]], metric: str, size: int | None
 ) -> Chart:
     """Each case's value in each run, oldest first. Of a curve, its value at one size."""
-    every = dict.fromkeys(
-        label for _, measured in runs[::-1] for label, _ in _picked(measured, metric)
-    )
+    picks = [
+        [p for p in _picked(measured, metric) if size is None or size in (p[1].sizes or [size])]
+        for _, measured in runs
+    ]
+    every = dict.fromkeys(label for picked in picks[::-1] for label, _ in picked)
     drawn = list(every)[:MOST_CURVES]
-    charts = [_chart([p for p in _picked(m, metric) if p[0] in drawn], metric) for _, m in runs]
+    charts = [_chart([p for p in picked if p[0] in drawn], metric) for picked in picks]
     sizes = sorted({x for chart in charts if not chart.names for x in chart.xs})
     size = size if size is not None or not sizes else sizes[-1]
     points: dict[str, dict[int, float]] = {label: {} for label in drawn}

@@ -5,9 +5,8 @@ import io
 
 from hpcconsole.base.text import strip_escapes
 
-_LONGEST = 1 << 20
-_OVERLAP = 1 << 12
-_CUT = "\uffff"  # marks where a line was cut, so that ^ and $ cannot match there
+LONGEST = 16 << 20
+TOO_LONG = f"a line longer than the limit of {LONGEST:,} characters"
 
 
 class Lines:
@@ -15,20 +14,17 @@ class Lines:
         utf8 = codecs.getincrementaldecoder("utf-8-sig")("replace")
         self._decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
         self._rest = ""
+        self.overflowed = False
+        """Whether a line was too long. Nothing is given from there on: a part could mislead."""
 
     def feed(self, data: bytes, *, last: bool = False) -> list[str]:
+        if self.overflowed:
+            return []
         text = self._rest + self._decoder.decode(data, last).replace("\0", "")
         *lines, self._rest = strip_escapes(text).split("\n")
-        if last and self._rest:
+        if len(lines[0] if lines else self._rest) > LONGEST:
+            lines, self._rest, self.overflowed = [], "", True
+        elif last and self._rest:
             lines.append(self._rest)
             self._rest = ""
-        elif len(self._rest) > _LONGEST:
-            # An endless line is judged in overlapping windows, cut between words if it has any.
-            end = self._between_words(len(self._rest))
-            lines.append(self._rest[:end] + _CUT)
-            self._rest = _CUT + self._rest[self._between_words(end - _OVERLAP) :]
         return lines
-
-    def _between_words(self, before: int) -> int:
-        space = self._rest.rfind(" ", before - _OVERLAP, before)
-        return before if space < 0 else space

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
+from hpcconsole.base.pattern import compiled
 from hpcconsole.base.text import exact, one_line
 from hpcconsole.base.units import at_size, format_size, parse_size
-from hpcconsole.results.lines import Lines
+from hpcconsole.results.lines import TOO_LONG, Lines
 from hpcconsole.results.osu_faults import Asked, find_fault
 from hpcconsole.results.osu_reader import OsuReader
-from hpcconsole.results.patterns import Stretch
 from hpcconsole.results.status import Series
+from hpcconsole.results.stretch import Stretch, TooSlow
 
 if TYPE_CHECKING:
     from hpcconsole.catalog.checks import Metric
@@ -39,29 +39,27 @@ class _Measure:
         self._count = 0
 
     def scan(self, lines: Stretch) -> None:
-        pattern = re.compile(self.metric.pattern or "")
-        group = "value" if "value" in pattern.groupindex else 1
-        curve, several = "size" in pattern.groupindex, "series" in pattern.groupindex
-        for line in lines.matching(pattern.pattern):
-            for match in pattern.finditer(line):
-                try:
-                    value = float(match[group] or "")
-                    size = _size(match["size"] or "") if curve else None
-                except ValueError:
-                    fault = f'{self.found.metric} is not a number in "{one_line(match[0], 80)}"'
-                    self.fault = self.fault or fault
-                    continue
-                name = one_line(match["series"] or "", 200) if several else ""
-                self.judge(size, value, self.metric.unit, name)
-                if self._count < MOST_VALUES:
-                    self._count += 1
-                    if not (kept := self.kept.get(name)):
-                        kept = self.kept[name] = self.found._replace(
-                            series=name, sizes=[], values=[]
-                        )
-                    kept.values.append(value)
-                    if size is not None:
-                        kept.sizes.append(size)
+        pattern = self.metric.pattern or ""
+        groups = compiled(pattern).groupindex
+        group = "value" if "value" in groups else 1
+        curve, several = "size" in groups, "series" in groups
+        for match in lines.matches(pattern):
+            try:
+                value = float(match[group] or "")
+                size = _size(match["size"] or "") if curve else None
+            except ValueError:
+                fault = f'{self.found.metric} is not a number in "{one_line(match[0], 80)}"'
+                self.fault = self.fault or fault
+                continue
+            name = one_line(match["series"] or "", 200) if several else ""
+            self.judge(size, value, self.metric.unit, name)
+            if self._count < MOST_VALUES:
+                self._count += 1
+                if not (kept := self.kept.get(name)):
+                    kept = self.kept[name] = self.found._replace(series=name, sizes=[], values=[])
+                kept.values.append(value)
+                if size is not None:
+                    kept.sizes.append(size)
 
     def judge(self, size: int | None, value: float, unit: str, series: str = "") -> None:
         low = high = None
@@ -138,18 +136,27 @@ class Reading:
         self._own = {index: _Checks(stage) for index, stage in enumerate(spec.stages)}
         self._osu = {index: OsuReader() for index, p in enumerate(spec.programs) if p.osu}
         self._lines: dict[tuple[int, str], Lines] = {}
+        self.obstacle = ""
+        """Why the output cannot be judged. With one, `faults` proves nothing."""
 
     def wants(self, stage: int, stream: str) -> bool:
         """False once nothing more in that stream could change the verdict."""
-        return stage in self._osu or any(c.wants(stream) for c in self._checks(stage))
+        checked = stage in self._osu or any(c.wants(stream) for c in self._checks(stage))
+        return checked and not self.obstacle
 
     def feed(self, stage: int, stream: str, data: bytes, *, last: bool = False) -> None:
         if not self.wants(stage, stream):
             return
-        lines = self._lines.setdefault((stage, stream), Lines()).feed(data, last=last)
+        splitter = self._lines.setdefault((stage, stream), Lines())
+        lines = splitter.feed(data, last=last)
         stretch = Stretch(lines)
-        for checks in self._checks(stage):
-            checks.feed(stream, stretch)
+        try:
+            for checks in self._checks(stage):
+                checks.feed(stream, stretch)
+        except TooSlow as error:
+            self.obstacle = f"its {stream} could not be judged: {error}"
+        if splitter.overflowed:
+            self.obstacle = f"its {stream} could not be judged: it has {TOO_LONG}"
         if stage in self._osu and stream == "stdout":
             self._osu[stage].feed(lines)
         elif stage in self._osu:

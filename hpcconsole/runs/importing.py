@@ -11,7 +11,7 @@ from hpcconsole.base.text import count, one_line
 from hpcconsole.catalog.ids import case_id
 from hpcconsole.config import Settings
 from hpcconsole.results.advice import telling_lines
-from hpcconsole.results.lines import Lines
+from hpcconsole.results.lines import TOO_LONG, Lines
 from hpcconsole.results.osu_faults import Asked, find_fault
 from hpcconsole.results.osu_reader import OsuReader
 from hpcconsole.results.status import Status
@@ -54,6 +54,8 @@ def _judged(file: Path, journal: Writer) -> Event:
             excerpt.add(data)
         size = stream.tell()
     output.feed(lines.feed(b"", last=True))
+    if lines.overflowed:
+        raise BadInput(f"{file}: this is no OSU output: it has {TOO_LONG}.")
     fault = find_fault(output, Asked())
     return {
         "at": time.time(),

@@ -1,10 +1,10 @@
 """Decides, before a case is submitted, whether this cluster can run it."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.model import Node, Partition
+from hpcconsole.base.pattern import compiled
 from hpcconsole.base.text import count
 from hpcconsole.base.units import format_size
 from hpcconsole.catalog.resources import Requires, Resources
@@ -17,7 +17,7 @@ def unmet(requires: Requires, backend: Backend, partition: Callable[[], Partitio
     config = {key.lower(): value for key, value in backend.config.items()}
     for key, pattern in requires.config.items():
         value = config.get(key.lower())
-        if value is None or not re.search(pattern, value):
+        if value is None or not compiled(pattern).search(value):
             return f"it needs {key} to match '{pattern}', and it is {value or 'not set'}"
     if not (requires.nodes or requires.gres or requires.cpus or requires.memory):
         return ""

@@ -25,8 +25,7 @@ from hpcconsole.runs.model import (
 
 Event = dict[str, Any]
 T = TypeVar("T")
-
-
+# Going through the enum is slow enough to show in the replay of a large run.
 _STATUSES = {status.value: status for status in Status}
 _WAITING, _QUEUED, _RUNNING = Status.WAITING, Status.QUEUED, Status.RUNNING
 

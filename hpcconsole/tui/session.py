@@ -88,7 +88,7 @@ class Session:
             if settings is self.settings:
                 self.note_trouble(str(error))
             raise
-        if settings is self.settings:
+        if settings is self.settings and (again or cluster is not self.cluster):
             self.cluster, self.trouble = cluster, None
         return cluster
 

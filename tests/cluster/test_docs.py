@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from hpcconsole import config
-from hpcconsole.catalog.load import load
+from hpcconsole.catalog.load import BUILTIN, load
 from hpcconsole.catalog.spec import known_keys
 from hpcconsole.cli.parser import COMMANDS
 from hpcconsole.tui import keys
@@ -15,6 +15,7 @@ from hpcconsole.tui import keys
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 TEXTS = {name: path.read_text() for name, path in PAGES.items()}
+BUILT_IN = load([BUILTIN]).given
 
 
 def blocks(page, language):
@@ -46,7 +47,7 @@ def test_the_example_config_loads(user):
         ("first-run.md", COMMANDS),
         ("clusters.md", config.KEYS),
         ("tests.md", known_keys()),
-        ("builtins.md", [name for name in load().tests if not name.startswith("pbs.")]),
+        ("builtins.md", [name for name in BUILT_IN if not name.startswith("pbs.")]),
         (
             "keys.md",
             [f"`{keys.spelled(action)[-1]}` | {keys.KEYS[action][2]}" for action in keys.KEYS],

@@ -1,12 +1,16 @@
 """What keeps large runs quick, asserted as work done and never as time."""
 
+import time
 from contextlib import closing
 
 from hpcconsole.backends.cluster import Clusters
 from hpcconsole.cli.main import main
+from hpcconsole.results.reading import Reading
 from hpcconsole.results.status import Status
 from hpcconsole.runs import requests, store
+from hpcconsole.runs.drive import collect
 from hpcconsole.runs.follow import Follower
+from tests.support.tools import until
 
 
 def test_a_driver_does_not_pause_between_the_batches_of_a_large_cancel(user):
@@ -28,6 +32,31 @@ def test_a_driver_does_not_pause_between_the_batches_of_a_large_cancel(user):
         while (pause := follower.step()) and stored.run.counts[Status.CANCELLED] < 4500:
             pauses.append(pause)
     assert len(pauses) >= 4 and max(pauses) <= 0.01
+
+
+def test_slow_judging_is_stored_case_by_case_and_never_taken_for_late_output(user, monkeypatch):
+    user.configure(output_wait="1s")
+    user.define("""
+        [tests.a]
+        matrix.lines = [1, 2, 500000]
+        command = "until [[ -e HERE/go ]]; do sleep 0.1; done; seq $lines"
+        expect.not_stdout = "x"
+    """)
+    client = user.start("run", "a")
+    user.wait_for("a:lines=1", "running")
+    client.kill()
+    client.wait()
+    (user.home / "go").touch()
+    until(lambda: len(list(user.workdir.glob("*/inbox/*.exit"))) == 3)
+    feed = Reading.feed
+    monkeypatch.setattr(Reading, "feed", lambda *a, **k: feed(*a, **k) or time.sleep(1.1))
+    monkeypatch.setattr(collect, "_GIVE_WAY_AFTER", 0)
+    passed = []
+    with closing(Clusters()) as clusters, Follower(store.Stored(user.runs()[0]), clusters) as own:
+        while not own.done:
+            own.step()
+            passed.append(own.run.counts[Status.PASSED])
+    assert (passed[0], passed[-1]) == (1, 3)
 
 
 def test_a_command_reads_its_run_once(user, monkeypatch, capsys):

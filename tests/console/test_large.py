@@ -3,14 +3,26 @@
 import threading
 
 from hpcconsole.runs import fleet, history
+from hpcconsole.tui.session import Session
 from hpcconsole.tui.widgets.table import Table
 from tests.support import stored
+from tests.support.tools import until
 
 
 def cursor_colours(hands):
     strips = hands.app.screen._compositor.render_strips()
     (line,) = (strip for strip in strips if strip.text.startswith(">"))
     return {segment.style.color.name for segment in line if segment.style.reverse}
+
+
+def test_the_console_takes_up_an_early_connection_as_it_stands(user):
+    session = Session("", {}, [])
+    session.poll_early()
+    cluster = until(lambda: session.cluster)
+    session.note_trouble("squeue failed")
+    session.configure()
+    assert (session.connect(), session.trouble[1]) == (cluster, "squeue failed")
+    session.clusters.close()
 
 
 async def test_moving_the_cursor_repaints_two_lines(console, monkeypatch):
@@ -41,6 +53,20 @@ async def test_lines_that_were_kept_follow_a_new_theme_and_a_new_size(console, u
         await hands.press("2")
         table = hands.app.pane.table
         await hands.until(lambda: table.page > 20 and table.rows[table.page - 1].id in hands.text)
+
+
+async def test_the_map_opens_on_the_verdicts_of_a_sweep_that_is_still_being_read(console):
+    stored.sweep(100)
+    async with console("nodes") as hands:
+        await hands.see("X n7")
+
+
+async def test_plots_do_not_give_their_own_limit_as_the_total(console):
+    stored.sweep(400)
+    async with console("plots") as hands:
+        await hands.see("bw@")
+        await hands.press("/", "b", "w", "enter")
+        await hands.see("8 of 500+ curves")
 
 
 async def test_a_node_opens_before_its_earlier_runs_are_read(console, monkeypatch):

@@ -337,6 +337,12 @@ async def test_the_stale_notice_goes_when_the_scheduler_is_back(console, slurm):
         assert "connected" in hands.text
 
 
+async def test_an_empty_queue_says_why_the_cluster_did_not_connect(console, slurm):
+    slurm.stand_in("scontrol", "sleep 1; exit 1")
+    async with console("queue") as hands:
+        await hands.see("L tries again; c switches cluster.")
+
+
 async def test_on_a_wide_terminal_the_details_stand_beside_the_list(console):
     async with console(size=(200, 50)) as hands:
         await hands.see("smoke.job")

@@ -50,6 +50,14 @@ def test_a_bad_config_closes_the_console_with_the_reason(user):
         assert "Did you mean 'partition'?" in terminal.text()
 
 
+def test_the_queue_that_was_asked_for_early_is_asked_for_once(slurm, lab):
+    lab("sbatch", "--hold", "-J", "early", "-o", "/dev/null", "--wrap=true")
+    slurm.stand_in("squeue", 'echo >>HERE/polls; exec $real "$@"')
+    with Terminal(slurm, "--screen", "queue") as terminal:
+        terminal.expect("early")
+        assert (slurm.home / "polls").read_text() == "\n"
+
+
 def test_run_shows_a_progress_bar_and_ctrl_c_says_how_to_go_on(user):
     user.define("[tests.a]\ncommand = 'sleep 300'")
     with Terminal(user, "run", "a") as terminal:

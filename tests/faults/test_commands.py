@@ -55,5 +55,16 @@ def test_a_chain_that_was_cleaned_up_is_rerun_from_its_start(user):
     user("rerun")
 
 
+def test_a_pattern_that_would_never_end_is_an_error_and_holds_up_no_other_case(user):
+    user.define(r"""
+        [tests.a]
+        matrix.length = [5, 90]
+        command = "printf %0${length}d 0"
+        expect.not_stdout = '^(0|00)+[a-z]$'
+    """)
+    user("run", "a", status=1)
+    assert user.statuses() == {"a:length=5": "passed", "a:length=90": "error"}
+
+
 def test_extra_args_that_clash_with_ours_are_an_error_and_no_skip(slurm):
     assert slurm.verdict("smoke.job", "--extra-args=--output=x")[0] == "error"

@@ -15,7 +15,7 @@ import pytest
 
 from tests.faults.test_jobs import release, running
 from tests.support.text import nasty_texts
-from tests.support.tools import missing, until
+from tests.support.tools import missing, until, with_peak
 
 
 def ended_unwatched(user):
@@ -117,17 +117,24 @@ def test_results_outlive_the_clusters_scratch(user):
     assert "seq 200000" in user("export", "--format", "html").stdout
 
 
-@pytest.mark.parametrize("flood", ["yes a line of output", "cat /dev/zero | tr '\\\\0' x"])
-def test_a_flood_of_output_is_judged_whole_in_bounded_memory(user, flood):
+@pytest.mark.parametrize(
+    ("flood", "status", "reason"),
+    [
+        ("yes a line of output", "failed", "a line that matches 'FATAL'"),
+        ("cat /dev/zero | tr '\\\\0' x", "error", "a line longer than the limit"),
+    ],
+)
+def test_a_flood_of_output_is_read_in_bounded_memory(user, flood, status, reason):
     user.define(f"""
         [tests.flood]
         command = "{{ {flood} || true; }} | head -c 150M; echo ' FATAL'; head -c 1M /dev/zero"
         expect = {{ not_stdout = "FATAL" }}
     """)
-    client = user.start("run", "flood")
-    _, status, usage = os.wait4(client.pid, 0)
-    assert (os.waitstatus_to_exitcode(status), user.statuses()) == (1, {"flood": "failed"})
-    assert usage.ru_maxrss < 150 << 10
+    peak = user.home / "peak"
+    user.finish(user.start("run", "flood", before=with_peak(peak)), status=1)
+    (row,) = user.rows()
+    assert (row["status"], reason in row["reason"]) == (status, True)
+    assert int(peak.read_text()) < 150 << 10
     assert sum(path.stat().st_size for path in user.runs()[0].iterdir()) < 1 << 20
     shutil.rmtree(user.workdir)
 

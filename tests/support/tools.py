@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import sys
 import time
 
 import pytest
@@ -21,6 +22,18 @@ def missing(why):
     if os.environ.get("CI"):
         pytest.fail(why)
     pytest.skip(why)
+
+
+def with_peak(path):
+    """Words before a command that leave its peak memory, in KiB, in a file.
+
+    Measured from here, a child's peak would begin at this process's own size.
+    """
+    code = (
+        "import resource as r, subprocess, sys; code = subprocess.call(sys.argv[2:]); "
+        "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss, file=open(sys.argv[1], 'w')); exit(code)"
+    )
+    return [sys.executable, "-c", code, str(path)]
 
 
 def until(condition, seconds=60):

@@ -49,10 +49,10 @@ class User:
         self.write(f"bin/{name}", f"#!/bin/bash\n{real}\n{body}\n").chmod(0o755)
         self.env["PATH"] = f"{folder}:{os.environ['PATH']}"
 
-    def start(self, *words, **options):
+    def start(self, *words, before=(), **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(
-            [sys.executable, "-m", "hpcconsole", *map(str, words)],
+            [*before, sys.executable, "-m", "hpcconsole", *map(str, words)],
             env=os.environ | self.env,
             cwd=self.home,
             encoding="utf-8",

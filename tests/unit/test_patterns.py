@@ -1,12 +1,19 @@
 import random
 import re
 import warnings
+from types import SimpleNamespace
 
 import pytest
 
-from hpcconsole.results.patterns import Stretch, opening
+from hpcconsole.base.pattern import compiled, opening
+from hpcconsole.results import stretch
+from hpcconsole.results.stretch import Stretch
 
-PARTS = [*"aab1 #-^$.|*+?", "{0}", "{,2}", "{1}", "(?#x)", "(?i)", "(?!b)", "(a|b)", r"\b", "[ab]"]
+PARTS = [
+    *"aab1e #-^$.|*+?{},",
+    *("{0}", "{,2}", "{1}", "{1,}", "{,}", "{e}", "{e<=1}", "{1e}", "{}", r"\{", r"\\"),
+    *("(?#x)", "(?!b)", "(?<=a)", "(a|b)", "(?:a b)", r"\b", r"\w", r"\s", "[ab]", "[{e}]", "[^a]"),
+]
 
 
 @pytest.mark.parametrize(
@@ -17,6 +24,7 @@ PARTS = [*"aab1 #-^$.|*+?", "{0}", "{,2}", "{1}", "(?#x)", "(?i)", "(?!b)", "(a|
         ("colou?r", "colo"),
         ("ERROR|FATAL", ""),
         ("(?i)error", ""),
+        ("error(?i)", ""),
         ("ab(?#note)*", "a"),
     ],
 )
@@ -24,16 +32,35 @@ def test_the_opening_is_what_a_match_cannot_do_without(pattern, text):
     assert opening(pattern) == text
 
 
-def test_passing_over_a_stretch_never_loses_a_match():
+def test_a_pattern_finds_what_it_finds_in_pythons_re():
     chance, spared = random.Random(5), 0
-    for _ in range(30_000):
-        pattern = "".join(chance.choices(PARTS, k=chance.randint(1, 6)))
-        lines = ["".join(chance.choices("aAb1 #-", k=chance.randint(0, 4))) for _ in range(2)]
+    for _ in range(8000):
+        flags = chance.choice(["", "", "", "(?i)", "(?x)"])
+        pattern = flags + "".join(chance.choices(PARTS, k=chance.randint(1, 6)))
+        lines = ["".join(chance.choices("aaAb1e #-{}", k=chance.randint(0, 5))) for _ in range(3)]
         try:
             with warnings.catch_warnings(action="ignore"):
-                wanted = [line for line in lines if re.search(pattern, line)]
+                wanted = [(m.string, m.span()) for ln in lines for m in re.finditer(pattern, ln)]
         except re.error:
             continue
-        assert list(Stretch(lines).matching(pattern)) == wanted, pattern
+        assert [(m.string, m.span()) for m in Stretch(lines).matches(pattern)] == wanted, pattern
         spared += opening(pattern) not in "\n".join(lines)
-    assert spared > 1000
+    assert spared > 100
+
+
+def test_a_class_as_grep_spells_it_means_what_it_does_there():
+    assert Stretch(["no digits", "rank 12"]).first("[[:digit:]]+$") == "rank 12"
+
+
+def test_a_client_that_was_suspended_goes_on_where_it_was(monkeypatch):
+    tries = []
+
+    def suspended_once(line, timeout):
+        tries.append(line)
+        for number, match in enumerate(compiled(r"\d").finditer(line)):
+            if number == 2 and len(tries) == 1:
+                raise TimeoutError
+            yield match
+
+    monkeypatch.setattr(stretch, "compiled", lambda _: SimpleNamespace(finditer=suspended_once))
+    assert [match[0] for match in Stretch(["1234", "5"]).matches(r"\d")] == list("12345")

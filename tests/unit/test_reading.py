@@ -1,9 +1,9 @@
 import random
-import tracemalloc
 from itertools import pairwise
 
 import pytest
 
+from hpcconsole.results import lines, stretch
 from hpcconsole.results.advice import next_step
 from hpcconsole.results.reading import Reading
 
@@ -15,7 +15,7 @@ def judge(loaded):
         for chunk in chunks:
             reading.feed(0, "stdout", chunk)
         reading.feed(0, "stdout", b"", last=True)
-        return reading.faults()
+        return [reading.obstacle] if reading.obstacle else reading.faults()
 
     return faults
 
@@ -57,16 +57,32 @@ def test_patterns_match_within_a_line_however_the_output_is_chunked(judge):
     assert "matches '^bad$'" in judge(checks, output, b"\nbad\n")[0]
 
 
-def test_an_endless_line_is_searched_whole_in_bounded_memory(judge):
-    block = b"x" * (1 << 20)
-    checks = "expect = { not_stdout = ['^x+$', 'NEEDLE'] }"
-    judge(checks)
-    tracemalloc.start()
-    faults = judge(checks, b"y", *[block] * 20, block + b"NEE", b"DLE", *[block] * 20)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert "NEEDLE" in faults[0]
-    assert peak < 30 << 20
+def test_a_long_line_is_judged_in_one_piece(judge):
+    line = [b"START", *[b"a" * (1 << 20)] * 15, b"END"]
+    assert "matches 'START.*END'" in judge("expect.not_stdout = 'START.*END'", *line)[0]
+    assert judge(r"expect = { stdout = '^STARTa+END$', not_stdout = '\w+ failed' }", *line) == []
+
+
+@pytest.mark.parametrize("end", [b"", b"a" * 100 + b"\n"])
+def test_a_line_past_the_limit_is_never_a_pass(judge, end):
+    line = [b"OK\n", b"a" * (lines.LONGEST - 50), end or b"a" * 100]
+    assert "longer than the limit" in judge("expect.not_stdout = 'x'", *line)[0]
+    assert judge("expect.stdout = 'OK'", *line) == []  # that one was settled before it
+
+
+@pytest.mark.parametrize(
+    ("checks", "output"),
+    [
+        (r"expect.not_stdout = '\w+\s(x|y)'", b"a" * 300_000),
+        (r"expect.stdout = '^(a|aa)+\d$'", b"a" * 80),
+        (r"metrics.m.pattern = '^(?:a|aa)+(\d)$'", (b"a" * 22 + b"\n") * 20_000),
+    ],
+    ids=["quadratic", "exponential", "many slow lines"],
+)
+def test_a_pattern_that_takes_too_long_is_given_up_by_name(judge, monkeypatch, checks, output):
+    monkeypatch.setattr(stretch, "SECONDS", 0.1)
+    (obstacle,) = judge(checks, output)
+    assert f"could not be judged: the pattern {checks.partition('= ')[2]} took over" in obstacle
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,8 @@ from hpcconsole.shell import files
 
 _CHUNK = 2 << 20
 _BYTES_A_FETCH = 8 << 20
-_LONGEST_FETCH = 0.25  # seconds; then cancels and other cases get their turn
+_GO_ON_FOR = 0.25  # seconds; then cancels and other cases get their turn
+_GIVE_WAY_AFTER = 5  # seconds, within one fetch, which only slow patterns reach
 _AT_ONCE = 1000
 _MEMORY = re.compile(r"exceeded (job )?memory limit|oom.kill", re.IGNORECASE)
 
@@ -74,14 +75,14 @@ class Collector:
         ready = (a for a in {**self._ended, **context.endings} if a not in self._open)
         for attempt in list(islice(filter(self._is_settled, ready), _AT_ONCE - len(self._open))):
             self._open[attempt] = self._begin(attempt)
-        until = time.monotonic() + _LONGEST_FETCH
+        began = time.monotonic()
         moved = more = self._fetch()
-        while more and time.monotonic() < until:
+        while more and time.monotonic() < began + _GO_ON_FOR:
             more = self._fetch()
         patience = context.run.settings.output_wait
         for attempt, collection in list(self._open.items()):
             whole = all(stream.done for stream in collection.streams)
-            if whole or time.monotonic() - collection.progressed > patience:
+            if whole or began - collection.progressed > patience:
                 if attempt in context.run.live:
                     self._conclude(attempt, collection)
                 for waiting in (self._open, self._ended, context.endings):
@@ -137,8 +138,11 @@ class Collector:
         moved = False
         names = [stream.step.log_name(stream.name) for _, stream in small]
         heads = files.read_heads(shell, remote, names, HEAD + TAIL)
+        give_way = time.monotonic() + _GIVE_WAY_AFTER
         for (collection, stream), name in zip(small, names, strict=True):
-            if len(heads.get(name, b"")) >= (stream.size or 0):
+            if moved and time.monotonic() > give_way:
+                collection.progressed = time.monotonic()
+            elif len(heads.get(name, b"")) >= (stream.size or 0):
                 stream.take(heads[name], collection.reading, stream.size or 0)
                 collection.progressed, moved = time.monotonic(), True
         wanted = [(f"{remote}/{s.step.log_name(s.name)}", s.offset, _CHUNK) for _, s in large]
@@ -203,12 +207,14 @@ class Collector:
             path = f"{self._context.run.remote}/{missing.step.log_name(missing.name)}"
             reason = f"its {missing.name} of {missing.size} bytes did not show whole at {path}"
             return Verdict(Status.ERROR, reason, verdict.FILES_GONE)
-        if found and not (missing or step.exit.stopped or step.exit.said):
+        if found and not (missing or reading.obstacle or step.exit.stopped or step.exit.said):
             return found._replace(
                 reason=reading.osu_fault(step.index, step.exit.code) or found.reason
             )
         if found:
             return found
+        if reading.obstacle:
+            return Verdict(Status.ERROR, reading.obstacle)
         faults = reading.faults()
         more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
         return Verdict(Status.FAILED, faults[0] + more) if faults else Verdict(Status.PASSED)

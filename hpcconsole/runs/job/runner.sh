@@ -115,7 +115,7 @@ hc_execute() {
     exec "$hc_bash" -e -o pipefail -c "$hc_command" "${HPCCONSOLE_CASE%%[:@]*}" {hc_wake}>&-
 }
 
-hc_copy() { trap '' TERM; LC_ALL=C exec cat {hc_wake}>&-; } # loading a locale is a third of its time
+hc_copy() { trap '' TERM; LC_ALL=C exec cat {hc_wake}>&-; } # it starts sooner with no locale
 
 hc_piped_code() { # The exit code of the last pipeline's command, and word if its copy failed.
     local codes=("${PIPESTATUS[@]}")

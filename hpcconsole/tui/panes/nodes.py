@@ -34,7 +34,8 @@ class NodesPane(Pane):
         super().__init__()
         self.main = self.map = NodeMap(self._symbol)
         self.marks: dict[str, Mark] = {}
-        self.view = ""
+        self.view = "state"
+        self._run: Run | None = None
         self._metric = 0
         self._legend, self._about = Line(), Line()
         self._names: list[str] = []
@@ -51,14 +52,11 @@ class NodesPane(Pane):
     def _symbol(self, name: str) -> Piece:
         return self.marks.get(name, ABSENT)[:2]
 
-    def entered(self) -> None:
-        run = self.shown_run
-        if not self.view or not isinstance(self._surveyed, tuple) or self._surveyed[0] is not run:
-            self.view = "verdict" if run and run.hardware else "state"
-        self.sync()
-
     def sync(self) -> None:
-        run, session, view = self.shown_run, self.host.session, self.view
+        run, session = self.shown_run, self.host.session
+        if run is not self._run:
+            self._run, self.view = run, "verdict" if run and run.hardware else "state"
+        view = self.view
         cluster = session.cluster
         version = (
             (cluster, time.monotonic() // _STATE_EVERY) if view == "state" else run and run.version
@@ -179,6 +177,5 @@ class NodesPane(Pane):
         run, node = self.shown_run, self.map.current
         note = self.marks.get(node, ABSENT).note
         if node:
-            open_node(
-                self.host, run, node, [("fact", note)] * (self.view != "verdict" and bool(note))
-            )
+            first = [("fact", note)] * (self.view != "verdict" and bool(note))
+            open_node(self.host, run, node, first)

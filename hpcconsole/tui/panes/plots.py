@@ -102,12 +102,7 @@ class PlotsPane(Pane):
                 [*past[::-1], (run.created, measured)], self.metric, self._trend_size
             )
         else:
-            room = max(1, MOST_CURVES // (len(others) + 1))
-            if others:
-                measured = [each for each in measured if each[0] in ids[:room]]
-            for other in others:
-                measured += curves.measured_in(other, ids[:room], f" in {other.id}")
-            chart = curves.chart_of(measured, self.metric)
+            chart = curves.chart_of(curves.overlaid(measured, others), self.metric)
         logarithmic = chart.spans_decades if self._logarithmic is None else self._logarithmic
         self.view.empty_text = (
             "No case matches the filter. Esc clears it."
@@ -117,9 +112,9 @@ class PlotsPane(Pane):
             else "These cases have no numbers. 2 says how each ended; smoke.io always has a curve."
         )
         self.view.show(chart, logarithmic)
-        self._describe(chart, logarithmic)
+        self._describe(chart, logarithmic, capped=_MOST_CASES == len(cases) < len(run.cases))
 
-    def _describe(self, chart: curves.Chart, logarithmic: bool) -> None:
+    def _describe(self, chart: curves.Chart, logarithmic: bool, *, capped: bool) -> None:
         if not chart.xs:
             self.status.say([("key", f"/{self.filter_text}" * bool(self.filter_text))])
             self.view.redraw()
@@ -127,8 +122,10 @@ class PlotsPane(Pane):
         words = ["log" if logarithmic else "linear"]
         words.append(f"metric {self._names.index(self.metric) + 1} of {len(self._names)}")
         if chart.left_out:
-            drawn = len(chart.curves)
-            words.append(f"{drawn} of {drawn + chart.left_out} curves; mark some in 2")
+            known = f"{len(chart.curves) + chart.left_out}{'+' * capped}"
+            words.append(f"{len(chart.curves)} of {known} curves; mark some in 2")
+        elif capped:
+            words.append(f"from {_MOST_CASES} of the cases; mark some in 2")
         words.append("reading other runs…" * self._others_due)
         words.append(f"/{self.filter_text}" * bool(self.filter_text))
         title = chart.title + f" ({chart.unit})" * bool(chart.unit)
@@ -136,10 +133,8 @@ class PlotsPane(Pane):
 
     def _median_for(self, run: Run, case: CaseRun) -> list[Series]:
         """The last that is known. A pass over a whole sweep is too long for the UI's thread."""
-        key, version = (
-            (run.id, fleet.unplaced(case), fleet.hardware_of(run, case.nodes)),
-            run.version,
-        )
+        key = (run.id, fleet.unplaced(case), fleet.hardware_of(run, case.nodes))
+        version = run.version
         taken, median = self._medians.get(key, (-1, []))
 
         def done(found: list[Series]) -> None:

@@ -94,6 +94,8 @@ class QueuePane(ListPane[Row]):
         if cluster is not self._cluster:
             self._cluster = cluster
             self._start_over()
+        if not cluster:
+            self.moved()  # the first try at connecting may have failed by now
         if not cluster or self._asking or time.monotonic() < self._due:
             return
         everyone, unfolded, self._asking = self.everyone, self._unfolded, True
