@@ -117,7 +117,7 @@ def medians(turns):
 
 
 def line(what, ours, unit="s", *, target="", met=None, **peers):
-    text = f"{what:<46}{ours:>10.4g} {unit:<3}"
+    text = f"{what:<46}{ours:>10{',' if isinstance(ours, int) else '.4g'}} {unit:<3}"
     for name, value in peers.items():
         text += f"  {name.replace('_', ' ')} {value:.4g} ({value / ours:.2f}x ours)"
     verdict = "" if met is None else f"  [{target}: {'met' if met else 'MISSED'}]"

@@ -33,14 +33,12 @@ def sweeps(bench):
 
 def _console(bench):
     with Screen(bench, HPCCONSOLE, "--screen", "nodes") as screen:
-        line("  console: the map, from its start", screen.wait_for("idle:"))
-    with Screen(bench, HPCCONSOLE, "--screen", "results") as screen:
-        screen.wait_for("bw@")
-        line("    by verdict", screen.press("6", "Verdicts"))
+        line("  console: the map, from its start", screen.wait_for("good:"))
         line("    worst key", max(screen.key_times(2)))
         screen.press("n")
         line("    open a bad node", screen.press("\r", "Earlier runs"))
         screen.wait_for("bad: 3 failed")
         screen.press("\x1b", "Verdicts")
         line("    by metric", screen.press("m", "against the median"))
+        line("    by state", screen.press("v", "idle:"))
         line("    a pair's curve, with the median", screen.press("5", "median of like"))

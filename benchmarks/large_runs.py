@@ -48,9 +48,9 @@ def large_run(bench):
             "export --table metrics --format json",
         )
         line("  compare", bench.ours("compare", _changed_copy(folder), "latest", status=None).wall)
+        line("  rerun of the failed", bench.ours("rerun", status=1).wall)
         _console(bench)
         bench.ours("cancel")
-        line("  rerun of the failed and cancelled", bench.ours("rerun", status=1).wall)
 
 
 def _changed_copy(folder):
@@ -66,7 +66,7 @@ def _console(bench):
     with Screen(bench, HPCCONSOLE) as screen:
         line("  console: Tests, from its start", screen.wait_for("curve:i=1"))
         screen.wait_for("run 2")
-        line("    filter", screen.press("/i=3\r", " of "))
+        line("    filter", screen.press("/i=3\r", "1,111 of "))
         line("    mark all", screen.press("a", "marked"))
     with Screen(bench, HPCCONSOLE, "--screen", "results") as screen:
         line("  console: Results, from its start", screen.wait_for("curve:i=1"))
@@ -75,10 +75,10 @@ def _console(bench):
         line("    Logs", screen.press("4", "16777216"))
         screen.press("2", "curve:i=1")
         line("    failures only", screen.press("F", "curve:i=1000"))
-        screen.press("F", "passed  curve:i=1")
+        screen.press("F", "curve:i=11 ")
         line("    sort", screen.press("s", "curve:i=1000"))
         screen.press("s", "CASE^")
-        line("    filter", screen.press("/i=3\r", " of "))
+        line("    filter", screen.press("/i=3\r", "1,111 of "))
         screen.press("a", "marked")
         line("    rerun the marked", screen.press("r", "Rerunning"))
         keys = screen.key_times(12)

@@ -128,10 +128,11 @@ def _changes(
 ) -> Iterator[Change]:
     series = pair.series
     moves = [outliers.worsening(new, old, series.better) for _, old, new in pair.points]
-    if max(map(abs, moves)) < least:
+    furthest = {(Kind.WORSE, 1): max(moves), (Kind.BETTER, -1): -min(moves)}
+    if not (directions := [way for way, move in furthest.items() if move >= least]):
         return
     step = outliers.last_digit(value for point in pair.points for value in point[1:])
-    for kind, sign in ((Kind.WORSE, 1), (Kind.BETTER, -1)):
+    for kind, sign in directions:
         scores = []
         for (size, old, new), move in zip(pair.points, moves, strict=True):
             common, noise = bands.get(size, (0, 0))
