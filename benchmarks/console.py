@@ -108,7 +108,8 @@ def real_queue(bench):
         turm=lambda: watch(bench, [TURM], "solver"),
         clear=False,
     )
-    line("10,000 jobs on real Slurm: visible", ours.visible, turm=turm.visible)
+    what, met = "10,000 jobs on real Slurm: visible", ours.visible <= 1.5 * turm.visible
+    line(what, ours.visible, turm=turm.visible, target="within 1.5x", met=met)
     line("  worst key", ours.worst_key)
 
 
