@@ -103,3 +103,4 @@ class User:
             summary = Path(folder, "summary.json")
             if not summary.exists() or not json.loads(summary.read_text())["finished"]:
                 self("cancel", folder.name, status=None)
+        (self.home / "go").touch()  # frees a waiting command whose runner the test has killed
