@@ -57,7 +57,7 @@ class Bench:
             _, result, usage = os.wait4(process.pid, 0)
             wall = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(result)
-        assert status in (None, process.returncode), (self.folder / "printed").read_text()[-2000:]
+        assert process.returncode == status, (self.folder / "printed").read_text()[-2000:]
         return Timing(wall, usage.ru_utime + usage.ru_stime)
 
     def ours(self, *words, **options):

@@ -47,7 +47,7 @@ def large_run(bench):
             "export --table metrics",
             "export --table metrics --format json",
         )
-        line("  compare", bench.ours("compare", _changed_copy(folder), "latest", status=None).wall)
+        line("  compare", bench.ours("compare", _changed_copy(folder), "latest", status=1).wall)
         line("  rerun of the failed", bench.ours("rerun", status=1).wall)
         _console(bench)
         bench.ours("cancel")

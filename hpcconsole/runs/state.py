@@ -107,8 +107,7 @@ class Run:
             self.counts[before] -= 1
 
     def _attach(self, step: Step, job: Job, task: int) -> None:
-        if step.job:
-            self._release(step)
+        self._release(step)
         step.job, step.task = job, task
         job.live.setdefault(task, {})[step] = None
         self.jobs_out[job.token] = job

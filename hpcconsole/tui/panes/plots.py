@@ -93,10 +93,8 @@ class PlotsPane(Pane):
             self.metric = self.metric if self.metric in (s.metric for s in own) else own[0].metric
         if self.metric not in self._names and self._names:
             self.metric = self._names[0]
-        ids = [
-            case.id for case in cases if any(s.metric == self.metric for s in self._metrics(case))
-        ]
         if self._trend:
+            ids = [label for label, own in measured if any(s.metric == self.metric for s in own)]
             past = [(other.created, curves.measured_in(other, ids)) for other in self._others]
             chart = curves.trend_of(
                 [*past[::-1], (run.created, measured)], self.metric, self._trend_size
