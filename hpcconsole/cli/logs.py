@@ -64,8 +64,8 @@ def _of_job(args: Namespace) -> int:
 
         def pause() -> None:
             time.sleep(0.5)
-            rows = cluster.poll(time.monotonic() - 10).listing.rows
-            log.growing = any(row.startswith(queue.family(job.id)) for row in rows)
+            listing = cluster.poll(time.monotonic() - 10).listing
+            log.growing = bool(queue.named(listing, queue.family(job.id)))
 
         _print(log, args, pause)
     return 0

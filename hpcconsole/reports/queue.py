@@ -40,11 +40,14 @@ def members(listing: Listing, row: Row) -> list[QueueJob]:
     return [listing.job(text) for text in ([row] if isinstance(row, str) else row)]
 
 
-def find(listing: Listing, job_id: str) -> list[QueueJob]:
+def named(listing: Listing, job_id: str) -> list[QueueJob]:
     """A job, or all of an array. A PBS id may be given without its server."""
     candidates = (listing.job(row) for row in listing.rows if row.startswith(family(job_id)))
-    jobs = [j for j in candidates if job_id in (j.id, family(j.id), j.id.partition(".")[0])]
-    if not jobs:
+    return [j for j in candidates if job_id in (j.id, family(j.id), j.id.partition(".")[0])]
+
+
+def find(listing: Listing, job_id: str) -> list[QueueJob]:
+    if not (jobs := named(listing, job_id)):
         raise BadInput(f"Job {job_id} is not in the queue, or is not yours.")
     return jobs
 

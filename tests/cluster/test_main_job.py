@@ -194,6 +194,8 @@ def test_doctor_tries_real_jobs_and_explains_the_wrong_pmi(remote, with_osu):
 
 def test_another_jobs_output_is_followed_until_that_job_ends(slurm, lab):
     job = lab("sbatch", "--parsable", "-o", slurm.home / "log", "--wrap=echo a; sleep 3; echo b")
+    # A job whose id only begins the same must not keep it waiting.
+    slurm.stand_in("squeue", rf"""$real "$@"; f=${{*: -1}}; echo "${{f:9:6}}{job}0" """)
     assert slurm("logs", "--job", job, "-f").stdout == "a\nb\n"
 
 
