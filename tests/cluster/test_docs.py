@@ -31,7 +31,7 @@ def test_a_pages_commands_run(with_osu, page):
 
 
 def test_the_example_tests_pass(with_osu):
-    examples = [b for page in ("README.md", "tests.md") for b in blocks(page, "toml")]
+    examples = [b for page in ("README.md", "tests.md", "osu.md") for b in blocks(page, "toml")]
     with_osu("run", "--tests", with_osu.write("examples.toml", "".join(examples)))
     assert set(with_osu.statuses().values()) == {"passed"}
 
@@ -42,11 +42,11 @@ def test_the_example_config_loads(user):
 
 
 @pytest.mark.parametrize(
-    ("page", "words"),
+    ("pages", "words"),
     [
         ("first-run.md", COMMANDS),
         ("clusters.md", config.KEYS),
-        ("tests.md", known_keys()),
+        ("tests.md osu.md", known_keys()),
         ("builtins.md", [name for name in BUILT_IN if not name.startswith("pbs.")]),
         (
             "keys.md",
@@ -55,8 +55,9 @@ def test_the_example_config_loads(user):
     ],
     ids=["commands", "settings", "test keys", "built-ins", "keys"],
 )
-def test_a_reference_leaves_nothing_out(page, words):
-    assert [word for word in words if word not in TEXTS[page]] == []
+def test_a_reference_leaves_nothing_out(pages, words):
+    text = "".join(TEXTS[page] for page in pages.split())
+    assert [word for word in words if word not in text] == []
 
 
 def test_every_link_leads_somewhere():
