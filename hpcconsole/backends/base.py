@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from hpcconsole.backends.listing import Listing, QueueJob
-from hpcconsole.backends.model import Partition, Request, Seen, Submitted, Target
+from hpcconsole.backends.model import Node, Partition, Request, Seen, Submitted, Target
 from hpcconsole.base.errors import Unreachable
 from hpcconsole.shell.protocol import Reply, Shell
 
@@ -105,6 +105,22 @@ class Backend(ABC):
     @abstractmethod
     def drain_command(nodes: Sequence[str], reason: str) -> str:
         """For the user to run. We never do."""
+
+    def largest_array(self, parts: Sequence[Resources], settings: Settings) -> int:
+        """How many tasks one submission of such jobs may hold."""
+        return self.max_array
+
+    def lacks(self, node: Node, wants: Resources, settings: Settings) -> str:
+        """What a request names and the node does not have, such as "the feature ib", or nothing.
+
+        A sweep leaves such a node out. It covers constraints and generic resources.
+        """
+        return ""
+
+    @staticmethod
+    def is_elsewhere(job_id: str) -> bool:
+        """Whether another cluster or server holds the job, so that only its id can find it."""
+        return ";" in job_id
 
     def explain(self, reason: str) -> str:
         """A pending reason in plain words."""

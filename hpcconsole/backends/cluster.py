@@ -41,7 +41,7 @@ class Cluster:
     def poll(self, newer_than: float, job_ids: Sequence[str] = (), where: str = "job") -> Poll:
         """A poll begun after a moment on the monotonic clock: the last one, if it was."""
         with self._lock:
-            elsewhere = any(";" in job_id for job_id in job_ids)
+            elsewhere = any(map(self.backend_for(where).is_elsewhere, job_ids))
             if elsewhere or self.polled_at(where) <= newer_than:
                 began = time.monotonic()
                 self._polls[where] = (began, self.backend_for(where).poll(job_ids))

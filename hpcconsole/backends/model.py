@@ -69,6 +69,8 @@ class JobState(StrEnum):
     OUT_OF_MEMORY = "out of memory"
     NODE_FAIL = "node failure"
     PREEMPTED = "preempted"
+    REFUSED = "refused"
+    """A node's prolog or health check would not let it start."""
     NOT_LAUNCHED = "not launched"
     """The script never got going."""
 
@@ -88,7 +90,7 @@ class Seen:
     """Empty for a job that is no array."""
     state: JobState
     reason: str = ""
-    """In plain words."""
+    """Why it waits, or why it was refused or preempted, in plain words."""
     hopeless: bool = False
     """It is pending, and can never run as it was asked for."""
     nodes: str = ""
@@ -119,6 +121,10 @@ class Node:
     idle: bool = True
     unusable: str = ""
     """Why no job of ours can start there."""
+    asleep: bool = False
+    """It is powered down until a job asks for it, which can cost money."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """Resources that are no amounts, such as PBS's model=milan."""
 
     @property
     def hardware(self) -> str:
@@ -134,6 +140,8 @@ class Partition:
     max_time: int | None = None
     others: tuple[str, ...] = ()
     """Every partition's name."""
+    closed: str = ""
+    """Why no job can start in it, whatever state its nodes are in."""
 
     @cached_property
     def by_name(self) -> dict[str, Node]:

@@ -179,7 +179,8 @@ class Planner:
         open_arrays: dict[Shape, tuple[list[Task], int]] = {}
         for task in tasks:
             alone = task.spec.stages or task.spec.components or task.shape.hosts
-            most = 1 if alone else self.cluster.backend_for(task.shape.where).max_array
+            backend = self.cluster.backend_for(task.shape.where)
+            most = 1 if alone else backend.largest_array(task.shape.parts, self.run.settings)
             weight = sum(map(self._weight, task.steps))
             array, total = open_arrays.get(task.shape, ([], 0))
             if alone or not array or len(array) >= most or total + weight > _SCRIPT_BYTES:

@@ -50,6 +50,8 @@ def by_scheduler(context: Context, step: Step, seen: Seen | None) -> Verdict | N
             return Verdict(Status.ERROR, reason, verdict.NODE_FAILURE)
         case JobState.PREEMPTED:
             return Verdict(Status.ERROR, f"{job} was preempted")
+        case JobState.REFUSED:
+            return Verdict(Status.ERROR, f"{job} was not let onto its node: {seen.reason}")
         case JobState.PENDING:
             return Verdict(Status.ERROR, f"{job} was interrupted and requeued")
     return None

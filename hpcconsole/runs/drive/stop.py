@@ -122,7 +122,8 @@ class Stopper:
         for job, chosen in tasks.items():
             if chosen.issuperset(job.live):
                 # By name, which takes any duplicate too, unless the id says which cluster.
-                targets[job.where].append(Target(job.name, job.id * (";" in job.id)))
+                elsewhere = self._context.cluster.backend_for(job.where).is_elsewhere(job.id)
+                targets[job.where].append(Target(job.name, job.id if elsewhere else ""))
             elif job.id:
                 targets[job.where].append(Target(job.name, job.id, tuple(sorted(chosen))))
         for where, batch in targets.items():
