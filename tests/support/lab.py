@@ -3,34 +3,59 @@
 import os
 import signal
 import subprocess
+import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.support.tools import free_ports, need, until
+from tests.support.tools import SLURM_ROOT, free_ports, need, until
 
 SCRIPT = Path(__file__).parents[1] / "lab" / "slurm-lab"
+EAGER = os.environ.get("HPCCONSOLE_TEST_EAGER") != "0"
+
+
+def slurm_version():
+    """The release that labs run, such as (24, 11)."""
+    need("slurmd")
+    number = subprocess.check_output(["slurmd", "-V"], text=True).split()[-1]
+    return tuple(map(int, number.split(".")[:2]))
 
 
 class Lab:
-    def __init__(self, nodes=4, extra="", accounting=False):
+    """The Slurm that HPCCONSOLE_TEST_SLURM names, or else the system's.
+
+    `extra` is more lines for slurm.conf, and `leaf` the nodes on a leaf switch. An eager lab starts
+    jobs at once; any other has Slurm's default scheduler settings.
+    """
+
+    def __init__(self, nodes=4, extra="", accounting=False, leaf=0, eager=EAGER):
         need("slurmctld", "slurmd", "sbatch", "munged", "sshd", "ssh")
         if accounting:
             need("slurmdbd", "mariadbd")
+        self.version = slurm_version()
         port = free_ports(nodes + 8)
-        self.folder = Path(f"/tmp/slurm-lab-{os.getuid()}-{port}")
+        self.folder = Path(tempfile.mkdtemp(prefix="slurm-lab-", dir="/tmp"))  # sockets: keep short
+        self.folder.chmod(0o755)
         self._settings = {
             "SLURM_LAB_PORT": str(port),
             "SLURM_LAB_DIR": str(self.folder),
             "SLURM_LAB_NODES": str(nodes),
             "SLURM_LAB_EXTRA": extra,
             "SLURM_LAB_ACCT": str(int(accounting)),
+            "SLURM_LAB_LEAF": str(leaf),
+            "SLURM_LAB_EAGER": str(int(eager)),
+            "SLURM_LAB_ROOT": SLURM_ROOT,
         }
         self.env = dict(word.split("=", 1) for word in self.control("env").split()[1:])
+        self.env.pop("PATH", None)  # ours has this Slurm already, and a user's has stand-ins too
         self.ssh_config = self.env["SLURM_LAB_SSH_CONFIG"]
         self.ssh_port = port + 7
 
     def __enter__(self):
-        self.control("up")
+        try:
+            self.control("up")
+        except BaseException:
+            self.control("down")
+            raise
         return self
 
     def __exit__(self, *_):

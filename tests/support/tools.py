@@ -9,6 +9,13 @@ import time
 import pytest
 
 os.environ["PATH"] += ":/usr/sbin"
+if SLURM_ROOT := os.environ.get("HPCCONSOLE_TEST_SLURM", ""):
+    os.environ["PATH"] = f"{SLURM_ROOT}/bin:{os.environ['PATH']}"
+
+_PORTS = range(20000, 32000)  # below those that the kernel hands out
+_BLOCK = 100
+_claims = []
+_unused_ports = []
 
 
 def need(*programs):
@@ -45,10 +52,30 @@ def until(condition, seconds=60):
 
 
 def free_ports(count):
-    """The first of so many free loopback ports, below the range that the kernel hands out."""
-    for first in range(20000 + os.getpid() % 100 * 100, 32000, 100):
-        if all(_is_free(port) for port in range(first, first + count)):
-            return first
+    """The first of so many free loopback ports, which no other test process is given."""
+    assert count <= _BLOCK
+    while True:
+        if len(_unused_ports) < count:
+            _unused_ports[:] = _claim_block()
+        ports = _unused_ports[:count]
+        del _unused_ports[:count]
+        if all(map(_is_free, ports)):
+            return ports[0]
+
+
+def _claim_block():
+    """A block of TCP ports belongs to the process that holds its first number as a UDP port.
+
+    Unlike a lock file, that works between users and leaves nothing behind.
+    """
+    claim = socket.socket(type=socket.SOCK_DGRAM)
+    for first in _PORTS[::_BLOCK]:
+        try:
+            claim.bind(("127.0.0.1", first))
+        except OSError:
+            continue
+        _claims.append(claim)
+        return range(first, first + _BLOCK)
     raise RuntimeError("no free ports")
 
 
