@@ -5,6 +5,7 @@ import shutil
 import socket
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +30,15 @@ def missing(why):
     if os.environ.get("CI"):
         pytest.fail(why)
     pytest.skip(why)
+
+
+def shared(name):
+    """A path in the folder of other people's data that may lie beside the checkout."""
+    beside = Path(__file__).parents[3] / "shared"
+    path = Path(os.environ.get("HPCCONSOLE_TEST_SHARED", beside), name)
+    if not path.exists():
+        pytest.skip(f"../shared/{name} is absent", allow_module_level=True)
+    return path
 
 
 def with_peak(path):
