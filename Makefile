@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SHELLCHECK := $(or $(shell command -v shellcheck),@echo shellcheck is not installed. Not checked:)
 
 .PHONY: run test lint bench clean
 
@@ -7,13 +8,14 @@ run: .venv/ready
 	@$(BIN)/hpcconsole $(ARGS)
 
 test: .venv/ready-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist loadgroup $(ARGS)
 
 lint: .venv/ready-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(SHELLCHECK) .ci/* tests/lab/*
 
 bench: .venv/ready-dev
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -8,6 +8,8 @@ from tests.support.lab import Lab
 from tests.support.tools import missing
 from tests.support.user import User
 
+pytest_plugins = ["tests.support.parallel", "tests.support.skips"]
+
 
 @pytest.fixture(autouse=True)
 def own_folders(tmp_path, monkeypatch):
@@ -30,6 +32,13 @@ def user(tmp_path):
 @pytest.fixture(scope="session")
 def lab():
     with Lab() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def default_lab():
+    """With Slurm's default scheduler settings, as a real site has them."""
+    with Lab(eager=False) as running:
         yield running
 
 

@@ -8,6 +8,11 @@ from tests.support.tools import need
 QUICK = ("--set", "iterations=2", "--set", "warmup=1", "--set", "message_size=4:16")
 
 
+@pytest.fixture
+def lab(default_lab):
+    return default_lab
+
+
 def test_the_smoke_scheduler_and_node_suites_pass(slurm):
     need("cc")
     names = (

@@ -7,11 +7,20 @@ import pytest
 from tests.support.tools import until
 
 PIPES = ("subprocess", "paramiko", "openssh")
+BACKENDS = {"local": pytest.mark.other_backend, "slurm": (), "pbs": pytest.mark.other_backend}
+
+
+@pytest.fixture
+def lab(default_lab):
+    return default_lab
 
 
 @pytest.fixture(
-    params=[(backend, pipe) for backend in ("local", "slurm", "pbs") for pipe in PIPES],
-    ids="-".join,
+    params=[
+        pytest.param((backend, pipe), id=f"{backend}-{pipe}", marks=marks)
+        for backend, marks in BACKENDS.items()
+        for pipe in PIPES
+    ]
 )
 def anyone(request):
     backend, pipe = request.param

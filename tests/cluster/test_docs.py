@@ -18,6 +18,11 @@ TEXTS = {name: path.read_text() for name, path in PAGES.items()}
 BUILT_IN = load([BUILTIN]).given
 
 
+@pytest.fixture
+def lab(default_lab):
+    return default_lab
+
+
 def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", TEXTS[page])
 

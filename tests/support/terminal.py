@@ -7,12 +7,14 @@ import sys
 
 from tests.support.tools import need, until
 
+HPCCONSOLE = (sys.executable, "-m", "hpcconsole")
+
 
 class Terminal:
-    def __init__(self, user, *words, size=(80, 24), env=()):
+    def __init__(self, user, *words, size=(80, 24), env=(), program=HPCCONSOLE):
         need("tmux")
         self._tmux = ["tmux", "-u", "-f", "/dev/null", "-L", f"test-{os.urandom(4).hex()}"]
-        command = shlex.join(["env", *env, sys.executable, "-m", "hpcconsole", *map(str, words)])
+        command = shlex.join(map(str, ["env", *env, *program, *words]))
         script = f'trap : INT; {command}; echo "exit status $?"; sleep 600'
         subprocess.run(
             [

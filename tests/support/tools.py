@@ -19,6 +19,10 @@ _claims = []
 _unused_ports = []
 
 
+class Missing(pytest.skip.Exception):
+    """A skip for want of something that .ci/run provides."""
+
+
 def need(*programs):
     for program in programs:
         if not shutil.which(program):
@@ -26,10 +30,10 @@ def need(*programs):
 
 
 def missing(why):
-    """A skip on a developer's machine, and a failure in CI, which installs everything."""
-    if os.environ.get("CI"):
+    """A skip on a developer's machine, and a failure under .ci/run, which installs everything."""
+    if os.environ.get("HPCCONSOLE_TEST_STRICT"):
         pytest.fail(why)
-    pytest.skip(why)
+    raise Missing(why, allow_module_level=True)
 
 
 def shared(name):
