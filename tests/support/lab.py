@@ -1,13 +1,14 @@
 """A real Slurm and sshd on loopback, through tests/lab/slurm-lab."""
 
 import os
+import pwd
 import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.support.tools import SLURM_ROOT, free_ports, need, until
+from tests.support.tools import SLURM_ROOT, free_ports, missing, need, until
 
 SCRIPT = Path(__file__).parents[1] / "lab" / "slurm-lab"
 EAGER = os.environ.get("HPCCONSOLE_TEST_EAGER") != "0"
@@ -20,6 +21,14 @@ def slurm_version():
     return tuple(map(int, number.split(".")[:2]))
 
 
+def _can_log_in():
+    try:
+        shell = pwd.getpwuid(os.getuid()).pw_shell
+    except KeyError:
+        return False
+    return Path(shell).name not in ("nologin", "false")
+
+
 class Lab:
     """The Slurm that HPCCONSOLE_TEST_SLURM names, or else the system's.
 
@@ -28,9 +37,11 @@ class Lab:
     """
 
     def __init__(self, nodes=4, extra="", accounting=False, leaf=0, eager=EAGER):
-        need("slurmctld", "slurmd", "sbatch", "munged", "sshd", "ssh")
+        need("slurmctld", "slurmd", "sbatch", "munged", "munge", "sshd", "ssh", "ssh-keygen")
+        if not _can_log_in():
+            missing("the lab's sshd needs an account with a login shell")
         if accounting:
-            need("slurmdbd", "mariadbd")
+            need("slurmdbd", "mariadbd", "mariadb-install-db", "mariadb-admin")
         self.version = slurm_version()
         port = free_ports(nodes + 8)
         self.folder = Path(tempfile.mkdtemp(prefix="slurm-lab-", dir="/tmp"))  # sockets: keep short
@@ -69,6 +80,10 @@ class Lab:
         """Runs one of Slurm's commands."""
         env = os.environ | self.env
         return subprocess.check_output(argv, env=env, text=True, errors="replace").strip()
+
+    def need_pmix(self):
+        if "pmix_v" not in self("sh", "-c", "srun --mpi=list 2>&1"):
+            missing("this Slurm has no PMIx")
 
     def jobs(self, layout="%i", states="PD,R,CG"):
         return self("squeue", "-h", "-r", "-t", states, "-o", layout).splitlines()

@@ -4,13 +4,11 @@ from collections import Counter
 
 import pytest
 
-from tests.support.tools import Missing
-
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(call):
     report = yield
-    report.runs_in_ci = bool(call.excinfo and call.excinfo.errisinstance(Missing))
+    report.runs_in_ci = bool(call.excinfo) and hasattr(call.excinfo.value, "runs_in_ci")
     return report
 
 

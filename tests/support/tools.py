@@ -19,10 +19,6 @@ _claims = []
 _unused_ports = []
 
 
-class Missing(pytest.skip.Exception):
-    """A skip for want of something that .ci/run provides."""
-
-
 def need(*programs):
     for program in programs:
         if not shutil.which(program):
@@ -33,7 +29,9 @@ def missing(why):
     """A skip on a developer's machine, and a failure under .ci/run, which installs everything."""
     if os.environ.get("HPCCONSOLE_TEST_STRICT"):
         pytest.fail(why)
-    raise Missing(why, allow_module_level=True)
+    skip = pytest.skip.Exception(why, allow_module_level=True)
+    skip.runs_in_ci = True  # for the closing summary
+    raise skip
 
 
 def shared(name):

@@ -44,7 +44,7 @@ class User:
     def stand_in(self, name, body):
         """Puts a script ahead of a real program, here and in jobs. $real is the real one."""
         folder = self.home / "bin"
-        real = f"real=$(PATH=${{PATH//{shlex.quote(str(folder))}:}} type -P {name})"
+        real = f'real=$(own={shlex.quote(str(folder))}; PATH=${{PATH//"$own:"}}; type -P {name})'
         body = textwrap.dedent(body).replace("HERE", str(self.home))
         self.write(f"bin/{name}", f"#!/bin/bash\n{real}\n{body}\n").chmod(0o755)
         self.env["PATH"] = f"{folder}:{os.environ['PATH']}"
