@@ -233,6 +233,7 @@ def export(parser: Parser) -> None:
     add("--format", type=str.lower, choices=formats, help="left out: by the file's name, or csv")
     add("--table", type=str.lower, choices=("results", "metrics"), default="results")
     parser.flag("--all-attempts", "earlier attempts and retests too")
+    parser.flag("--keep-secrets", "leave in the values of env and setup, and anything secret")
     add("-o", "--output", type=Path, metavar="FILE", help="left out: stdout")
 
 

@@ -24,7 +24,7 @@ from hpcconsole.runs.state import Event
 _DEFINITION = Definition("imported", "import", "", {})
 
 
-def import_files(files: Sequence[Path]) -> Path:
+def import_files(files: Sequence[Path], cluster: str = "") -> Path:
     files = list(dict.fromkeys(file.absolute() for file in files))
     names = [file.name for file in files]
     if len(set(names)) < len(names):  # with as much of their folders as tells them apart
@@ -33,7 +33,7 @@ def import_files(files: Sequence[Path]) -> Path:
     rows = [{"id": case_id("import", p), "params": p, "definition": "imported"} for p in params]
     run_id = store.new_id()
     options = Options(title=f"import of {count(len(files), 'file')}")
-    with store.creating(run_id, Settings(), options) as (_, journal):
+    with store.creating(run_id, Settings(name=cluster), options) as (_, journal):
         journal.add({"e": "definition", **asdict(_DEFINITION)})
         journal.add({"e": "cases", "at": time.time(), "cases": rows})
         for index, file in enumerate(files):
