@@ -5,17 +5,19 @@ from __future__ import annotations
 import time
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hpcconsole import config
-from hpcconsole.base.errors import BadInput, Unreachable, did_you_mean
+from hpcconsole.base.errors import BadInput, Problem, Unreachable, describe, did_you_mean
 from hpcconsole.cli import terminal
 
 if TYPE_CHECKING:
     from hpcconsole.backends.cluster import Cluster, Clusters
     from hpcconsole.catalog.load import Catalog
+    from hpcconsole.runs.lookup import Scope
     from hpcconsole.runs.model import CaseRun
     from hpcconsole.runs.state import Run
     from hpcconsole.runs.store import Stored
@@ -53,21 +55,34 @@ def connected(args: Namespace) -> Iterator[Cluster]:
         yield clusters.get(settings, ask=True)
 
 
-def open_run(name: str | None) -> Stored:
+def scope_of(args: Namespace) -> Scope:
+    from hpcconsole.runs.lookup import Scope
+
+    return Scope.of(args.cluster, args.ssh)
+
+
+def open_run(args: Namespace, name: str | None) -> Stored:
+    return caught_up(scope_of(args).find(name))
+
+
+def caught_up(folder: Path) -> Stored:
     """A run as it is now: with no driver at work, the records that its jobs left are read first."""
-    from hpcconsole.runs import store
     from hpcconsole.runs.follow import Follower
+    from hpcconsole.runs.store import Stored
 
     with connections(may_ask=False) as clusters:
-        follower = Follower(store.Stored(store.find(name)), clusters, submits=False)
+        follower = Follower(Stored(folder), clusters, submits=False)
         try:
             with follower:
                 while follower.wants_a_driver or (follower.driving and not follower.settled):
                     time.sleep(min(follower.step(), 0.01))
                     if follower.run.stale:
                         break
-        except Unreachable as error:
+        except (Unreachable, BadInput) as error:
             terminal.warn(f"Showing what is stored; `hpcconsole wait` catches up. {error}")
+        except OSError as error:
+            terminal.warn(f"Showing what is stored, since no more can be: {describe(error)}.")
+            return Stored(folder)  # without what could not be written
     return follower.stored
 
 
@@ -95,13 +110,17 @@ def find_case(run: Run, pattern: str | None) -> CaseRun:
     return matches[0]
 
 
-def run_and_case(args: Namespace) -> tuple[str | None, str | None]:
-    """A lone word that names no run is a case of the latest."""
-    from hpcconsole.runs import store
+def run_and_case(args: Namespace) -> tuple[Stored, str | None]:
+    """A lone word is a run's id or name, or else a case of the latest, or else part of an id."""
+    scope = scope_of(args)
+    if args.case or not args.run or scope.is_a_name(args.run):
+        return caught_up(scope.find(args.run)), args.case
+    if not scope.ids_with(args.run):
+        return caught_up(scope.find(None)), args.run
+    with suppress(Problem):
+        from hpcconsole.runs.store import Stored
 
-    if args.run and not args.case and not args.run[0].isdigit():
-        try:
-            store.find(args.run)
-        except BadInput:
-            return None, args.run
-    return args.run, args.case
+        latest = Stored(scope.find(None))
+        if any(args.run in (case.id, case.test) for case in latest.run.cases):
+            return caught_up(latest.folder), args.run
+    return caught_up(scope.find(args.run)), None

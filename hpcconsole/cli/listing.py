@@ -36,17 +36,16 @@ def cases(args: Namespace) -> int:
 
 def runs(args: Namespace) -> int:
     from hpcconsole.reports.tables import iso
-    from hpcconsole.results.status import tally
-    from hpcconsole.runs import store
 
-    summaries = list(store.summaries())
+    scope = common.scope_of(args)
+    summaries = list(scope.summaries())
     if args.json:
         say_json_list(vars(each) | {"created": iso(each.created)} for each in summaries)
     elif not summaries:
-        warn("There are no runs yet. Start one with `hpcconsole run`.")
+        warn(scope.no_runs)
     else:
         rows = [
-            (each.id, format_moment(each.created), each.place, tally(each.counts), each.caption)
+            (each.id, format_moment(each.created), each.place, each.outcome, each.caption)
             for each in summaries
         ]
         say_table([("RUN", "STARTED", "CLUSTER", "CASES", "TESTS"), *rows])

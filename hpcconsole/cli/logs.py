@@ -19,8 +19,7 @@ _CHUNK = 4 << 20
 def logs(args: Namespace) -> int:
     if args.job:
         return _of_job(args)
-    name, pattern = common.run_and_case(args)
-    stored = common.open_run(name)
+    stored, pattern = common.run_and_case(args)
     with common.connections() as clusters, Follower(stored, clusters) as follower:
         run = follower.run
         case = common.find_case(run, pattern)

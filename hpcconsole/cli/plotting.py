@@ -12,7 +12,7 @@ from hpcconsole.reports import curves
 from hpcconsole.reports.curves import MOST_CURVES, Chart, Measured
 from hpcconsole.reports.plot import MARKERS, draw
 from hpcconsole.results.status import Status
-from hpcconsole.runs import history
+from hpcconsole.runs import history, lookup
 from hpcconsole.runs.model import CaseRun
 from hpcconsole.runs.state import Run
 
@@ -20,7 +20,7 @@ _COLOURS = ("cyan", "orange", "green", "magenta", "blue", "red")
 
 
 def plot(args: Namespace) -> int:
-    run = common.open_run(args.run).run
+    run = common.open_run(args, args.run).run
     cases = (
         common.find_cases(run, args.case) if args.case else [c for c in run.cases if not c.retest]
     )
@@ -42,7 +42,7 @@ def plot(args: Namespace) -> int:
         past = [(each.created, curves.measured_in(each, ids)) for each in earlier][::-1]
         charts = [curves.trend_of([*past, (run.created, measured)], n, args.size) for n in wanted]
     else:
-        others = [common.open_run(name).run for name in args.others]
+        others = [common.caught_up(lookup.beside(run, name)).run for name in args.others]
         for other in others:
             if other.by_id.keys().isdisjoint(ids):
                 warn(f"Run {other.id} has none of these cases. Cases match by their whole ids.")

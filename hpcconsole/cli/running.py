@@ -120,7 +120,7 @@ def _picked_up(stored: Stored, clusters: Clusters) -> Follower:
 
 
 def wait(args: Namespace) -> int:
-    stored = Stored(store.find(args.run))
+    stored = Stored(common.scope_of(args).find(args.run))
     with common.connections(may_ask=not args.background) as clusters:
         if args.background:
             return progress.follow_silently(Follower(stored, clusters))
@@ -128,7 +128,7 @@ def wait(args: Namespace) -> int:
 
 
 def rerun(args: Namespace) -> int:
-    stored = common.open_run(args.run)
+    stored = common.open_run(args, args.run)
     run = stored.run
     again = Rerun(
         run, common.find_cases(run, args.case) if args.case else failed_cases(run), args.tests
@@ -155,7 +155,7 @@ def rerun(args: Namespace) -> int:
 
 
 def cancel(args: Namespace) -> int:
-    stored = Stored(store.find(args.run))
+    stored = Stored(common.scope_of(args).find(args.run))
     with common.connections() as clusters, _picked_up(stored, clusters) as follower:
         run = follower.run
         chosen = common.find_cases(run, args.case) if args.case else run.cases

@@ -4,6 +4,7 @@ import json
 import re
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -118,9 +119,10 @@ def complete(parser: ArgumentParser) -> None:
             if action.dest == "selectors":
                 return list(load(parsed_args.tests).tests)
             if action.dest in ("run", "old", "new", "others"):
-                return ["latest", "baseline", *store.ids()[:50]]
+                return ["latest", "baseline", *islice(common.scope_of(parsed_args).ids(), 50)]
             if action.dest == "case":
-                return list(store.Stored(store.find(parsed_args.run)).run.by_id)[:1000]
+                folder = common.scope_of(parsed_args).find(parsed_args.run)
+                return list(store.Stored(folder).run.by_id)[:1000]
             if action.dest == "cluster":
                 return list(config.read_clusters()[1])
         return list(FilesCompleter()(**rest))

@@ -4,22 +4,25 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from hpcconsole.base import hostlist
+from hpcconsole.base.errors import BadInput
 from hpcconsole.cli import common
 from hpcconsole.cli.terminal import say, say_json, say_status, say_table, warn
 from hpcconsole.reports import summary, tables
+from hpcconsole.reports.standing import Standing
 from hpcconsole.results.status import BAD
-from hpcconsole.runs import store
+from hpcconsole.runs import lookup, store
 from hpcconsole.runs.model import CaseRun
+from hpcconsole.runs.shareable import Shareable
 from hpcconsole.runs.state import Run
 
 
 def show(args: Namespace) -> int:
-    name, pattern = common.run_and_case(args)
-    run = common.open_run(name).run
+    stored, pattern = common.run_and_case(args)
+    run = stored.run
     cases = common.find_cases(run, [pattern]) if pattern else [c for c in run.cases if not c.retest]
     cases = [case for case in cases if case.status in BAD or not args.failures]
     if args.json:
-        _show_json(run, cases)
+        _show_json(stored, cases)
     elif pattern and len(cases) == 1:
         say_status(cases[0].status, cases[0].id)
         for _, line in summary.account(run, cases[0], cases[0].last):
@@ -33,8 +36,11 @@ def show(args: Namespace) -> int:
     return 0
 
 
-def _show_json(run: Run, cases: list[CaseRun]) -> None:
-    names = tables.COLUMNS["results"].split()
+def _show_json(stored: store.Stored, cases: list[CaseRun]) -> None:
+    run, names = stored.run, tables.COLUMNS["results"].split()
+    # Like the rest of `show`, it is for the user's own eyes, and its ids are the ones to type.
+    unmasked, standing = Shareable(stored, keep_secrets=True), Standing(run)
+    rows = (tables.result_row(unmasked, standing, case.last) for case in cases)
     say_json(
         {
             "run": run.id,
@@ -45,39 +51,56 @@ def _show_json(run: Run, cases: list[CaseRun]) -> None:
             "counts": +run.counts,
             "nodes": asdict(run.findings) if run.hardware else None,
             "facts": {name: sorted(values) for name, values in run.facts.items()},
-            "cases": [dict(zip(names, tables.result_row(run, c.last), strict=True)) for c in cases],
+            "cases": [dict(zip(names, row, strict=True)) for row in rows],
         }
     )
 
 
 def suspects(args: Namespace) -> int:
-    run = common.open_run(args.run).run
-    found = run.findings
+    run = common.open_run(args, args.run).run
+    if not run.hardware:
+        raise BadInput(
+            f"Run {run.id} is no sweep, so it judges no node. "
+            "Try `hpcconsole run TEST --each node`, or `--each pair`."
+        )
+    found, doubt = run.findings, _why_the_list_may_mislead(run)
+    if doubt:
+        warn(doubt)
     if args.json:
-        say_json(asdict(found))
-        return 0
+        say_json(asdict(found) | {"finished": run.finished})
+        return 1 if doubt else 0
     if found.bad_nodes:
         say(hostlist.fold(found.bad_nodes))
     for kind, accused in (("node", found.bad_nodes), ("link", found.bad_links)):
         for name, evidence in accused.items():
             warn("\n  ".join([f"Bad {kind} {name.replace(',', ' <-> ')}:", *evidence]))
-    if not run.hardware:
-        warn(f"Run {run.id} is no sweep. Try `hpcconsole run TEST --each node`, or `--each pair`.")
-    elif not run.finished:
-        warn(f"Run {run.id} has not ended, so this may change.")
     for line in summary.conclusions(run):
         warn(line)
     if drain := summary.drain_command(run):
         warn(f"To take them out of service (this was not run):\n  {drain}")
-    return 0
+    return 1 if doubt else 0
+
+
+def _why_the_list_may_mislead(run: Run) -> str:
+    """A script takes an empty list and exit status 0 to mean that every node is healthy."""
+    found = run.findings
+    if not run.finished:
+        return f"Run {run.id} has not ended, so this may change."
+    excused = run.options.allow_untested and found.good
+    if found.untested and not (found.bad_nodes or excused):
+        return "No node was found bad, but not every node was tested."
+    return ""
 
 
 def compare(args: Namespace) -> int:
     from hpcconsole.reports.changes import Comparison
 
-    new = common.open_run(args.new).run
-    own = store.baselines(new) if args.old == "baseline" else []
-    old = common.open_run(own[0].id if own else args.old).run
+    if args.new == "baseline":
+        old = common.open_run(args, args.old).run
+        new = common.caught_up(lookup.beside(old, args.new)).run
+    else:
+        new = common.open_run(args, args.new).run
+        old = common.caught_up(lookup.beside(new, args.old)).run
     comparison = Comparison(old, new, args.threshold)
     if args.json:
         facts = [dict(zip(("fact", "old", "new"), row, strict=True)) for row in comparison.facts]
@@ -88,4 +111,4 @@ def compare(args: Namespace) -> int:
             say_table([comparison.HEADINGS, *map(comparison.cells, comparison.changes)])
         for line in comparison.conclusions():
             say(line)
-    return int(comparison.regressed)
+    return 1 if comparison.regressed or not new.finished else 0

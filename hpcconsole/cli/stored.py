@@ -14,23 +14,25 @@ from hpcconsole.runs import store
 def export(args: Namespace) -> int:
     from hpcconsole.reports import export as formats
 
-    stored = common.open_run(args.run)
+    to_file = args.output and str(args.output) != "-"
+    kind = formats.format_for(args.output, args.format) if to_file else args.format or "csv"
+    wanted = formats.Export(kind, args.table, args.all_attempts)
+    stored = common.open_run(args, args.run)
     if not stored.run.finished:
         warn(f"Run {stored.run.id} has not ended; exporting it as it stands.")
-    if args.output and str(args.output) != "-":
-        kind = args.format or formats.format_for(args.output)
-        formats.save(stored, kind, args.table, args.all_attempts, args.output)
+    if to_file:
+        formats.save(stored, wanted, args.output)
         return 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
-    formats.write(stored, args.format or "csv", args.table, args.all_attempts, sys.stdout)
+    formats.write(stored, wanted, sys.stdout)
     return 0
 
 
 def label(args: Namespace) -> int:
     if args.name is None and args.baseline is None:
         raise BadInput("Pass --name NAME, --baseline or --no-baseline.")
-    run_id = store.find(args.run).name
+    run_id = common.scope_of(args).find(args.run).name
     store.label(run_id, name=args.name, baseline=args.baseline)
     say(f"{run_id}  {next(store.summaries([run_id])).caption}")
     return 0
@@ -50,7 +52,7 @@ def prune(args: Namespace) -> int:
 
     deleted = status = 0
     with common.connections() as clusters:
-        for stored, run_id, why_kept in pruning.expired(args.older_than):
+        for stored, run_id, why_kept in pruning.expired(args.older_than, common.scope_of(args)):
             if stored and not args.dry_run:
                 try:
                     pruning.delete(stored, None if args.local_only else clusters)

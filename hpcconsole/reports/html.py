@@ -1,29 +1,28 @@
 """One offline page that a vendor can read: no scripts, and nothing fetched."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import jinja2
 
 from hpcconsole import __version__
 from hpcconsole.base import hostlist
-from hpcconsole.base.text import clean, decode
+from hpcconsole.base.text import clean
 from hpcconsole.base.units import format_duration
 from hpcconsole.reports import summary
 from hpcconsole.reports.curves import MOST_CURVES, Chart, Scale, chart_of, metric_names
+from hpcconsole.reports.recipe import recipe
+from hpcconsole.reports.standing import Standing
 from hpcconsole.reports.tables import iso
 from hpcconsole.results.reading import STREAMS
 from hpcconsole.results.status import BAD, Status
 from hpcconsole.runs import fleet
-from hpcconsole.runs.job.script import own_part
-from hpcconsole.runs.journal import read_blob
-from hpcconsole.runs.logs import stored_text
-from hpcconsole.runs.model import Blob, CaseRun
-from hpcconsole.runs.state import Run
-from hpcconsole.runs.store import Stored
+from hpcconsole.runs.definitions import Specs
+from hpcconsole.runs.model import CaseRun
+from hpcconsole.runs.shareable import Shareable
 
 _MOST_FAILURES = 200
 _MOST_ROWS = 5000
@@ -42,60 +41,71 @@ class Drawing:
     joined: bool
 
 
-def write_html(stored: Stored, out: TextIO) -> None:
-    run = stored.run
+class _Row(NamedTuple):
+    case: CaseRun
+    status: Status
+    remark: str
+
+
+def write_html(shared: Shareable, out: TextIO) -> None:
+    run, standing, specs = shared.run, Standing(shared.run), Specs()
     environment = jinja2.Environment(
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: clean(value) if type(value) is str else value,
+        # Every text on the page passes here, so a new field cannot leak by being forgotten.
+        finalize=lambda value: clean(shared.text(value)) if type(value) is str else value,
     )
     template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
     cases = sorted((c for c in run.cases if not c.retest), key=lambda c: c.status not in BAD)
     failing = [case for case in cases if case.status in BAD or case.last.mark]
+    counts = Counter(standing.of(case.last).status for case in cases)
     page = template.generate(
         run=run,
+        shared=shared,
         version=__version__,
         started=iso(run.created),
         summary=summary,
         fold=hostlist.fold,
         duration=format_duration,
-        counts=[(status, run.counts[status]) for status in Status if run.counts[status]],
-        cases=cases[:_MOST_ROWS],
+        counts=[(status, counts[status]) for status in Status if counts[status]],
+        rows=[_row(standing, case) for case in cases[:_MOST_ROWS]],
         more_cases=len(cases[_MOST_ROWS:]),
-        failures=[_failure(stored, case) for case in failing[:_MOST_FAILURES]],
+        failures=[_failure(shared, specs, case) for case in failing[:_MOST_FAILURES]],
         more_failures=len(failing[_MOST_FAILURES:]),
-        drawings=list(_drawings(run)),
+        drawings=list(_drawings(shared)),
         width=_WIDTH,
         height=_HEIGHT,
     )
     out.writelines(page)
 
 
-def _failure(stored: Stored, case: CaseRun) -> dict[str, Any]:
+def _row(standing: Standing, case: CaseRun) -> _Row:
+    verdict = standing.of(case.last)
+    if verdict.status is case.status:
+        return _Row(case, case.status, summary.remark(case))
+    return _Row(case, verdict.status, verdict.reason)
+
+
+def _failure(shared: Shareable, specs: Specs, case: CaseRun) -> dict[str, Any]:
     attempt = case.failures(case.last.number)[-1] if case.last.mark else case.last
     texts = []
     for step in attempt.steps:
         stage = f" of {step.name}" if step.name else ""
-        for stream in STREAMS:
-            texts.append(
-                (stream + stage, decode(stored_text(stored.folder, step.logs.get(stream))))
-            )
-        if step.job:
-            script = decode(read_blob(stored.folder, Blob(*step.job.script)))
-            texts.append((f"job script{stage}", own_part(script, step.key)))
+        texts += [(stream + stage, shared.log(step, stream)) for stream in STREAMS]
+        texts.append((f"job{stage}", recipe(shared, specs, step)))
     return {
         "case": case,
         "attempt": attempt,
-        "lines": list(summary.explanation(stored.run, attempt)),
-        "command": summary.reproduction(stored.run, case),
+        "lines": list(summary.explanation(shared.run, attempt)),
+        "command": summary.reproduction(shared.run, case, shared),
         "texts": [(title, text) for title, text in texts if text],
     }
 
 
-def _drawings(run: Run) -> Iterator[Drawing]:
+def _drawings(shared: Shareable) -> Iterator[Drawing]:
     """A chart for each test and metric. Of a sweep, the median and the failing cases."""
-    groups = defaultdict(list)
+    run, groups = shared.run, defaultdict(list)
     for case in run.cases:
         if case.last.metrics and not case.retest:
             groups[
@@ -103,8 +113,10 @@ def _drawings(run: Run) -> Iterator[Drawing]:
             ].append(case)
     drawn = 0
     for name, cases in groups.items():
+        if name != cases[0].test:
+            name = shared.case_id(cases[0]).partition("@")[0]
         cases.sort(key=lambda case: case.status not in BAD)
-        measured = [(case.id, case.last.metrics) for case in cases]
+        measured = [(shared.case_id(case), case.last.metrics) for case in cases]
         if cases[0].nodes and len(cases) > 2:
             bad = [each for each, case in zip(measured, cases, strict=True) if case.status in BAD]
             measured = [("median", fleet.fleet_median(run, cases[0])), *bad]

@@ -9,9 +9,11 @@ from hpcconsole.base import hostlist
 from hpcconsole.base.text import count, one_line, rounded
 from hpcconsole.base.units import at_size, format_duration, format_moment
 from hpcconsole.catalog.ids import case_id
+from hpcconsole.reports.standing import left_to_do
 from hpcconsole.results.advice import next_step
 from hpcconsole.results.status import LIVE, Series, Status, tally
 from hpcconsole.runs.model import Attempt, CaseRun
+from hpcconsole.runs.shareable import Shareable
 from hpcconsole.runs.state import Run
 
 _MOST = 12
@@ -22,7 +24,10 @@ def place(run: Run) -> str:
 
 
 def headline(run: Run) -> str:
-    return f"Run {run.id} on {place(run)}: {tally(run.counts)}"
+    text = f"Run {run.id} on {place(run)}: {tally(run.counts)}"
+    if left := left_to_do(run):
+        return f"{text} so far; {left}"
+    return text
 
 
 def staleness(since: float, why: str) -> str:
@@ -98,7 +103,7 @@ def conclusions(run: Run) -> Iterator[str]:
     """What a reader must not miss, after the counts."""
     found = run.findings
     if covered := coverage(run):
-        yield f"Nodes: {covered}"
+        yield f"Nodes: {covered}" if run.finished else f"Nodes, so far: {covered}"
     if found.bad_nodes:
         yield f"Bad nodes: {hostlist.fold(found.bad_nodes)}"
     if found.bad_links:
@@ -118,20 +123,24 @@ def _capped(lines: list[str]) -> Iterator[str]:
         yield f"... and {len(lines) - _MOST:,} more like that"
 
 
-def reproduction(run: Run, case: CaseRun) -> str:
-    """The command that runs one case again, in a run of its own."""
-    settings = run.settings
+def reproduction(run: Run, case: CaseRun, shared: Shareable | None = None) -> str:
+    """The command that runs one case again, in a run of its own. `shared` hides its secrets."""
+    settings, params = run.settings, case.params
     if not settings.scheduler:
         return ""
-    words = ["hpcconsole", "run", case_id(case.test, case.params, case.nodes)]
+    if shared:
+        params = {name: shared.parameter(name, value) for name, value in params.items()}
+    words = ["hpcconsole", "run", case_id(case.test, params, case.nodes)]
     words += ["--cluster", settings.name] if settings.name else []
     words += [word for path in run.options.tests for word in ("--tests", path)]
     for key in dict.fromkeys(run.options.flags):
         value = getattr(settings, key)
         text = shlex.join(value) if isinstance(value, tuple) else str(value)
-        words.append(
-            f"--{key.replace('_', '-')}={text}{'s' * key.endswith(('_wait', '_interval'))}"
-        )
+        if key.endswith(("_wait", "_interval")):
+            text += "s"
+        if shared:  # before quoting, which would put a secret beyond recognition
+            text = shared.hidden(text) if key == "setup" else shared.text(text)
+        words.append(f"--{key.replace('_', '-')}={text}")
     if case.last.nodes and not case.nodes and run.backend != "local":
         words += ["--nodes", hostlist.fold(case.last.nodes)]
     return shlex.join(words + ["--allow-admin"] * bool(case.last.definition.table.get("admin")))

@@ -11,7 +11,9 @@ from types import SimpleNamespace
 from typing import TextIO
 
 from hpcconsole.base.text import clean
+from hpcconsole.reports.standing import Standing
 from hpcconsole.runs.model import Attempt
+from hpcconsole.runs.shareable import Shareable
 from hpcconsole.runs.state import Run
 
 COLUMNS = {
@@ -22,10 +24,10 @@ COLUMNS = {
 Row = tuple[str | float | None, ...]
 
 
-def attempts(run: Run, every: bool) -> Iterator[Attempt]:
+def attempts(run: Run, all_attempts: bool) -> Iterator[Attempt]:
     """Retests are evidence for a diagnosis, so they come with the earlier attempts."""
     for case in run.cases:
-        if every:
+        if all_attempts:
             yield from case.attempts
         elif not case.retest:
             yield case.last
@@ -40,13 +42,14 @@ def _iso_second(epoch: int) -> str:
     return datetime.fromtimestamp(epoch, UTC).isoformat()
 
 
-def result_row(run: Run, attempt: Attempt) -> Row:
-    duration = attempt.duration
+def result_row(shared: Shareable, standing: Standing, attempt: Attempt) -> Row:
+    run, verdict, duration = shared.run, standing.of(attempt), attempt.duration
     return (
         run.id,
-        attempt.case.id,
+        shared.case_id(attempt.case),
         attempt.case.test,
-        *attempt.shown[:2],
+        verdict.status,
+        shared.text(verdict.reason),
         attempt.number,
         run.cluster,
         attempt.job_id,
@@ -60,9 +63,9 @@ def result_row(run: Run, attempt: Attempt) -> Row:
     )
 
 
-def _metric_heads(run: Run, attempt: Attempt) -> Row:
-    case, nodes = attempt.case, ",".join(attempt.nodes)
-    return (run.id, case.id, case.test, attempt.shown.status, attempt.number, nodes)
+def _metric_heads(shared: Shareable, standing: Standing, attempt: Attempt) -> Row:
+    case, status, nodes = attempt.case, standing.of(attempt).status, ",".join(attempt.nodes)
+    return (shared.run.id, shared.case_id(case), case.test, status, attempt.number, nodes)
 
 
 @lru_cache(maxsize=1024)
@@ -72,43 +75,47 @@ def _inert(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def write_csv(run: Run, table: str, every: bool, out: TextIO) -> None:
+def write_csv(shared: Shareable, table: str, all_attempts: bool, out: TextIO) -> None:
+    standing = Standing(shared.run)
     as_text = csv.writer(SimpleNamespace(write=str)).writerow
 
     def line(*cells: str | float | None) -> str:
         return str(as_text([_inert(cell) if isinstance(cell, str) else cell for cell in cells]))
 
     out.write(line(*COLUMNS[table].split()))
-    for attempt in attempts(run, every):
+    for attempt in attempts(shared.run, all_attempts):
         if table == "results":
-            out.write(line(*result_row(run, attempt)))
+            out.write(line(*result_row(shared, standing, attempt)))
             continue
+        heads = _metric_heads(shared, standing, attempt)
         for series in attempt.metrics:
             # A series' rows differ only in two numbers, so its texts are quoted once.
-            head = line(*_metric_heads(run, attempt), *series[:2]).removesuffix("\r\n")
+            head = line(*heads, shared.text(series.series), series.metric).removesuffix("\r\n")
             tail = line("", series.unit)
             points = zip(series.sizes or repeat(""), series.values, strict=False)
             out.write("".join([f"{head},{size},{value!r}{tail}" for size, value in points]))
 
 
-def write_json(run: Run, table: str, every: bool, out: TextIO) -> None:
+def write_json(shared: Shareable, table: str, all_attempts: bool, out: TextIO) -> None:
     """An array of objects, one a line. JSON has no nan or inf, so those are null."""
-    names = COLUMNS[table].split()
+    names, standing = COLUMNS[table].split(), Standing(shared.run)
     separator = "[\n"
-    for attempt in attempts(run, every):
+    for attempt in attempts(shared.run, all_attempts):
         if table == "results":
-            lines = [json.dumps(dict(zip(names, result_row(run, attempt), strict=True)))]
+            row = result_row(shared, standing, attempt)
+            lines = [json.dumps(dict(zip(names, row, strict=True)))]
         else:
-            lines = list(_json_metrics(names, run, attempt))
+            lines = list(_json_metrics(shared, standing, attempt))
         if lines:
             out.write(separator + ",\n".join(lines))
             separator = ",\n"
     out.write("[]\n" if separator == "[\n" else "\n]\n")
 
 
-def _json_metrics(names: list[str], run: Run, attempt: Attempt) -> Iterator[str]:
+def _json_metrics(shared: Shareable, standing: Standing, attempt: Attempt) -> Iterator[str]:
+    names, heads = COLUMNS["metrics"].split(), _metric_heads(shared, standing, attempt)
     for series in attempt.metrics:
-        cells = (*_metric_heads(run, attempt), series.series, series.metric)
+        cells = (*heads, shared.text(series.series), series.metric)
         head, unit = json.dumps(dict(zip(names, cells, strict=False)))[:-1], json.dumps(series.unit)
         for size, value in series.points():
             numbers = f'"size": {"null" if size is None else size}, "value": '

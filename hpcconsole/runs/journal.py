@@ -108,8 +108,12 @@ def lease_is_held(folder: Path, tenure: int) -> bool:
         file.seek(max(0, status.st_size - len(_RELEASED)))
         if file.read() == _RELEASED:
             return False
-    holder = json.loads(header)
-    if holder["host"] == socket.gethostname() and _process_stamp(holder["pid"]) != holder["stamp"]:
+    try:
+        holder = json.loads(header)
+        here = holder["host"] == socket.gethostname()
+        if here and _process_stamp(holder["pid"]) != holder["stamp"]:
+            return False
+    except (ValueError, LookupError, TypeError):  # emptied by a crash
         return False
     return time.time() - status.st_mtime < LEASE
 
@@ -126,10 +130,12 @@ class Writer:
         # Linked into place whole, so that no journal is ever seen without its holder.
         draft = folder / f".lease-{os.urandom(6).hex()}"
         try:
-            paths.write_whole(draft, header)
-            os.link(draft, self._path)
+            with paths.naming(self._path):
+                paths.write_whole(draft, header)
+                os.link(draft, self._path)
         finally:
-            draft.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                draft.unlink()
         self.size = len(header)
         self._data_size = 0
         self._lines = bytearray()
@@ -178,7 +184,7 @@ class Writer:
 def _write(path: Path, offset: int, pending: bytearray) -> int:
     if not pending:
         return 0
-    with open(paths.private(str(path), os.O_WRONLY | os.O_CREAT), "wb") as file:
+    with paths.naming(path), open(paths.private(str(path), os.O_WRONLY | os.O_CREAT), "wb") as file:
         file.seek(offset)
         file.write(pending)
         file.flush()

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from hpcconsole.base.errors import Unreachable
+from hpcconsole.base.errors import Unreachable, describe
 from hpcconsole.runs.journal import read_blob
 from hpcconsole.runs.model import Attempt, LogCopy, Step
 from hpcconsole.runs.state import Run
@@ -19,6 +19,7 @@ NOT_THERE_YET = "Nothing is in {path} yet. PBS writes it only when the job ends,
 HEAD = 32 << 10
 TAIL = 96 << 10
 _SEARCH_STEP = 4 << 20
+_LONGEST_CUT = 8 << 10
 
 
 @dataclass
@@ -71,14 +72,29 @@ class FileLog:
         )
 
 
-def stored_text(folder: Path, copy: LogCopy | None) -> bytes:
+def stored_text(folder: Path, copy: LogCopy | None, *, whole_lines: bool = False) -> bytes:
+    """`whole_lines` widens the gap in a long log, so that it cuts no line, or at least no word."""
     if copy is None:
         return b""
-    data = read_blob(folder, copy.blob)
+    try:
+        data = read_blob(folder, copy.blob)
+    except OSError as error:
+        return f"[hpcconsole: the stored copy is lost: {describe(error)}]\n".encode()
     if len(data) >= copy.size:
         return data
-    gap = f"\n[hpcconsole: {copy.size - len(data):,} bytes here were not kept]\n".encode()
-    return data[: copy.head] + gap + data[copy.head :]
+    head, tail = data[: copy.head], data[copy.head :]
+    if whole_lines:
+        head = _from_first_break(head[::-1])[::-1]
+        tail = _from_first_break(tail)
+    missing = copy.size - len(head) - len(tail)
+    return head + f"\n[hpcconsole: {missing:,} bytes here were not kept]\n".encode() + tail
+
+
+def _from_first_break(data: bytes) -> bytes:
+    for separator in (b"\n", b" "):
+        if (at := data.find(separator, 0, _LONGEST_CUT)) >= 0:
+            return data[at + 1 :]
+    return data[_LONGEST_CUT:]
 
 
 @dataclass

@@ -10,16 +10,20 @@ from shlex import quote
 from hpcconsole.backends.cluster import Clusters
 from hpcconsole.base.errors import Problem
 from hpcconsole.runs import requests, store
+from hpcconsole.runs.lookup import Scope
 from hpcconsole.runs.store import Stored
 
 
-def expired(age: int) -> Iterator[tuple[Stored | None, str, str]]:
+def expired(age: int, scope: Scope) -> Iterator[tuple[Stored | None, str, str]]:
     """Each run that old, its id, and why it has to stay, if it has to."""
-    for summary in store.summaries():
+    for summary in scope.summaries():
         if time.time() - summary.created < age:
             continue
         if summary.name or summary.baseline:
             yield None, summary.id, "it is the baseline" if summary.baseline else "it has a name"
+            continue
+        if summary.labels_damaged:
+            yield None, summary.id, "its labels.json is damaged, and may have held a name"
             continue
         try:
             stored = Stored(store.root() / summary.id)

@@ -12,14 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from hpcconsole.base import paths
-from hpcconsole.base.errors import BadInput, Problem, describe, did_you_mean
+from hpcconsole.base.errors import BadInput, Problem, describe
 from hpcconsole.config import Settings
-from hpcconsole.results.status import Status
+from hpcconsole.results.status import Status, tally
 from hpcconsole.runs.journal import Reader, Writer
 from hpcconsole.runs.model import Options
 from hpcconsole.runs.state import Run, restored
 
 FORMAT = 1
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,17 @@ class Summary:
     tests: tuple[str, ...] = ()
     name: str = ""
     baseline: bool = False
+    labels_damaged: bool = False
+
+    @property
+    def readable(self) -> bool:
+        return bool(self.backend)
+
+    @property
+    def outcome(self) -> str:
+        if not self.readable:
+            return "unreadable"
+        return tally(self.counts) if self.finished else f"{tally(self.counts)} so far"
 
     @property
     def place(self) -> str:
@@ -43,14 +55,17 @@ class Summary:
 
     @property
     def caption(self) -> str:
-        labels = "".join(f"[{word}] " for word in ("baseline" * self.baseline, self.name) if word)
-        return labels + self.title
+        words = ["baseline"] if self.baseline else []
+        words.append("labels.json is damaged" if self.labels_damaged else self.name)
+        return "".join(f"[{word}] " for word in words if word) + self.title
 
 
 @dataclass(frozen=True)
 class Labels:
     name: str = ""
     baseline: bool = False
+    damaged: bool = False
+    """Then nobody knows whether the run has a name or is a baseline."""
 
 
 @dataclass
@@ -71,15 +86,26 @@ class Stored:
             self.run = Run(self.folder.name, head["created"], settings, options)
             self.reader = Reader(self.folder)
             self.refresh()
-        except (OSError, ValueError, LookupError) as error:
-            raise Problem(f"Cannot read run {self.folder.name}: {describe(error)}.") from None
+        except _DAMAGE as error:
+            why = describe(error)
+            if not isinstance(error, OSError):
+                why = f"a file in {self.folder} is damaged ({why})"
+            raise Problem(f"Cannot read run {self.folder.name}: {why}.") from None
+        if not self.run.cases:
+            raise Problem(f"Cannot read run {self.folder.name}: {self.folder} has lost its cases.")
 
     def refresh(self) -> None:
         for event in self.reader.events():
             self.run.apply(event)
 
     def save_summary(self) -> None:
-        paths.write_whole(self.folder / "summary.json", _json(_summary_fields(self.run)))
+        """It is only a cache. If it cannot be written, it is better gone than out of date."""
+        path = self.folder / "summary.json"
+        try:
+            paths.write_whole(path, _json(_summary_fields(self.run)))
+        except OSError:
+            with contextlib.suppress(OSError):
+                path.unlink()
 
 
 def root() -> Path:
@@ -117,49 +143,22 @@ def creating(run_id: str, settings: Settings, options: Options) -> Iterator[tupl
 
 def ids() -> list[str]:
     """Newest first."""
-    with contextlib.suppress(FileNotFoundError):
-        return sorted((name for name in os.listdir(root()) if name[0].isdigit()), reverse=True)
+    with contextlib.suppress(FileNotFoundError), os.scandir(root()) as entries:
+        return sorted((e.name for e in entries if e.name[0].isdigit() and e.is_dir()), reverse=True)
     return []
-
-
-def baselines(run: Run) -> list[Summary]:
-    """That of the run's own cluster first."""
-    marked = summaries(run_id for run_id in ids() if labels(run_id).baseline)
-    return sorted(marked, key=lambda summary: summary.cluster != run.cluster)
-
-
-def find(word: str | None) -> Path:
-    """A run by its id, the start or end of that, its name, `baseline` or `latest`."""
-    known = ids()
-    if not known:
-        raise BadInput("There are no runs yet. Start one with `hpcconsole run`.")
-    if word in (None, "", "latest"):
-        return root() / known[0]
-    assert word
-    if word in known:
-        return root() / word
-    labelled = {run_id: labels(run_id) for run_id in known}
-    if word == "baseline":
-        matches = [run_id for run_id, label in labelled.items() if label.baseline][:1]
-        if not matches:
-            raise BadInput("No run is the baseline. `hpcconsole label RUN --baseline` marks one.")
-    else:
-        matches = [run_id for run_id, label in labelled.items() if label.name == word]
-    if not matches and len(word) >= 4:  # a shorter word would fit some id by chance
-        matches = [each for each in known if each.startswith(word) or each.endswith(word)]
-    if len(matches) > 1:
-        raise BadInput(f"'{word}' fits {len(matches)} runs: {', '.join(matches[:3])}...")
-    if not matches:
-        mend = did_you_mean(word, (label.name for label in labelled.values()))
-        raise BadInput(f"There is no run '{word}'.{mend or ' `hpcconsole runs` lists them.'}")
-    return root() / matches[0]
 
 
 def labels(run_id: str, folder: Path | None = None) -> Labels:
     try:
-        return restored(Labels, _read(f"{folder or root()}/{run_id}/labels.json"))
+        stored = _read(f"{folder or root()}/{run_id}/labels.json")
+        name, baseline = stored["name"], stored["baseline"]
     except FileNotFoundError:
         return Labels()
+    except _DAMAGE:
+        return Labels(damaged=True)
+    if isinstance(name, str) and isinstance(baseline, bool):
+        return Labels(name, baseline)
+    return Labels(damaged=True)
 
 
 def check_name(name: str, run_id: str = "") -> None:
@@ -175,27 +174,47 @@ def label(run_id: str, *, name: str | None = None, baseline: bool | None = None)
     if name:
         check_name(name, run_id)
     own = next(summaries([run_id]))
-    for other in summaries() if baseline else ():
-        if other.baseline and other.cluster == own.cluster:
-            _save_labels(other.id, Labels(other.name, False))
-    name = own.name if name is None else name
-    _save_labels(run_id, Labels(name, own.baseline if baseline is None else baseline))
+    # This one first: if the disk is full, the cluster keeps the baseline that it had.
+    _save_labels(
+        run_id, own.name if name is None else name, own.baseline if baseline is None else baseline
+    )
+    if baseline:
+        for other in summaries():
+            if other.baseline and other.cluster == own.cluster and other.id != run_id:
+                _save_labels(other.id, other.name, False)
 
 
-def _save_labels(run_id: str, new: Labels) -> None:
-    paths.write_whole(root() / run_id / "labels.json", _json(asdict(new)))
+def _save_labels(run_id: str, name: str, baseline: bool) -> None:
+    paths.write_whole(root() / run_id / "labels.json", _json({"name": name, "baseline": baseline}))
 
 
 def summaries(run_ids: Iterable[str] | None = None) -> Iterator[Summary]:
     folder = root()
     for run_id in ids() if run_ids is None else run_ids:
+        own = labels(run_id, folder)
         try:
-            stored = _read(f"{folder}/{run_id}/summary.json")
-        except (OSError, ValueError):
-            stored = _rebuilt(folder / run_id)
-        stored["counts"] = {Status(word): number for word, number in stored["counts"].items()}
-        stored["tests"] = tuple(stored["tests"])
-        yield Summary(**stored, **vars(labels(run_id, folder)))
+            yield _summary(run_id, _read(f"{folder}/{run_id}/summary.json"), own)
+        except _DAMAGE:
+            yield _summary(run_id, _rebuilt(folder / run_id), own)
+
+
+def _summary(run_id: str, stored: dict[str, Any], own: Labels) -> Summary:
+    texts = [stored["cluster"], stored["backend"], stored["title"], *stored["tests"]]
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError("a text is expected")
+    return Summary(
+        id=run_id,
+        created=float(stored["created"]),
+        cluster=stored["cluster"],
+        backend=stored["backend"],
+        title=stored["title"],
+        finished=stored["finished"] is True,
+        counts={Status(word): int(number) for word, number in stored["counts"].items()},
+        tests=tuple(stored["tests"]),
+        name=own.name,
+        baseline=own.baseline,
+        labels_damaged=own.damaged,
+    )
 
 
 def _rebuilt(folder: Path) -> dict[str, Any]:
@@ -205,8 +224,7 @@ def _rebuilt(folder: Path) -> dict[str, Any]:
         run = Run(folder.name, 0, Settings(), Options(title=str(error)))
         return _summary_fields(run) | {"finished": False, "backend": ""}
     if stored.run.finished:
-        with contextlib.suppress(OSError):
-            stored.save_summary()
+        stored.save_summary()
     return _summary_fields(stored.run)
 
 

@@ -94,8 +94,15 @@ class Console(Services):
         self.set_interval(10, lambda: self.background(self.session.recheck))
         self._connect(lambda why: self.exit(why))
         self.background(
-            _latest_run, lambda folder: self.open_run(folder) if not self._opening else None
+            self._latest_run, lambda folder: self.open_run(folder) if not self._opening else None
         )
+
+    def _latest_run(self) -> Path | None:
+        from hpcconsole.runs import store
+        from hpcconsole.runs.lookup import Scope
+
+        scope = Scope.of(self.session.cluster_name, self.session.flags.get("ssh"))
+        return next((store.root() / run_id for run_id in scope.ids()), None)
 
     def _connect(self, misconfigured: Callable[[str], None]) -> None:
         def connect() -> None:
@@ -290,9 +297,3 @@ class Console(Services):
 
     def on_unmount(self) -> None:
         self._stop_tail.set()
-
-
-def _latest_run() -> Path | None:
-    from hpcconsole.runs import store
-
-    return next((store.root() / run_id for run_id in store.ids()), None)

@@ -88,13 +88,17 @@ def export(host: Console, folder: Path) -> None:
     def picked(choice: str | None) -> None:
         if not choice:
             return
-        kind, table, every = _EXPORTS[choice]
+        kind, table, all_attempts = _EXPORTS[choice]
 
         def save(typed: str) -> str:
             path = Path(os.path.expanduser(typed)).absolute()
+            wanted = formats.Export(formats.format_for(path, kind), table, all_attempts)
             if path.is_file() and not host.session.confirm(f"Replace {path}?"):
                 return "Not exported."
-            formats.save(Stored(folder), kind, table, every, path)
+            stored = Stored(folder)
+            formats.save(stored, wanted, path)
+            if not stored.run.finished:
+                return f"Exported to {path}, as it stands: the run has not ended."
             return f"Exported to {path}"
 
         def named(values: list[str] | None) -> None:

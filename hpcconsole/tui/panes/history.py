@@ -6,8 +6,8 @@ from typing import Any
 
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.units import format_moment
-from hpcconsole.results.status import BAD, succeeded, tally
-from hpcconsole.runs import store
+from hpcconsole.results.status import BAD, succeeded
+from hpcconsole.runs import lookup, store
 from hpcconsole.runs.store import Stored, Summary
 from hpcconsole.tui import keys, runactions
 from hpcconsole.tui.dialogs import Form, Reader
@@ -34,7 +34,7 @@ class HistoryPane(ListPane[Summary]):
         return [
             ("", format_moment(row.created)),
             ("muted", row.place),
-            (tone if row.finished else "running", tally(row.counts)),
+            (tone if row.finished else "running", row.outcome),
             ("key" * bool(row.name or row.baseline), row.caption),
         ]
 
@@ -115,9 +115,9 @@ def _compared(ids: list[str]) -> list[Piece]:
     if len(ids) > 2:
         raise BadInput("Mark two runs to compare, not more.")
     new = Stored(store.root() / ids[-1]).run
-    old = ids[0] if len(ids) == 2 else next((s.id for s in store.baselines(new)), new.id)
-    if old == new.id:
-        raise BadInput("Mark two runs with Space, or make another one the baseline with b.")
+    old = ids[0] if len(ids) == 2 else lookup.baseline_of(new)
+    if not old or old == new.id:
+        raise BadInput("Mark two runs with Space, or make one of this cluster the baseline with b.")
     comparison = Comparison(Stored(store.root() / old).run, new)
     lines = [("", line) for line in comparison.conclusions()] + [("", "")]
     for change in comparison.changes[:_MOST_CHANGES]:

@@ -7,6 +7,7 @@ from typing import Any
 from hpcconsole.base import hostlist
 from hpcconsole.base.units import format_duration
 from hpcconsole.reports import summary
+from hpcconsole.reports.standing import left_to_do
 from hpcconsole.results.status import BAD, LIVE, Status
 from hpcconsole.runs.model import CaseRun
 from hpcconsole.runs.state import Run
@@ -137,6 +138,8 @@ class ResultsPane(ListPane[CaseRun]):
             run.live
         )
         pieces += [(s, f"{run.counts[s]:,} {s}  ") for s in Status if run.counts[s]]
+        if left := left_to_do(run):
+            pieces.append(("running", f"{left}  "))
         pieces.append(("key", "failures only  " * self.only_failures))
         self.status.say([*pieces, self.tally()[0]], self.tally()[1:])
         lines = [("key", case.id), *summary.account(run, case, case.last)] if case else []

@@ -1,0 +1,207 @@
+"""What a secret looks like: by the name that it goes by, by where it stands, or by its shape."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum
+from functools import lru_cache
+
+Span = tuple[int, int]
+
+
+class Hint(Enum):
+    """What a name says about its value."""
+
+    NONE = "none"
+    WEAK = "weak"
+    """Such as `key` or `pass`, which have everyday meanings too."""
+    STRONG = "strong"
+
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_STRONG_NAME = re.compile(
+    r"(password|passwd|passphrase|passcode|secrets?|token|credentials?)\b"
+    r"|\b(jwt|cookie|authorization|webhook|creds)\b"
+    r"|(api|access|auth|private|licen[cs]e|signing|encryption|master|munge) ?key\b"
+    r"|\w (pass|pwd|pw|pat)$"
+)
+_WEAK_NAME = re.compile(
+    r"\b(keys?|pass|pwd|pw|pat|auth|cred|sig|signature|licen[cs]e|tok|tokens|otp|pin|bearer)$"
+)
+# Names that only speak of a secret, or that count something.
+_ABOUT_ONE = re.compile(
+    r"\b(file|path|dir|sock|type|name|len|length|size|count|ttl|timeout|expiry|method|helper"
+    r"|stdin|rate|limit|latency|time|ms|sec)$|\b(per|max|min|num|total)\b"
+)
+_IDENTIFIES = re.compile(r"commit|rev|sha\d*\b|hash|digest|sum\b|uuid|guid|devices|version", re.I)
+
+_HARMLESS = re.compile(
+    r"(?i)(|true|false|yes|no|on|off|none|null|unset|set|auto|ok|missing|required|expired|invalid"
+    r"|\*+([@#].*)?|<.*>|[-+]?\d{1,3}|[-+]?\d*\.\d+(e[-+]?\d+)?[a-z/%]{0,4})"
+)
+_PLAIN = re.compile(r"[A-Za-z_ ]{1,15}[.!?]*|[\d.,:]+|0x[0-9a-fA-F]{1,8}|.{1,5}")
+_PATH = re.compile(r"(~|\.\.?|\$\{?\w+\}?|/[\w.+-]+)/[\w.+/-]*")
+_EXPANSION = re.compile(r"\$\(|`|\$\{?[A-Za-z_]\w*\}?( |$)")
+
+_NAMED = re.compile(
+    r"""(?<![\w.-])(?P<name>-{0,2}[A-Za-z_][\w.-]{0,80}+)(?P<closed>\\?["']\]?)?"""
+    r"(?P<sign>:?=|:-|[ \t]{1,40}+=>?[ \t]{1,40}|[ \t]{0,40}+:[ \t]{0,40}|[ \t]{1,40}(?:is:? )?)"
+    r"(?:(?:Bearer|Basic|Token) +)?"
+)
+_QUOTED = re.compile(r"""(?:\$?'[^']*'|"(?:\\.|[^"\\])*+"|\\'|\\"[^"\n]*")++|["'].*""")
+_BARE = re.compile(r"""(?:\\.|(?![,&;][\w.-]{1,80}=)[^\s'"`])*+""")
+_UP_TO_QUOTE = {
+    "'": re.compile(r"(?:'\\''|(?![,&; ][\w.-]{1,80}=)[^'\n])*+"),
+    '"': re.compile(r'(?:\\.|(?![,&; ][\w.-]{1,80}=)[^"\n])*+'),
+}
+_PROSE = re.compile(r"[A-Za-z]+[,.]? +\S")
+_NO_VALUE = re.compile(r"-|\w{1,80}=[^=\s]")
+_INTRODUCES = re.compile(r"(?i)(password|passphrase|secret|token|key|bearer|jwt)$")
+
+_WORD = r"""('[^'\n]*'|"[^"\n]*"|[^\s'"`;|]+)"""
+# Each with a text that it cannot match without, which is much quicker to look for.
+_PLACES = [
+    (cue, re.compile(pattern))
+    for cue, pattern in (
+        ("://", r"""://[^\s/:'"]{0,200}+:([^\s/'"]{1,2000})@(?!sha\d+:)"""),
+        ("://", r"""://[^\s/:'"]{1,200}+:(?!\d+\.)([^\s/'"@]{1,2000})\.\.\.(?!\S)"""),
+        ("://", r"://([\w.~%-]{16,2000}+)@(?!sha\d+:)"),
+        ("hooks", r"(?:hooks\.slack\.com/services|/api/webhooks)/([\w/-]+)"),
+        ("-u", r"""(?:\s-u ?|--user[ =])['"]?[^\s:'"]{1,200}+:(?!\d+\s|//)([^\s'"`]+)"""),
+        (
+            "-p",
+            rf"(?:sshpass|mysql|(?:docker|podman|registry) login)\b[^\n;|]{{0,200}}? -p ?{_WORD}",
+        ),
+        ("-stdin", rf"echo (?:-n )?{_WORD} *\|[^\n|]{{0,200}}--password-stdin"),
+        ("Basic ", r"\bBasic ((?=[A-Za-z]{0,200}[\d+/=])[A-Za-z0-9+/]{8,}=*)"),
+        ("PRIVATE KEY", r"PRIVATE KEY-----(?:\s|\\n)+((?:[A-Za-z0-9+/=]{16,}(?:\s|\\n)*)+)"),
+        ("PRIVATE KEY", r"(?m)^([A-Za-z0-9+/=]+)\s+-----END [A-Z ]*PRIVATE KEY"),
+    )
+]
+_ISSUED = re.compile(
+    r"(?<![A-Za-z0-9])(?:(?:gh[pousr]_|github_pat_|glpat-|nvapi-|dckr_pat_|xox[abprs]-|hvs\."
+    r"|ya29\.|[sr]k_live_)[\w-]{6,}|(?:hf|npm)_[A-Za-z0-9]{20,}|(?:sk-|pypi-|AIza)[\w-]{20,}"
+    r"|A[KS]IA[A-Z0-9]{12,}|eyJ[\w-]{8,}(?:\.[\w-]+){0,4})"
+)
+_LONG_WORD = re.compile(r"[\w+/-]{16,}={0,2}", re.ASCII)
+_READABLE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}|\d{4,}")
+_HEX = re.compile(r"(?i)(?!\d+$)([0-9a-f]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})")
+
+
+@lru_cache(maxsize=4096)
+def hint_of(name: str) -> Hint:
+    words = " ".join(_WORDS.findall(name)).lower()
+    if _ABOUT_ONE.search(words):
+        return Hint.NONE
+    if _STRONG_NAME.search(words):
+        return Hint.STRONG
+    return Hint.WEAK if _WEAK_NAME.search(words) else Hint.NONE
+
+
+def is_secret(value: str, hint: Hint) -> bool:
+    """Whether a value is one to hide, given what its name says."""
+    if hint is Hint.NONE or _HARMLESS.fullmatch(value):
+        return False
+    if _looks_random(value):
+        return True
+    if _PATH.fullmatch(value):
+        return False
+    return hint is Hint.STRONG or not _PLAIN.fullmatch(value)
+
+
+def named(text: str) -> Iterator[tuple[Span, Hint]]:
+    """The values that follow a telling name, secret or not, with any quotes around them."""
+    position = 0
+    while found := _NAMED.search(text, position):
+        name, sign, start = found["name"], found["sign"].strip(), found.end()
+        position = found.end("name")
+        if hint_of(name) is Hint.NONE or (hint := _hint_in_place(found)) is Hint.NONE:
+            continue
+        opened = text[found.start() - 1 : found.start()] if sign and not found["closed"] else ""
+        end = _end_of_value(text, start, opened)
+        yield (start, end), hint
+        position = max(position, end)
+
+
+def _hint_in_place(found: re.Match[str]) -> Hint:
+    """A name says less before a colon or in a sentence than it does before an equals sign."""
+    text, name, sign = found.string, found["name"], found["sign"].strip()
+    hint = hint_of(name)
+    if "=" in sign or sign == ":-" or (sign == ":" and found["closed"]):
+        return hint
+    if text[found.start() - 1 : found.start()] == "/":  # "/etc/passwd: Permission denied"
+        return Hint.NONE
+    if sign == ":":
+        if hint is Hint.WEAK:  # "PASS: a test's name"
+            return Hint.NONE
+        return Hint.WEAK if _PROSE.match(text, found.end()) else hint
+    if found["closed"] or _NO_VALUE.match(text, found.end()):
+        return Hint.NONE
+    if name.startswith("--"):
+        return hint
+    return Hint.WEAK if _INTRODUCES.search(name) else Hint.NONE
+
+
+def _end_of_value(text: str, start: int, opened: str) -> int:
+    """`opened` is the character before the name: a quote there encloses the value too."""
+    for pattern in (_UP_TO_QUOTE.get(opened), _QUOTED, _BARE):
+        if pattern and (found := pattern.match(text, start)) and found[0]:
+            return start + len(found[0].rstrip(",;:)}]") if pattern is _BARE else found[0])
+    return start
+
+
+def inside_quotes(text: str, span: Span) -> Span:
+    start, end = span
+    if end - start >= 2 and text[start] == text[end - 1] and text[start] in "'\"":
+        return start + 1, end - 1
+    return span
+
+
+def is_expansion(value: str) -> bool:
+    """Whether shell text only says where the value comes from."""
+    return bool(_EXPANSION.match(value))
+
+
+def labelled(text: str) -> Iterator[Span]:
+    """The secrets that a name or their place gives away, with any quotes around them."""
+    candidates = list(named(text))
+    for cue, pattern in _PLACES:
+        if cue in text:
+            candidates += [(found.span(1), Hint.STRONG) for found in pattern.finditer(text)]
+    for span, hint in candidates:
+        value = text[slice(*inside_quotes(text, span))]
+        literal = text.startswith("'", span[0]) or not is_expansion(value)
+        if literal and is_secret(value, hint):
+            yield span
+
+
+def shaped(text: str, *, wary: bool = False) -> Iterator[Span]:
+    """The words that look like issued keys. `wary` adds those that could as well be checksums."""
+    yield from (found.span() for found in _ISSUED.finditer(text))
+    for found in _LONG_WORD.finditer(text):
+        before = text[max(0, found.start() - 24) : found.start()]
+        doubted = (wary or before.endswith("=")) and _is_opaque(found[0])
+        identifies = doubted and _IDENTIFIES.search(before.rpartition("\n")[2])
+        if _looks_random(found[0]) or (doubted and not identifies):
+            yield found.span()
+
+
+def _looks_random(word: str) -> bool:
+    """Letters of both cases that spell nothing. A C++ symbol does not count."""
+    separators = sum(map(word.count, "_+/-. "))
+    if len(word) < 20 or separators * 6 > len(word) or word.startswith("_Z"):
+        return False
+    stretches = re.findall(r"[A-Za-z0-9]{10,}", word)
+    mixed = any(each not in (each.lower(), each.upper()) for each in stretches)
+    return mixed and _is_unreadable(word)
+
+
+def _is_opaque(word: str) -> bool:
+    if _HEX.fullmatch(word):
+        return True
+    if word.startswith(("0x", "_Z")) or "/" in word or not re.search(r"[A-Za-z0-9]{16}", word):
+        return False
+    return any(map(str.isdigit, word)) and _is_unreadable(word)
+
+
+def _is_unreadable(word: str) -> bool:
+    return sum(map(len, _READABLE.findall(word))) <= 0.6 * sum(map(str.isalnum, word))

@@ -1,0 +1,218 @@
+"""What an export may hold, and what it may claim."""
+
+import csv
+import io
+import re
+import time
+from dataclasses import asdict
+from xml.etree import ElementTree
+
+import pytest
+
+from hpcconsole.cli.main import main
+from hpcconsole.config import Settings
+from hpcconsole.runs import store
+from hpcconsole.runs.journal import Writer
+from hpcconsole.runs.logs import HEAD, TAIL
+from hpcconsole.runs.model import Definition, Options
+
+FORMATS = [
+    ("--format", "html"),
+    *(("--all-attempts", "--format", kind) for kind in ("junit", "csv", "json")),
+    *(("--table", "metrics", "--format", kind) for kind in ("csv", "json")),
+]
+
+
+@pytest.fixture
+def exported(capsys):
+    def export(*words):
+        assert main(["export", *words]) == 0
+        return capsys.readouterr().out
+
+    return export
+
+
+@pytest.fixture
+def leaks(exported):
+    """Every secret in these tests has zq in it."""
+    return lambda: [
+        (words, found)
+        for words in FORMATS
+        for found in re.findall(r".{0,40}zq.{0,20}", exported(*words))
+    ]
+
+
+def test_no_value_of_env_or_setup_is_exported_and_the_rest_is(user, exported, leaks):
+    user.configure(setup="export SITE=zq-setup")
+    user.define("""
+        [tests.t]
+        env = { COLOUR = "zq-env", OMP_NUM_THREADS = "4" }
+        params.size = 8
+        stages = [
+            { name = "one", env.SHADE = "zq-stage", command = "echo $OMP_NUM_THREADS ranks 44.4" },
+            { name = "two", command = "exit 4" },
+        ]
+    """)
+    user("run", "t", status=1)
+    assert leaks() == []
+    report = exported("--format", "html")
+    for shown in ("export SHADE=***", "export size=8", "exit 4", "4 ranks 44.4", "exit code 4"):
+        assert shown in report
+
+
+def test_no_echo_of_a_secret_is_exported(user, leaks):
+    user.write("token", "zq-from-a-file-1")
+    user.write("config/hpcconsole/tests/site.env", "export SHIPPED_SECRET='zq shipped'\n")
+    user.configure(setup=f"export A_TOKEN=zq-setup-1 FILE_TOKEN=$(cat {user.home}/token)")
+    user.define("""
+        [tests.t]
+        env = { DB_PASSWORD = "zq it's $a \\"zq\\"", B_TOKEN = "${t}" }
+        params.t = "zq-default"
+        files = ["site.env"]
+        command = '''
+        source site.env; echo "$SHIPPED_SECRET"
+        echo "rate $B_TOKEN 5"; env | grep '^DB_'; declare -p DB_PASSWORD
+        set -x; : "$DB_PASSWORD" "https://me:$A_TOKEN@host/"; export FILE_TOKEN=$FILE_TOKEN; set +x
+        printf 'error %0280d %s\\n' 0 "$A_TOKEN" >&2
+        fail "$FILE_TOKEN and $B_TOKEN were refused"
+        '''
+        metrics.rate.pattern = '^rate (?P<series>\\S+) (?P<value>\\d+)'
+    """)
+    launcher = "--launcher=env C_TOKEN='zq launcher' N={tasks}"
+    user("run", "t", "--set", "t=zq,one", "--set", "t=zq two", launcher, status=1)
+    assert leaks() == []
+    assert list(user.results()) == ["t:t=***", "t:t=***#2"]
+    assert user.rows()[0]["reason"] == "*** and *** were refused"
+    assert "zq-from-a-file-1" in user("show").stdout
+
+
+def test_the_settings_of_an_earlier_attempt_stay_secret(user, leaks):
+    user.define("[tests.t]\ncommand = '((HPCCONSOLE_ATTEMPT > 1)) || fail \"$(printenv A_TOKEN)\"'")
+    user("run", "t", "--setup", "export A_TOKEN=zq-first", status=1)
+    user("rerun", "--setup", "export SITE=zq-second")
+    assert leaks() == []
+
+
+def test_a_failing_setup_line_is_not_quoted(user, leaks):
+    user.configure(setup="false unlock zq-word")
+    user.define("[tests.t]\ncommand = 'true'")
+    status, reason = user.verdict("t")
+    assert (status, "setup" in reason, leaks()) == ("error", True, [])
+
+
+def test_a_secret_at_either_edge_of_a_logs_gap_is_not_exported(user, leaks):
+    user.write("token", "zq1" * 10)
+    user.define(f"""
+        [tests.t]
+        command = '''
+        yes | head -c {HEAD - 6} || true; cat HERE/token; echo; seq 50000
+        echo "A_TOKEN=$(cat HERE/token)"; yes | head -c {TAIL - 7} || true; exit 1
+        '''
+    """)
+    user("run", "t", status=1)
+    assert leaks() == []
+
+
+def test_the_schedulers_options_are_shown_without_their_secrets(slurm, exported, leaks):
+    slurm.define("[tests.t]\ncommand = 'fail \"$(printenv A_TOKEN)\"'")
+    slurm("run", "t", "--extra-args=--export=ALL,A_TOKEN=zq-extra,N=4", status=1)
+    assert leaks() == []
+    assert "#SBATCH --export=ALL,A_TOKEN=***,N=4" in exported("--format", "html")
+
+
+def test_cloudais_variables_are_not_exported(user, leaks):
+    test = user.write(
+        "cloudai.toml",
+        """
+        name = "bw"
+        description = ""
+        test_template_name = "OSUBench"
+        cmd_args = { benchmark = "osu_bw", docker_image_url = "docker://me:zq-pull@host/image" }
+        extra_env_vars = { NGC_API_KEY = ["zq-one", "zq-two"], SITE = "zq-site" }
+        """,
+    )
+    user("run", "--tests", test, "bw", "--set", "nodes=1", status=1)
+    assert len(user.rows()) == 2 and leaks() == []
+
+
+@pytest.mark.parametrize(
+    ("words", "begins"),
+    [
+        (["-o", "a.png"], None),
+        (["-o", "a.SVG", "--format", "html"], None),
+        (["-o", "a.csv.gz"], None),
+        (["-o", "a.yaml"], None),
+        (["-o", "a.yaml", "--format", "json"], "["),
+        (["-o", "a.HTM"], "<!DOCTYPE"),
+        (["-o", "a.txt"], "run,"),
+        (["-o", "a"], "run,"),
+    ],
+)
+def test_a_file_holds_what_its_ending_says(user, monkeypatch, words, begins):
+    stored_sweep(user, judged=True)
+    monkeypatch.chdir(user.home)
+    assert main(["export", *words]) == (0 if begins else 2)
+    path = user.home / words[1]
+    assert path.read_text().startswith(begins) if begins else not path.exists()
+
+
+def stored_sweep(user, *, judged, retested=()):
+    """Three nodes whose cases have passed. This process holds the lease, as a driver would."""
+    now = time.time()
+    rows = [
+        {"id": f"t@{node}", "params": {}, "definition": "t", "nodes": [node]}
+        for node in ("n1", "n2", "n3")
+    ]
+    events = [
+        {"e": "definition", **asdict(Definition("t", "t", "", {"command": "true"}))},
+        {"e": "hardware", "kinds": {"any": ["n1", "n2", "n3"]}},
+        {"e": "cases", "at": now, "cases": rows},
+        *(
+            {"e": "verdict", "case": i, "attempt": 1, "at": now, "status": "passed"}
+            for i in range(3)
+        ),
+    ]
+    for node in retested:
+        row = rows[0] | {"id": f"t:retest=1@{node}", "nodes": [node], "retest": True}
+        events.append({"e": "cases", "at": now, "cases": [row]})
+    if judged:
+        events.append({"e": "findings", "good": sorted({"n1", "n2", "n3"} - set(retested))})
+    run_id = store.new_id()
+    settings = Settings("test", scheduler="local", workdir=str(user.workdir))
+    with store.creating(run_id, settings, Options("t", each="node")) as (_, journal):
+        for event in events:
+            journal.add(event)
+    return store.root() / run_id
+
+
+@pytest.mark.parametrize(
+    ("state", "statuses"),
+    [
+        ({"judged": False}, ["waiting"] * 3),
+        ({"judged": True, "retested": ["n3"]}, ["passed", "passed", "waiting"]),
+    ],
+)
+def test_nothing_shows_an_unjudged_sweep_as_green(user, exported, capsys, state, statuses):
+    driver = Writer(stored_sweep(user, **state), 2)
+    try:
+        assert [row["status"] for row in csv.DictReader(io.StringIO(exported()))] == statuses
+        suites = ElementTree.fromstring(exported("--format", "junit"))
+        assert suites.get("errors") == str(statuses.count("waiting"))
+        assert "3 passed</span>" not in exported("--format", "html")
+        for command, status, said in (
+            ("show", 0, "so far"),
+            ("runs", 0, "so far"),
+            ("suspects", 1, "not ended"),
+        ):
+            assert main([command]) == status
+            assert said in "".join(capsys.readouterr())
+        assert main(["compare", "latest", "latest"]) == 1
+    finally:
+        driver.close()
+
+
+def test_junit_is_not_green_when_nothing_passed(user, exported):
+    user.define("[tests.t]\ncommand = 'skip no fans'")
+    user("run", "t", status=1)
+    suites = ElementTree.fromstring(exported("--format", "junit"))
+    assert (suites.get("errors"), suites.find(".//error").get("message")) == ("1", "no case passed")
