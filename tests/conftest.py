@@ -13,12 +13,13 @@ pytest_plugins = ["tests.support.parallel", "tests.support.skips"]
 
 @pytest.fixture(autouse=True)
 def own_folders(tmp_path, monkeypatch):
-    """No test reads the developer's config, keys or runs."""
+    """No test reads the developer's config, keys, runs or Slurm settings."""
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("XDG_CONFIG_DIRS", str(tmp_path / "site"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
-    for name in ("SSH_AUTH_SOCK", "NO_COLOR", "SLURM_CONF"):
-        monkeypatch.delenv(name, raising=False)
+    for name in list(os.environ):
+        if name in ("SSH_AUTH_SOCK", "NO_COLOR") or name.startswith(("SLURM_", "SBATCH_")):
+            monkeypatch.delenv(name)
 
 
 @pytest.fixture

@@ -132,6 +132,8 @@ def with_environment(text):
     ids=lambda value: value if value.startswith(("smoke", "sche", "slurm.", "node.")) else "",
 )
 def test_a_check_fails_when_its_subject_is_broken(slurm, case, program, fault, reason):
+    if program == "cc":
+        need("cc")
     slurm.stand_in(program, fault)
     slurm("run", case, status=1)
     row = slurm.rows()[0]

@@ -82,7 +82,7 @@ class Lab:
         return subprocess.check_output(argv, env=env, text=True, errors="replace").strip()
 
     def need_pmix(self):
-        if "pmix_v" not in self("sh", "-c", "srun --mpi=list 2>&1"):
+        if "MpiDefault=pmix" not in Path(self.env["SLURM_CONF"]).read_text():
             missing("this Slurm has no PMIx")
 
     def jobs(self, layout="%i", states="PD,R,CG"):
