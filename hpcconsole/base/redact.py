@@ -31,7 +31,9 @@ _DUMPED = re.compile(r"(?m)^([A-Z_][A-Z0-9_]*+)=(.+)$")
 _PRINTED = re.compile(r"""\b(?:echo|fail|skip) +["']?([^\n"'$;|&]{4,200}+)\$\{?([A-Za-z_]\w*)""")
 _SHELL_WORD = re.compile(r"""[^\s'"`;&|()<>\\]+""")
 # As bash quotes a command: in backticks in a message, or after plus signs in a trace.
-_QUOTED_COMMAND = re.compile(r"`[^`\n]+|(?<!\S)\++ [^`\n]+")
+_QUOTED_LINE = re.compile(r"`[^\n]+`(?=:|\s|$)|`[^\n]+|(?<!\S)\++ [^\n]+")
+_COMMAND = re.compile(r"""(?:'[^']*'|"[^"]*"|[^;&|])+""")
+_SYNTAX = re.compile(r"--?[A-Za-z]|--[a-z-]+|\W+")
 
 
 class _Values:
@@ -195,22 +197,27 @@ class Redactor:
                 yield start, end
 
     def _setup_spans(self, text: str) -> Iterator[Span]:
-        """Modules are left: a run reports those that were loaded in any case."""
         if not self._setup_words:
             return
-        for quoted in _QUOTED_COMMAND.finditer(text):
+        for quoted in _QUOTED_LINE.finditer(text):
             start = quoted.end() - len(quoted[0].lstrip("`+ "))
-            words = list(_SHELL_WORD.finditer(text, start, quoted.end()))
-            if not words or words[0][0] not in self._setup_words or words[0][0] == "module":
+            first = _SHELL_WORD.search(text, start, quoted.end())
+            if first and first[0] in self._setup_words:
+                for command in _COMMAND.finditer(text, start, quoted.end()):
+                    yield from self._argument_spans(_SHELL_WORD.finditer(text, *command.span()))
+
+    def _argument_spans(self, words: Iterable[re.Match[str]]) -> Iterator[Span]:
+        """Modules are left: a run reports those that were loaded in any case."""
+        for position, word in enumerate(words):
+            if position == 0 and word[0] == "module":
+                return
+            if word[0] not in self._setup_words and not word[0].endswith("..."):
                 continue
-            for word in words:
-                name, equals, _ = word[0].partition("=")
-                if word[0] not in self._setup_words and not word[0].endswith("..."):
-                    continue
-                if equals and not word[0].endswith("="):
-                    yield word.start() + len(name) + 1, word.end()
-                elif not equals and word is not words[0] and not word[0].startswith("-"):
-                    yield word.span()
+            name, equals, value = word[0].partition("=")
+            if value:
+                yield word.start() + len(name) + 1, word.end()
+            elif position > 0 and not equals and not _SYNTAX.fullmatch(word[0]):
+                yield word.span()
 
 
 def _shared_length(one: str, other: str) -> int:

@@ -86,13 +86,16 @@ def caught_up(folder: Path) -> Stored:
     return follower.stored
 
 
+def _matching(run: Run, pattern: str) -> list[CaseRun]:
+    if pattern in run.by_id:
+        return [run.by_id[pattern]]
+    return [c for c in run.cases if fnmatchcase(c.id, pattern) or fnmatchcase(c.test, pattern)]
+
+
 def find_cases(run: Run, patterns: Sequence[str]) -> list[CaseRun]:
     found: dict[CaseRun, None] = {}
     for pattern in patterns:
-        matches = [run.by_id[pattern]] if pattern in run.by_id else []
-        matches = matches or [
-            c for c in run.cases if fnmatchcase(c.id, pattern) or fnmatchcase(c.test, pattern)
-        ]
+        matches = _matching(run, pattern)
         if not matches:
             mend = did_you_mean(pattern, list(run.by_id)[:2000]) or " `hpcconsole show` lists them."
             raise BadInput(f"Run {run.id} has no case '{pattern}'.{mend}")
@@ -115,12 +118,18 @@ def run_and_case(args: Namespace) -> tuple[Stored, str | None]:
     scope = scope_of(args)
     if args.case or not args.run or scope.is_a_name(args.run):
         return caught_up(scope.find(args.run)), args.case
-    if not scope.ids_with(args.run):
-        return caught_up(scope.find(None)), args.run
-    with suppress(Problem):
-        from hpcconsole.runs.store import Stored
+    word, latest = args.run, scope.find(None)
+    if scope.ids_with(word) and not _has_case(latest, word):
+        return caught_up(scope.find(word)), None
+    stored = caught_up(latest)
+    if word[0].isdigit() and not _matching(stored.run, word):
+        raise BadInput(f"There is no run or case '{word}'. `hpcconsole runs` and `show` list them.")
+    return stored, word
 
-        latest = Stored(scope.find(None))
-        if any(args.run in (case.id, case.test) for case in latest.run.cases):
-            return caught_up(latest.folder), args.run
-    return caught_up(scope.find(args.run)), None
+
+def _has_case(folder: Path, word: str) -> bool:
+    from hpcconsole.runs.store import Stored
+
+    with suppress(Problem):
+        return bool(_matching(Stored(folder).run, word))
+    return False

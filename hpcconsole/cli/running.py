@@ -4,7 +4,7 @@ import time
 from argparse import Namespace
 
 from hpcconsole.backends.cluster import Cluster, Clusters
-from hpcconsole.base.errors import BadInput, Problem
+from hpcconsole.base.errors import BadInput, Problem, describe
 from hpcconsole.base.text import count
 from hpcconsole.base.units import format_duration
 from hpcconsole.catalog import select
@@ -12,10 +12,11 @@ from hpcconsole.cli import common, progress, terminal
 from hpcconsole.cli.terminal import say, warn
 from hpcconsole.reports import summary
 from hpcconsole.results.status import LIVE
-from hpcconsole.runs import admin, create, requests, store
+from hpcconsole.runs import admin, cancelling, create, requests, store
 from hpcconsole.runs.follow import Follower, carry_on_in_background, has_held_back_work
-from hpcconsole.runs.model import Options
+from hpcconsole.runs.model import CaseRun, Options
 from hpcconsole.runs.rerun import Rerun, failed_cases
+from hpcconsole.runs.state import Run
 from hpcconsole.runs.store import Stored
 
 _PLAIN_OPTIONS = (
@@ -156,29 +157,46 @@ def rerun(args: Namespace) -> int:
 
 def cancel(args: Namespace) -> int:
     stored = Stored(common.scope_of(args).find(args.run))
-    with common.connections() as clusters, _picked_up(stored, clusters) as follower:
-        run = follower.run
-        chosen = common.find_cases(run, args.case) if args.case else run.cases
-        wanted = [(case.index, case.last.number) for case in chosen if case.status in LIVE]
-        if not wanted:
-            say(f"Nothing to cancel. {summary.headline(run)}")
-            return 0
-        requests.cancel(
-            follower.stored.folder, [run.cases[i] for i, _ in wanted], whole_run=not args.case
-        )
-        wanted.reverse()  # the last to end is then the first to be looked at
-        give_up = time.monotonic() + 120
+    run, whole_run = stored.run, not args.case
+    chosen = run.cases if whole_run else common.find_cases(run, args.case)
+    live = [case for case in chosen if case.status in LIVE]
+    if not (live or (whole_run and not run.finished)):
+        say(f"Nothing to cancel. {summary.headline(run)}")
+        return 0
+    with common.connections() as clusters:
+        try:
+            say(summary.headline(_cancelled(stored, clusters, live, whole_run)))
+        except OSError as error:
+            warn(f"The cancel cannot be stored: {describe(error)}.")
+            cluster = clusters.get(run.settings, ask=True)
+            say(cancelling.end_jobs(stored.folder, cluster, live, whole_run=whole_run))
+    return 0
+
+
+def _cancelled(stored: Stored, clusters: Clusters, cases: list[CaseRun], whole_run: bool) -> Run:
+    """Has the run's driver cancel the cases, and returns the run once they have ended."""
+    folder, settings = stored.folder, stored.run.settings
+    # In reverse, so that the last to end is the first to be looked at.
+    wanted = [(case.index, case.last.number) for case in reversed(cases)]
+    with _picked_up(stored, clusters) as follower:
+        requests.cancel(folder, cases, whole_run=whole_run)
+        began = time.monotonic()
         while not follower.done and (
-            requests.pending(follower.stored.folder)
+            requests.pending(folder)
             or any(follower.run.cases[i].attempts[n - 1].status in LIVE for i, n in wanted)
-            or (follower.driving and not args.case)
+            or (follower.driving and whole_run)
         ):
             time.sleep(follower.step())
-            if time.monotonic() > give_up:
+            waited = time.monotonic() - began
+            if waited > cancelling.PATIENCE and not follower.driving and requests.pending(folder):
+                warn("The process that drives the run has not taken up the cancel.")
+                cluster = clusters.get(settings, ask=True)
+                warn(cancelling.end_jobs(folder, cluster, cases, whole_run=whole_run))
+                return follower.run
+            if waited > 120:
                 why = follower.run.stale[1] if follower.run.stale else "The jobs are slow to end."
                 raise Problem(f"The cancel is stored, and `hpcconsole wait` sees it through. {why}")
         drove = follower.driving
-    if drove and not follower.run.finished and clusters.shell(run.settings).dialer.unaided:
-        carry_on_in_background(run.id)
-    say(summary.headline(follower.run))
-    return 0
+    if drove and not follower.run.finished and clusters.shell(settings).dialer.unaided:
+        carry_on_in_background(folder.name)
+    return follower.run

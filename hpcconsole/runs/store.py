@@ -130,6 +130,7 @@ def creating(run_id: str, settings: Settings, options: Options) -> Iterator[tupl
         head = {"format": FORMAT, "created": time.time()}
         head |= {"settings": asdict(settings), "options": asdict(options)}  # type: ignore[dict-item]
         paths.write_whole(draft / "run.json", _json(head))
+        (draft / "requests").mkdir(mode=0o700)  # now, while there is room for a folder
         writer = Writer(draft, 1)
         try:
             yield draft, writer

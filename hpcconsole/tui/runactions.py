@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hpcconsole.base.errors import describe
 from hpcconsole.base.text import count
 from hpcconsole.results.status import LIVE
-from hpcconsole.runs import requests
+from hpcconsole.runs import cancelling, requests
 from hpcconsole.runs.model import CaseRun
 from hpcconsole.runs.store import Stored
 from hpcconsole.tui.dialogs import Confirm, Form, Pick
@@ -66,13 +67,25 @@ def cancel(host: Console, cases: Sequence[CaseRun]) -> None:
         host.tell("Nothing to cancel there. `a` marks every case.")
         return
     folder, whole = host.stored.folder, len(live) == len(host.stored.run.live)
+    run, session = host.stored.run, host.session
+
+    def work() -> str:
+        try:
+            requests.cancel(folder, live, whole_run=whole)
+        except OSError as error:
+            trouble = f"The cancel cannot be stored: {describe(error)}."
+        else:
+            session.follow(folder)
+            if session.closing.wait(cancelling.PATIENCE) or not requests.pending(folder):
+                return ""
+            trouble = "The run's driver has not taken up the cancel."
+        session.shell_for(run)
+        cluster = session.clusters.get(run.settings)
+        return f"{trouble} {cancelling.end_jobs(folder, cluster, live, whole_run=whole)}"
 
     def agreed(yes: bool | None) -> None:
         if yes:
-            host.background(
-                lambda: requests.cancel(folder, live, whole_run=whole),
-                lambda _: host.session.follow(folder),
-            )
+            host.background(work, lambda told: host.warn(told) if told else None)
 
     host.push_screen(Confirm("Cancel", question("case", [case.id for case in live])), agreed)
 

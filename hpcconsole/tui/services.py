@@ -140,7 +140,10 @@ class Services(App[str]):
 
         def load(name: str) -> look.Look:
             chosen = look.load(name)
-            look.remember(name)
+            try:
+                look.remember(name)
+            except OSError as error:
+                self.from_thread(self.warn, f"The theme is not remembered: {describe(error)}.")
             return chosen
 
         def picked(name: str | None) -> None:

@@ -141,3 +141,57 @@ def test_a_short_case_name_is_not_taken_for_the_end_of_a_runs_id(user):
     (folder,) = user.runs()
     folder.rename(folder.with_name("20200101-000000-000a"))
     assert user("logs", "a").stdout == user("logs", "000a", "a").stdout == "from a\n"
+
+
+def test_a_case_may_begin_with_a_digit_or_look_like_part_of_an_id(user):
+    user.define("[tests.3dfft]\ncommand = 'echo one'\n[tests.2020]\ncommand = 'echo two'")
+    user("run", "3dfft", "2020")
+    (folder,) = user.runs()
+    folder.rename(folder.with_name("20200101-000000-000a"))
+    assert (user("logs", "3dfft").stdout, user("logs", "2020").stdout) == ("one\n", "two\n")
+    assert "2 passed" in user("show", "20200101").stdout
+    assert "no run or case '1999-1'" in user("show", "1999-1", status=2).stderr
+
+
+def test_suspects_gives_no_all_clear_where_no_node_was_judged(user):
+    user.define("[tests.t]\ncommand = 'false'\n[tests.s]\ncommand = 'skip no fans'")
+    user("run", "t", status=1)
+    assert "is no sweep" in user("suspects", status=2).stderr
+    user("run", "s", "--each", "node", status=1)
+    assert user("suspects", status=1).stdout == ""
+    user("run", "smoke.job", "--each", "node")
+    assert user("suspects").stdout == ""
+
+
+def test_commands_keep_to_the_cluster_that_is_named(user, capsys):
+    settings = f"scheduler = 'local'\nworkdir = '{user.workdir}'"
+    clusters = (f"[clusters.{name}]\n{settings}\n" for name in ("alpha", "beta", "idle"))
+    user.write("config/hpcconsole/config.toml", "".join(clusters))
+    user.define("[tests.t]\ncommand = 'echo 5 $HPCCONSOLE_RUN'\nmetrics.m.pattern = '^(\\d+)'")
+
+    def said(*words, status=0):
+        assert main(list(words)) == status
+        return "".join(capsys.readouterr())
+
+    for cluster in ("alpha", "alpha", "beta", "beta"):
+        user("run", "t", "--each", "node", "--cluster", cluster)
+    alpha_old, alpha, beta_old, beta = (folder.name for folder in user.runs())
+    said("label", beta_old, "--baseline")
+    assert "No run on alpha is the baseline" in said("compare", "--cluster", "alpha", status=2)
+    said("label", alpha_old, "--baseline")
+    for words in (
+        *([name] for name in ("runs", "show", "export", "compare", "wait", "cancel", "rerun")),
+        ["logs", "t"],
+        ["label", "--name", "mine"],
+        ["prune", "--older-than", "0s", "--dry-run"],
+    ):
+        text = said(*words, "--cluster", "alpha")
+        assert alpha in text and beta not in text, words
+    assert alpha_old in said("show", "baseline", "--cluster", "alpha")
+    assert f"From {alpha_old} to {alpha}" in said("compare", "baseline", alpha)
+    assert f"From {alpha} to {alpha_old}" in said("compare", alpha, "baseline")
+    assert alpha_old in said("plot", alpha, "--with", "baseline")
+    assert "is on beta, not on alpha" in said("show", beta, "--cluster", "alpha", status=2)
+    assert "no runs on idle" in said("suspects", "--cluster", "idle", status=2)
+    assert "Did you mean 'alpha'" in said("runs", "--cluster", "alhpa", status=2)
+    assert "no runs on login1" in said("show", "--ssh", "login1", status=2)

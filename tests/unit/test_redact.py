@@ -189,6 +189,9 @@ def test_a_quoted_setup_command_loses_its_arguments():
         "failed at `SITE=*** *** -q '*** ***'`: no"
     )
     assert redactor.mask("+ unlock -q 'open sesame'") == "+ unlock -q '*** ***'"
+    assert (
+        redactor.mask("at `module load gcc; unlock sesame`") == "at `module load gcc; unlock ***`"
+    )
     for text in ("failed at `module load gcc`", "try ulimit -l unlimited"):
         assert redactor.mask(text) == text
 
