@@ -25,6 +25,10 @@ class LoginNeeded(Unreachable):
     """Only a person can get us in. Retrying unaided could lock the account."""
 
 
+class LoginLapsed(LoginNeeded):
+    """A login that worked has ended, and a person who is there may be asked for a new one."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing when no choice is close."""
     from difflib import get_close_matches

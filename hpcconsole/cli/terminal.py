@@ -74,5 +74,10 @@ def ask(question: str, secret: bool = False) -> str | None:
         return None
 
 
+def notify(text: str) -> None:
+    if text:
+        warn(text)
+
+
 def confirm(question: str) -> bool:
     return can_ask() and (ask(f"{question} [y/N]") or "").strip().lower() in ("y", "yes")

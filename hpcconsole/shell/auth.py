@@ -12,10 +12,8 @@ from paramiko.pkey import PublicBlob, UnknownKeyType
 
 from hpcconsole.base.errors import LoginNeeded
 from hpcconsole.base.text import clean
-from hpcconsole.shell.pipes import Prompter
+from hpcconsole.shell.pipes import MOST_TRIES, Prompter, cancelled, nobody_to_ask
 from hpcconsole.shell.sshconfig import Host
-
-_TRIES = 3
 
 
 class Login:
@@ -39,7 +37,7 @@ class Login:
             while not transport.is_authenticated() and transport.is_active():
                 if self._allows("publickey", "pubkeyauthentication") and (key := next(keys, None)):
                     self._try(lambda: transport.auth_publickey(host.user, key))
-                elif failures < _TRIES and (attempt := self._prompted_method()):
+                elif failures < MOST_TRIES and (attempt := self._prompted_method()):
                     asked = self.prompts
                     accepted = self._try(attempt)
                     if not accepted and asked == self.prompts and self._interactive:
@@ -66,7 +64,7 @@ class Login:
             return None
         question = f"Password for {user}@{self._host.name}:"
         if self._prompter is None:  # even starting could count as a failed login
-            raise self._needs_a_person("a password or code")
+            raise nobody_to_ask(self._host.alias, "a password or code")
         if interactive:
             return lambda: transport.auth_interactive(user, self._answers)
         return lambda: transport.auth_password(user, self._ask(question, True), fallback=False)
@@ -100,14 +98,8 @@ class Login:
         self.prompts += 1
         answer = self._prompter.ask(question, secret) if self._prompter else None
         if answer is None:
-            raise LoginNeeded(f"The login to {self._host.alias} was cancelled.")
+            raise cancelled(self._host.alias)
         return answer
-
-    def _needs_a_person(self, what: str) -> LoginNeeded:
-        return LoginNeeded(
-            f"{self._host.alias} asks for {what}, and nobody is here to answer. Log in again "
-            "from a terminal, or keep an ssh ControlMaster open."
-        )
 
     def _keys(self, agent: AgentSSH) -> Iterator[paramiko.PKey]:
         """Those that need no passphrase first."""
@@ -130,8 +122,8 @@ class Login:
             if _public(f"{file}.pub") in [key.blob for key in held]:
                 continue
             if self._prompter is None:
-                raise self._needs_a_person(f"the passphrase of {file}")
-            for _ in range(_TRIES):
+                raise nobody_to_ask(self._host.alias, f"the passphrase of {file}")
+            for _ in range(MOST_TRIES):
                 if not (passphrase := self._ask(f"Passphrase for {file}:", True)):
                     break
                 with suppress(ValueError, paramiko.SSHException):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from shlex import quote
 
 from hpcconsole.base import paths
 from hpcconsole.base.errors import LoginNeeded
@@ -38,6 +39,14 @@ def known_keys(host: Host) -> list[Known]:
     return found
 
 
+def changed(name: str, fingerprint: str, file: str) -> LoginNeeded:
+    return LoginNeeded(
+        f"The host key of {name} has changed: it is now {fingerprint}. Someone may be "
+        f"listening in. If the site confirms the new key, remove the old one with: "
+        f"ssh-keygen -R {quote(name)} -f {quote(file)}"
+    )
+
+
 def verify(host: Host, kind: str, key: str, fingerprint: str, prompter: Prompter | None) -> None:
     name = _entry_name(host)
     known = known_keys(host)
@@ -47,11 +56,7 @@ def verify(host: Host, kind: str, key: str, fingerprint: str, prompter: Prompter
     if any(entry.key == key for entry in plain):
         return
     if plain:
-        raise LoginNeeded(
-            f"The host key of {name} has changed: it is now {fingerprint}. Someone may be "
-            f"listening in. If the site confirms the new key, remove the old one with: "
-            f"ssh-keygen -R '{name}' -f {plain[0].file}"
-        )
+        raise changed(name, fingerprint, str(plain[0].file))
     policy = host.get("stricthostkeychecking", "ask")
     unknown = f"The host {name} is not known. Its {kind} key is {fingerprint}."
     if policy in ("yes", "true"):

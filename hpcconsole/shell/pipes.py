@@ -10,10 +10,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from hpcconsole.base.errors import Unreachable, describe
+from hpcconsole.base.errors import LoginNeeded, Unreachable, describe
 
-# Plain words only: the user's login shell reads this, and it may be tcsh.
-BASH = ("bash", "--noprofile", "--norc", "-s")
+# -p keeps out BASH_ENV, SHELLOPTS and exported functions. It raises no privilege.
+BASH = ("bash", "--noprofile", "--norc", "-p", "-s")
+MOST_TRIES = 3
 
 
 class Pipe(Protocol):
@@ -23,16 +24,32 @@ class Pipe(Protocol):
         Raises EOFError once the other end is gone.
         """
 
+    def last_words(self) -> str:
+        """Why it ended, where its carrier knows more than stderr has said."""
+
     def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
 class Prompter:
-    """How a login asks its user. Either call gives None or False when the user declines."""
+    """How a login asks its user. A question gives None or False when the user declines."""
 
     ask: Callable[[str, bool], str | None]
     """Takes the question, and whether the answer is secret."""
     confirm: Callable[[str], bool]
+    notify: Callable[[str], None] = lambda text: None
+    """Shows what the login is waiting for. An empty text says that the wait is over."""
+
+
+def cancelled(alias: str) -> LoginNeeded:
+    return LoginNeeded(f"The login to {alias} was cancelled.")
+
+
+def nobody_to_ask(who: str, what: str, *, certain: bool = True) -> LoginNeeded:
+    return LoginNeeded(
+        f"{who} {'asks for' if certain else 'may want'} {what}, and nobody is here to answer. "
+        "Log in again from a terminal, or keep an ssh ControlMaster open."
+    )
 
 
 class Dialer(Protocol):
@@ -47,7 +64,7 @@ class Dialer(Protocol):
 
 
 class ProcessPipe:
-    def __init__(self, argv: Sequence[str]) -> None:
+    def __init__(self, argv: Sequence[str], environment: dict[str, str] | None = None) -> None:
         try:
             # Its own session, so that Ctrl+C reaches us alone and no submit is cut in half.
             self._process = subprocess.Popen(
@@ -57,6 +74,7 @@ class ProcessPipe:
                 stderr=subprocess.PIPE,
                 start_new_session=True,
                 bufsize=0,
+                env=environment,
             )
         except OSError as error:
             raise Unreachable(f"Cannot start {describe(error)}.") from None
@@ -91,6 +109,9 @@ class ProcessPipe:
         if not ready and self._process.poll() is not None:
             raise EOFError  # a child that it left behind holds the pipe open
         return sent, received[self._out], received[self._err]
+
+    def last_words(self) -> str:
+        return ""
 
     def close(self) -> None:
         if self._process.poll() is None:

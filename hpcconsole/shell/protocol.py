@@ -7,20 +7,13 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from hpcconsole.base.errors import LoginNeeded, Unreachable
 from hpcconsole.base.text import decode, one_line
 from hpcconsole.shell.pipes import Dialer, Pipe, Prompter
 
-# A request is its length and then its bytes. `read -N` takes them in blocks, where bash would
-# read a script from a pipe byte by byte. A request that breaks off is never run.
-_SERVER = r"""
-hc_reply() { printf '\nMARKER %s\n' "$1"; printf '\nMARKER 0\n' >&2; }
-hc_take() { local LC_ALL=C; read -r hc_n && IFS= read -r -N "$hc_n" hc_request; }
-hc_umask=$(umask); umask 077; hc_reply 0; while hc_take; do
-(eval "$hc_request") </dev/null; hc_reply $?; done; exit
-"""
-_REFUSED = re.compile(r"Permission denied|Host key verification|authentication fail", re.IGNORECASE)
+_SERVER = Path(__file__).with_name("server.sh").read_bytes()
 
 
 @dataclass(frozen=True)
@@ -58,6 +51,7 @@ class Shell:
         self._lock = threading.RLock()
         self._pipe: Pipe | None = None
         self._marker = b""
+        self._serving = False
         self._refusal: LoginNeeded | None = None
 
     def login(self, prompter: Prompter | None) -> None:
@@ -88,7 +82,12 @@ class Shell:
         with self._lock:
             pipe = self._connect(None)
             began = time.time()
-            replies = self._talk(pipe, request, len(scripts), timeout)
+            if self._serving:
+                replies = self._talk(pipe, request, len(scripts), timeout)
+            else:  # the first reply holds whatever the login scripts printed
+                request = _SERVER.replace(b"MARKER", self._marker) + request
+                replies = self._talk(pipe, request, 1 + len(scripts), timeout)[1:]
+                self._serving = True
         seconds = (time.time() - began) / len(scripts)
         for command, reply in zip(scripts if shown is None else shown, replies, strict=True):
             if command:
@@ -106,14 +105,10 @@ class Shell:
         if self._pipe is None:
             try:
                 self._pipe = self.dialer.open(prompter)
-                self._marker = os.urandom(12).hex().encode()
-                # The first reply holds whatever the login scripts printed.
-                self._talk(self._pipe, _SERVER.encode().replace(b"MARKER", self._marker), 1, 60)
-            except Unreachable as error:
-                if isinstance(error, LoginNeeded) or _REFUSED.search(str(error)):
-                    self._refusal = LoginNeeded(str(error))
-                    raise self._refusal from None
+            except LoginNeeded as error:
+                self._refusal = error
                 raise
+            self._marker, self._serving = os.urandom(12).hex().encode(), False
         return self._pipe
 
     def _talk(self, pipe: Pipe, request: bytes, count: int, timeout: float) -> list[Reply]:
@@ -121,6 +116,7 @@ class Shell:
         out, err = _Frames(self._marker), _Frames(self._marker)
         heard = time.monotonic()
         try:
+            pipe.exchange(memoryview(b""), 0)  # drops what a login script's child has printed since
             while min(len(out.frames), len(err.frames)) < count:
                 sent, stdout, stderr = pipe.exchange(outgoing, 1)
                 outgoing = outgoing[sent:]
@@ -132,8 +128,8 @@ class Shell:
                     self.dialer.close()
                     raise Unreachable(f"No answer from {self.host} in {timeout:.0f} s.")
         except (EOFError, OSError):
+            words = one_line(f"{decode(bytes(err.rest[-500:]))} {pipe.last_words()}").strip()
             self._drop()
-            words = one_line(decode(bytes(err.rest[-500:])))
             raise Unreachable(f"The connection to {self.host} ended. {words}".strip()) from None
         except BaseException:
             self._drop()  # its replies would be taken for the next request's

@@ -5,11 +5,13 @@ import os
 import re
 import subprocess
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hpcconsole.base.errors import BadInput, Unreachable
 from hpcconsole.base.text import one_line
+
+MOST_JUMPS = 8
 
 
 def run_tool(*argv: str) -> subprocess.CompletedProcess[str]:
@@ -33,6 +35,8 @@ class Host:
     alias: str
     config_file: str
     options: dict[str, list[str]]
+    flags: tuple[str, ...] = ()
+    """The user and port that a ProxyJump gave."""
 
     def get(self, key: str, default: str = "") -> str:
         value = self.options.get(key, [default])[0]
@@ -55,7 +59,7 @@ class Host:
 
     @property
     def ssh(self) -> list[str]:
-        return _ssh(self.config_file)
+        return [*_ssh(self.config_file), *self.flags]
 
     def expand(self, text: str) -> str:
         """The % tokens of ssh_config(5) that `ssh -G` leaves as they are."""
@@ -80,13 +84,17 @@ class Host:
 
     def jump_host(self) -> "Host | None":
         """The last host of ProxyJump, itself reached through the ones before it."""
-        *before, last = self.get("proxyjump").split(",")
+        *before, last = self.expand(self.get("proxyjump")).split(",")
         if not last:
             return None
         through = ["-J", ",".join(before)] if before else []
-        target = last if last.startswith("ssh://") or ":" not in last else f"ssh://{last}"
-        # `ssh -G` brackets a numeric address, and does not read that form back.
-        return resolve(re.sub(r"\[([\d.]+)\]", r"\1", target), self.config_file, *through)
+        user, _, address = last.removeprefix("ssh://").rpartition("@")
+        flags = ["-l", user] if user else []
+        if with_port := re.fullmatch(r"(\[.+\]|[^:]+):(\d+)", address):
+            address = with_port[1]
+            flags += ["-p", with_port[2]]
+        jump = resolve(address.strip("[]"), self.config_file, *flags, *through)
+        return replace(jump, flags=tuple(flags))
 
 
 def _ssh(config_file: str) -> list[str]:

@@ -3,19 +3,20 @@
 import logging
 import select
 import socket
+from contextlib import suppress
 from typing import Any
 
 import paramiko
 
 from hpcconsole.base.errors import Unreachable, describe
+from hpcconsole.base.text import decode, one_line
 from hpcconsole.shell import hostkeys
 from hpcconsole.shell.auth import Login
-from hpcconsole.shell.pipes import BASH, Prompter
-from hpcconsole.shell.sshconfig import Host
+from hpcconsole.shell.greeting import COMMAND, PATIENCE, Greeting
+from hpcconsole.shell.pipes import Prompter
+from hpcconsole.shell.sshconfig import MOST_JUMPS, Host
 
 logging.getLogger("paramiko").addHandler(logging.NullHandler())  # or it prints tracebacks
-
-_MOST_JUMPS = 8
 
 
 class ChannelPipe:
@@ -35,6 +36,9 @@ class ChannelPipe:
         if ended and not (stdout or stderr):
             raise EOFError
         return sent, stdout, stderr
+
+    def last_words(self) -> str:
+        return ""
 
     def close(self) -> None:
         self._channel.close()
@@ -61,10 +65,19 @@ class Connection:
     def open(self) -> ChannelPipe:
         try:
             channel = self._transports[-1].open_session(window_size=1 << 24, timeout=30)
-            channel.exec_command(" ".join(BASH))
+            channel.exec_command(COMMAND)
         except (OSError, EOFError, paramiko.SSHException) as error:
             raise Unreachable(f"The SSH server opened no session: {describe(error)}.") from None
-        return ChannelPipe(channel)
+        pipe = ChannelPipe(channel)
+        greeting, stderr = Greeting(pipe), b""
+        with suppress(EOFError, OSError):
+            while not greeting.done and greeting.silence < PATIENCE:
+                stderr = (stderr + greeting.step(1))[-500:]
+        if not greeting.done:
+            pipe.close()
+            words = one_line(decode(stderr))
+            raise Unreachable(f"The login worked, but bash did not start there. {words}".strip())
+        return pipe
 
     def close(self) -> None:
         for transport in reversed(self._transports):
@@ -90,7 +103,7 @@ class Connection:
 
     def _socket(self, host: Host, prompter: Prompter | None, depth: int) -> Any:
         if jump := host.jump_host():
-            if depth == _MOST_JUMPS:
+            if depth == MOST_JUMPS:
                 raise Unreachable(f"The ProxyJump of {host.alias} goes round in a circle.")
             through = self._connect(jump, prompter, depth + 1)
             target = (host.name, host.port)

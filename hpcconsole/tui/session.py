@@ -43,6 +43,7 @@ class Session:
         self.on_run_ended: Callable[[Run], None] = lambda run: None
         self.ask: Callable[[str, bool], str | None] = lambda question, secret: None
         self.confirm: Callable[[str], bool] = lambda question: False
+        self.notify: Callable[[str], None] = lambda text: None
         self.configured = threading.Event()
         self.closing = threading.Event()
         self._clusters: Clusters | None = None
@@ -55,7 +56,11 @@ class Session:
 
         with self._lock:
             # Looked up when they are called: the console that answers may not exist yet.
-            prompter = Prompter(lambda *q: self.ask(*q), lambda question: self.confirm(question))
+            prompter = Prompter(
+                lambda question, secret: self.ask(question, secret),
+                lambda question: self.confirm(question),
+                lambda text: self.notify(text),
+            )
             self._clusters = self._clusters or Clusters(prompter)
             return self._clusters
 
