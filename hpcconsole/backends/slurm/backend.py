@@ -62,6 +62,17 @@ done
 if [[ $HPCCONSOLE_NODES == *[,[]* ]]; then
     HPCCONSOLE_NODES=$(scontrol show hostnames "$HPCCONSOLE_NODES" | awk '!seen[$0]++' | paste -sd,)
 fi
+if ((${SLURM_HET_SIZE:-1} > 1)); then
+    # srun would apply the first component's values to the others too, and die of the clash.
+    unset SLURM_{CPUS,TRES}_PER_TASK SLURM_MEM_PER_{CPU,GPU,NODE}
+    # Nor can it take memory of two kinds. A step that asks for none gets all of its component's.
+    hc_name=${!SLURM_MEM_PER_*}
+    [[ $hc_name != *_PER_CPU_*_PER_NODE_* ]] || unset $hc_name
+    for ((hc_i = 0; hc_i < SLURM_HET_SIZE; hc_i++)); do # 22.05 reads only SRUN_CPUS_PER_TASK
+        hc_name=SLURM_CPUS_PER_TASK_HET_GROUP_$hc_i
+        export "SRUN_CPUS_PER_TASK_HET_GROUP_$hc_i=${!hc_name:-1}"
+    done
+fi
 unset SLURM_TIME_FORMAT SLURM_BITSTR_LEN
 export SLURM_EXPORT_ENV=ALL
 ((hc_lanes == 1)) || export SLURM_OVERLAP=1"""
