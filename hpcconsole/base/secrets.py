@@ -47,11 +47,12 @@ _NAMED = re.compile(
     r"(?P<sign>:?=|:-|[ \t]{1,40}+=>?[ \t]{1,40}|[ \t]{0,40}+:[ \t]{0,40}|[ \t]{1,40}(?:is:? )?)"
     r"(?:(?:Bearer|Basic|Token) +)?"
 )
-_QUOTED = re.compile(r"""(?:\$?'[^']*'|"(?:\\.|[^"\\])*+"|\\'|\\"[^"\n]*")++|["'].*""")
-_BARE = re.compile(r"""(?:\\.|(?![,&;][\w.-]{1,80}=)[^\s'"`])*+""")
+# Atomic groups, since Python 3.11.2 gets a possessive quantifier on a group wrong.
+_QUOTED = re.compile(r"""(?>(?:\$?'[^']*'|"(?>(?:\\.|[^"\\])*)"|\\'|\\"[^"\n]*")+)|["'].*""")
+_BARE = re.compile(r"""(?:\\.|(?![,&;][\w.-]{1,80}=)[^\s'"`])*""")
 _UP_TO_QUOTE = {
-    "'": re.compile(r"(?:'\\''|(?![,&; ][\w.-]{1,80}=)[^'\n])*+"),
-    '"': re.compile(r'(?:\\.|(?![,&; ][\w.-]{1,80}=)[^"\n])*+'),
+    "'": re.compile(r"(?:'\\''|(?![,&; ][\w.-]{1,80}=)[^'\n])*"),
+    '"': re.compile(r'(?:\\.|(?![,&; ][\w.-]{1,80}=)[^"\n])*'),
 }
 _PROSE = re.compile(r"[A-Za-z]+[,.]? +\S")
 _NO_VALUE = re.compile(r"-|\w{1,80}=[^=\s]")

@@ -44,8 +44,8 @@ def connections(*, may_ask: bool = True) -> closing[Clusters]:
     from hpcconsole.backends.cluster import Clusters
     from hpcconsole.shell.pipes import Prompter
 
-    asks = may_ask and terminal.can_ask()
-    return closing(Clusters(Prompter(terminal.ask, terminal.confirm) if asks else None))
+    prompter = Prompter(terminal.ask, terminal.confirm, terminal.notify)
+    return closing(Clusters(prompter if may_ask and terminal.can_ask() else None))
 
 
 @contextmanager

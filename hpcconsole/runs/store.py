@@ -99,13 +99,14 @@ class Stored:
             self.run.apply(event)
 
     def save_summary(self) -> None:
-        """It is only a cache. If it cannot be written, it is better gone than out of date."""
+        """It is only a cache: if it cannot be written, it is better gone than out of date."""
         path = self.folder / "summary.json"
         try:
             paths.write_whole(path, _json(_summary_fields(self.run)))
         except OSError:
             with contextlib.suppress(OSError):
                 path.unlink()
+            raise
 
 
 def root() -> Path:
@@ -225,7 +226,8 @@ def _rebuilt(folder: Path) -> dict[str, Any]:
         run = Run(folder.name, 0, Settings(), Options(title=str(error)))
         return _summary_fields(run) | {"finished": False, "backend": ""}
     if stored.run.finished:
-        stored.save_summary()
+        with contextlib.suppress(OSError):
+            stored.save_summary()
     return _summary_fields(stored.run)
 
 

@@ -45,6 +45,7 @@ class Console(Services):
         super().__init__()
         self.session = session
         session.ask, session.confirm = self.ask_from_thread, self.confirm_from_thread
+        session.notify = self.notify_from_thread
         session.on_run_ended = lambda run: self.from_thread(self._announce, run)
         self.current = screen or SCREENS[0]
         self.stored: Stored | None = None

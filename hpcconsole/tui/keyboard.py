@@ -59,11 +59,14 @@ class Keyboard:
                     return
 
     async def _in_dialog(self, event: events.Key) -> bool:
-        from textual.widgets import Input
+        from textual.widgets import Input, OptionList
 
         console = self._console
         await self._until_focused()
         screen = console.screen
+        unseen = any(not each.scrollable_content_region for each in screen.query(OptionList))
+        if unseen and event.key in ("pagedown", "pageup"):
+            return True  # Textual crashes on paging a list that has no room on the screen
         if isinstance(screen.focused, Input) and event.is_printable and event.character:
             screen.focused.replace(event.character, *screen.focused.selection)
         elif active := screen.active_bindings.get(event.key):

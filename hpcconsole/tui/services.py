@@ -33,6 +33,9 @@ class Services(App[str]):
     .-no-colour .input--cursor { text-style: reverse; }
     .-no-colour .option-list--option-highlighted { text-style: reverse !important; }
     CommandPalette SearchIcon { display: none; }
+    /* Wrapping text to no width at all is a crash in Textual, so a tiny terminal crops these. */
+    Static { min-width: 2; }
+    OptionList, Toast, CommandPalette > Vertical { min-width: 16; }
     """
 
     def __init__(self) -> None:
@@ -108,12 +111,15 @@ class Services(App[str]):
         return None
 
     def ask_from_thread(self, question: str, secret: bool) -> str | None:
-        from hpcconsole.tui.dialogs import Form
+        from hpcconsole.tui.login import Question
 
-        typed = self._answer(
-            lambda: Form("Log in", {"": ("", "")}, question=question, secret=secret)
-        )
+        typed = self._answer(lambda: Question(question, secret))
         return str(typed[0]) if typed else None
+
+    def notify_from_thread(self, text: str) -> None:
+        from hpcconsole.tui.login import show_notice
+
+        self.from_thread(show_notice, self, text)
 
     def confirm_from_thread(self, question: str) -> bool:
         from hpcconsole.tui.dialogs import Confirm

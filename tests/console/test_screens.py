@@ -5,6 +5,8 @@ import pytest
 
 from hpcconsole.runs import store
 from hpcconsole.tui import SCREENS, keys, look
+from tests.faults.test_files import fill, small_disk
+from tests.faults.test_jobs import running
 from tests.support.relay import Relay
 
 MIXED = """
@@ -264,7 +266,7 @@ async def test_admin_tests_list_their_changes_and_wait_for_a_yes(console, user):
         await hands.see("1 passed")
 
 
-@pytest.mark.parametrize("size", [(80, 24), (200, 50), (30, 8)])
+@pytest.mark.parametrize("size", [(80, 24), (200, 50), (30, 8), (5, 3), (1, 1)])
 @pytest.mark.parametrize("with_a_run", [False, True], ids=["empty", "filled"])
 async def test_no_key_on_any_screen_breaks_the_console(request, console, size, with_a_run):
     if with_a_run:
@@ -282,6 +284,39 @@ async def test_no_key_on_any_screen_breaks_the_console(request, console, size, w
             await hands.until(lambda: len(hands.app.screen_stack) == 1)
             assert hands.app.current == name
         assert not [note for note in hands.app._notifications if "Unexpected" in note.message]
+
+
+@pytest.mark.parametrize("opener", ["t", "?", ":", "p", "2 e enter"])
+async def test_no_key_breaks_a_dialog_in_a_tiny_terminal(console, after_a_run, opener):
+    async with console() as hands:
+        await hands.until(lambda: hands.app.stored and "smoke.job" in hands.text)
+        for key in opener.split():
+            await hands.press(key)
+            if key.isdigit():
+                await hands.see("mixed")
+        await hands.until(lambda: len(hands.app.screen_stack) == 2)
+        for size in ((5, 3), (4, 5), (1, 1), (80, 2), (2, 24)):
+            await hands.pilot.resize_terminal(*size)
+            await hands.press("j", "pagedown", "pageup", "end", "home", "tab")
+        await hands.pilot.resize_terminal(80, 24)
+        await hands.press("escape")
+        await hands.until(lambda: len(hands.app.screen_stack) == 1)
+
+
+async def test_cancel_and_themes_work_on_a_full_disk(console, slurm, lab):
+    with small_disk(slurm.home / "data"):
+        client, _ = running(slurm)
+        client.kill()
+        filler = fill(slurm.home / "data")
+        async with console("results") as hands:
+            await hands.see("1 running")
+            await hands.press("x", "y")
+            await hands.notice("Ended the jobs of 1 case")
+            await hands.until(lambda: not lab.jobs())
+            await hands.press("t", "j", "enter")
+            await hands.until(lambda: hands.app.look.name != look.DEFAULT)
+            filler.unlink()
+            await hands.see("1 cancelled")
 
 
 async def test_help_and_the_palette_reach_every_action(console, after_a_run):
