@@ -14,6 +14,7 @@ COMMAND = f"echo {_READY}; {_BASH}"
 _SPARE = f"\necho {_READY}; exec {_BASH}\n"
 
 PATIENCE = 60
+NO_BASH = "The login worked, but bash did not start. Check that `ssh HOST bash --version` does."
 
 
 class Greeting:

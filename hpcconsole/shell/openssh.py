@@ -13,7 +13,7 @@ from hpcconsole.base.errors import LoginNeeded, Unreachable
 from hpcconsole.base.text import clean, decode, one_line
 from hpcconsole.shell import hostkeys
 from hpcconsole.shell.askpass import Askpass
-from hpcconsole.shell.greeting import PATIENCE, Greeting
+from hpcconsole.shell.greeting import NO_BASH, PATIENCE, Greeting
 from hpcconsole.shell.pipes import ProcessPipe, Prompter, nobody_to_ask
 from hpcconsole.shell.questions import Questions
 from hpcconsole.shell.sshcommand import ssh_command
@@ -24,11 +24,15 @@ _NOTICE_AFTER = 2
 _MOST_LINES = 100
 _LONGEST_TMPDIR = 70  # a socket's whole path has 104 bytes at most
 
+# Lines of ssh's that tell neither what it waits for nor why it ended.
 _CHATTER = re.compile(
-    r"Authenticated (to|using) |Transferred: |Bytes per second|Killed by signal|OpenSSH_|debug\d:|"
-    r"Warning: Permanently added|Learned new hostkey|Adding new key|(\*\*|@@@)|"
+    r"Authenticated (to|using|with) |Transferred: |Bytes per second|Killed by signal|OpenSSH_|"
+    r"debug\d:|@@@|Warning: Permanently added|Learned new hostkey|Adding new key|"
+    r"\*\* (WARNING: connection|This session|The server may)|"
     r"Connection closed by UNKNOWN|(kex|ssh)_exchange_identification: Connection closed"
 )
+# A push to a phone asks nothing. An older ssh says only that there was a second factor.
+_INTERACTIVE = re.compile(r'Authenticated (.*using "keyboard-interactive"|with partial success)')
 _DENIED = re.compile(r"Permission denied \(|Too many authentication failures")
 _BAD_HOST_KEY = re.compile(r"Host key verification failed")
 _CHANGED_HOST_KEY = re.compile(
@@ -74,8 +78,7 @@ class Login:
         return (
             self._questions.needed_a_person
             or (self._questions.trusted_a_key and not keeps_keys)
-            # A push to a phone comes this way, with no question.
-            or any('using "keyboard-interactive"' in line for line in self._said)
+            or any(map(_INTERACTIVE.match, self._said))
         )
 
     def run(self) -> SshPipe:
@@ -158,7 +161,7 @@ class Login:
             return LoginNeeded(f"{refused} Check that `ssh {alias}` works.")
         kind = LoginNeeded if self.needed_a_person else Unreachable
         if self._is_in():
-            return kind(f"The login to {alias} worked, but bash did not start there. {words}")
+            return kind(f"{NO_BASH} {words}".strip())
         return kind(f"Cannot reach {alias}: {words or 'the connection was closed.'}")
 
 

@@ -12,7 +12,7 @@ from hpcconsole.base.errors import Unreachable, describe
 from hpcconsole.base.text import decode, one_line
 from hpcconsole.shell import hostkeys
 from hpcconsole.shell.auth import Login
-from hpcconsole.shell.greeting import COMMAND, PATIENCE, Greeting
+from hpcconsole.shell.greeting import COMMAND, NO_BASH, PATIENCE, Greeting
 from hpcconsole.shell.pipes import Prompter
 from hpcconsole.shell.sshconfig import MOST_JUMPS, Host
 
@@ -76,7 +76,7 @@ class Connection:
         if not greeting.done:
             pipe.close()
             words = one_line(decode(stderr))
-            raise Unreachable(f"The login worked, but bash did not start there. {words}".strip())
+            raise Unreachable(f"{NO_BASH} {words}".strip())
         return pipe
 
     def close(self) -> None:

@@ -1,4 +1,6 @@
 import random
+import time
+from contextlib import closing
 from shlex import quote
 
 import pytest
@@ -6,9 +8,10 @@ import pytest
 from hpcconsole.base.errors import Unreachable
 from hpcconsole.shell import files
 from hpcconsole.shell.pipes import ThisMachine
-from hpcconsole.shell.protocol import Shell
+from hpcconsole.shell.protocol import Reply, Shell
 from hpcconsole.shell.ssh import Ssh
 from tests.support.text import nasty_texts
+from tests.support.tools import until
 
 
 @pytest.fixture(params=["subprocess", "paramiko", "openssh"])
@@ -29,7 +32,7 @@ def test_any_text_comes_back_as_it_went(shell):
 
 def test_a_script_cannot_break_the_frame_of_the_next(shell):
     replies = shell.run_all(["exit 3", "echo 'unclosed", "cat; cd /; x=1", 'echo "<$x>" >&2'])
-    assert [reply.code for reply in replies] == [3, 2, 0, 0]
+    assert [reply.code for reply in replies] in ([3, 2, 0, 0], [3, 1, 0, 0])  # bash 5, or 4
     assert (replies[3].stdout, replies[3].stderr) == (b"", b"<>\n")
 
 
@@ -60,3 +63,82 @@ def test_a_files_content_cannot_pose_as_the_next_file(shell, tmp_path):
     for name, data in contents.items():
         (tmp_path / name).write_bytes(data)
     assert files.read_heads(shell, str(tmp_path), ["a", "gone", "b", "c"], 100) == contents
+
+
+@pytest.fixture
+def here():
+    with closing(Shell(ThisMachine())) as opened:
+        yield opened
+
+
+OPTIONS = ("errexit", "nounset", "xtrace", "verbose", "noclobber", "noglob", "allexport", "posix")
+OPTIONS += ("pipefail", "noexec", "onecmd", "monitor", "keyword")
+SHADOWED = ("read", "printf", "echo", "eval", "cd", "umask", "exit", "export", "head", "mv", "dd")
+START_UP = (
+    "echo noise; echo noise >&2",
+    "cat",
+    "exit 1",
+    "exec /bin/sh",
+    "set -eu -o pipefail; false",
+    "trap 'echo trapped' EXIT DEBUG ERR RETURN",
+    "export IFS=a GLOBIGNORE='*' FUNCNEST=1",
+    "declare -rx TMOUT=1 LC_ALL=C.UTF-8 hc_request=x",
+    "shopt -s expand_aliases failglob; alias printf=false read=false",
+    "command_not_found_handle() { echo guessed; }",
+    "grep() { echo coloured; }; stat() { :; }",
+)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_setting_of_the_users_bash_changes_a_reply(here, seed, monkeypatch, tmp_path):
+    chance = random.Random(seed)
+    (tmp_path / "env").write_text("\n".join(chance.sample(START_UP, 2)))
+    settings = {
+        "BASH_ENV": str(tmp_path / "env"),
+        "SHELLOPTS": ":".join(chance.sample(OPTIONS, 3)),
+        "BASHOPTS": "failglob:nocasematch:xpg_echo",
+        "LC_ALL": chance.choice(["C.UTF-8", "xx_XX.UTF-8"]),
+        "CDPATH": str(tmp_path),
+        "POSIXLY_CORRECT": "1",
+        "hc_request": "theirs",
+    } | {f"BASH_FUNC_{name}%%": "() { return 9; }" for name in chance.sample(SHADOWED, 4)}
+    for name in chance.sample(sorted(settings), 8):
+        monkeypatch.setenv(name, settings[name])
+    path, text = str(tmp_path / "file"), "é\\n" * 100_000
+    assert [reply.code for reply in here.run_all([files.write_script(path, text)] * 2)] == [0, 0]
+    assert files.read_chunks(here, [(path, 0, 10**6)])[0].data == text.encode()
+    (tmp_path / "usr").mkdir()
+    script = "cd / && cd usr; false | true; echo $? $unset /et* 'a b' | grep b; gone 2>/dev/null"
+    assert here.run(script) == Reply(127, b"0 /etc a b\n", b"")
+
+
+def test_commands_get_the_users_environment_and_functions(here, monkeypatch, tmp_path):
+    (tmp_path / "env").write_text("export TOOL=$'a\\nb'; umask 027; module() { echo loads $1; }")
+    monkeypatch.setenv("BASH_ENV", str(tmp_path / "env"))
+    monkeypatch.setenv("BASH_FUNC_spack%%", "() { echo builds $1; }")
+    monkeypatch.setenv("BASH_FUNC_ls%%", "() { echo theirs; }")
+    monkeypatch.setenv("TMOUT", "600")
+    script = 'printenv TOOL TMOUT; module x; spack y; ls -d /; bash -c ls; echo "$hc_umask"; umask'
+    assert here.run(script).text == "a\nb\n600\nloads x\nbuilds y\n/\ntheirs\n0027\n0077\n"
+
+
+def test_commands_speak_no_language_of_the_users(here, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    monkeypatch.setenv("LANGUAGE", "de")
+    assert here.run("printenv LC_ALL LANGUAGE").text == "C\n"
+
+
+def test_an_idle_shell_outlasts_tmout(here, monkeypatch):
+    monkeypatch.setenv("TMOUT", "0.1")
+    first = here.run("echo $$")
+    time.sleep(0.4)
+    assert here.run("echo $$") == first
+
+
+def test_what_is_printed_between_requests_joins_no_reply(here, tmp_path):
+    here.run(
+        f"cd {quote(str(tmp_path))}; (until [[ -e go ]]; do sleep 0.01; done; echo late; >said) &"
+    )
+    (tmp_path / "go").touch()
+    until((tmp_path / "said").exists)
+    assert here.run("echo mine").text == "mine\n"
