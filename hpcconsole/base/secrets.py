@@ -1,6 +1,7 @@
 """What a secret looks like: by the name that it goes by, by where it stands, or by its shape."""
 
 import re
+import string
 from collections.abc import Iterator
 from enum import Enum
 from functools import lru_cache
@@ -27,6 +28,11 @@ _STRONG_NAME = re.compile(
 _WEAK_NAME = re.compile(
     r"\b(keys?|pass|pwd|pw|pat|auth|cred|sig|signature|licen[cs]e|tok|tokens|otp|pin|bearer)$"
 )
+# Every name above holds one of these, and looking for them first is ten times as fast.
+_CUE = re.compile(
+    rb"p(?:ass|w|at|in)|secret|tok|key|cred|auth|jwt|cookie|sig|licen|bearer|hook|otp"
+)
+_NAME_BYTES = (string.ascii_lowercase + string.digits + "_.-").encode()
 # Names that only speak of a secret, or that count something.
 _ABOUT_ONE = re.compile(
     r"\b(file|path|dir|sock|type|name|len|length|size|count|ttl|timeout|expiry|method|helper"
@@ -43,7 +49,7 @@ _PATH = re.compile(r"(~|\.\.?|\$\{?\w+\}?|/[\w.+-]+)/[\w.+/-]*")
 _EXPANSION = re.compile(r"\$\(|`|\$\{?[A-Za-z_]\w*\}?( |$)")
 
 _NAMED = re.compile(
-    r"""(?<![\w.-])(?P<name>-{0,2}[A-Za-z_][\w.-]{0,80}+)(?P<closed>\\?["']\]?)?"""
+    r"""(?P<name>[\w.-]{1,80}+)(?P<closed>\\?["']\]?)?"""
     r"(?P<sign>:?=|:-|[ \t]{1,40}+=>?[ \t]{1,40}|[ \t]{0,40}+:[ \t]{0,40}|[ \t]{1,40}(?:is:? )?)"
     r"(?:(?:Bearer|Basic|Token) +)?"
 )
@@ -55,7 +61,7 @@ _UP_TO_QUOTE = {
     '"': re.compile(r'(?:\\.|(?![,&; ][\w.-]{1,80}=)[^"\n])*'),
 }
 _PROSE = re.compile(r"[A-Za-z]+[,.]? +\S")
-_NO_VALUE = re.compile(r"-|\w{1,80}=[^=\s]")
+_NO_VALUE = re.compile(r"[-(\[]|\w{1,80}=[^=\s]")
 _INTRODUCES = re.compile(r"(?i)(password|passphrase|secret|token|key|bearer|jwt)$")
 
 _WORD = r"""('[^'\n]*'|"[^"\n]*"|[^\s'"`;|]+)"""
@@ -111,10 +117,15 @@ def is_secret(value: str, hint: Hint) -> bool:
 
 def named(text: str) -> Iterator[tuple[Span, Hint]]:
     """The values that follow a telling name, secret or not, with any quotes around them."""
-    position = 0
-    while found := _NAMED.search(text, position):
+    lowered, position = text.encode("ascii", "replace").lower(), 0
+    while cue := _CUE.search(lowered, position):
+        floor = max(0, cue.start() - 80)
+        name_start = floor + len(lowered[floor : cue.start()].rstrip(_NAME_BYTES))
+        if not (found := _NAMED.match(text, name_start)):
+            position = cue.end()
+            continue
         name, sign, start = found["name"], found["sign"].strip(), found.end()
-        position = found.end("name")
+        position = max(cue.end(), found.end("name"))
         if hint_of(name) is Hint.NONE or (hint := _hint_in_place(found)) is Hint.NONE:
             continue
         opened = text[found.start() - 1 : found.start()] if sign and not found["closed"] else ""

@@ -1,6 +1,7 @@
 # PYTHON_ARGCOMPLETE_OK
 """The entry point: finds the command, and turns errors into messages and exit statuses."""
 
+import errno
 import gc
 import importlib
 import io
@@ -37,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         )  # or the last flush complains
         return 141
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) and not error.filename:
+            error.filename = "standard output"  # a failed write to any file names that file
         warn(f"hpcconsole: {describe(error)}.")
         return 1
     finally:

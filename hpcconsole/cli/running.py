@@ -165,11 +165,13 @@ def cancel(args: Namespace) -> int:
         return 0
     with common.connections() as clusters:
         try:
-            say(summary.headline(_cancelled(stored, clusters, live, whole_run)))
+            told = summary.headline(_cancelled(stored, clusters, live, whole_run))
         except OSError as error:
-            warn(f"The cancel cannot be stored: {describe(error)}.")
+            # Nothing is printed first: the output may be going to the same full disk.
             cluster = clusters.get(run.settings, ask=True)
-            say(cancelling.end_jobs(stored.folder, cluster, live, whole_run=whole_run))
+            told = cancelling.end_jobs(stored.folder, cluster, live, whole_run=whole_run)
+            warn(f"The cancel cannot be stored: {describe(error)}.")
+    say(told)
     return 0
 
 
@@ -189,9 +191,9 @@ def _cancelled(stored: Stored, clusters: Clusters, cases: list[CaseRun], whole_r
             time.sleep(follower.step())
             waited = time.monotonic() - began
             if waited > cancelling.PATIENCE and not follower.driving and requests.pending(folder):
-                warn("The process that drives the run has not taken up the cancel.")
                 cluster = clusters.get(settings, ask=True)
-                warn(cancelling.end_jobs(folder, cluster, cases, whole_run=whole_run))
+                told = cancelling.end_jobs(folder, cluster, cases, whole_run=whole_run)
+                warn(f"The run's driver has not taken up the cancel. {told}")
                 return follower.run
             if waited > 120:
                 why = follower.run.stale[1] if follower.run.stale else "The jobs are slow to end."

@@ -16,7 +16,7 @@ def export(args: Namespace) -> int:
 
     to_file = args.output and str(args.output) != "-"
     kind = formats.format_for(args.output, args.format) if to_file else args.format or "csv"
-    wanted = formats.Export(kind, args.table, args.all_attempts)
+    wanted = formats.Export(kind, args.table, args.all_attempts, args.keep_secrets)
     stored = common.open_run(args, args.run)
     if not stored.run.finished:
         warn(f"Run {stored.run.id} has not ended; exporting it as it stands.")
@@ -42,7 +42,8 @@ def import_files(args: Namespace) -> int:
     from hpcconsole.cli.progress import report
     from hpcconsole.runs import importing
 
-    stored = store.Stored(importing.import_files(args.files))
+    names = common.scope_of(args).names
+    stored = store.Stored(importing.import_files(args.files, names[-1] if names else ""))
     stored.save_summary()
     return report(stored.run, stored.run.concluded)
 

@@ -194,4 +194,6 @@ def test_commands_keep_to_the_cluster_that_is_named(user, capsys):
     assert "is on beta, not on alpha" in said("show", beta, "--cluster", "alpha", status=2)
     assert "no runs on idle" in said("suspects", "--cluster", "idle", status=2)
     assert "Did you mean 'alpha'" in said("runs", "--cluster", "alhpa", status=2)
+    said("import", str(DATA / "osu/bw.txt"), "--cluster", "alpha")
+    assert "import:file=bw.txt" in said("export", "--cluster", "alpha")
     assert "no runs on login1" in said("show", "--ssh", "login1", status=2)

@@ -2,9 +2,12 @@
 
 import csv
 import io
+import json
 import re
+import shutil
 import time
 from dataclasses import asdict
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -16,6 +19,7 @@ from hpcconsole.runs.journal import Writer
 from hpcconsole.runs.logs import HEAD, TAIL
 from hpcconsole.runs.model import Definition, Options
 
+DATA = Path(__file__).parents[1] / "data"
 FORMATS = [
     ("--format", "html"),
     *(("--all-attempts", "--format", kind) for kind in ("junit", "csv", "json")),
@@ -58,6 +62,8 @@ def test_no_value_of_env_or_setup_is_exported_and_the_rest_is(user, exported, le
     report = exported("--format", "html")
     for shown in ("export SHADE=***", "export size=8", "exit 4", "4 ranks 44.4", "exit code 4"):
         assert shown in report
+    whole = exported("--format", "html", "--keep-secrets")
+    assert all(value in whole for value in ("zq-setup", "zq-env", "zq-stage"))
 
 
 def test_no_echo_of_a_secret_is_exported(user, leaks):
@@ -98,6 +104,27 @@ def test_a_failing_setup_line_is_not_quoted(user, leaks):
     user.define("[tests.t]\ncommand = 'true'")
     status, reason = user.verdict("t")
     assert (status, "setup" in reason, leaks()) == ("error", True, [])
+
+
+def test_a_dump_of_the_shells_variables_does_not_hold_the_setup(user, leaks):
+    user.configure(setup=": unlock zq-word")
+    user.define("[tests.t]\ncommand = 'set; env; false'")
+    user("run", "t", status=1)
+    assert leaks() == []
+
+
+def test_a_run_of_format_1_is_exported_without_its_secrets(user, leaks):
+    shutil.copytree(DATA / "runs/format-1", user.home / "data/hpcconsole/runs")
+    (folder,) = user.runs()
+    head = json.loads((folder / "run.json").read_text())
+    head["settings"]["setup"] = "unlock zq-word"
+    (folder / "run.json").write_text(json.dumps(head))
+    quoted = "the cluster's setup failed at `unlock zq-word`: no"
+    journal = folder / "journal-2.jsonl"
+    before = journal.read_text()
+    assert "module load absent failed" in before
+    journal.write_text(before.replace("module load absent failed", quoted))
+    assert leaks() == []
 
 
 def test_a_secret_at_either_edge_of_a_logs_gap_is_not_exported(user, leaks):
