@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -21,3 +22,17 @@ def server(pbs):
     with Server() as live:
         yield live
         pbs.close()
+
+
+@pytest.fixture(params=[True, False], ids=["history", "no-history"])
+def either(request, server):
+    server.set("job_history_enable", request.param)
+    return server
+
+
+@pytest.fixture
+def hosts(pbs):
+    names = [n["name"] for n in json.loads(pbs("nodes", "--json").stdout) if not n["unusable"]]
+    if len(names) < 2:
+        pytest.skip("the live PBS server has fewer than two nodes")
+    return names

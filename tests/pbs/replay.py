@@ -10,7 +10,7 @@ play() {{
     local name=$(cat HERE/replies/$1 2>/dev/null) folder={recorded.FOLDER}
     [[ $name ]] || exit 0
     [[ $name != *.stderr.* ]] || exec >&2
-    sed "s/^Job Id: .*/Job Id: 1.vm/; s/^Job: 60.*/Job: 1.vm/
+    sed "s/^Job Id: .*/Job Id: 1.vm/; s/^Job: .*/Job: 1.vm/
         s/\\(Job_Name\\|job name\\) = [^,]*/\\1 = $(cat HERE/name 2>/dev/null)/" "$folder/$name"
     exit "$(awk -F'\\t' -v name="$name" '$1 == name {{ print $3 }}' "$folder/index.tsv")"
 }}
@@ -23,6 +23,7 @@ _COMMANDS = {
         -B) play server ;;
         -Q) play queues ;;
         esac
+        [[ -z ${PBS_JOBID-} ]] || play own
         [[ ! -e HERE/replies/history || " $* " != *" -x "* ]] || play history
         [[ -e HERE/name ]] || exit 0
         play job
@@ -46,6 +47,7 @@ _COMMANDS = {
     """,
     "qdel": "rm HERE/replies/job",
     "pbsnodes": "play vnodes",
+    "qmgr": "play resources",
     "pbs_rstat": "play reservations",
     "tracejob": "play trace",
 }

@@ -1,36 +1,9 @@
 """What only a real PBS can show. See docs/pbs.md."""
 
-import json
-
 import pytest
 
+from tests.pbs.runs import LONG, outcome, queued
 from tests.support.tools import until
-
-LONG = '[tests.long]\ncommand = "sleep 300"'
-
-
-@pytest.fixture(params=[True, False], ids=["history", "no-history"])
-def either(request, server):
-    server.set("job_history_enable", request.param)
-    return server
-
-
-@pytest.fixture
-def hosts(pbs):
-    names = [n["name"] for n in json.loads(pbs("nodes", "--json").stdout) if not n["unusable"]]
-    if len(names) < 2:
-        pytest.skip("the live PBS server has fewer than two nodes")
-    return names
-
-
-def outcome(user, client):
-    user.finish(client, status=1)
-    (row,) = user.rows()
-    return row["status"], row["reason"]
-
-
-def queued(user):
-    return json.loads(user("queue", "--json").stdout)
 
 
 def test_the_built_in_scheduler_tests_pass(pbs, hosts):

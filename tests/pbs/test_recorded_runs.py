@@ -7,16 +7,11 @@ import signal
 import pytest
 
 from tests.pbs import recorded
+from tests.pbs.runs import outcome
 from tests.support.tools import until
 
 LONG = '[tests.long]\ncommand = "sleep 300"\nresources = { time = "5m" }'
 CANCELLED = ("cancelled", "job 1.vm was cancelled outside hpcconsole")
-
-
-def outcome(user, client):
-    user.finish(client, status=1)
-    (row,) = user.rows()
-    return row["status"], row["reason"]
 
 
 def test_a_job_passes_on_its_own_records_and_names_its_node(user, replay):
@@ -89,6 +84,28 @@ def test_without_history_the_servers_log_explains_a_job_deleted_in_the_queue(use
     replay.forget_history()
     replay.answer(trace="tracejob_deleted.txt")
     assert user.verdict("smoke.job") == CANCELLED
+
+
+def test_a_job_that_preemption_deletes_is_not_said_to_be_cancelled(user, replay):
+    replay.run_jobs("preempted.txt")
+    user.define(LONG)
+    client = user.start("run", "long")
+    user.wait_for("long", "running")
+    os.kill(int((user.home / "pid").read_text()), signal.SIGTERM)
+    status, reason = outcome(user, client)
+    assert status == "error" and "was preempted" in reason
+
+
+def test_a_job_that_is_told_to_end_writes_down_who_deleted_it(user, replay):
+    replay.forget_history()
+    replay.run_jobs()
+    replay.answer(own="preempted.txt")
+    user.define(LONG)
+    client = user.start("run", "long")
+    user.wait_for("long", "running")
+    os.kill(int((user.home / "pid").read_text()), signal.SIGTERM)
+    status, reason = outcome(user, client)
+    assert status == "error" and "was preempted" in reason
 
 
 def test_a_job_for_more_nodes_than_the_queue_has_is_taken_out(user, replay):

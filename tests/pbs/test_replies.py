@@ -7,7 +7,7 @@ import pytest
 
 from hpcconsole.backends.listing import Listing
 from hpcconsole.backends.model import Answer, JobState, Target
-from hpcconsole.backends.pbs import nodes, qstat, reasons, replies, traces
+from hpcconsole.backends.pbs import nodes, qstat, queues, reasons, replies, traces
 from hpcconsole.reports import queue
 from hpcconsole.shell.protocol import Reply
 from tests.pbs import recorded
@@ -19,7 +19,7 @@ VNODES = replies.records(recorded.text("vnodes.txt"), replies.VNODE)
 
 def sightings(name, history=True):
     found = replies.records(recorded.text(name), replies.JOB)
-    return list(qstat.sightings(found, history=history))
+    return [(seen, row) for seen, row, _ in qstat.sightings(found, history=history)]
 
 
 def by_task(name, history):
@@ -74,6 +74,12 @@ def test_a_reply_without_exactly_one_id_is_unclear(code, out, job_id):
         ("qstat_qdel_running_xfull.txt", JobState.CANCELLED),
         ("qstat_depend_child_parent_failed_xfull.txt", JobState.NOT_LAUNCHED),
         ("node_down.txt", JobState.NODE_FAIL),
+        ("preempted.txt", JobState.PREEMPTED),
+        ("suspended.txt", JobState.RUNNING),
+        ("hook_held.txt", JobState.REFUSED),
+        ("hook_deleted.txt", JobState.REFUSED),
+        ("prologue_failed.txt", JobState.REFUSED),
+        ("qstat_bad_output_path_direct_xfull.txt", JobState.REFUSED),
     ],
 )
 def test_each_way_of_ending_has_its_state(name, state):
@@ -90,15 +96,29 @@ def test_each_way_of_ending_has_its_state(name, state):
         ("array_held.txt", "held; qrls frees it", False),
         ("qstat_W_fullwide.txt", "its earliest start time has not come", False),
         ("dependency_hold.txt", "waiting for another job", False),
-        (
-            "qstat_bad_output_path_direct_xfull.txt",
-            "it failed to launch too often, and is held",
-            True,
-        ),
     ],
 )
 def test_a_waiting_job_has_its_reason(name, reason, hopeless):
     assert {(seen.reason, seen.hopeless) for seen, _ in sightings(name)} == {(reason, hopeless)}
+
+
+def test_a_waiting_job_has_a_reason_whatever_comment_it_is_left_with():
+    for letter in "QHWT":
+        for comment in ("", "Job run at Mon Jan 04 at 05:20 on (a:ncpus=4)", "Not Running: x"):
+            record = {"job_state": letter, "comment": comment}
+            ((seen, _, _),) = qstat.sightings({"1.a": record}, history=True)
+            assert seen.reason and "Job run" not in seen.reason
+
+
+def test_a_suspended_job_says_so():
+    ((seen, row),) = sightings("suspended.txt")
+    assert (row.state, seen.nodes) == ("SUSPENDED", "pbs2")
+    assert seen.reason == "suspended to make room for a job of higher priority"
+
+
+def test_only_the_task_that_a_node_refused_is_said_to_be():
+    first, second = (seen.reason for seen, _ in sightings("hook_held_array.txt"))
+    assert (first, second) == (reasons.NODE_REFUSED, reasons.ARRAY_HELD)
 
 
 def test_a_comment_that_we_do_not_know_is_shown_as_it_is():
@@ -133,7 +153,7 @@ def test_an_array_folds_into_one_row():
 
 def test_the_time_of_an_ending_is_read_as_utc():
     text = "Job Id: 1.a\n    job_state = F\n    obittime = Sat Jan  2 09:44:50 2027\n"
-    ((seen, _),) = qstat.sightings(replies.records(text, replies.JOB), history=True)
+    ((seen, _, _),) = qstat.sightings(replies.records(text, replies.JOB), history=True)
     assert seen.ended == datetime(2027, 1, 2, 9, 44, 50, tzinfo=UTC).timestamp()
 
 
@@ -159,7 +179,7 @@ def test_a_damaged_listing_never_makes_an_ending_out_of_a_live_job():
     for _ in range(300):
         kept = [line[: chance.choice([999] * 9 + [15])] for line in lines if chance.random() < 0.8]
         found = replies.records("\n".join(kept), replies.JOB)
-        assert all(seen.state.active for seen, _ in qstat.sightings(found, history=True))
+        assert all(seen.state.active for seen, _, _ in qstat.sightings(found, history=True))
 
 
 @pytest.mark.parametrize(
@@ -187,6 +207,8 @@ def test_details_name_the_logs_of_an_arrays_task():
         (recorded.text("walltime_stderr_file.txt") + traces.TOLD_TO_END, JobState.TIMEOUT),
         (recorded.text("sister_down.log"), JobState.NODE_FAIL),
         (traces.TOLD_TO_END, JobState.CANCELLED),
+        (recorded.text("preempted.log"), JobState.PREEMPTED),
+        (recorded.text("prologue_failed.log"), JobState.REFUSED),
         ("", JobState.ENDED),
     ],
 )
@@ -197,12 +219,16 @@ def test_a_jobs_own_log_says_how_it_ended(log, state):
 
 
 def test_tracejob_tells_a_deleted_job_from_another():
-    (seen,) = traces.deleted(recorded.text("tracejob_deleted.txt"))
-    assert (seen.name, seen.job_id) == ("wide", "60.pbs1")
+    (seen,) = traces.endings(recorded.text("tracejob_deleted.txt"), [Target("wide", "60.pbs1")])
+    assert (seen.name, seen.job_id, seen.state) == ("wide", "60.pbs1", JobState.CANCELLED)
+
+
+def routes_of(name):
+    return queues.routes(queues.Queue(queues.Server("", {}, QUEUES), name), lambda _: None)
 
 
 def hosts_of(name):
-    found = nodes.hosts(nodes.of_queue(name, QUEUES, VNODES), reserved_for_us=False)
+    found = nodes.hosts(nodes.of_queues([route[-1] for route in routes_of(name)], VNODES), {})
     return {node.name: node for node in found}
 
 
@@ -217,7 +243,7 @@ def hosts_of(name):
     ids=["untied", "tied", "labelled", "routing"],
 )
 def test_a_queue_has_its_own_nodes_and_time_limit(name, hosts, limit):
-    assert (sorted(hosts_of(name)), nodes.max_time(name, QUEUES, {})) == (hosts, limit)
+    assert (sorted(hosts_of(name)), queues.max_time(routes_of(name))) == (hosts, limit)
 
 
 def test_a_host_is_the_sum_of_its_vnodes():
@@ -233,11 +259,13 @@ def test_a_reservation_has_only_the_cpus_that_it_holds():
     (reservation,) = replies.records(
         recorded.text("reservations.txt"), replies.RESERVATION
     ).values()
-    found = nodes.hosts(nodes.of_reservation(reservation, VNODES), reserved_for_us=True)
+    found = nodes.hosts(nodes.of_reservation(reservation, VNODES), {}, reserved_for_us=True)
     assert [(node.name, node.cpus) for node in found] == [("pbs3", 3)]
 
 
 @pytest.mark.parametrize("ours", [True, False])
 def test_a_reserved_node_is_usable_only_through_its_reservation(ours):
-    (node,) = nodes.hosts({"n": VNODES["pbs1"] | {"state": "resv-exclusive"}}, reserved_for_us=ours)
+    (node,) = nodes.hosts(
+        {"n": VNODES["pbs1"] | {"state": "resv-exclusive"}}, {}, reserved_for_us=ours
+    )
     assert bool(node.unusable) is not ours

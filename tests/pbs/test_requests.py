@@ -4,10 +4,11 @@ import random
 import re
 import shlex
 import subprocess
+from itertools import permutations
 
 import pytest
 
-from hpcconsole.backends.model import Inexpressible, Request
+from hpcconsole.backends.model import Conflict, Inexpressible, Request
 from hpcconsole.backends.pbs import requests
 from hpcconsole.catalog.resources import Resources
 from hpcconsole.config import Settings
@@ -83,7 +84,7 @@ def test_chunks_hold_exactly_the_ranks_and_nodes_asked_for():
 
 def test_an_array_counts_from_zero_and_stays_rerunnable_as_pbs_demands():
     lines = directives(tasks=3)
-    assert "-J 0-2" in lines and "-r n" not in lines
+    assert [line for line in lines if line[:2] in ("-J", "-r")] == ["-J 0-2", "-r y"]
 
 
 def test_a_walltime_of_days_is_written_in_hours():
@@ -106,7 +107,10 @@ def test_a_reservation_takes_the_place_of_the_clusters_queue():
         ([{"gres": "gpu:1", "gpus": 1}], {}, "ngpus twice"),
         ([{"partition": "a"}, {"partition": "b"}], {}, "differ in partition"),
         ([{"partition": "a"}], {"queue": "R7"}, "reservation"),
-        ([{"extra_args": ["-Nmine"]}], {}, "-Nmine"),
+        ([{"extra_args": ["-hNmine"]}], {}, "-N mine"),
+        ([{"extra_args": ["-P"]}], {}, "-P, which needs a value"),
+        ([{"extra_args": ["-Z"]}], {}, "-Z"),
+        ([{"extra_args": ["job.sh"]}], {}, "job.sh"),
         ([{"extra_args": ["--hold"]}], {}, "--hold"),
         ([{"extra_args": ["-l", "a=b,select=2"]}], {}, "-l select"),
         ([{"extra_args": ["-Wdepend=afterok:1"]}], {}, "-W depend"),
@@ -121,6 +125,70 @@ def test_what_pbs_cannot_express_is_refused_by_name(parts, fields, named):
 def test_a_sites_own_options_pass_through():
     extra = ("-l", "filesystems=home,place=excl", "-P", "x")
     assert directives(settings={"extra_args": extra})[-1] == shlex.join(extra)
+
+
+def two_levels(cluster, test, settings=None, **resources):
+    settings = {"extra_args": shlex.split(cluster), **(settings or {})}
+    return directives({"extra_args": shlex.split(test), **resources}, settings=settings)
+
+
+@pytest.mark.parametrize(
+    ("cluster", "test", "resources", "expected"),
+    [
+        ("-l place=group=rack", "", {"nodes": 2}, "-l place=scatter:group=rack"),
+        ("-lplace=excl", "-l place=group=rack", {"nodes": 2}, "-l place=scatter:excl:group=rack"),
+        ("-l place=excl", "", {"exclusive": True}, "-l place=exclhost"),
+        ("-l place=free", "", {"nodes": 2}, "-l place=scatter"),
+        ("", "-l place=pack", {"tasks": 2}, "-l place=pack"),
+        ("-v A=1", "-v B,A=1", {}, "-v A=1,B"),
+        ("-v \"A='x,y=z'\"", "-v y=2", {}, shlex.join(["-v", "A='x,y=z',y=2"])),
+        ("-l fs=home -P x", "-l software=s -P x -h", {}, "-l fs=home,software=s -P x -h"),
+        ("-W stagein=a@h:a,b@h:b", "-W stagein=c@h:c", {}, "-W stagein=a@h:a,b@h:b,c@h:c"),
+        ("-m abe", "", {}, "-m abe"),
+        ("", "-r y", {}, "-r y"),
+    ],
+)
+def test_options_of_several_levels_combine_into_one(cluster, test, resources, expected):
+    lines = two_levels(cluster, test, **resources)
+    assert [line for line in lines if line.startswith(expected[:4])] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("cluster", "test", "settings", "resources", "words"),
+    [
+        ("-P a", "-P b", {}, {}, "-P a from the cluster's extra_args and -P b from the test's"),
+        ("-l fs=home", "-l a=1,fs=work", {}, {}, "-l fs=home"),
+        ("-v A=1", "-v A=2", {}, {}, "-v A=2"),
+        ("-l place=group=a", "-l place=group=b", {}, {}, "group=b"),
+        ("-l place=shared", "", {}, {"exclusive": True}, "exclhost from the resources"),
+        ("-l place=pack", "-l place=scatter", {}, {"tasks": 2}, "place=pack"),
+        ("-q a", "", {}, {"partition": "b"}, "-q b from partition"),
+        ("", "-A a", {"account": "b"}, {}, "-A b from account"),
+    ],
+)
+def test_options_that_cannot_both_hold_are_refused(cluster, test, settings, resources, words):
+    with pytest.raises(Conflict, match=re.escape(words)):
+        two_levels(cluster, test, settings, **resources)
+
+
+def test_a_placement_is_the_same_in_whichever_order_it_was_asked_for():
+    chance = random.Random(1)
+    words = ["free", "pack", "scatter", "vscatter", "excl", "exclhost", "shared", "group=a"]
+    for _ in range(200):
+        asked = [f"-l place={word}" for word in chance.sample(words, 3)]
+        found = set()
+        for order in permutations(asked):
+            try:
+                found.add(two_levels(order[0], " ".join(order[1:]))[-1])
+            except Conflict:
+                found.add("refused")
+        assert len(found) == 1, asked
+
+
+def test_a_umask_in_extra_args_is_not_overruled_by_the_shells():
+    request = Request("a", (Resources(extra_args=["-W", "umask=027"]),), Settings())
+    assert "umask" not in requests.submit_command(request, "/a.sh", "/a", "")
+    assert requests.directives(request)[-1] == "#PBS -W umask=027"
 
 
 def test_any_account_stays_one_word_of_one_directive():

@@ -4,29 +4,36 @@ from __future__ import annotations
 
 import shlex
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from hpcconsole.backends.base import Backend, Details, Poll
 from hpcconsole.backends.listing import Listing, QueueJob
-from hpcconsole.backends.model import Answer, Partition, Request, Seen, Submitted, Target
-from hpcconsole.backends.pbs import nodes, qstat, reasons, replies, requests, traces
+from hpcconsole.backends.model import (
+    Answer,
+    Inexpressible,
+    Node,
+    Partition,
+    Request,
+    Seen,
+    Submitted,
+    Target,
+)
+from hpcconsole.backends.pbs import nodes, qstat, queues, reasons, replies, requests, traces
+from hpcconsole.backends.pbs.jobs import Jobs
+from hpcconsole.backends.pbs.queues import Route, Server
 from hpcconsole.backends.pbs.replies import Record
-from hpcconsole.base.errors import BadInput, Problem, Unreachable, did_you_mean
-from hpcconsole.base.text import decode
+from hpcconsole.backends.pbs.servers import Commands, Servers
+from hpcconsole.base.errors import BadInput, Unreachable, did_you_mean
 from hpcconsole.shell.protocol import Reply
 
 if TYPE_CHECKING:
     from hpcconsole.catalog.resources import Resources
     from hpcconsole.config import Settings
 
-# A full record is about 1.5 kB, and a tenth of that is worth sending over the link.
-_TRIM = f"LC_ALL=C grep -aE '^(Job Id:|    ({'|'.join(qstat.KEYS)}) =)'; exit ${{PIPESTATUS[0]}}"
-_IDS_A_COMMAND = 1000
-_MOST_LOOKUPS = 50  # each makes the server search its history, or tracejob read a day's log
 _PATIENCE = 300
-_A_WEEK = 7 * 86400
+_DEFAULT_ARRAY_SIZE = 10_000
 
 
 @dataclass
@@ -41,51 +48,75 @@ if [[ $HPCCONSOLE_NODES == *,* ]]; then
     export OMPI_MCA_orte_set_default_slots=1 PRTE_MCA_prte_set_default_slots=1
 fi
 PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
-trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
+{traces.LAST_WORDS}"""
 
-    _user: str = ""
-    _history: bool = False
     _hosts: dict[str, str] = field(default_factory=dict)
     """Our name for a node, and PBS's, which may have a domain."""
+    _node_resources: dict[str, str] = field(default_factory=dict)
+    """Those that some node has, and their types."""
     _reservation_queues: dict[str, str] = field(default_factory=dict)
-    _active: dict[str, None] = field(default_factory=dict)
+    _array_sizes: dict[tuple[object, ...], int] = field(default_factory=dict)
+    _offering_arrays: bool = False
     _limited_since: float | None = None
 
+    def __post_init__(self) -> None:
+        self._commands = Commands(self.shell, self.prelude)
+        self._servers = Servers(self._commands, self.workdir)
+        self._jobs = Jobs(self._commands, self._servers)
+
     def greet(self) -> None:
-        commands = ["id -un", "qstat --version", "qstat -B -f -w", "qstat -Q -f -w"]
-        user, version, server, queues = self._ask_all(commands)
-        if replies.is_torque(version):
-            raise BadInput(
-                f"The scheduler on {self.shell.host} is Torque, which hpcconsole does not support. "
-                "It supports Slurm, OpenPBS and PBS Pro."
-            )
-        self.config = next(iter(replies.records(server.text, replies.SERVER).values()), {})
-        if server.code or "pbs_version" not in self.config:
-            raise Unreachable(
-                f"PBS is installed on {self.shell.host} but does not answer: {server.complaint}. "
-                "Try again later. Only if that is no login node, --scheduler local runs jobs on it."
-            )
-        self._user, self.version = user.text.strip(), self.config["pbs_version"]
-        self._history = self.config.get("job_history_enable") == "True"
-        limited = [self.config, *replies.records(queues.text, replies.QUEUE).values()]
-        sizes = [int(each["max_array_size"]) for each in limited if "max_array_size" in each]
-        self.max_array = max(1, min(sizes, default=10_000))
+        self._servers.greet()
+        self.config = self._servers.home.config
+        self.version = self.config["pbs_version"]
+        self.max_array = max(1, int(self.config.get("max_array_size", _DEFAULT_ARRAY_SIZE)))
 
     def directives(self, request: Request) -> list[str]:
-        reservation = request.settings.reservation
-        if reservation and reservation not in self._reservation_queues:
-            self._reservation(reservation)
+        ways = self._routes(request.parts, request.settings)
+        job = requests.totals(request.parts, request.hosts)
+        walltime = queues.walltime(ways, job, self._servers.account)
         hosts = tuple(self._hosts.get(name, name) for name in request.hosts)
-        queue = self._reservation_queues.get(reservation, "")
-        return requests.directives(replace(request, hosts=hosts), queue)
+        queue = self._reservation_queue(request.settings)
+        return requests.directives(replace(request, hosts=hosts), queue, walltime)
+
+    def largest_array(self, parts: Sequence[Resources], settings: Settings) -> int:
+        key = (*parts, settings.partition, settings.reservation, settings.extra_args)
+        if key not in self._array_sizes:
+            ways, job = self._routes(parts, settings), requests.totals(parts)
+            size = queues.largest_array(ways, job, self._servers.account, self.max_array)
+            forbids_reruns = requests.extra("-r", parts, settings) == "n"
+            self._array_sizes[key] = 1 if forbids_reruns else size
+        return min(self._array_sizes[key], self.max_array)
+
+    def lacks(self, node: Node, wants: Resources, settings: Settings) -> str:
+        try:
+            asked, ways = requests.site_resources(wants), self._routes([wants], settings)
+        except Inexpressible:
+            return ""  # the case is skipped for that, on every node
+        return nodes.lacks(node, asked, ways, self._node_resources)
 
     def submit_command(self, request: Request, script: str, log: str, after: str) -> str:
-        return requests.submit_command(request, script, log, after)
+        ways, account = self._routes(request.parts, request.settings), self._servers.account
+        for route in ways:
+            self._servers.use(route[-1].server.name)
+        job = requests.totals(request.parts, request.hosts)
+        job["walltime"] = queues.walltime(ways, job, account)
+        if why := reasons.never_routed(ways, job, account):
+            self._jobs.unroutable[request.name] = why
+        if request.tasks > 1 or self.max_array == 1:
+            self._offering_arrays = request.tasks > 1
+        may_move = bool(after) and len(self._servers.in_use()) > 1
+        return requests.submit_command(request, script, log, after, may_move=may_move)
 
     def parse_submit(self, reply: Reply) -> Submitted:
+        if reply.code == requests.UNROUTED and not reply.stderr:
+            return Submitted(Answer.BUSY, message="the stage before it has yet to be routed")
         answer = replies.submitted(reply)
         if answer.answer is Answer.ACCEPTED:
             self._limited_since = None
+            self._servers.remember()
+        elif self._offering_arrays and replies.forbids_arrays(answer):
+            self.max_array = 1  # the tasks are offered again, as plain jobs
+            return replace(answer, answer=Answer.BUSY)
         elif replies.limits_a_resource(answer.message):
             self._limited_since = self._limited_since or time.monotonic()
             if time.monotonic() - self._limited_since > _PATIENCE:
@@ -96,76 +127,51 @@ trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
         return requests.launcher(parts, settings.launcher)
 
     def poll(self, job_ids: Sequence[str]) -> Poll:
-        # The history is asked only about the jobs that we wait for, so its size costs nothing.
-        self._active = own = dict.fromkeys(self._active_ids())
-        pairs = self._sightings({**own, **dict.fromkeys(job_ids)})
-        rows = (row for each, row in pairs if each.state.active and each.job_id in own)
-        return Poll([each for each, _ in pairs], Listing.of(rows))
+        seen, rows = self._jobs.poll(job_ids)
+        return Poll(seen, Listing.of(rows))
 
     def recall(self, jobs: Sequence[Target], since: float) -> list[Seen]:
-        ids = [job.job_id for job in jobs if job.job_id]
-        if not self._history:
-            vanished = [job_id for job_id in ids if job_id not in self._active]
-            return self._deleted(vanished) + self._logged(jobs, since)
-        select = ["qselect", "-x", "-u", self._user, "-N"]
-        lookups = [shlex.join([*select, job.name]) for job in jobs if not job.job_id]
-        for reply in self._ask_all(lookups[:_MOST_LOOKUPS]):
-            ids += replies.job_ids(reply.text)
-        return [each for each, _ in self._sightings(ids)]
+        return self._jobs.recall(jobs, since)
 
     def everyone(self) -> Listing:
-        (reply,) = self._ask_all(["qstat -t -f -w"], trimmed=True)
-        if reply.code:
-            raise Unreachable(f"qstat failed: {reply.complaint}")
-        pairs = qstat.sightings(replies.records(reply.text, replies.JOB), history=False)
-        return Listing.of(row for each, row in pairs if each.state.active)
+        return Listing.of(self._jobs.everyone())
 
     def details(self, job: QueueJob) -> Details:
-        reply = self.ask(["qstat", "-f", "-w", job.id])
+        reply = self.ask(["qstat", "-f", "-w", self._jobs.address(job.id)])
         return Details(reply.complaint) if reply.code else qstat.details(reply.text, job.id)
 
     def cancel(self, targets: Sequence[Target]) -> None:
-        named: dict[str, list[str]] = {}
-        for job_id, record in self._status(self._active_ids()).items():
-            named.setdefault(record.get("Job_Name", ""), []).append(job_id)
-        doomed: list[str] = []
-        for target in targets:
-            ids = named.get(target.name, [])
-            if not target.job_id:
-                doomed += ids
-            elif qstat.whole(target.job_id) in ids:
-                doomed += [qstat.task_id(target.job_id, t) for t in target.tasks] or [target.job_id]
-        for reply in self._ask_all(_in_batches(["qdel"], dict.fromkeys(doomed))):
-            if not replies.only_missed_jobs(reply):
-                refused = "Unauthorized" in reply.complaint
-                raise (Problem if refused else Unreachable)(f"qdel failed: {reply.complaint}")
+        self._jobs.cancel(targets)
 
     def partition(self, name: str, reservation: str) -> Partition:
-        listed, described = self._ask_all(["qstat -Q -f -w", "pbsnodes -a -v"])
-        if listed.code:
-            raise Unreachable(f"qstat failed: {listed.complaint}")
-        if described.code and "no node list" not in described.complaint:
-            raise Unreachable(f"pbsnodes failed: {described.complaint}")
-        queues = replies.records(listed.text, replies.QUEUE)
-        vnodes = replies.records(described.text, replies.VNODE)
-        hosts = (nodes.host_of(*each) for each in vnodes.items())
-        self._hosts = {replies.short_host(host): host for host in hosts}
-        name = name or self.config.get("default_queue", "")
-        limit = None
+        home = self._servers.home
+        self._array_sizes.clear()
         if reservation:
+            self._servers.refresh(home)
             record = self._reservation(reservation)
-            name, vnodes = record["queue"], nodes.of_reservation(record, vnodes)
-        elif name:
-            queue = name.partition("@")[0]
-            if queue not in queues:
-                raise BadInput(
-                    f"PBS has no queue '{name}'.{did_you_mean(name, queues)} "
-                    f"It has: {', '.join(queues)}."
-                )
-            vnodes = nodes.of_queue(queue, queues, vnodes)
-            limit = nodes.max_time(queue, queues, self.config)
-        found = nodes.hosts(vnodes, reserved_for_us=bool(reservation))
-        return Partition(name or "the cluster", found, limit, tuple(queues))
+            vnodes = nodes.of_reservation(record, self._vnodes(home))
+            found = nodes.hosts(vnodes, home.types, reserved_for_us=True)
+            return Partition(record["queue"], found, None, tuple(home.queues))
+        self._servers.refresh(self._servers.queue(name).server)
+        queue = self._servers.queue(name)
+        known = tuple(map(queue.server.address, queue.server.queues))
+        if not queue.name:
+            found = nodes.hosts(self._vnodes(queue.server), queue.server.types)
+            return Partition("the cluster", found, None, known)
+        if not queue.record:
+            raise BadInput(
+                f"PBS has no queue '{name}'.{did_you_mean(name, known)} It has: {', '.join(known)}."
+            )
+        ways = self._servers.routes(name, fresh=True)
+        by_name: dict[str, Node] = {}
+        for server in dict.fromkeys(route[-1].server for route in ways):
+            last = [route[-1] for route in ways if route[-1].server is server]
+            vnodes = nodes.of_queues(last, self._vnodes(server))
+            by_name |= {node.name: node for node in nodes.hosts(vnodes, server.types)}
+        closed = queues.closed(ways, self._servers.account)
+        if not ways:
+            closed = f"no destination of the routing queue {queue} can be reached"
+        return Partition(str(queue), tuple(by_name.values()), queues.max_time(ways), known, closed)
 
     @staticmethod
     def drain_command(nodes: Sequence[str], reason: str) -> str:
@@ -174,45 +180,29 @@ trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
     def explain(self, reason: str) -> str:
         return reasons.explain(reason)
 
-    def _ask_all(self, commands: Sequence[str], *, trimmed: bool = False) -> list[Reply]:
-        layout = f"TZ=UTC timeout 100 {{}} | {_TRIM}" if trimmed else "timeout 100 {}"
-        scripts = [f"{self.prelude}\n{layout.replace('{}', command)}" for command in commands]
-        return self.shell.run_all(scripts, 120, shown=commands)
+    def _routes(self, parts: Sequence[Resources], settings: Settings) -> list[Route]:
+        named = self._reservation_queue(settings) or parts[0].partition or settings.partition
+        return self._servers.routes(named or requests.extra("-q", parts, settings))
 
-    def _active_ids(self) -> list[str]:
-        return replies.job_ids(self.output_of(["qselect", "-u", self._user]))
+    def _vnodes(self, server: Server) -> dict[str, Record]:
+        where = f" -s {server.name}" if server.name else ""
+        commands = [f"pbsnodes -a -v{where}", f"qmgr -c 'list resource' {server.name}".strip()]
+        described, defined = self._commands.ask_all(commands)
+        if described.code and "no node list" not in described.complaint:
+            raise Unreachable(f"pbsnodes failed: {described.complaint}")
+        resources = replies.records(defined.text, replies.RESOURCE)
+        server.types = {name: record.get("type", "") for name, record in resources.items()}
+        vnodes = replies.records(described.text, replies.VNODE)
+        hosts = (nodes.host_of(*each) for each in vnodes.items())
+        self._hosts |= {replies.short_host(host): host for host in hosts}
+        for name in sorted(nodes.resource_names(vnodes)):
+            self._node_resources[name] = server.types.get(name, "")
+        return vnodes
 
-    def _status(self, job_ids: Iterable[str], *options: str) -> dict[str, Record]:
-        # -E asks for all the ids in one request, where qstat would connect once for each.
-        argv = ["qstat", "-E", *["-x"] * self._history, *options, "-f", "-w"]
-        found: dict[str, Record] = {}
-        for reply in self._ask_all(_in_batches(argv, job_ids), trimmed=True):
-            if self._history and replies.NO_HISTORY in decode(reply.stderr):  # with exit code 0
-                self._history = False
-                return self._status(job_ids, *options)
-            if not replies.only_missed_jobs(reply):
-                raise Unreachable(f"qstat failed: {reply.complaint}")
-            found |= replies.records(reply.text, replies.JOB)
-        return found
-
-    def _sightings(self, job_ids: Iterable[str]) -> list[tuple[Seen, QueueJob]]:
-        found = self._status(job_ids, "-t")
-        pairs = list(qstat.sightings(found, history=self._history))
-        killed = [Target(s.name, s.job_id) for s, r in pairs if qstat.only_signalled(found[r.id])]
-        logged = self._logged(killed, time.time() - _A_WEEK) if killed else []
-        return [
-            (replace(traces.with_node_failure(seen, logged), partition=row.partition), row)
-            for seen, row in pairs
-        ]
-
-    def _logged(self, jobs: Sequence[Target], since: float) -> list[Seen]:
-        script = traces.logs_script(self.workdir, jobs, int((time.time() - since) / 60) + 60)
-        return traces.from_logs(self.shell.run(script, shown="").text, jobs)
-
-    def _deleted(self, job_ids: Sequence[str]) -> list[Seen]:
-        """Finds nothing unless this host can read the server's log."""
-        argv = ["tracejob", "-alm", "-n", "2", "-w", "1000", *job_ids[:_MOST_LOOKUPS]]
-        return traces.deleted(self.ask(argv).text) if job_ids else []
+    def _reservation_queue(self, settings: Settings) -> str:
+        if settings.reservation and settings.reservation not in self._reservation_queues:
+            self._reservation(settings.reservation)
+        return self._reservation_queues.get(settings.reservation, "")
 
     def _reservation(self, wanted: str) -> Record:
         """By its id, its queue or its name."""
@@ -229,9 +219,3 @@ trap '[[ $hc_stop != signal ]] || echo "{traces.TOLD_TO_END}" >&2' EXIT"""
             )
         self._reservation_queues[wanted] = found[0]["queue"]
         return found[0]
-
-
-def _in_batches(argv: Sequence[str], job_ids: Iterable[str]) -> list[str]:
-    ids = list(job_ids)
-    starts = range(0, len(ids), _IDS_A_COMMAND)
-    return [shlex.join([*argv, *ids[start : start + _IDS_A_COMMAND]]) for start in starts]

@@ -1,20 +1,22 @@
-"""Works out a queue's nodes and time limit. A node is a host, with all its vnodes."""
+"""Works out a queue's nodes, and which suit a job. A node is a host, with all its vnodes."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 from hpcconsole.backends.model import Node
+from hpcconsole.backends.pbs.queues import Queue, Route, amount
 from hpcconsole.backends.pbs.replies import Record, short_host
 from hpcconsole.base.text import one_line
-from hpcconsole.base.units import parse_duration, parse_size
 
 Records = Mapping[str, Record]
 
-_HAS = "resources_available."
+_HAS, _DEFAULT = "resources_available.", "default_chunk."
 _UNUSABLE = {"down", "offline", "state-unknown", "stale", "unresolvable", "maintenance"}
 _RESERVED = "resv-exclusive"
+_NO_TRAITS = ("host", "vnode", "ncpus", "mem")
+_TRUE = ("true", "t", "y", "1")
+_FLOAT = re.compile(r"\d+(\.\d+)?")
 
 
 def host_of(name: str, vnode: Record) -> str:
@@ -22,48 +24,73 @@ def host_of(name: str, vnode: Record) -> str:
     return vnode.get(f"{_HAS}host", name)
 
 
-def destinations(name: str, queues: Records) -> list[str]:
-    """The queues in which a job sent to this one can run."""
-    reached = [name]
-    for each in reached:  # grows as routes are followed
-        routes = queues[each].get("route_destinations", "").split(",")
-        names = (route.strip().partition("@")[0] for route in routes)
-        reached += [n for n in dict.fromkeys(names) if n in queues and n not in reached]
-    return [each for each in reached if "route_destinations" not in queues[each]]
+def resource_names(vnodes: Records) -> set[str]:
+    keys = {key for vnode in vnodes.values() for key in vnode if key.startswith(_HAS)}
+    return {key.removeprefix(_HAS) for key in keys}
 
 
-def max_time(name: str, queues: Records, server: Record) -> int | None:
-    key = "resources_max.walltime"
-    limits = [
-        queues[each].get(key) or queues[name].get(key) or server.get(key)
-        for each in destinations(name, queues)
-    ]
-    return max(map(parse_duration, filter(None, limits))) if limits and all(limits) else None
-
-
-def of_queue(name: str, queues: Records, vnodes: Records) -> dict[str, Record]:
+def of_queues(queues: Sequence[Queue], vnodes: Records) -> dict[str, Record]:
     found: dict[str, Record] = {}
     tied = {vnode.get("queue") for vnode in vnodes.values()}
-    for each in destinations(name, queues):
-        own = each if each in tied else None  # a queue with vnodes of its own uses no others
+    for queue in queues:
+        own = queue.name if queue.name in tied else None  # with vnodes of its own it uses no others
         found |= {
             key: vnode
             for key, vnode in vnodes.items()
-            if vnode.get("queue") == own and _suits(vnode, queues[each])
+            if vnode.get("queue") == own and _belongs(vnode, queue.record)
         }
     return found
 
 
-def _suits(vnode: Record, queue: Record) -> bool:
-    """Sites also tie queues to vnodes by a scheduler's partition, or by a label such as Qlist."""
+def _belongs(vnode: Record, queue: Record) -> bool:
+    """Sites also tie queues to vnodes by a scheduler's partition, or by the label Qlist."""
     if vnode.get("partition", "pbs-default") != queue.get("partition", "pbs-default"):
         return False
-    for key, wanted in queue.items():
-        if key.startswith("default_chunk.") and not wanted[:1].isdecimal():
-            unset = "False" if wanted == "False" else ""
-            if wanted not in vnode.get(_HAS + key.partition(".")[2], unset).split(","):
-                return False
+    for name in ("Qlist", "qlist"):
+        wanted = queue.get(_DEFAULT + name)
+        if wanted and wanted not in vnode.get(_HAS + name, "").split(","):
+            return False
     return True
+
+
+def lacks(node: Node, asked: Record, ways: Sequence[Route], types: Mapping[str, str]) -> str:
+    """What a chunk gets, by asking or by default, that the node does not have; or nothing.
+
+    `types` has the resources that some node has. The scheduler may well ignore any other.
+    """
+    for name, value in asked.items():
+        if name in types and not _has(node, name, value, types[name]):
+            return f"{name}={value}"
+    # A default holds only where the chunk does not name that resource itself.
+    others = {name: kind for name, kind in types.items() if name not in (*asked, *_NO_TRAITS)}
+    missing = [_lacking_default(node, route[-1], others) for route in ways]
+    return missing[0] if missing and all(missing) else ""
+
+
+def _lacking_default(node: Node, queue: Queue, types: Mapping[str, str]) -> str:
+    for name, kind in types.items():
+        value = queue.record.get(_DEFAULT + name) or queue.server.config.get(_DEFAULT + name)
+        if value and not _has(node, name, value, kind):
+            return f"{name}={value} (the default in {queue})"
+    return ""
+
+
+def _has(node: Node, name: str, wanted: str, kind: str) -> bool:
+    """`kind` is empty for PBS's own resources, and where the server does not tell."""
+    values = node.labels[name].split(",") if name in node.labels else []
+    if kind == "boolean" or (not kind and wanted.lower() in ("true", "false")):
+        return (wanted.lower() in _TRUE) == ("True" in values)  # one that is not set is false
+    least = amount(name, wanted)
+    if kind.startswith("string") or least is None:
+        return wanted in values
+    count = node.gres.get("gpu" if name == "ngpus" else name, 0)
+    if kind == "float" and _FLOAT.fullmatch(wanted):
+        return count + sum(float(v) for v in values if _FLOAT.fullmatch(v)) >= float(wanted)
+    return wanted in values or count + sum(amount(name, v) or 0 for v in values) >= least
+
+
+def _is_size(value: str) -> bool:
+    return bool(re.fullmatch(r"\d+[kmgtp]?b", value))
 
 
 def of_reservation(reservation: Record, vnodes: Records) -> dict[str, Record]:
@@ -79,14 +106,18 @@ def of_reservation(reservation: Record, vnodes: Records) -> dict[str, Record]:
     }
 
 
-def hosts(vnodes: Records, *, reserved_for_us: bool) -> tuple[Node, ...]:
+def hosts(
+    vnodes: Records, types: Mapping[str, str], *, reserved_for_us: bool = False
+) -> tuple[Node, ...]:
     groups = defaultdict(list)
     for name, vnode in vnodes.items():
         groups[short_host(host_of(name, vnode))].append(vnode)
-    return tuple(_node(name, group, reserved_for_us) for name, group in groups.items())
+    return tuple(_node(name, group, types, reserved_for_us) for name, group in groups.items())
 
 
-def _node(name: str, vnodes: Sequence[Record], reserved_for_us: bool) -> Node:
+def _node(
+    name: str, vnodes: Sequence[Record], types: Mapping[str, str], reserved_for_us: bool
+) -> Node:
     words = (word for vnode in vnodes for word in vnode.get("state", "").lower().split(","))
     states = [word for word in dict.fromkeys(words) if word != "free"]
     unusable = ", ".join(word for word in states if word in _UNUSABLE)
@@ -95,15 +126,7 @@ def _node(name: str, vnodes: Sequence[Record], reserved_for_us: bool) -> Node:
         unusable += f": {one_line(comment, 200)}"
     elif not unusable and _RESERVED in states and not reserved_for_us:
         unusable = "in a reservation; pass --reservation to test it"
-    counts: Counter[str] = Counter()
-    for key, value in (item for vnode in vnodes for item in vnode.items()):
-        if key == f"{_HAS}mem":
-            with suppress(ValueError):  # "@vnode": it shares that one's
-                counts["mem"] += parse_size(value, bare_is_bytes=True)
-        elif (
-            key.startswith(_HAS) and value.isdecimal() and key[len(_HAS) :] not in ("host", "vnode")
-        ):
-            counts["gpu" if key == f"{_HAS}ngpus" else key.removeprefix(_HAS)] += int(value)
+    counts, labels = _resources(vnodes, types)
     return Node(
         name=name,
         state=",".join(states) or "free",
@@ -112,4 +135,26 @@ def _node(name: str, vnodes: Sequence[Record], reserved_for_us: bool) -> Node:
         gres=dict(+counts),
         idle=set(states) <= {_RESERVED} and not any("jobs" in vnode for vnode in vnodes),
         unusable=unusable,
+        labels=labels,
     )
+
+
+def _resources(
+    vnodes: Sequence[Record], types: Mapping[str, str]
+) -> tuple[Counter[str], dict[str, str]]:
+    """The sums of what can be counted, and the values of the rest."""
+    counts: Counter[str] = Counter()
+    values: dict[str, list[str]] = defaultdict(list)
+    for vnode in vnodes:
+        for key, value in vnode.items():
+            name = key.removeprefix(_HAS)
+            # "@vnode" shares that one's.
+            if key == name or name in ("host", "vnode") or value.startswith("@"):
+                continue
+            if name == "mem":
+                counts[name] += amount(name, value) or 0
+            elif value.isdecimal() and not types.get(name, "").startswith("string"):
+                counts["gpu" if name == "ngpus" else name] += int(value)
+            elif _is_size(value) or value not in values[name]:
+                values[name].append(value)
+    return counts, {name: ",".join(each) for name, each in values.items()}

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from hpcconsole.backends.base import Details
 from hpcconsole.backends.listing import QueueJob
 from hpcconsole.backends.model import JobState, Seen
-from hpcconsole.backends.pbs import reasons, replies
+from hpcconsole.backends.pbs import queues, reasons, replies
 from hpcconsole.backends.pbs.replies import Record
 
 KEYS = (
@@ -24,6 +24,9 @@ KEYS = (
     "resources_used.walltime",
     "Resource_List.walltime",
     "Resource_List.nodect",
+    "Resource_List.ncpus",
+    "Resource_List.ngpus",
+    "Resource_List.mem",
 )
 """All that `sightings` reads."""
 
@@ -40,14 +43,16 @@ _LIVE = {
     "M": ("MOVED", JobState.RUNNING),
     "E": ("EXITING", JobState.ENDING),
 }
+_BY_A_HOOK = (-16, -17, -18, -19, -22)
 # A negative Exit_status is the mom's own word: JOB_EXEC_* in PBS's job.h.
 _EXITS = {
-    **dict.fromkeys((-1, -2, -3, -10, -13, -16, -17, -21, -22, -23, -30), JobState.NOT_LAUNCHED),
+    **dict.fromkeys((-1, -3, -10, -13, -21, -23, -30), JobState.NOT_LAUNCHED),
+    **dict.fromkeys((-2, *_BY_A_HOOK), JobState.REFUSED),  # -2 is a prologue's, as a rule
     **dict.fromkeys((-4, -14, -20), JobState.NODE_FAIL),
     **dict.fromkeys((-26, -27), JobState.OUT_OF_MEMORY),
     -29: JobState.TIMEOUT,
 }
-_DEPENDENCY_HOLD, _DELETED, _FINISHED = "22", "91", "92"
+_DEPENDENCY_HOLD, _PREEMPTED, _PROVISIONING, _DELETED = "22", "45", "71", "91"
 _TASK = re.compile(r"\[(\d+)\]")
 
 
@@ -60,8 +65,10 @@ def task_id(array_id: str, task: int) -> str:
     return array_id.replace("[]", f"[{task}]")
 
 
-def sightings(found: Mapping[str, Record], *, history: bool) -> Iterator[tuple[Seen, QueueJob]]:
-    """A pair for each job, and for each task in place of its array."""
+def sightings(
+    found: Mapping[str, Record], *, history: bool
+) -> Iterator[tuple[Seen, QueueJob, Record]]:
+    """One for each job, and for each task in place of its array."""
     arrays = {whole(job_id) for job_id in found if _TASK.search(job_id)}
     for job_id, record in found.items():
         task = _TASK.search(job_id)
@@ -74,7 +81,7 @@ def sightings(found: Mapping[str, Record], *, history: bool) -> Iterator[tuple[S
                 if not history:
                     continue
                 record = record | {"substate": _DELETED, "Exit_status": "", "obittime": ""}
-            elif array.get("job_state") in ("H", "W"):
+            elif array.get("job_state") in ("H", "W") and record.get("job_state") != "H":
                 record = array
         row, state = _row(job_id, record), _state(record)
         pending = state is JobState.PENDING
@@ -83,12 +90,27 @@ def sightings(found: Mapping[str, Record], *, history: bool) -> Iterator[tuple[S
             job_id=whole(job_id),
             tasks=(range(int(task[1]), int(task[1]) + 1),) if task else (),
             state=state,
-            reason=reasons.explain(row.reason) if pending else "",
+            reason=_why_ended(record, state) or reasons.explain(row.reason),
             hopeless=pending and reasons.hopeless(row.reason),
             nodes=row.nodes,
             ended=None if state.active else _moment(record.get("obittime", "")),
         )
-        yield seen, row
+        yield seen, row, record
+
+
+def is_listed(row: QueueJob) -> bool:
+    """Whether it still has a place in the queue, as a refused job that PBS holds does."""
+    return row.state not in ("F", "X", "MOVED")
+
+
+def amounts(record: Record) -> dict[str, int]:
+    """What a job asks for in all."""
+    found = {}
+    for key, text in record.items():
+        kind, _, name = key.partition(".")
+        if kind == "Resource_List" and (value := queues.amount(name, text)) is not None:
+            found[name] = value
+    return found
 
 
 def only_signalled(record: Record) -> bool:
@@ -97,23 +119,46 @@ def only_signalled(record: Record) -> bool:
 
 
 def _has_ended(record: Record) -> bool:
-    letter = record.get("job_state")
-    return letter in ("F", "X") or (letter == "M" and record.get("substate") == _FINISHED)
+    return record.get("job_state") in ("F", "X")
+
+
+def _exit_status(record: Record) -> int | None:
+    status = record.get("Exit_status", "")
+    return int(status) if re.fullmatch(r"-?\d+", status) else None
 
 
 def _state(record: Record) -> JobState:
+    comment = record.get("comment", "")
     if not _has_ended(record):
-        if " and terminated by " in record.get("comment", ""):
+        if " and terminated by " in comment:
             return JobState.ENDING  # a deleted job stays in R until its processes are gone
+        if record.get("job_state") == "H" and reasons.LAUNCH_FAILED in comment:
+            return JobState.REFUSED  # only an administrator can release it
         return _LIVE.get(record.get("job_state", ""), ("", JobState.RUNNING))[1]
-    status = record.get("Exit_status", "")
-    code = int(status) if re.fullmatch(r"-?\d+", status) else None
+    if reasons.BY_SCHEDULER in comment:
+        return JobState.PREEMPTED
+    if reasons.LAUNCH_FAILED in comment:
+        return JobState.REFUSED
+    code = _exit_status(record)
+    # A job that is deleted in the queue keeps the status of an earlier try to start it.
+    if record.get("substate") == _DELETED and "exec_host" not in record:
+        return JobState.CANCELLED
     if code is not None and code in _EXITS:
         return _EXITS[code]
     if record.get("substate") == _DELETED:
         return JobState.CANCELLED
     # The child of a failed parent is "finished" too. Only its missing exit status tells.
     return JobState.NOT_LAUNCHED if code is None else JobState.ENDED
+
+
+def _why_ended(record: Record, state: JobState) -> str:
+    if state is JobState.PREEMPTED:
+        return reasons.PREEMPTED
+    if state is not JobState.REFUSED:
+        return ""
+    if record.get("comment", "").startswith("Job Array Held"):
+        return reasons.ARRAY_HELD
+    return reasons.HOOK_REFUSED if _exit_status(record) in _BY_A_HOOK else reasons.NODE_REFUSED
 
 
 def _row(job_id: str, record: Record) -> QueueJob:
@@ -130,21 +175,35 @@ def _row(job_id: str, record: Record) -> QueueJob:
         elapsed=record.get("resources_used.walltime", "00:00:00"),
         limit=record.get("Resource_List.walltime", ""),
         nodes="" if pending else ",".join(dict.fromkeys(map(replies.short_host, hosts))),
-        reason=_reason(record) if pending else "",
+        reason=_why_waiting(record) if pending else _why_paused(record),
         ended="",
         name=record.get("Job_Name", ""),
     )
 
 
-def _reason(record: Record) -> str:
-    """A hold leaves the scheduler's last comment in place, where it no longer explains."""
-    comment = record.get("comment", "")
-    stale = not comment or comment.startswith(("Not Running", "Job Array Began"))
+def _why_waiting(record: Record) -> str:
+    """A hold or a requeue leaves the last comment in place, where it no longer explains."""
+    letter, comment = record["job_state"], record.get("comment", "")
     if record.get("substate") == _DEPENDENCY_HOLD:
         return reasons.DEPENDS
-    if stale:
-        return {"H": reasons.HELD, "W": reasons.TOO_EARLY}.get(record["job_state"], comment)
+    if letter == "T":
+        return reasons.IN_TRANSIT
+    if comment.startswith(("Job run at", "Job was sent for execution")):
+        comment = ""
+    if letter == "Q":
+        return comment or reasons.UNSEEN
+    if not comment or comment.startswith(("Not Running", "Job Array Began")):
+        return reasons.HELD if letter == "H" else reasons.TOO_EARLY
     return comment
+
+
+def _why_paused(record: Record) -> str:
+    letter, substate = record.get("job_state"), record.get("substate")
+    if letter == "S":
+        return reasons.SUSPENDED_BY_SCHEDULER if substate == _PREEMPTED else reasons.SUSPENDED
+    if letter == "U":
+        return reasons.SUSPENDED_FOR_OWNER
+    return reasons.PROVISIONING if substate == _PROVISIONING else ""
 
 
 def _moment(text: str) -> float | None:

@@ -1,13 +1,30 @@
 """The comments that PBS puts on waiting jobs, in plain words."""
 
 import re
+from collections.abc import Sequence
+
+from hpcconsole.backends.pbs import queues
+from hpcconsole.backends.pbs.queues import Account, Amounts, Route
 
 HELD = "held; qrls frees it"
 DEPENDS = "waiting for another job"
 TOO_EARLY = "its earliest start time has not come"
+UNSEEN = "the scheduler has not looked at it yet"
+IN_TRANSIT = "it is on its way to another queue or server"
+PROVISIONING = "its nodes are being provisioned"
+SUSPENDED = "suspended; `qsig -s resume` from an operator lets it go on"
+SUSPENDED_BY_SCHEDULER = "suspended to make room for a job of higher priority"
+SUSPENDED_FOR_OWNER = "suspended while its workstation is in use"
+PREEMPTED = "the scheduler deleted it to make room for a job of higher priority"
+NO_ROUTE = "no destination of its routing queue takes it"
+HOOK_REFUSED = "a hook on the node rejected it; `tracejob` on the server or the node has its words"
+NODE_REFUSED = "the node would not start it; `tracejob` on the server or the node says why"
+ARRAY_HELD = "PBS held its array, since a node would not start another of its tasks"
+
+BY_SCHEDULER = " and terminated by Scheduler@"
 
 _NEVER = "Can Never Run: "
-_LAUNCH_FAILED = "too many failed attempts to run"
+LAUNCH_FAILED = "too many failed attempts to run"
 _SHORT = re.compile(
     r"Insufficient amount of .*?resource: (\S+)(?: \(R: (\S+) A: (\S+) T: (\S+)\))?"
 )
@@ -19,7 +36,8 @@ _PLAIN = {
     "Queue not started": "the queue is stopped",
     "would conflict with reservation or top job": "its nodes are kept for a reservation or a job",
     "cross dedicated time": "it would not end before a dedicated time begins",
-    _LAUNCH_FAILED: "it failed to launch too often, and is held",
+    "Execution server rejected request": "a node would not start it, and PBS is trying again",
+    LAUNCH_FAILED: "it failed to launch too often, and is held",
 }
 
 
@@ -29,6 +47,8 @@ def explain(comment: str) -> str:
             return plain
     if short := _SHORT.search(comment):
         name, asked, free, total = short.groups()
+        if name in ("host", "vnode") and not hopeless(comment):
+            return "its node is busy or out of service"
         if not asked:
             return comment.removeprefix(_NEVER) if hopeless(comment) else f"waiting for its {name}"
         have = (
@@ -39,4 +59,23 @@ def explain(comment: str) -> str:
 
 
 def hopeless(comment: str) -> bool:
-    return comment.startswith(_NEVER) or _LAUNCH_FAILED in comment
+    return comment.startswith(_NEVER)
+
+
+def never_routed(ways: Sequence[Route], job: Amounts, account: Account) -> str:
+    """Why no destination of a routing queue will ever take the job, or nothing."""
+    refusals = [queues.refusal(route, job, account) for route in ways]
+    if not ways or not ways[0][0].is_routing or not all(refusals):
+        return ""
+    return f"no destination of {ways[0][0]} takes it: {'; '.join(dict.fromkeys(refusals))}"
+
+
+def unscheduled(ways: Sequence[Route], account: Account) -> str:
+    """Why a job that has no comment waits."""
+    if not ways:
+        return UNSEEN
+    closed = queues.closed(ways, account)
+    if not ways[0][0].is_routing:
+        return closed or UNSEEN
+    onward = " or ".join(dict.fromkeys(str(route[1]) for route in ways))
+    return closed or f"it waits in the routing queue {ways[0][0]} for room in {onward}"

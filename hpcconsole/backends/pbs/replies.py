@@ -9,6 +9,7 @@ from hpcconsole.shell.protocol import Reply
 Record = dict[str, str]
 
 JOB, QUEUE, SERVER, RESERVATION, VNODE = "Job Id: ", "Queue: ", "Server: ", "Resv ID: ", ""
+RESOURCE = "Resource "
 NO_HISTORY = "not configured to maintain job history"
 
 _ID_LINE = re.compile(r"^(\d+(?:\[\])?\.[\w.-]+)[ \r]*$", re.MULTILINE | re.ASCII)
@@ -31,8 +32,11 @@ def records(text: str, heading: str) -> dict[str, Record]:
     record: Record = {}
     for line in text.replace("\n\t", "").split("\n"):
         key, equals, value = line.partition(" = ")
-        if equals:
-            record[key.strip()] = value.strip()
+        key, value = key.strip(), value.strip()
+        if equals and key in record and value.startswith("["):  # a limit has a line an entry
+            record[key] += f",{value}"
+        elif equals:
+            record[key] = value
         elif line.startswith(heading) and line[:1].strip():
             record = found.setdefault(line.removeprefix(heading).strip(), {})
     return {name: record for name, record in found.items() if record}
@@ -59,6 +63,12 @@ def submitted(reply: Reply) -> Submitted:
 def limits_a_resource(message: str) -> bool:
     """A limit on the sum over queued jobs, which one job alone may be over."""
     return "limit on resource" in message
+
+
+def forbids_arrays(answer: Submitted) -> bool:
+    """A site's hook words this as it likes. An array is always rerunnable."""
+    words = re.search(r"array|re-?runn?able|sub-?jobs", answer.message, re.IGNORECASE)
+    return answer.answer is Answer.REJECTED and bool(words)
 
 
 def only_missed_jobs(reply: Reply) -> bool:

@@ -4,34 +4,32 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
-from pathlib import PurePosixPath
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from hpcconsole.backends.base import filled_launcher, launcher_values
-from hpcconsole.backends.model import Conflict, Inexpressible, Request
+from hpcconsole.backends.model import Inexpressible, Request
+from hpcconsole.backends.pbs import options, queues
+from hpcconsole.backends.pbs.options import Given, Option
 from hpcconsole.base.units import format_clock
 
 if TYPE_CHECKING:
     from hpcconsole.catalog.resources import Resources
+    from hpcconsole.config import Settings
 
-# We find our jobs by name, and number, chain and size them ourselves.
-_OUR_OPTIONS = re.compile(r"-[NJoejkRCIz]|--")
-_OUR_VALUES = {"-l": {"select", "walltime", "ncpus", "nodes"}, "-W": {"depend", "block"}}
 _OUR_CHUNK_KEYS = ("ncpus", "mpiprocs", "ompthreads", "mem", "host")
 _GRES = re.compile(r"([A-Za-z][\w-]*)(?::(\d+[KMGkmg]?)|=([\w.-]+))?", re.ASCII)
+_CHAIN = Path(__file__).with_name("chain.sh")
 
-# PBS deletes a job whose parent it has forgotten, even one that succeeded. Such a job goes in
-# again without the dependency; the runner checks the parent's record in any case.
-_CHAINED = """\
-gone() { qstat "$1" &>/dev/null; [[ $? == 35 || $? == 153 ]]; }
-said=$(qsub -W "depend=afterok:$1" "${@:2}"); code=$?
-if gone "$1" && { ((code)) || gone "$(tail -n 1 <<<"$said")"; }; then exec qsub "${@:2}"; fi
-echo "$said"; exit $code"""
+UNROUTED = 75
+"""chain.sh's exit code while the stage before has yet to reach the server that will run it."""
 
 
-def directives(request: Request, reservation_queue: str = "") -> list[str]:
+def directives(request: Request, reservation_queue: str = "", walltime: int = 0) -> list[str]:
+    """`walltime` replaces the request's own. The runner holds each case to its limit anyway."""
     parts, settings = request.parts, request.settings
     if settings.qos:
         raise Inexpressible(f"it asks for the qos {settings.qos}, and PBS has no such thing")
@@ -44,24 +42,72 @@ def directives(request: Request, reservation_queue: str = "") -> list[str]:
         )
     chunks, place = _layout(parts, request.hosts)
     select = "+".join(f"{len(list(same))}:{chunk}" for chunk, same in groupby(chunks))
-    options = [
-        ("-N", request.name),
-        # A rerun could move a test off the bad node, and so hide it. Arrays must allow one.
-        ("-J", f"0-{request.tasks - 1}") if request.tasks > 1 else ("-r", "n"),
-        ("-q", reservation_queue or parts[0].partition or settings.partition),
-        ("-A", settings.account),
-        ("-l", f"select={select}"),
-        ("-l", place and f"place={place}"),
-        ("-l", f"walltime={format_clock(parts[0].time)}"),
-        ("-m", "n"),
+    queue = reservation_queue or parts[0].partition or settings.partition
+    asked = [
+        Given(Option("-q", "", queue), "the reservation" if reservation_queue else "partition"),
+        Given(Option("-A", "", settings.account), "account"),
+        Given(Option("-l", "select", select), "the resources"),
+        Given(Option("-l", "place", place), "the resources"),
+        Given(Option("-l", "walltime", format_clock(walltime or parts[0].time)), "the resources"),
     ]
-    lines: list[Sequence[str]] = [option for option in options if option[1]]
-    for extra in filter(None, (settings.extra_args, parts[0].extra_args)):
-        if taken := next(_taken(extra, placed=bool(place)), None):
-            raise Conflict(f"extra_args cannot hold {taken}: {_why_not(taken)}")
-        lines.append(extra)
+    asked = [each for each in asked if each.option.value]
+    found = options.combined(asked + _extras(parts, settings))
+    lines = [["-N", request.name]]
+    # A rerun could move a test off the bad node, and so hide it. An array must allow one, and
+    # has to say so where the site's default is -r n.
+    is_array = request.tasks > 1
+    if is_array:
+        lines.append(["-J", f"0-{request.tasks - 1}"])
+    own = [found.pop("-r", Option("-r", "", "y" if is_array else "n"))]
+    own += [found.pop(each.option.name) for each in asked]
+    own.append(found.pop("-m", Option("-m", "", "n")))
+    lines += [options.as_words([option]) for option in own]
+    lines.append(options.as_words(list(found.values())))
     # qsub splits a directive as a shell would, and expands nothing.
-    return [f"#PBS {shlex.join(words)}" for words in lines]
+    return [f"#PBS {shlex.join(words)}" for words in lines if words]
+
+
+def _extras(parts: Sequence[Resources], settings: Settings) -> list[Given]:
+    return [
+        *options.parse(settings.extra_args, "the cluster's extra_args"),
+        *options.parse(parts[0].extra_args, "the test's extra_args"),
+    ]
+
+
+def extra(name: str, parts: Sequence[Resources], settings: Settings) -> str:
+    """The value that extra_args give an option, or nothing."""
+    values = (each.option.value for each in _extras(parts, settings) if each.option.name == name)
+    return next(values, "") or ""
+
+
+def totals(parts: Sequence[Resources], hosts: Sequence[str] = ()) -> dict[str, int]:
+    """The sums that PBS holds against a queue's limits."""
+    chunks, _ = _layout(parts, hosts)
+    sums = Counter({"walltime": parts[0].time, "nodect": len(chunks)})
+    for chunk, times in Counter(chunks).items():
+        for name, _, value in (item.partition("=") for item in chunk.split(":")):
+            if name not in ("host", "ompthreads"):
+                sums[name] += times * (queues.amount(name, value) or 0)
+    return dict(+sums)
+
+
+def site_resources(part: Resources) -> dict[str, str]:
+    """What each chunk asks for beside CPUs and memory."""
+    values = {"ngpus": str(part.gpus)} if part.gpus else {}
+    for entry in part.gres:
+        found = _GRES.fullmatch(entry)
+        if found and found[1] in _OUR_CHUNK_KEYS:
+            raise Inexpressible(f"it asks for the gres {entry}, which has a key or flag of its own")
+        if not found:
+            raise Inexpressible(
+                f"it asks for the gres {entry}; PBS takes a site's resource as NAME:COUNT "
+                "or NAME=VALUE"
+            )
+        name = "ngpus" if found[1] == "gpu" else found[1]
+        if name in values:
+            raise Inexpressible(f"it asks for {name} twice")
+        values[name] = found[2] or found[3] or "1"
+    return values
 
 
 def _layout(parts: Sequence[Resources], hosts: Sequence[str]) -> tuple[list[str], str]:
@@ -90,46 +136,26 @@ def _chunk(part: Resources, ranks: int) -> str:
         "mpiprocs": ranks,
         "ompthreads": threads if ranks > 1 else None,  # left out, it is the chunk's ncpus
         "mem": memory and f"{-(-memory >> 20)}mb",
-        "ngpus": part.gpus,
+        **site_resources(part),
     }
-    for entry in part.gres:
-        found = _GRES.fullmatch(entry)
-        if found and found[1] in _OUR_CHUNK_KEYS:
-            raise Inexpressible(f"it asks for the gres {entry}, which has a key or flag of its own")
-        if not found:
-            raise Inexpressible(
-                f"it asks for the gres {entry}; PBS takes a site's resource as NAME:COUNT "
-                "or NAME=VALUE"
-            )
-        name = "ngpus" if found[1] == "gpu" else found[1]
-        if values.get(name):
-            raise Inexpressible(f"it asks for {name} twice")
-        values[name] = found[2] or found[3] or 1
     return ":".join(f"{key}={value}" for key, value in values.items() if value)
 
 
-def _taken(extra: Sequence[str], *, placed: bool) -> Iterator[str]:
-    for word, following in pairwise([*extra, ""]):
-        if _OUR_OPTIONS.match(word):
-            yield word
-        ours = _OUR_VALUES.get(word[:2], set()) | ({"place"} if placed else set())
-        if word[:2] in _OUR_VALUES:
-            keys = (item.partition("=")[0].strip() for item in (word[2:] or following).split(","))
-            yield from (f"{word[:2]} {key}" for key in keys if key in ours)
-
-
-def _why_not(option: str) -> str:
-    return "qsub has no such option" if option[:2] == "--" else "hpcconsole sets that itself"
-
-
-def submit_command(request: Request, script: str, log: str, after: str) -> str:
+def submit_command(
+    request: Request, script: str, log: str, after: str, *, may_move: bool = False
+) -> str:
+    """`may_move` says that the job to wait for may be routed to another server."""
     task = "^array_index^" if request.tasks > 1 else "0"
     # -f: leave no daemon on the login node. -R: copy the log back only from a job that failed.
-    options = shlex.join(["-f", "-C", "#PBS", "-j", "oe", "-R", "oe", "-o", f"{log}.{task}.log"])
-    words = f'{options} -W "umask=$(umask)" {shlex.quote(script)}'
-    if after:
-        return f'bash -c {shlex.quote(_CHAINED)} hpcconsole "${after}" {words}'
-    return f"qsub {words}"
+    fixed = shlex.join(["-f", "-C", "#PBS", "-j", "oe", "-R", "oe", "-o", f"{log}.{task}.log"])
+    if not extra("-W umask", request.parts, request.settings):
+        fixed += ' -W "umask=$(umask)"'
+    words = f"{fixed} {shlex.quote(script)}"
+    if not after:
+        return f"qsub {words}"
+    lines = (line.strip() for line in _CHAIN.read_text().splitlines())
+    chain = "\n".join(line for line in lines if line and not line.startswith("#"))
+    return f'bash -c {shlex.quote(chain)} hpcconsole "${after}" {int(may_move)} {words}'
 
 
 def launcher(parts: Sequence[Resources], template: str) -> str:

@@ -1,0 +1,271 @@
+"""Finds jobs on whichever server has them, and works out what became of them."""
+
+import shlex
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from hpcconsole.backends.listing import QueueJob
+from hpcconsole.backends.model import JobState, Seen, Target
+from hpcconsole.backends.pbs import qstat, reasons, replies, traces
+from hpcconsole.backends.pbs.queues import Server
+from hpcconsole.backends.pbs.replies import Record
+from hpcconsole.backends.pbs.servers import Commands, Servers
+from hpcconsole.base.errors import Problem, Unreachable
+from hpcconsole.base.text import decode
+
+Found = dict[Server, dict[str, Record]]
+Pair = tuple[Seen, QueueJob]
+
+_IDS_A_COMMAND = 1000
+_MOST_LOOKUPS = 50  # each makes the server search its history, or tracejob read a day's log
+_A_WEEK = 7 * 86400
+
+
+@dataclass
+class Jobs:
+    commands: Commands
+    servers: Servers
+    unroutable: dict[str, str] = field(default_factory=dict)
+    """By a job's name, why we expect its routing queue to drop it. PBS keeps no record of that."""
+
+    _active: dict[str, Server] = field(default_factory=dict)
+    _moved: dict[str, str] = field(default_factory=dict)
+    """The names of the servers that jobs have gone to."""
+    _awaited: Sequence[str] = ()
+    _refusals: dict[str, traces.Refusal] = field(default_factory=dict)
+
+    def poll(self, job_ids: Sequence[str]) -> tuple[list[Seen], list[QueueJob]]:
+        """The history is asked only about the jobs that we wait for, so its size costs nothing."""
+        self._awaited = job_ids
+        self._list_active()
+        pairs = self._sightings(self._status([*self._active, *job_ids], "-t"), job_ids)
+        rows = [row for seen, row in pairs if qstat.is_listed(row) and seen.job_id in self._active]
+        return [seen for seen, _ in pairs], rows
+
+    def everyone(self) -> list[QueueJob]:
+        found: Found = {}
+        for server in self.servers.in_use():
+            command = f"qstat -t -f -w {server.address('')}".strip()
+            (reply,) = self.commands.ask_all([command], keys=qstat.KEYS)
+            if not reply.code:
+                found[server] = replies.records(reply.text, replies.JOB)
+            elif not server.name:
+                raise Unreachable(f"qstat failed: {reply.complaint}")
+        return [row for _, row in self._sightings(found, ()) if qstat.is_listed(row)]
+
+    def recall(self, jobs: Sequence[Target], since: float) -> list[Seen]:
+        ids = [job.job_id for job in jobs if job.job_id]
+        ids += self._in_history([job.name for job in jobs if not job.job_id])
+        found = self._status(ids, "-t")
+        if self._track_down(_missing(ids, found)):
+            found = self._status(ids, "-t")
+        vanished = _missing(ids, found)
+        kept = {job_id for server in found if server.history for job_id in found[server]}
+        forgotten = [job for job in jobs if job.job_id not in kept]
+        dropped = [
+            Seen(job.name, job.job_id, (), JobState.NOT_LAUNCHED, self.unroutable[job.name])
+            for job in jobs
+            if job.job_id in vanished and job.name in self.unroutable
+        ]
+        traced = traces.endings(self._trace(vanished), jobs) if vanished else []
+        logged = self._logged(forgotten, since) if forgotten else []
+        recorded = [seen for seen, _ in self._sightings(found, ids)]
+        return traces.best_of(dropped, logged, traced) + recorded
+
+    def cancel(self, targets: Sequence[Target]) -> None:
+        self._list_active([target.job_id for target in targets if target.job_id])
+        named: dict[str, list[str]] = defaultdict(list)
+        for records in self._status(self._active).values():
+            for job_id, record in records.items():
+                named[record.get("Job_Name", "")].append(job_id)
+        doomed: list[str] = []
+        for target in targets:
+            ids = named[target.name]
+            if not target.job_id:
+                doomed += ids
+            elif qstat.whole(target.job_id) in ids:
+                doomed += [qstat.task_id(target.job_id, t) for t in target.tasks] or [target.job_id]
+        for server, ids in self._by_server(doomed).items():
+            for reply in self.commands.ask_all(_in_batches(["qdel"], map(server.address, ids))):
+                if not replies.only_missed_jobs(reply):
+                    refused = "Unauthorized" in reply.complaint
+                    raise (Problem if refused else Unreachable)(f"qdel failed: {reply.complaint}")
+
+    def address(self, job_id: str) -> str:
+        return self._holder(job_id).address(job_id)
+
+    def _holder(self, job_id: str) -> Server:
+        """A job's id names the server that took it, which may have sent it on."""
+        job_id = qstat.whole(job_id)
+        if job_id in self._active:
+            return self._active[job_id]
+        server = self.servers.of_job(self._moved.get(job_id) or job_id.partition(".")[2])
+        self.servers.use(server.name)
+        return server
+
+    def _by_server(self, job_ids: Iterable[str]) -> dict[Server, list[str]]:
+        grouped = defaultdict(list)
+        for job_id in dict.fromkeys(job_ids):
+            grouped[self._holder(job_id)].append(job_id)
+        return grouped
+
+    def _list_active(self, wanted: Sequence[str] = ()) -> None:
+        """A silent server is an error only if it has a job that matters now."""
+        needed = {self.servers.home, *self._by_server([*self._awaited, *wanted])}
+        for server in needed:
+            self.servers.check(server.name)
+        active = {}
+        for server in self.servers.in_use():
+            reply = self.commands.ask(self._select(server))
+            if reply.code:
+                error = self.servers.failure(server, "qselect", reply.complaint)
+                if server in needed:
+                    raise error
+            for job_id in replies.job_ids(reply.text):
+                active[job_id] = server
+                if server.name:
+                    self._moved[job_id] = server.name
+        self._active = active
+
+    def _select(self, server: Server, *options: str) -> list[str]:
+        where = ["-q", server.address("")] if server.name else []
+        return ["qselect", *options, "-u", self.servers.account.user, *where]
+
+    def _in_history(self, names: Sequence[str]) -> list[str]:
+        lookups = [
+            shlex.join([*self._select(server, "-x"), "-N", name])
+            for name in names[:_MOST_LOOKUPS]
+            for server in self.servers.in_use()
+            if server.history
+        ]
+        return [i for reply in self.commands.ask_all(lookups) for i in replies.job_ids(reply.text)]
+
+    def _status(self, job_ids: Iterable[str], *options: str) -> Found:
+        """Follows jobs that have moved, and leaves out the stubs that they leave behind."""
+        found: Found = defaultdict(dict)
+        asked: set[tuple[Server, str]] = set()
+        wanted = self._by_server(job_ids)
+        while wanted:
+            moved = []
+            for server, ids in wanted.items():
+                asked.update((server, job_id) for job_id in ids)
+                for job_id, record in self._records(server, ids, options).items():
+                    if record.get("job_state") == "M":
+                        moved.append(qstat.whole(job_id))
+                        self._has_moved(job_id, record.get("queue", "").partition("@")[2])
+                    else:
+                        found[server][job_id] = record
+            wanted = self._by_server(i for i in moved if (self._holder(i), i) not in asked)
+        self.servers.remember()
+        return dict(found)
+
+    def _has_moved(self, job_id: str, server_name: str) -> None:
+        self._active.pop(qstat.whole(job_id), None)
+        self._moved[qstat.whole(job_id)] = server_name
+
+    def _records(
+        self, server: Server, job_ids: Sequence[str], options: Sequence[str]
+    ) -> dict[str, Record]:
+        self.servers.check(server.name)
+        # -E asks for all the ids in one request, where qstat would connect once for each.
+        argv = ["qstat", "-E", *(["-x"] if server.history else []), *options, "-f", "-w"]
+        batches = _in_batches(argv, map(server.address, job_ids))
+        found: dict[str, Record] = {}
+        for reply in self.commands.ask_all(batches, keys=qstat.KEYS):
+            if server.history and replies.NO_HISTORY in decode(reply.stderr):  # with exit code 0
+                server.history = False
+                return self._records(server, job_ids, options)
+            if not replies.only_missed_jobs(reply):
+                raise self.servers.failure(server, "qstat", reply.complaint)
+            found |= replies.records(reply.text, replies.JOB)
+        return found
+
+    def _track_down(self, job_ids: Sequence[str]) -> bool:
+        """Whether any turned up elsewhere. Without history, a job that moves leaves no stub."""
+        lost = [job_id for job_id in job_ids if not self._holder(job_id).history][:_MOST_LOOKUPS]
+        if not lost:
+            return False
+        # Without -E, qstat follows a job for as long as that is active.
+        command = shlex.join(["qstat", "-f", "-w", *lost])
+        (reply,) = self.commands.ask_all([command], keys=["server"])
+        if not replies.only_missed_jobs(reply):
+            raise Unreachable(f"qstat failed: {reply.complaint}")
+        places = {i: r["server"] for i, r in replies.records(reply.text, replies.JOB).items()}
+        for server in self.servers.in_use():
+            if server.name and server.history:
+                places = dict.fromkeys(self._records(server, lost, ()), server.name) | places
+        for job_id, name in places.items():
+            self._has_moved(job_id, name)
+        return bool(places)
+
+    def _sightings(self, found: Found, awaited: Sequence[str]) -> list[Pair]:
+        pairs, signalled, wanted = [], [], set(awaited)
+        for server, records in found.items():
+            for seen, row, record in qstat.sightings(records, history=server.history):
+                row = row._replace(partition=server.address(row.partition))
+                seen = replace(seen, partition=row.partition)
+                pairs.append(self._with_site_reason(seen, row, record))
+                if qstat.only_signalled(record):
+                    signalled.append(Target(seen.name, seen.job_id))
+        refused = [p for p in pairs if p[0].state is JobState.REFUSED and p[0].job_id in wanted]
+        self._look_up_refusals([pair for pair in refused if pair[1].id not in self._refusals])
+        logged = self._logged(signalled, time.time() - _A_WEEK) if signalled else []
+        return [
+            (traces.with_node_failure(self._with_refusal(seen, row), logged), row)
+            for seen, row in pairs
+        ]
+
+    def _with_site_reason(self, seen: Seen, row: QueueJob, record: Record) -> Pair:
+        """The scheduler comments only on jobs that it looks at, and never in a routing queue."""
+        is_unexplained = seen.state is JobState.PENDING and row.reason == reasons.UNSEEN
+        if not (is_unexplained or seen.state is JobState.NOT_LAUNCHED):
+            return seen, row
+        ways, account = self.servers.routes(row.partition), self.servers.account
+        never = reasons.never_routed(ways, qstat.amounts(record), account)
+        if not is_unexplained:
+            return replace(seen, reason=never or seen.reason), row
+        why = never or reasons.unscheduled(ways, account)
+        return replace(seen, reason=why, hopeless=bool(never)), row._replace(reason=why)
+
+    def _look_up_refusals(self, pairs: Sequence[Pair]) -> None:
+        """A hook's words go to the daemons' logs, and a prologue's to the job's."""
+        if not pairs:
+            return
+        traced = traces.refusals(self._trace([row.id for _, row in pairs]))
+        targets = [Target(seen.name, seen.job_id) for seen, _ in pairs]
+        logged = {
+            (each.name, each.tasks): traces.Refusal(each.reason)
+            for each in self._logged(targets, time.time() - _A_WEEK)
+            if each.state is JobState.REFUSED
+        }
+        for seen, row in pairs:
+            own = logged.get((seen.name, seen.tasks or (range(1),)), traces.Refusal(""))
+            self._refusals[row.id] = traced.get(row.id, own)
+
+    def _with_refusal(self, seen: Seen, row: QueueJob) -> Seen:
+        if seen.state is not JobState.REFUSED or row.id not in self._refusals:
+            return seen
+        words, host = self._refusals[row.id]
+        return replace(seen, reason=words or seen.reason, nodes=host or seen.nodes)
+
+    def _logged(self, jobs: Sequence[Target], since: float) -> list[Seen]:
+        minutes = int((time.time() - since) / 60) + 60
+        script = traces.logs_script(self.servers.workdir, jobs, minutes)
+        return traces.from_logs(self.commands.shell.run(script, shown="").text, jobs)
+
+    def _trace(self, job_ids: Sequence[str]) -> str:
+        """Finds nothing unless this host can read the server's log."""
+        argv = ["tracejob", "-alm", "-n", "2", "-w", "1000", *job_ids[:_MOST_LOOKUPS]]
+        return self.commands.ask(argv).text
+
+
+def _missing(job_ids: Sequence[str], found: Mapping[Server, Mapping[str, Record]]) -> list[str]:
+    return [job_id for job_id in job_ids if not any(job_id in each for each in found.values())]
+
+
+def _in_batches(argv: Sequence[str], job_ids: Iterable[str]) -> list[str]:
+    ids = list(job_ids)
+    starts = range(0, len(ids), _IDS_A_COMMAND)
+    return [shlex.join([*argv, *ids[start : start + _IDS_A_COMMAND]]) for start in starts]
