@@ -37,14 +37,15 @@ _NAME_BYTES = (string.ascii_lowercase + string.digits + "_.-").encode()
 _ABOUT_ONE = re.compile(
     r"\b(file|path|dir|sock|type|name|len|length|size|count|ttl|timeout|expiry|method|helper"
     r"|stdin|rate|limit|latency|time|ms|sec)$|\b(per|max|min|num|total)\b"
+    r"|\b(sort|primary|cache|index|group|partition|lookup|public) key$"
 )
 _IDENTIFIES = re.compile(r"commit|rev|sha\d*\b|hash|digest|sum\b|uuid|guid|devices|version", re.I)
 
 _HARMLESS = re.compile(
     r"(?i)(|true|false|yes|no|on|off|none|null|unset|set|auto|ok|missing|required|expired|invalid"
-    r"|\*+([@#].*)?|<.*>|[-+]?\d{1,3}|[-+]?\d*\.\d+(e[-+]?\d+)?[a-z/%]{0,4})"
+    r"|\*+([@#].*)?|<.*>|0x[0-9a-f]{1,8}|[-+]?\d{1,3}|[-+]?\d*\.\d+(e[-+]?\d+)?[a-z/%]{0,4})"
 )
-_PLAIN = re.compile(r"[A-Za-z_ ]{1,15}[.!?]*|[\d.,:]+|0x[0-9a-fA-F]{1,8}|.{1,5}")
+_PLAIN = re.compile(r"[A-Za-z_ ]{1,15}[.!?]*|[\d.,:]+|.{1,5}")
 _PATH = re.compile(r"(~|\.\.?|\$\{?\w+\}?|/[\w.+-]+)/[\w.+/-]*")
 _EXPANSION = re.compile(r"\$\(|`|\$\{?[A-Za-z_]\w*\}?( |$)")
 
@@ -99,7 +100,8 @@ def hint_of(name: str) -> Hint:
     words = " ".join(_WORDS.findall(name)).lower()
     if _ABOUT_ONE.search(words):
         return Hint.NONE
-    if _STRONG_NAME.search(words):
+    in_the_environment = name.isupper() and words.endswith((" key", " auth", " cred"))
+    if in_the_environment or _STRONG_NAME.search(words):
         return Hint.STRONG
     return Hint.WEAK if _WEAK_NAME.search(words) else Hint.NONE
 

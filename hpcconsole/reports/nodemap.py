@@ -68,6 +68,8 @@ def by_verdict(run: Run, nodes: Mapping[str, list[CaseRun]] | None = None) -> di
             marks[node] = Mark(
                 "warning", "!", "a case did not pass", f"{failed.id}: {failed.reason}"
             )
+        elif node not in good and node in run.hardware and run.undiagnosed:
+            marks[node] = Mark("muted", ":", "not judged yet")
         elif node in good or Status.PASSED in statuses:
             marks[node] = Mark("good", ".", "good")
     return marks

@@ -14,6 +14,7 @@ import pytest
 
 from hpcconsole.cli.main import main
 from hpcconsole.config import Settings
+from hpcconsole.reports import nodemap
 from hpcconsole.runs import store
 from hpcconsole.runs.journal import Writer
 from hpcconsole.runs.logs import HEAD, TAIL
@@ -220,7 +221,9 @@ def stored_sweep(user, *, judged, retested=()):
     ],
 )
 def test_nothing_shows_an_unjudged_sweep_as_green(user, exported, capsys, state, statuses):
-    driver = Writer(stored_sweep(user, **state), 2)
+    folder = stored_sweep(user, **state)
+    assert nodemap.by_verdict(store.Stored(folder).run)["n3"].meaning != "good"
+    driver = Writer(folder, 2)
     try:
         assert [row["status"] for row in csv.DictReader(io.StringIO(exported()))] == statuses
         suites = ElementTree.fromstring(exported("--format", "junit"))

@@ -93,7 +93,7 @@ OMP_NUM_THREADS=4
 PASS: test_allreduce_2
 pass=3 fail=0 key=value
 Time per token: 12.5 ms, tokens=4096000, tokens_per_sec=1234.5
-MAX_TOKENS=4096 TOKENIZERS_PARALLELISM=false UCX_IB_PKEY=0x7fff SORT_KEY=avg_latency
+MAX_TOKENS=4096 TOKENIZERS_PARALLELISM=false UCX_IB_PKEY=0x7fff SORT_KEY=bandwidth
 SSH_AUTH_SOCK=/tmp/ssh-abc/agent.12 PWD=/home/me TOKEN_FILE=token.txt SSH_KEY=/home/me/.ssh/id
 AuthType=auth/munge
 cat: /etc/passwd: Permission denied
@@ -157,6 +157,11 @@ def test_what_a_cut_leaves_of_a_known_value_is_hidden():
     for kept in range(8, len(secret)):
         assert redactor.mask(f"saw {secret[:kept]}") == "saw ***"
         assert redactor.mask(f"{secret[-kept:]} was refused") == "*** was refused"
+
+
+@pytest.mark.parametrize("name", ["MY_KEY", "GH_PAT", "dbPassword", "SECRET_KEY_BASE", "token"])
+def test_even_a_plain_word_is_hidden_under_a_secrets_name(name):
+    assert knowing(**{name: "swordfish"}).mask("it is swordfish") == "it is ***"
 
 
 def test_a_dumped_value_goes_with_its_spaces():

@@ -98,8 +98,10 @@ class NodesPane(Pane):
 
     def _from_run(self, run: Run, view: str) -> tuple[dict[str, Mark], str]:
         if view == "verdict":
-            covered = summary.coverage(run)
-            return nodemap.by_verdict(run), f"Verdicts{': ' * bool(covered)}{covered}"
+            title = "Verdicts" if run.finished else "Verdicts so far"
+            if covered := summary.coverage(run):
+                title += f": {covered}"
+            return nodemap.by_verdict(run), title
         if not (metrics := nodemap.metrics_of(run)):
             return {}, "No metric to compare"
         test, label = metrics[self._metric % len(metrics)]
