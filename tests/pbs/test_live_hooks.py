@@ -151,3 +151,9 @@ def test_the_lock_holds_across_work_directories_and_can_restore_the_server_alone
 def test_a_bad_parameter_is_named_before_anything_changes(pbs, setting, reason):
     status, said = pbs.verdict(MOM_SIDE, "--allow-admin", "--set", setting)
     assert status == "error" and reason in said
+
+
+def test_the_trigger_job_meets_a_queues_least_walltime(pbs, server):
+    server.queue("long", resources_min__walltime="01:00:00")
+    server.queue("entry", route_destinations="long")
+    pbs("run", SERVER_SIDE, "--allow-admin", "--set", "queue=entry")

@@ -121,6 +121,12 @@ def test_a_refusal_is_quoted(user, replay):
     assert user.verdict("smoke.job") == ("error", "rejected: qsub: Unknown queue")
 
 
+def test_a_refusal_for_a_queues_limit_names_the_limit(user, replay):
+    replay.answer(queues="site_queues.txt", refusal="qsub_too_many_cpus_limit.stderr.txt")
+    status, reason = user.verdict("smoke.job", "--partition", "wide")
+    assert status == "error" and reason.endswith("resource limits; wide takes at least nodect=2")
+
+
 def test_a_job_is_held_back_while_the_queue_is_full(user, replay):
     replay.run_jobs()
     replay.answer(refusal="qsub_max_queued.stderr.txt")

@@ -105,7 +105,11 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
         if request.tasks > 1 or self.max_array == 1:
             self._offering_arrays = request.tasks > 1
         may_move = bool(after) and len(self._servers.in_use()) > 1
-        return requests.submit_command(request, script, log, after, may_move=may_move)
+        command = requests.submit_command(request, script, log, after, may_move=may_move)
+        # A site's hook may yet change the job, so only PBS can refuse it. It never names the limit.
+        if len(ways) == 1 and (limit := queues.refusal(ways[0][:1], job, account)):
+            return requests.with_note_on_failure(command, limit)
+        return command
 
     def parse_submit(self, reply: Reply) -> Submitted:
         if reply.code == requests.UNROUTED and not reply.stderr:
@@ -162,7 +166,7 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
             raise BadInput(
                 f"PBS has no queue '{name}'.{did_you_mean(name, known)} It has: {', '.join(known)}."
             )
-        ways = self._servers.routes(name, fresh=True)
+        ways = self._servers.routes(name)
         by_name: dict[str, Node] = {}
         for server in dict.fromkeys(route[-1].server for route in ways):
             last = [route[-1] for route in ways if route[-1].server is server]

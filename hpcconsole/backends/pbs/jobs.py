@@ -34,12 +34,13 @@ class Jobs:
     _moved: dict[str, str] = field(default_factory=dict)
     """The names of the servers that jobs have gone to."""
     _awaited: Sequence[str] = ()
+    """What a run last waited for. A cancel by name has to reach the servers of those jobs."""
     _refusals: dict[str, traces.Refusal] = field(default_factory=dict)
 
     def poll(self, job_ids: Sequence[str]) -> tuple[list[Seen], list[QueueJob]]:
         """The history is asked only about the jobs that we wait for, so its size costs nothing."""
-        self._awaited = job_ids
-        self._list_active()
+        self._awaited = job_ids or self._awaited
+        self._list_active(job_ids)
         pairs = self._sightings(self._status([*self._active, *job_ids], "-t"), job_ids)
         rows = [row for seen, row in pairs if qstat.is_listed(row) and seen.job_id in self._active]
         return [seen for seen, _ in pairs], rows
@@ -67,7 +68,7 @@ class Jobs:
         dropped = [
             Seen(job.name, job.job_id, (), JobState.NOT_LAUNCHED, self.unroutable[job.name])
             for job in jobs
-            if job.job_id in vanished and job.name in self.unroutable
+            if job.name in self.unroutable and job.job_id and _missing([job.job_id], found)
         ]
         traced = traces.endings(self._trace(vanished), jobs) if vanished else []
         logged = self._logged(forgotten, since) if forgotten else []
@@ -75,7 +76,7 @@ class Jobs:
         return traces.best_of(dropped, logged, traced) + recorded
 
     def cancel(self, targets: Sequence[Target]) -> None:
-        self._list_active([target.job_id for target in targets if target.job_id])
+        self._list_active([*self._awaited, *(each.job_id for each in targets if each.job_id)])
         named: dict[str, list[str]] = defaultdict(list)
         for records in self._status(self._active).values():
             for job_id, record in records.items():
@@ -111,9 +112,9 @@ class Jobs:
             grouped[self._holder(job_id)].append(job_id)
         return grouped
 
-    def _list_active(self, wanted: Sequence[str] = ()) -> None:
-        """A silent server is an error only if it has a job that matters now."""
-        needed = {self.servers.home, *self._by_server([*self._awaited, *wanted])}
+    def _list_active(self, wanted: Sequence[str]) -> None:
+        """A silent server is an error only if it has one of the wanted jobs."""
+        needed = {self.servers.home, *self._by_server(wanted)}
         for server in needed:
             self.servers.check(server.name)
         active = {}

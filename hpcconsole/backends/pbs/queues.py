@@ -177,12 +177,12 @@ def _closed(route: Route, account: Account) -> str:
 
 def walltime(ways: Sequence[Route], job: Amounts, account: Account) -> int:
     """The job's own, or the least above it that a queue takes."""
-    fitting = []
+    choices = []
     for route in ways:
         time = max(job["walltime"], *(_least(queue, "walltime") for queue in route))
-        if not refusal(route, {**job, "walltime": time}, account):
-            fitting.append((bool(_closed(route, account)), time))
-    return min(fitting)[1] if fitting else job["walltime"]
+        is_refused = bool(refusal(route, {**job, "walltime": time}, account))
+        choices.append((is_refused, bool(_closed(route, account)), time))
+    return min(choices)[-1] if choices else job["walltime"]
 
 
 def max_time(ways: Sequence[Route]) -> int | None:

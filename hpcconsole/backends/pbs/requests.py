@@ -83,12 +83,12 @@ def extra(name: str, parts: Sequence[Resources], settings: Settings) -> str:
 def totals(parts: Sequence[Resources], hosts: Sequence[str] = ()) -> dict[str, int]:
     """The sums that PBS holds against a queue's limits."""
     chunks, _ = _layout(parts, hosts)
-    sums = Counter({"walltime": parts[0].time, "nodect": len(chunks)})
+    sums = Counter(nodect=len(chunks))
     for chunk, times in Counter(chunks).items():
         for name, _, value in (item.partition("=") for item in chunk.split(":")):
             if name not in ("host", "ompthreads"):
                 sums[name] += times * (queues.amount(name, value) or 0)
-    return dict(+sums)
+    return {**+sums, "walltime": parts[0].time}
 
 
 def site_resources(part: Resources) -> dict[str, str]:
@@ -156,6 +156,11 @@ def submit_command(
     lines = (line.strip() for line in _CHAIN.read_text().splitlines())
     chain = "\n".join(line for line in lines if line and not line.startswith("#"))
     return f'bash -c {shlex.quote(chain)} hpcconsole "${after}" {int(may_move)} {words}'
+
+
+def with_note_on_failure(command: str, note: str) -> str:
+    script = '"${@:2}" || { code=$?; echo "$1" >&2; exit $code; }'
+    return f"bash -c {shlex.quote(script)} hpcconsole {shlex.quote(note)} {command}"
 
 
 def launcher(parts: Sequence[Resources], template: str) -> str:

@@ -4,8 +4,8 @@ import re
 import shlex
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, partial
 
 from hpcconsole.backends.pbs import queues, replies
 from hpcconsole.backends.pbs.queues import Account, Queue, Route, Server
@@ -14,6 +14,7 @@ from hpcconsole.shell.protocol import Reply, Shell
 
 _NAME = re.compile(r"\w[\w.-]*(:\d+)?", re.ASCII)
 _REST = 10  # seconds before a silent server is asked again
+_MAX_AGE = 20  # seconds for which its queues' settings are taken to hold
 _DAYS_REMEMBERED = 7
 
 
@@ -28,10 +29,11 @@ class Commands:
 
     def ask_all(self, commands: Sequence[str], *, keys: Sequence[str] = ()) -> list[Reply]:
         """With `keys`, only those attributes of job records cross the link: a tenth of the text."""
-        scripts = [f"{self.prelude}\nTZ=UTC timeout 100 {command}" for command in commands]
+        lines = [f"timeout 100 {command}" for command in commands]
         if keys:
             trim = f"LC_ALL=C grep -aE '^(Job Id:|    ({'|'.join(keys)}) =)'"
-            scripts = [f"{script} | {trim}; exit ${{PIPESTATUS[0]}}" for script in scripts]
+            lines = [f"TZ=UTC {line} | {trim}; exit ${{PIPESTATUS[0]}}" for line in lines]
+        scripts = [f"{self.prelude}\n{line}" for line in lines]
         return self.shell.run_all(scripts, 120, shown=commands)
 
     def ask(self, argv: Sequence[str]) -> Reply:
@@ -46,8 +48,11 @@ class Servers:
     home: Server = field(default_factory=lambda: Server("", {}, {}))
     _named: dict[str, Server] = field(default_factory=dict)
     _silent: dict[str, tuple[float, str]] = field(default_factory=dict)
+    _read_at: dict[Server, float] = field(default_factory=dict)
     _used: dict[str, None] = field(default_factory=dict)
+    """The names of the other servers on which jobs are looked for."""
     _used_now: set[str] = field(default_factory=set)
+    """Those that this process has had cause to use, as opposed to earlier ones."""
     _written: set[str] = field(default_factory=set)
 
     @property
@@ -84,6 +89,7 @@ class Servers:
 
     def _update(self, server: Server, described: Sequence[Reply]) -> str:
         """Returns the complaint, if the server did not answer."""
+        self._read_at[server] = time.monotonic()
         status, listed = described
         found = replies.records(status.text, replies.SERVER)
         heading, config = next(iter(found.items()), ("", {}))
@@ -123,12 +129,10 @@ class Servers:
         except BadInput:
             return self._named.setdefault(name, self.home)
 
-    def answering(self, name: str, *, fresh: bool = False) -> Server | None:
+    def answering(self, name: str) -> Server | None:
         try:
             server = self.named(name)
             self.check(server.name)
-            if fresh and server.name:
-                self.refresh(server)
         except Silent:
             return None
         except BadInput as error:
@@ -154,12 +158,18 @@ class Servers:
         server = self.named(host)
         return Queue(server, name or server.config.get("default_queue", ""))
 
-    def routes(self, destination: str, *, fresh: bool = False) -> list[Route]:
+    def routes(self, destination: str) -> list[Route]:
         """None are known for a queue that does not exist, or whose server does not answer."""
-        if not self.answering(destination.partition("@")[2]):
+        if not self._up_to_date(destination.partition("@")[2]):
             return []
-        lookup = cache(partial(self.answering, fresh=fresh))
-        return queues.routes(self.queue(destination), lookup)
+        return queues.routes(self.queue(destination), self._up_to_date)
+
+    def _up_to_date(self, name: str) -> Server | None:
+        server = self.answering(name)
+        if server and time.monotonic() - self._read_at[server] > _MAX_AGE:
+            with suppress(Unreachable):  # what it said last is the best that we have
+                self.refresh(server)
+        return server
 
     def use(self, name: str) -> None:
         """From now on, jobs are looked for on that server too."""

@@ -103,10 +103,22 @@ await_copy() { # file [mark]: a job that starts before this would miss the hook
         hc_error "the hook file $1 did not reach the mom on $mom in $wait s"
 }
 
+least_walltime() { # in seconds: what the queue demands, or the first one that it routes to
+    local name=${queue:-$(server_setting default_queue)} least=60 record h m s
+    for _ in 1 2 3 4; do
+        [[ $name ]] && record=$(as_user qstat -Q -f -w "$name" 2>/dev/null) || break
+        IFS=: read -r h m s <<<"$(sed -n 's/^    resources_min.walltime = //p' <<<"$record")"
+        s=$((10#${h:-0} * 3600 + 10#${m:-0} * 60 + 10#${s:-0}))
+        ((s < least)) || least=$s
+        name=$(sed -n 's/^    route_destinations = \([^,]*\).*/\1/p' <<<"$record")
+    done
+    echo "$least"
+}
+
 submit() { # OPTION...: sets job
     local more
     read -r -a more <<<"$qsub_args"
-    job=$(as_user qsub -f -N "$prefix" -m n -r n -j oe -o /dev/null -l walltime=00:01:00 \
+    job=$(as_user qsub -f -N "$prefix" -m n -r n -j oe -o /dev/null -l "walltime=$(least_walltime)" \
         ${queue:+-q "$queue"} "${more[@]}" "$@" -- /bin/sleep 5 | tail -n 1) || refused qsub
 }
 
