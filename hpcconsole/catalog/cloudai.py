@@ -102,13 +102,16 @@ class _Reader:
         for key, value in args.items():
             if value is not False:
                 extra.append("--" + key.replace("_", "-"))
-                extra += [] if value is True else [_swept(table, key, value)]
+            if not isinstance(value, bool):
+                extra += shlex.split(_swept(table, key, value))
         for key, value in test.get("extra_cmd_args", {}).items():
-            extra += shlex.split(f"{key} {value}")
+            # An optional value, as of --tail-lat, counts only after an equals sign.
+            joint = "=" if key.startswith("--") and value != "" else " "
+            extra += shlex.split(f"{key}{joint}{value}")
         for key, value in test.get("extra_env_vars", {}).items():
             if "$" in str(value):
                 self.note(f"the $ in extra_env_vars.{key}", "values are not expanded by a shell")
-            table["env"][key] = _swept(table, key, value)
+            table["env"][key] = _swept(table, key, _unquoted(value))
         return table
 
     def scenario(self, scenario: Table, tests: Table) -> Iterator[tuple[Path, str, Table]]:
@@ -143,19 +146,56 @@ class _Reader:
 
     def _place(self, table: Table, entry: Table) -> None:
         resources = table["resources"]
-        resources["nodes"] = _swept(table, "num_nodes", entry.get("num_nodes", 1))
+        resources["nodes"] = _swept(table, "num_nodes", entry.get("num_nodes") or 1)
         resources["extra_args"] = []
-        if "time_limit" in entry:
-            resources["time"] = entry["time_limit"]
+        if limit := entry.get("time_limit"):
+            resources["time"] = _time(limit)
         excluded = hostlist.expand(",".join(entry.get("exclude_nodes", [])))
-        if any(":" in name for name in entry.get("nodes", [])):
-            self.note("nodes", "partition:group:count needs CloudAI's system file")
-        elif nodes := set(hostlist.expand(",".join(entry.get("nodes", [])))) - set(excluded):
-            resources["nodes"] = len(nodes)
+        wanted = entry.get("nodes", [])
+        if any(":" in name for name in wanted):
+            self._place_by_group(table, wanted)
+        elif wanted:
+            nodes = set(hostlist.expand(",".join(wanted))) - set(excluded)
+            if not nodes:
+                raise ValueError(f"exclude_nodes leaves none of the nodes of {entry['id']}")
+            _set_node_count(table, len(nodes))
             resources["extra_args"].append(f"--nodelist={hostlist.fold(nodes)}")
         if excluded:
             resources["extra_args"].append(f"--exclude={hostlist.fold(excluded)}")
         table["launch_args"] = shlex.split(entry.get("extra_srun_args", ""))
+
+    def _place_by_group(self, table: Table, wanted: list[str]) -> None:
+        """Of partition:group:count, only the group needs CloudAI's system file."""
+        groups = [re.fullmatch(r"([^:]+):[^:]+:(\d+)", name) for name in wanted]
+        partitions = {group[1] for group in groups if group}
+        if not all(groups) or len(partitions) > 1:
+            self.note("nodes", "this choice of groups needs CloudAI's system file")
+            return
+        self.note("the group in nodes", "its members are in CloudAI's system file")
+        table["resources"]["partition"] = partitions.pop()
+        _set_node_count(table, sum(int(group[2]) for group in groups if group))
+
+
+def _set_node_count(table: Table, count: int) -> None:
+    """`nodes` overrules `num_nodes`, also a list of them."""
+    table["resources"]["nodes"] = count
+    table["matrix"].pop("num_nodes", None)
+
+
+def _time(limit: Any) -> Any:
+    """CloudAI reads 01:30 as hours and minutes, where Slurm and our own tests read minutes."""
+    if found := re.fullmatch(r"(\d+):(\d+)(?::(\d+))?", str(limit).strip()):
+        return "{}h{}m{}s".format(*found.groups("0"))
+    return limit
+
+
+def _unquoted(value: Any) -> Any:
+    """CloudAI writes `export NAME=VALUE` as it is, so a shell takes off the value's quotes."""
+    if isinstance(value, list):
+        return [_unquoted(each) for each in value]
+    if isinstance(value, str) and re.fullmatch(r"(['\"])(?:(?!\1).)*\1", value):
+        return value[1:-1]
+    return value
 
 
 def _swept(table: Table, key: str, value: Any) -> str:

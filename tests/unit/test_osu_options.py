@@ -114,3 +114,55 @@ def test_a_cloudai_scenario_loads_and_names_what_it_cannot_honour(tmp_path):
 def test_a_scenario_without_its_test_says_which_file_is_wanted(loaded):
     with pytest.raises(BadInput, match="no CloudAI test is named 'fabric'"):
         loaded(SCENARIO)
+
+
+def scenario(tmp_path, entry="", test=TEST):
+    (tmp_path / "test.toml").write_text(test)
+    head = 'name = "s"\n[[Tests]]\nid = "a"\ntest_name = "fabric"\n'
+    (tmp_path / "scenario.toml").write_text(head + entry)
+    return load([tmp_path])
+
+
+@pytest.mark.parametrize(
+    ("limit", "seconds"),
+    [
+        ("01:30", 5400),
+        ("100:5", 360_300),
+        ("00:90:00", 5400),
+        ("0:0:300", 300),
+        ("1-02:03:04", 93_784),
+        ("45s", 45),
+        ("10M", 600),
+        ("2h", 7200),
+        ("1d", 86_400),
+        ("1w", 604_800),
+    ],
+)
+def test_a_time_limit_means_what_it_does_to_cloudai(tmp_path, limit, seconds):
+    assert (
+        scenario(tmp_path, f'time_limit = "{limit}"').tests["s.a"].first.resources.time == seconds
+    )
+
+
+def test_cloudai_values_arrive_as_they_would_through_its_shell(tmp_path):
+    test = TEST.replace("tail_lat = true", 'accelerator = "cuda D D"')
+    test += '[extra_cmd_args]\n"--tail-lat" = "99"\n"-W" = "8"\n"--in-place" = ""'
+    entry = """extra_env_vars = { UCX_TLS = '"rc, sm"', PLAIN = '"a" "b"' }"""
+    spec = scenario(tmp_path, entry, test).tests["s.a"].first
+    assert spec.env == {"UCX_TLS": "rc, sm", "PLAIN": '"a" "b"'}
+    assert spec.osu.extra_args == (
+        *("--accelerator", "cuda", "D", "D"),
+        *("--tail-lat=99", "-W", "8", "--in-place"),
+    )
+
+
+def test_cloudai_groups_keep_their_partition_and_count(tmp_path):
+    catalog = scenario(tmp_path, 'num_nodes = [1, 2]\nnodes = ["gpu:rack1:2", "gpu:rack2:3"]')
+    resources = catalog.tests["s.a"].first.resources
+    assert (resources.partition, resources.nodes) == ("gpu", 5)
+    assert "the group in nodes is not honoured" in catalog.notes[0]
+
+
+def test_excluding_every_named_node_does_not_run_on_any_others(tmp_path):
+    with pytest.raises(BadInput, match="leaves none of the nodes"):
+        scenario(tmp_path, 'nodes = ["n[1-2]"]\nexclude_nodes = ["n1", "n2"]')
