@@ -3,13 +3,14 @@
 import re
 import shlex
 from enum import Enum, auto
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from hpcconsole.base.errors import did_you_mean
-from hpcconsole.base.units import parse_size
+from hpcconsole.catalog import osu_sizes
 from hpcconsole.catalog.fields import Bytes, Count, Flag, Line, Model, Whole, Words, lowered, schema
+from hpcconsole.catalog.osu_sizes import SizeRange, size_range
 from hpcconsole.catalog.resources import Resources
 
 
@@ -37,7 +38,7 @@ def _family(family: Family, names: str, *forms: str) -> dict[str, Family]:
 
 BENCHMARKS = {
     **_family(Family.POINT_TO_POINT, "latency bw bibw", "{}", "{}_persistent"),
-    **_family(Family.POINT_TO_POINT, "latency_mt latency_mp"),
+    **_family(Family.POINT_TO_POINT, "latency_mt latency_mp partitioned_latency"),
     **_family(Family.PAIRS, "multi_lat mbw_mr"),
     **_family(Family.FAN, "bw_fan_in bw_fan_out"),
     **_family(Family.COLLECTIVE, _COLLECTIVES, "{}", "i{}", "{}_persistent"),
@@ -49,25 +50,12 @@ BENCHMARKS = {
 }
 _ATOMICS = ("osu_cas_latency", "osu_fop_latency")  # one element, whatever sizes are asked for
 _GROUPS = (Family.COLLECTIVE, Family.NEIGHBOUR, Family.BARRIER)
+_HOST_ONLY = ("osu_latency_mt", "osu_latency_mp", "osu_get_acc_latency")
+_ACCELERATOR = re.compile(r"(?:^| )(?:-d ?|--acc[a-z]*[ =])(\w+)")
+_BUFFERS = re.compile(r"(?:^| )(?!H H)(?:H|D|M[HD]?) (?:H|D|M[HD]?)(?: |$)")
+_MEMORY_LIMIT = re.compile(r"(?:^| )(?:-M ?|--mem[a-z-]*[ =])(\d{1,20})")
 
-
-class SizeRange(NamedTuple):
-    low: int | None = None
-    high: int | None = None
-
-
-def _size_range(value: Any) -> SizeRange:
-    low, _, high = str(value).rpartition(":")
-    try:
-        sizes = [
-            parse_size(end, bare_is_bytes=True) if end.strip() else None for end in (low, high)
-        ]
-    except ValueError:
-        raise ValueError(f'"{value}" is not a size range; write 128, "2:128" or "1K:4M"') from None
-    found = SizeRange(*sizes)
-    if found.low is not None and found.high is not None and found.low > found.high:
-        raise ValueError(f'"{value}" runs backwards; write "{high}:{low}"')
-    return found
+Interface = Literal["", "cuda", "rocm", "sycl", "openacc", "managed"]
 
 
 def _benchmark(name: str) -> str:
@@ -81,15 +69,15 @@ def _benchmark(name: str) -> str:
 class Osu(Model):
     benchmark: Annotated[Line, AfterValidator(_benchmark), schema("string", "array")]
     message_size: Annotated[
-        SizeRange, BeforeValidator(_size_range), schema("string", "integer", "array")
+        SizeRange, BeforeValidator(size_range), schema("string", "integer", "array")
     ] = Field(SizeRange(), description='128 (a maximum), "2:128", "2:" or "1K:4M"')
     iterations: Count | None = None
     warmup: Whole | None = None
     mem_limit: Bytes | None = Field(None, description="Memory a process, for collectives")
     full: Flag = Field(True, description="Minimum and maximum as well, for collectives")
     validated: Flag = Field(False, alias="validate", description="Check the data received")
-    gpu: Annotated[Literal["", "cuda", "rocm", "openacc", "managed"], BeforeValidator(lowered)] = (
-        Field("", description="Put the buffers on GPUs, through this interface")
+    gpu: Annotated[Interface, BeforeValidator(lowered)] = Field(
+        "", description="Put the buffers on GPUs, through this interface"
     )
     buffers: Line = Field("", description='Send and receive buffers, such as "H D"; default "D D"')
     extra_args: Words = ()
@@ -121,23 +109,55 @@ class Osu(Model):
 
     @property
     def on_gpu(self) -> bool:
-        return bool(self.gpu) and self.family not in (Family.BARRIER, Family.START_UP)
+        """Whether GPU buffers were asked for. Barriers and start-up have no buffers at all."""
+        if self.family in (Family.BARRIER, Family.START_UP):
+            return False
+        return bool(self.gpu or _ACCELERATOR.search(self._extra) or _BUFFERS.search(self._extra))
+
+    @property
+    def host_only(self) -> bool:
+        """These refuse -d, or take it and still allocate on the host."""
+        return self.family is Family.NEIGHBOUR or self.benchmark in _HOST_ONLY
+
+    @property
+    def gpu_unmarked(self) -> bool:
+        """Whether the output would not name the GPU, so that OSU's taking -d is the proof."""
+        # OSU stops looking for options at the first buffer letter.
+        options = _BUFFERS.split(" ".join(self.arguments(2)))[0]
+        if not (found := _ACCELERATOR.search(options)):
+            return False
+        if found[1].lower() == "managed" and self.family is not Family.POINT_TO_POINT:
+            return True
+        return self.family is Family.PAIRS
+
+    @property
+    def _extra(self) -> str:
+        return " ".join(self.extra_args)
 
     def sizes(self, ranks: int) -> SizeRange:
         """`mem_limit` lowers the largest size, as OSU's own -M did until 7.5 dropped it."""
-        low, high = self.message_size
         if self.mem_limit is None or self.family not in _GROUPS:
             return self.message_size
-        one_for_each_rank = re.search("gather|alltoall|_i?scatter", self.benchmark)
-        room = self.mem_limit // (ranks if one_for_each_rank else 1)
-        return SizeRange(low, min(room, 1 << 20 if high is None else high))
+        high = self.message_size.high
+        room = self.mem_limit // self._buffers_a_rank(ranks)
+        return self.message_size._replace(high=min(room, 1 << 20 if high is None else high))
 
-    def largest_size(self, ranks: int) -> int | None:
-        """The size that a whole table reaches, to within one doubling."""
-        if not self.sized or any(arg.startswith(("-m", "--mes")) for arg in self.extra_args):
+    def expected_sizes(self, ranks: int) -> SizeRange:
+        """The sizes of a whole table, with any -m among `extra_args` counted in."""
+        sizes = osu_sizes.in_arguments(self.arguments(ranks)) or SizeRange()
+        if sizes.high is None:
+            return sizes._replace(high=1 << 20 if self.family in _GROUPS else 4 << 20)
+        return sizes
+
+    def quiet_limit(self, ranks: int) -> int | None:
+        """The largest size that OSU's own memory limit allows a collective."""
+        if self.family not in _GROUPS:
             return None
-        high = self.sizes(ranks).high
-        return high if high is not None else 1 << 20 if self.family in _GROUPS else 4 << 20
+        given = _MEMORY_LIMIT.search(self._extra)
+        return (int(given[1]) if given else 512 << 20) // self._buffers_a_rank(ranks)
+
+    def _buffers_a_rank(self, ranks: int) -> int:
+        return ranks if re.search("gather|alltoall|osu_i?scatter", self.benchmark) else 1
 
     def arguments(self, ranks: int) -> list[str]:
         """Short options only, since 5.x has no long ones."""
@@ -146,28 +166,37 @@ class Osu(Model):
         words = []
         if self.sized and (sizes := self.sizes(ranks)) != SizeRange():
             # Always with the colon, and in bytes: `-m 128` can crash, and `1K` is read as 1.
-            words += ["-m", ":".join("" if n is None else str(n) for n in sizes)]
-        grouped = self.family in _GROUPS
+            words += ["-m", ":".join("" if n is None else str(n) for n in (sizes.low, sizes.high))]
         for flag, number in (("-i", self.iterations), ("-x", self.warmup)):
-            words += [] if number is None else [flag, str(number)]
-        words += ["-f"] * (self.full and grouped) + ["-c"] * self.validates
+            if number is not None:
+                words += [flag, str(number)]
+        if self.full and self.family in _GROUPS:
+            words.append("-f")
+        if self.validates:
+            words.append("-c")
         if self.validates and self.benchmark == "osu_latency_mt":
             words += ["-t", "1:1"]  # it wants as many senders as receivers; more garble its header
         words += self.extra_args
-        if self.on_gpu:
-            words += ["-d", self.gpu]
-            if not grouped:  # last, since a build without GPU support ignores what follows
-                words += (
-                    (self.buffers or ("M M" if self.gpu == "managed" else "D D")).upper().split()
-                )
+        if self.gpu and self.on_gpu and not self.host_only:
+            words += self._gpu_arguments()  # last, since OSU reads no option after the buffers
         return words
 
+    def _gpu_arguments(self) -> list[str]:
+        if self.family in _GROUPS:
+            return ["-d", self.gpu]
+        if self.gpu == "managed":  # with `-d managed`, most of these cannot allocate a buffer
+            return ["-d", "cuda", *(self.buffers or "M M").upper().split()]
+        return ["-d", self.gpu, *(self.buffers or "D D").upper().split()]
+
     def command(self, ranks: int) -> str:
+        if self.on_gpu and self.host_only:
+            why = f"{self.benchmark} has no GPU buffers in OSU; run it without them"
+            return shlex.join(["skip", why])
         return shlex.join(["hc_osu", self.benchmarks_dir, self.benchmark, *self.arguments(ranks)])
 
     def fit(self, asked: Resources) -> Resources:
         """The resources that give this benchmark a rank count it can run with."""
-        if self.on_gpu and not (asked.gpus or asked.gres):
+        if self.on_gpu and not self.host_only and not (asked.gpus or asked.gres):
             asked = asked.but(gpus=1)
         if not (asked.nodes or asked.tasks):
             asked = asked.but(nodes=2)

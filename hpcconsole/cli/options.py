@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from hpcconsole.base.errors import BadInput, did_you_mean
 from hpcconsole.base.units import parse_duration, parse_size
+from hpcconsole.catalog.osu_sizes import size_range
 from hpcconsole.config import KEYS
 
 
@@ -207,6 +208,12 @@ def plot(parser: Parser) -> None:
 
 def import_files(parser: Parser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    parser.add_argument(
+        "--message-size",
+        type=_checked(size_range),
+        metavar="RANGE",
+        help="the -m that they were run with, as in 256 or 1:4M; every table must reach its end",
+    )
 
 
 def compare(parser: Parser) -> None:

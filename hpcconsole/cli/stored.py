@@ -43,7 +43,8 @@ def import_files(args: Namespace) -> int:
     from hpcconsole.runs import importing
 
     names = common.scope_of(args).names
-    stored = store.Stored(importing.import_files(args.files, names[-1] if names else ""))
+    cluster = names[-1] if names else ""
+    stored = store.Stored(importing.import_files(args.files, cluster, args.message_size))
     stored.save_summary()
     return report(stored.run, stored.run.concluded)
 

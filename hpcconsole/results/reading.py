@@ -160,8 +160,7 @@ class Reading:
         if stage in self._osu and stream == "stdout":
             self._osu[stage].feed(lines)
         elif stage in self._osu:
-            for line in lines:
-                self._osu[stage].notice(line[:10_000])
+            self._osu[stage].feed_stderr(lines)
 
     def series(self) -> list[Series]:
         found = []
@@ -178,7 +177,15 @@ class Reading:
         if not (osu := program.osu):
             return ""
         ranks = program.resources.ranks
-        asked = Asked(osu.benchmark, osu.largest_size(ranks), ranks, osu.on_gpu, osu.validates)
+        asked = Asked(
+            benchmark=osu.benchmark,
+            sizes=osu.expected_sizes(ranks),
+            ranks=ranks,
+            on_gpu=osu.on_gpu,
+            gpu_unmarked=osu.gpu_unmarked,
+            validates=osu.validates,
+            quiet_limit=osu.quiet_limit(ranks),
+        )
         fault = find_fault(self._osu[stage], asked, exit_code)
         return fault.reason if fault else ""
 
@@ -186,7 +193,7 @@ class Reading:
         """What is wrong with the output of a case that ran to its end."""
         found = []
         for index in range(len(self._spec.programs)):
-            own = [self.osu_fault(index, None)]
+            own = [self.osu_fault(index, 0)]
             if self._own:
                 own += self._own[index].faults(self._osu_series(index))
             prefix = f"stage {self._spec.stages[index].name}: " if self._own else ""

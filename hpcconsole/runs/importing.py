@@ -9,10 +9,11 @@ from pathlib import Path
 from hpcconsole.base.errors import BadInput, describe
 from hpcconsole.base.text import count, one_line
 from hpcconsole.catalog.ids import case_id
+from hpcconsole.catalog.osu_sizes import SizeRange
 from hpcconsole.config import Settings
 from hpcconsole.results.advice import telling_lines
 from hpcconsole.results.lines import TOO_LONG, Lines
-from hpcconsole.results.osu_faults import Asked, find_fault
+from hpcconsole.results.osu_faults import Asked, assumption, find_fault
 from hpcconsole.results.osu_reader import OsuReader
 from hpcconsole.results.status import Status
 from hpcconsole.runs import store
@@ -24,7 +25,8 @@ from hpcconsole.runs.state import Event
 _DEFINITION = Definition("imported", "import", "", {})
 
 
-def import_files(files: Sequence[Path], cluster: str = "") -> Path:
+def import_files(files: Sequence[Path], cluster: str = "", sizes: SizeRange | None = None) -> Path:
+    """`sizes` is the -m that they were all run with, if the user knows it."""
     files = list(dict.fromkeys(file.absolute() for file in files))
     names = [file.name for file in files]
     if len(set(names)) < len(names):  # with as much of their folders as tells them apart
@@ -38,13 +40,14 @@ def import_files(files: Sequence[Path], cluster: str = "") -> Path:
         journal.add({"e": "cases", "at": time.time(), "cases": rows})
         for index, file in enumerate(files):
             try:
-                journal.add({"e": "verdict", "case": index, "attempt": 1, **_judged(file, journal)})
+                verdict = _judged(file, Asked(sizes=sizes), journal)
+                journal.add({"e": "verdict", "case": index, "attempt": 1, **verdict})
             except OSError as error:
                 raise BadInput(f"{describe(error)}.") from None
     return store.root() / run_id
 
 
-def _judged(file: Path, journal: Writer) -> Event:
+def _judged(file: Path, asked: Asked, journal: Writer) -> Event:
     output, lines, excerpt = OsuReader(), Lines(), Excerpt()
     with file.open("rb") as stream:
         while data := stream.read(1 << 20):
@@ -56,11 +59,11 @@ def _judged(file: Path, journal: Writer) -> Event:
     output.feed(lines.feed(b"", last=True))
     if lines.overflowed:
         raise BadInput(f"{file}: this is no OSU output: it has {TOO_LONG}.")
-    fault = find_fault(output, Asked())
+    fault = find_fault(output, asked)
     return {
         "at": time.time(),
         "status": Status.FAILED if fault else Status.PASSED,
-        "reason": one_line(fault.reason) if fault else "",
+        "reason": one_line(fault.reason) if fault else assumption(output, asked),
         "evidence": telling_lines(excerpt.data, b"") if fault else [],
         "metrics": output.series(),
         "logs": [(0, "stdout", size, len(excerpt.head), journal.keep(excerpt.data))],

@@ -1,59 +1,15 @@
-import json
-import math
 import random
 import re
-from pathlib import Path
 
 import pytest
 
-from hpcconsole.results.lines import Lines
+from hpcconsole.catalog.osu_sizes import SizeRange
+from hpcconsole.results import osu_reader
 from hpcconsole.results.osu_faults import Asked, find_fault
-from hpcconsole.results.osu_reader import OsuReader
+from tests.support.osu import OWN, read
 
-OWN = Path(__file__).parents[1] / "data/osu"
-SAMPLES = Path(__file__).parents[3] / "shared/samples/osu"
-EXPECTED = json.loads((SAMPLES / "expected.json").read_text()) if SAMPLES.is_dir() else {}
 LATENCY = (OWN / "latency.txt").read_text()
-WHOLE = Asked("osu_latency", 4 << 20, 2)
-
-
-def read(data):
-    reader = OsuReader()
-    reader.feed(Lines().feed(data if isinstance(data, bytes) else data.encode(), last=True))
-    return reader
-
-
-def plain(row):
-    return [c if isinstance(c, str) or math.isfinite(c) else str(c) for c in row]
-
-
-@pytest.mark.parametrize("name", EXPECTED)
-def test_other_peoples_outputs_read_as_labelled(name):
-    expected, output = EXPECTED[name], read((SAMPLES / name).read_bytes())
-    assert [
-        {
-            "title": table.title,
-            "version": table.version,
-            "datatype": table.datatype or None,
-            "columns": table.columns,
-            "row_count": len(table.rows),
-            "first_row": plain(table.rows[0]) if table.rows else None,
-            "last_row": plain(table.rows[-1]) if table.rows else None,
-        }
-        | ({"section": table.section} if table.section else {})
-        for table in output.tables
-    ] == expected["tables"]
-    assert output.summary.items() <= expected.get("summary", {}).items()
-    command = expected["command"] or ""
-    largest = re.search(r"-m \d*:?(\d+)", command)
-    asked = Asked("osu_hello" * ("osu_hello" in command), largest and int(largest[1]))
-    fault = find_fault(output, asked, expected["exit_code"])
-    assert (fault.kind if fault else "ok") == expected["status"]
-    if name not in (
-        "v7.4-bibw-sigterm.txt",
-        "v5.3-hello-empty.txt",
-    ):  # the text alone is not enough
-        assert (find_fault(output, Asked()) is None) == expected["valid"]
+WHOLE = Asked("osu_latency", SizeRange(), 2)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +64,7 @@ def test_a_failed_validation_fails_although_the_exit_code_is_0():
 
 
 def test_a_build_that_ignores_gpu_buffers_does_not_pass_for_one_that_uses_them():
-    assert "host buffers" in find_fault(read(LATENCY), WHOLE._replace(on_gpu=True), 0).reason
+    assert "uses host buffers" in find_fault(read(LATENCY), WHOLE._replace(on_gpu=True), 0).reason
 
 
 def test_ranks_that_did_not_find_each_other_fail_the_start_up_tests():
@@ -119,16 +75,17 @@ def test_ranks_that_did_not_find_each_other_fail_the_start_up_tests():
 def test_labels_warnings_and_line_ends_change_no_number():
     chance = random.Random(1)
     noise = ["", "UCX  WARN  12 34", "2 more processes have sent help message", "# note", "\0\0"]
-    for path in sorted(OWN.iterdir()) * 30:
+    for path in sorted(OWN.glob("*.txt")) * 30:
         label = chance.choice(["", "0: ", " 0: ", "[0] ", "[1,0]<stdout>:", "x1000c0 0: "])
         lines = []
         for line in path.read_text().splitlines():
             line = chance.choice([line, re.sub(" +", " ", line), re.sub("  +", "\t", line)])
+            line = line.replace(" ", chance.choice(" \xa0"))
             lines += [label + line, *chance.sample(noise, chance.randrange(2))]
         text = chance.choice(["", "\ufeff"]) + chance.choice(["\n", "\r\n"]).join(lines)
         output = read(text)
         assert output.series() == read(path.read_bytes()).series(), text
-        assert find_fault(output, Asked()) is None
+        assert find_fault(output, Asked(sizes=SizeRange(high=4))) is None, text
 
 
 def test_a_row_that_a_warning_splits_is_put_together_again():
@@ -139,3 +96,44 @@ def test_a_row_that_a_warning_splits_is_put_together_again():
 def test_output_cut_anywhere_never_passes():
     for length in range(len(LATENCY) - 1):
         assert find_fault(read(LATENCY[:length]), WHOLE, 0), length
+
+
+@pytest.mark.parametrize(
+    ("title", "header", "row", "metrics"),
+    [
+        ("OSU MPI Latency Test (Version 2.1)", "Size\t\tLatency (us) ", "0.64", ["latency us"]),
+        (
+            "OSU MPI Bidirectional Bandwidth Test (Version 2.1)",
+            "Size\t\tBi-Bandwidth (MB/s)",
+            "0.425076",
+            ["bandwidth MB/s"],
+        ),
+        (
+            "OSU MPI Multiple Bandwidth / Message Rate Test v3.0",
+            " Size    MB/sec    Messages/sec",
+            "1.25 1250000.00",
+            ["bandwidth MB/s", "message_rate Messages/s"],
+        ),
+        ("OMB Python MPI Latency Test", "Size (B)      Latency (us)", "0.64", ["latency us"]),
+        ("OSU Bandwidth Test v7.4", "Size [B]\t\tBandwidth [MB/s]\t", "1.25", ["bandwidth MB/s"]),
+        (
+            "OSU Reduce Test",
+            "Size\t\tLat Avg[us]\t\tLat Min[us]\t\tLat Max[us]",
+            "2.00 1.00 3.00",
+            ["latency us", "min_latency us", "max_latency us"],
+        ),
+        ("OSU MPI Latency Test", "Size  Latency (usec)", "0.64", ["latency us"]),
+        ("OSU MPI-SYCL Latency Test v7.5", "Size  Avg Latency(µs)", "0.64", ["latency us"]),
+    ],
+)
+def test_other_builds_give_the_same_metrics(title, header, row, metrics):
+    output = read(f"# {title}\n# {header}\n1\t\t{row}\n2\t\t{row}\n")
+    assert [f"{series.metric} {series.unit}" for series in output.series()] == metrics
+    assert all(series.sizes == [1, 2] for series in output.series())
+    assert output.series()[0].better
+    assert find_fault(output, Asked()) is None
+
+
+def test_more_rows_than_the_limit_never_pass(monkeypatch):
+    monkeypatch.setattr(osu_reader, "MOST_LINES", 30)
+    assert find_fault(read(LATENCY * 2), WHOLE, 0).kind == "too_long"

@@ -1,0 +1,63 @@
+"""What OSU, MPI libraries and launchers say outside the tables.
+
+No pass rests on these phrases. They word a failure, and they fail a whole table whose program
+died afterwards when there is no exit code to show it.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+_TIME = r"(\d+(?:\.\d+)?) ms"
+_INIT = re.compile(rf"nprocs: (\d+), min: {_TIME}, max: {_TIME}, avg: {_TIME}")
+_HELLO = re.compile(r"This is a test with (\d+) processes")
+_LIMITED = re.compile(r"(?:Limiting|Continuing with) max message size (?:to:|of) (\d{1,20})")
+_INVALID_DATA = re.compile(r"DATA VALIDATION ERROR|^FAILED:|FAILED: .{0,200}(?:validat|datatypes)")
+_CRASH = re.compile(
+    r"Signal: \w.{0,80}\(\d+\)|[Cc]aught (?:error: .{0,80})?signal \d+.*"
+    r"|(?:exited on|died from|KILLED BY) (?:signal|SIGNAL:) \d+[^.]*|exiting improperly"
+    r"|BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES|Segmentation fault|stack smashing"
+    r"|Bus error|Illegal instruction|\(core dumped\)|^(?:Killed|Aborted|Terminated)$"
+    r"|: line \d+: +\d+ (?:Killed|Aborted|Terminated)"
+    r"|MPI_ABORT was invoked|called MPI_Abort|An error occurred in MPI_\w+"
+    r"|Fatal error in \w{0,20}MPI\w+|Fatal error in internal_\w+"
+    r"|returned a non-zero exit code|exited with non-zero status"
+    r"|srun: error: \S+ tasks? \S+ (?!Exited).*|CANCELLED AT .*|PBS: job killed.*"
+    r"|Detected \d+ oom.kill event"
+)
+_EXITED = re.compile(r"(?:Exited with exit code|rank \d+ exited with code) [1-9]\d*")
+_COMPLAINT = re.compile(
+    r"This test requires .*|[Ii]nvalid option.*|\bE(?:RROR|rror): .*|OPAL ERROR.*"
+    r"|(?:\b\w+ ){0,3}[Ss]upport (?:is )?[Nn]ot [Ee]nabled.*|Benchmark Does Not Support.*"
+    r"|Invalid Accel Type.*"
+)
+_MOST_LIMITS = 100
+
+
+@dataclass
+class Messages:
+    crash: str = ""
+    exited: str = ""
+    """A launcher's report of a rank's exit code."""
+    complaint: str = ""
+    invalid_data: bool = False
+    size_limits: set[int] = field(default_factory=set)
+    """Largest sizes that OSU said it had settled for, to stay within its memory limit."""
+    summary: dict[str, float] = field(default_factory=dict)
+    """The results of osu_init and osu_hello, which are no table."""
+
+    def read(self, line: str) -> bool:
+        """Returns whether the line is a start-up benchmark's result."""
+        self.invalid_data |= bool(_INVALID_DATA.search(line))
+        if found := _CRASH.search(line):
+            self.crash = self.crash or found[0]
+        elif found := _EXITED.search(line):
+            self.exited = self.exited or found[0]
+        elif found := _COMPLAINT.search(line):
+            self.complaint = self.complaint or found[0]
+        elif (found := _LIMITED.search(line)) and len(self.size_limits) < _MOST_LIMITS:
+            self.size_limits.add(int(found[1]))
+        elif found := _INIT.search(line) or _HELLO.search(line):
+            keys = ("nprocs", "min_ms", "max_ms", "avg_ms")
+            self.summary = dict(zip(keys, map(float, found.groups()), strict=False))
+            return True
+        return False

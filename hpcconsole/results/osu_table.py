@@ -1,0 +1,148 @@
+"""One table of OSU's, filled a line at a time. It notices rows that were left unfinished."""
+
+import re
+from dataclasses import dataclass, field
+
+from hpcconsole.catalog.osu_sizes import SizeRange
+
+Cell = float | str
+
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*+(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_WORD = re.compile(r"pass(?:ed)?|fail(?:ed)?|skipped|n/a", re.IGNORECASE)
+_SIZE = re.compile(r"[0-9]{1,15}")
+_SIZE_HEADING = re.compile(r"(?:Size|Bytes)\b")
+_COUNTS = ("Iterations", "Partitions", "Transmit Size", "Errors")
+
+
+@dataclass(eq=False)
+class Table:
+    title: str
+    version: str
+    datatype: str
+    section: str
+    columns: list[str]
+    header: str
+    source: str = ""
+    stated: SizeRange | None = None
+    """The sizes on the command line that was echoed before it, if one was."""
+    rows: list[list[Cell]] = field(default_factory=list)
+    followed_by: str = ""
+    """The first line after its last row that is not OSU's own."""
+    closed: bool = False
+    """Whether OSU printed its validation summary, which comes after the last row."""
+    _partial: list[str] = field(default_factory=list)
+    _lost_row: bool = False
+    _last_lines: list[str] = field(default_factory=list)
+
+    @property
+    def by_window(self) -> bool:
+        """`osu_mbw_mr -V`: columns are window sizes, and rows start with an unlabelled size."""
+        return self.columns[0].isdecimal()
+
+    @property
+    def by_operation(self) -> bool:
+        return self.columns[0] == "Operation"
+
+    @property
+    def sized(self) -> bool:
+        return self.by_window or bool(_SIZE_HEADING.match(self.columns[0]))
+
+    @property
+    def width(self) -> int:
+        return len(self.columns) + self.by_window
+
+    @property
+    def sizes(self) -> list[int]:
+        return [int(row[0]) for row in self.rows] if self.sized else []
+
+    @property
+    def torn(self) -> bool:
+        """Whether some row was begun and never finished."""
+        return self._lost_row or bool(self._partial) or self._last_row_is_cut()
+
+    def take(self, line: str) -> bool:
+        """Adds the row that the line holds or completes. False if it holds any other text."""
+        words = line.split()
+        cells = self._leading_cells(words)
+        clean = len(cells) == len(words)
+        if self._partial and clean and len(self._partial) + len(cells) == self.width:
+            cells, self._partial = self._partial + cells, []  # a warning had split this row
+            line = " ".join(cells)
+        if not cells or not self._could_come_next(cells[0]):
+            return False
+        if len(cells) < self.width:
+            if self._broke_off(line, cells):
+                self._lost_row |= bool(self._partial)
+                self._partial = cells
+            return False
+        if len(cells) > self.width:
+            self._lost_row |= self.sized and clean and self._broke_off(line, cells)
+            return False
+        self._lost_row |= bool(self._partial)
+        self._partial = []
+        self._last_lines = [*self._last_lines[-2:], line.rstrip()]
+        self.rows.append([float(cell) if _NUMBER.fullmatch(cell) else cell for cell in cells])
+        self.followed_by = ""
+        return clean
+
+    def _leading_cells(self, words: list[str]) -> list[str]:
+        cells = words[:1] if self.by_operation else []
+        for word in words[len(cells) :]:
+            if not (_NUMBER.fullmatch(word) or _WORD.fullmatch(word)):
+                break
+            cells.append(word)
+        return cells
+
+    def _could_come_next(self, first_cell: str) -> bool:
+        if self.by_operation:
+            return first_cell.startswith("shmem_")
+        if not self.sized:
+            return not self.rows
+        if not _SIZE.fullmatch(first_cell):
+            return False
+        return not self.rows or int(first_cell) > float(self.rows[-1][0])
+
+    def _broke_off(self, line: str, cells: list[str]) -> bool:
+        """Tells a row that broke off from a message such as "2 more processes have..."."""
+        if not self.sized or not re.match(r"\s*\d+(?:  |\t|\s*$)", line):
+            return False
+        return not self.rows or int(cells[0]) == max(2 * float(self.rows[-1][0]), 1)
+
+    def _last_row_is_cut(self) -> bool:
+        """OSU prints a column in one format, so a cell of another was cut or written over."""
+        if not self._last_lines:
+            return False
+        *earlier, line = self._last_lines
+        cells = line.split()
+        if len(cells) > self.width:
+            return True
+        if self.columns[-1] in _COUNTS and _is_out_of_line(line, [self.header, *earlier][-1]):
+            return True
+        headings = ["Size", *self.columns] if self.by_window else self.columns
+        return any(
+            _is_misshapen(heading, cells[index], [each.split()[index] for each in earlier])
+            for index, heading in enumerate(headings)
+            if heading not in _COUNTS and (index or not (self.sized or self.by_operation))
+        )
+
+
+def _is_misshapen(heading: str, cell: str, above: list[str]) -> bool:
+    if heading == "Validation" and not _WORD.fullmatch(cell):
+        return True
+    if not cell.replace(".", "").isdecimal():
+        return any(word != cell and word.startswith(cell) for word in above)
+    if len(above) < 2 and _decimals(cell) < 2:
+        return True  # too few rows to show a format, so OSU's usual one is expected
+    formats = {_decimals(word) for word in above}
+    return len(formats) == 1 and _decimals(cell) not in formats
+
+
+def _decimals(number: str) -> int:
+    return len(number.partition(".")[2])
+
+
+def _is_out_of_line(line: str, above: str) -> bool:
+    """Whether a right-aligned count ends short of the one above it, when the rest lines up."""
+    rest, rest_above = (each.rsplit(maxsplit=1)[0] for each in (line, above))
+    padded = line[len(rest) :].startswith("  ")
+    return padded and len(rest) == len(rest_above) and len(line) != len(above)

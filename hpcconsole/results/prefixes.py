@@ -1,0 +1,83 @@
+"""Takes off what launchers and loggers put before a program's lines: ranks, hosts and times."""
+
+import re
+from typing import NamedTuple
+
+_LONGEST = 300
+_MOST_SHAPES = 8
+
+# Open MPI and Hydra label each write, so their labels also land inside lines.
+_LABEL = re.compile(
+    r"(?:\[?[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ [\d:]{8} \d{4}\]?)?(?:\[[^][]{1,80}\]){0,2}"
+    r"<std(?:out|err|diag)>: ?"
+    r"|\[\d+\](?: |$)"
+    r"|</?(?:std(?:out|err)(?: rank=\"\d+\")?|mpirun|prterun)>|&#010;"
+)
+_RANK = re.compile(r"\s*(?:[\w.-]+ )?\d+:(?: |$)")  # srun, jsrun and PALS
+_TOKEN = re.compile(r"(?P<number>\d[\w.-]*)|(?P<name>\w[\w.-]*)|(?P<space>\s+)|.")
+_SHAPES = {"number": r"\s*+\d[\w.-]*+", "name": r"[^\W\d][\w.-]*+", "space": r"\s++"}
+_ADDRESS = re.compile(r"\d+(?:\.\d+){3}")
+_CALENDAR = re.compile(
+    r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|[AP]M)\b"
+)
+
+
+class Line(NamedTuple):
+    source: str
+    """The names in its prefix. They tell apart outputs that pdsh or the like has interleaved."""
+    text: str
+
+
+class Prefixes:
+    """Learns the shape of a prefix from lines whose own start is known, so none need be listed."""
+
+    def __init__(self, known_start: re.Pattern[str]) -> None:
+        self._known_start = known_start
+        self._shapes: list[re.Pattern[str]] = []
+
+    def strip(self, line: str) -> Line:
+        if "[" in line or "<" in line:
+            line = _LABEL.sub("", line)
+        prefix = self._prefix(line)
+        text = line[len(prefix) :]
+        if not prefix.strip():
+            return Line("", line)
+        # Hydra repeats a -prepend-pattern inside lines, also behind another tool's prefix.
+        for label in (prefix, prefix.split()[-1]):
+            if re.search(r"[^\w\s.]", label) and re.search(r"\w", label):
+                text = text.replace(label, " ")
+        return Line(_source(prefix), text)
+
+    def _prefix(self, line: str) -> str:
+        known = self._known_start.search(line) if "#" in line else None
+        if known and known.start() <= _LONGEST:
+            prefix = line[: known.start()]
+            self._learn(prefix)
+            return prefix
+        for shape in self._shapes or [_RANK]:
+            if found := shape.match(line):
+                return found[0]
+        return ""
+
+    def _learn(self, prefix: str) -> None:
+        if not prefix.strip():
+            self._shapes = []
+            return
+        tokens = _TOKEN.finditer(prefix.strip())
+        pattern = r"\s*+" + "".join(
+            _SHAPES.get(token.lastgroup or "", re.escape(token[0])) for token in tokens
+        )
+        if prefix[-1].isspace():
+            pattern += r"(?:\s|$)"
+        shape = re.compile(pattern)
+        others = [other for other in self._shapes if other != shape]
+        self._shapes = [shape, *others][:_MOST_SHAPES]
+
+
+def _source(prefix: str) -> str:
+    names = [
+        token[0]
+        for token in _TOKEN.finditer(prefix)
+        if (token["name"] and not _CALENDAR.match(token[0])) or _ADDRESS.fullmatch(token[0])
+    ]
+    return " ".join(names)
