@@ -81,6 +81,8 @@ class Keyboard:
         """A dialog that has just been opened needs a moment before it can take keys."""
         console = self._console
         for _ in range(100):
-            if len(console.screen_stack) == 1 or console.screen.focused:
+            focused = console.screen.focused
+            # An input selects its text when it hears of the focus, and a key before that is lost.
+            if len(console.screen_stack) == 1 or (focused and focused.has_focus):
                 return
             await asyncio.sleep(0.005)
