@@ -189,12 +189,19 @@ def _early_end(output: OsuReader, asked: Asked, *, failed: bool) -> Fault | None
 
 def _unproven(output: OsuReader, asked: Asked) -> Fault | None:
     """With no known range, an unusual end is believed only if nothing speaks against it."""
-    furthest = max(table.sizes[-1] if table.sized else 0 for table in output.tables)
-    for table in _of_unknown_range(output, asked):
+    unknown = _of_unknown_range(output, asked)
+    ranged = list(filter(_has_range, output.tables))
+    furthest = max((table.sizes[-1] for table in ranged), default=0)
+    # One -m for all would have ended them alike, and so would vouch for each.
+    alike = len(unknown) == len(ranged) > 1
+    for table in unknown:
+        is_short = table.sizes[-1] < _usual_largest(table)
         if text := output.text_after(table):
             doubt = f'then comes "{one_line(text, 80)}"'
-        elif _next_size(table) <= min(furthest, _usual_largest(table)):
+        elif is_short and _next_size(table) <= furthest:
             doubt = f"another table goes on to {format_size(furthest)}"
+        elif is_short and not alike and table is not output.tables[-1]:
+            doubt = "then another benchmark begins"
         else:
             continue
         reason = (

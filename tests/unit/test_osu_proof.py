@@ -11,6 +11,7 @@ from tests.support.osu import OWN, read
 
 LATENCY = (OWN / "latency.txt").read_text()
 SHORT = LATENCY[: LATENCY.index("512 ")]
+TO_1M = LATENCY[: LATENCY.index("2097152")]
 OUTPUTS = sorted(path.name for path in OWN.glob("*.txt"))
 HARMLESS = [
     "Job 4411 finished at Tue Mar  3 10:15:42 2026",
@@ -123,6 +124,8 @@ def test_a_whole_table_passes_with_harmless_text_after_it(ending):
         (SHORT + "Bye", 'not at the default of 4M, and then comes "Bye".*--message-size 256$'),
         (SHORT + LATENCY, "another table goes on to 4M"),
         (LATENCY + SHORT, "another table goes on to 4M"),
+        (SHORT + (OWN / "barrier.txt").read_text(), "another benchmark begins"),
+        (TO_1M + TO_1M.replace("MPI Latency", "MPI Reduce Latency"), "another benchmark begins"),
         (SHORT + "timeout\n" + SHORT, 'then comes "timeout"'),
         (LATENCY + "8388608               900.00\nBye", "ends at size 8M"),
         ("+ mpirun -n 2 osu_latency\n" + SHORT, "cut short at size 256 of 4M"),
@@ -151,7 +154,7 @@ def test_a_short_table_with_nothing_after_it_passes_and_says_what_was_assumed():
 
 
 def test_each_family_is_held_to_its_own_default():
-    to_1m = LATENCY[: LATENCY.index("2097152")] + "Bye\n"
+    to_1m = TO_1M + "Bye\n"
     for title, whole in [
         ("MPI Latency", False),
         ("MPI_Accumulate latency", False),
