@@ -82,8 +82,8 @@ async def test_a_node_opens_before_its_earlier_runs_are_read(console, monkeypatc
         await hands.see("Reading…")
         assert "failed    bw@n7," in hands.text and "bad: 3 failed" not in hands.text
         go.set()
+        await hands.until(lambda: hands.text.count("bad: 3 failed") == 2)
         await hands.until(lambda: "Reading…" not in hands.text)
-        assert hands.text.count("bad: 3 failed") == 2
 
 
 async def test_a_sweeps_median_is_taken_once_and_off_the_uis_thread(console, monkeypatch):
