@@ -139,7 +139,7 @@ def test_a_server_with_one_modern_algorithm_is_reached(site, shell, option, kind
     "setting",
     [
         "RequestTTY force",
-        "RemoteCommand tmux attach\nRequestTTY yes",
+        "IgnoreUnknown *\nRemoteCommand tmux attach\nRequestTTY yes",
         "LocalForward 127.0.0.1:{port} 127.0.0.1:{port}\nExitOnForwardFailure yes",
         "PermitLocalCommand yes\nLocalCommand cat",
         "IgnoreUnknown *\nSessionType none\nStdinNull yes\nForkAfterAuthentication yes",
