@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from math import prod
 
 MAX_NODES = 200_000
+_WORD = re.compile(r"(?:[^\s,\[]|\[[^\]]*\]?)+")
 
 
 def expand(text: str) -> tuple[str, ...]:
     """The names in a hostlist, each once. Commas, spaces and newlines all separate."""
     text = re.sub(r"\[[^\]]*\]", lambda ranges: "".join(ranges[0].split()), text)
-    words = re.findall(r"(?:[^\s,\[]|\[[^\]]*\]?)+", text)
+    words = _WORD.findall(text)
     for word in words:
         if not re.fullmatch(r"\w(?:[\w.-]|\[[\d,-]+\])*", word, re.ASCII):
             raise ValueError(f'"{word}" is not a hostlist; write "n1,n2" or "n[1-4]"')
@@ -35,13 +36,25 @@ def _size(word: str) -> int:
 
 
 def fold(names: Iterable[str]) -> str:
-    """The shortest hostlist for some nodes. One or two stay spelled out."""
+    """A short hostlist that every Slurm reads back. One or two nodes stay spelled out."""
     unique = set(names)
     if len(unique) <= 2:
         return ",".join(sorted(unique, key=natural))
     from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet
 
-    return str(NodeSet.fromlist(unique, resolver=RESOLVER_NOGROUP))
+    folded = str(NodeSet.fromlist(unique, resolver=RESOLVER_NOGROUP))
+    return ",".join(map(_without_suffix, _WORD.findall(folded)))
+
+
+def _without_suffix(word: str) -> str:
+    """Slurm 22.05 reads no text after the last bracket."""
+    if "[" not in word or word.endswith("]"):
+        return word
+    if number := re.search(r"(?<=[^\d\]])\d+$", word):
+        return f"{word[: number.start()]}[{number[0]}]"
+    from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet
+
+    return ",".join(NodeSet(word, resolver=RESOLVER_NOGROUP))
 
 
 def natural(text: str) -> str:
