@@ -55,6 +55,12 @@ class Backend(ABC):
     """The partition, account, qos or reservation that the user's environment names."""
     max_array: int = 1
     notes: list[str] = field(default_factory=list)
+    site: str = ""
+    """The scheduler's name for the cluster, where one login node can serve several."""
+
+    def aim(self, site: str, extra_args: Sequence[str]) -> None:
+        """Before `greet`: where an earlier run went, if any, and the cluster's extra_args."""
+        self.site = site
 
     @abstractmethod
     def greet(self) -> None:

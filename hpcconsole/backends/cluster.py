@@ -22,6 +22,7 @@ class Cluster:
         self.workdir = found.workdir
         self.clock_offset = found.clock_offset
         self.backend = detect.backend_class(found.scheduler)(shell, found.workdir, found.prelude)
+        self.backend.aim("", settings.extra_args)
         self.backend.greet()
         self.login = Local(shell, found.workdir, self.backend.prelude, shares_cpus=False)
         self._lock = threading.Lock()
@@ -97,4 +98,4 @@ class Clusters:
 
 
 def _key(s: Settings) -> tuple[str, ...]:
-    return (s.ssh, s.ssh_config, s.ssh_pipe, s.scheduler, s.workdir, s.setup)
+    return (s.ssh, s.ssh_config, s.ssh_pipe, s.scheduler, s.workdir, s.setup, *s.extra_args)

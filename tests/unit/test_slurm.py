@@ -1,6 +1,7 @@
 """Replies that the lab cannot be made to give, and some that it gave."""
 
 import re
+import shlex
 import time
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import pytest
 
 from hpcconsole.backends.listing import Listing, QueueJob
 from hpcconsole.backends.model import Answer, Inexpressible, JobState, Request, Target
-from hpcconsole.backends.slurm import reasons, replies, requests
+from hpcconsole.backends.slurm import nodes, reasons, replies, requests
 from hpcconsole.backends.slurm.backend import Slurm
+from hpcconsole.backends.slurm.commands import mark
 from hpcconsole.catalog.resources import Resources
 from hpcconsole.config import Settings
 from hpcconsole.reports import queue
@@ -101,14 +103,14 @@ def test_a_flag_or_an_unknown_state_is_no_ending(state):
 
 def test_accounting_is_believed_only_about_endings():
     text = "1|REQUEUED|n1|Unknown|a\n2|CANCELLED by 0|None assigned|5|b\n3+1|NODE_FAIL|n2|6|c\n"
-    assert [(s.job_id, s.state, s.nodes) for s in replies.accounted(text, "|")] == [
+    assert [(s.job_id, s.state, s.nodes) for _, s in replies.accounted(text, "|")] == [
         ("2", JobState.CANCELLED, ""),
         ("3", JobState.NODE_FAIL, "n2"),
     ]
 
 
 @pytest.mark.parametrize(
-    "reason", ["ReqNodeNotAvail, UnavailableNodes:r34n5", "Reservation g1 was deleted", "Priority"]
+    "reason", ["ReqNodeNotAvail, UnavailableNodes:r34n5", "QOSGrpNodeLimit", "Priority"]
 )
 def test_a_reason_that_waiting_may_cure_is_explained_and_not_acted_on(reason):
     assert reasons.explain(reason)
@@ -129,7 +131,7 @@ def test_a_reason_that_waiting_may_cure_is_explained_and_not_acted_on(reason):
 )
 def test_nodes_in_the_chosen_reservation_are_usable(state, reserved, usable):
     cells = ["n1", state, "4", "2048", "gpu:a100:4(S:0-1),mps:1K", "(null)", "none"]
-    node = replies.node(cells, reserved_for_us=reserved)
+    node = nodes.node(cells, reserved_for_us=reserved)
     assert (not node.unusable) is usable
     assert node.gres == {"gpu": 4, "gpu:a100": 4, "mps": 1024}
 
@@ -165,13 +167,104 @@ def test_arrays_and_heterogeneous_jobs_fold_into_a_row_each():
     ]
 
 
-def test_accounting_is_asked_from_before_the_submit_and_by_name():
-    """From "today" would lose a job that spans midnight; by id alone would find a reused one."""
+def test_accounting_is_asked_from_before_the_submit_and_a_reused_id_means_nothing():
+    """From "today" would lose a job that spans midnight."""
     shell = Shell(ThisMachine())
     slurm = Slurm(shell, "/", config={"AccountingStorageType": "accounting_storage/slurmdbd"})
-    slurm.prelude = "timeout() { :; }"
-    slurm.recall([Target("hc-a", "7")], time.time() - 30 * 3600)
+    name = "hc-a-0123456789"
+    rows = [["7", "TIMEOUT", "n1", "5", "other"], ["7", "NODE_FAIL", "n1", "9", f"site.{name}.x"]]
+    text = "\n".join(mark().join(row) for row in rows)
+    slurm.prelude = f"timeout() {{ echo {shlex.quote(text)}; }}"
+    found = slurm.recall([Target(name, "7")], time.time() - 30 * 3600)
     shell.close()
-    assert {"--starttime=now-32hours", "--name=hc-a", "--jobs=7"} <= set(
-        shell.log[-1].command.split()
-    )
+    assert [(each.name, each.state) for each in found] == [(name, JobState.NODE_FAIL)]
+    assert {"--starttime=now-32hours", "--jobs=7"} <= set(shell.log[-1].command.split())
+
+
+@pytest.mark.parametrize(
+    ("reason", "words"),
+    [
+        ("QOSMaxCpuPerNode", "the QOS on CPUs a node"),
+        ("AssocMaxMemPerNode", "the account on memory a node"),
+        ("QOSMaxGRESPerJob", "the QOS on GPUs"),
+        ("QOSMaxNodePerJobLimit", "the QOS on nodes"),
+        ("AssocMaxWallDurationPerJobLimit", "the account on time"),
+        ("QOSMaxCpuMinutesPerJobLimit", "on time"),
+        ("QOSMinGRES", "on GPUs"),
+        ("MaxMemPerLimit", "more memory"),
+        ("QOSNotAllowed", "QOS is not permitted"),
+        ("Job's_account_not_permitted_to_use_this_partition_(a_denies_b)", "not permitted to"),
+        ("uid 7 not in group permitted to use this partition (a). groups allowed: b", "group"),
+        ("InvalidAccount", "account is not valid"),
+        ("Reservation g1 was deleted", "g1 was deleted"),
+        ("launch_failed_requeued_held", "a prolog or its launch failed"),
+    ],
+)
+def test_a_reason_that_no_wait_cures_is_hopeless_in_plain_words(reason, words):
+    seen = replies.seen(job(id="1", state="PENDING", reason=reason, partition="a"))
+    assert seen.hopeless
+    assert words in seen.reason
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        "QOSMaxCpuPerUserLimit",
+        "QOSMaxJobsPerUserLimit",
+        "MaxGRESPerAccount",
+        "MaxCpuRunMinsPerUser",
+        "AssocGrpCPUMinutesLimit",
+        "AssocMaxJobsLimit",
+        "PartitionNodeLimit",
+        "PartitionDown",
+        "Constraints",
+        "JobHeldAdmin",
+        "MaxPoweredUpNodes",
+    ],
+)
+def test_a_reason_that_can_pass_is_not_hopeless_by_itself(reason):
+    seen = replies.seen(job(id="1", state="PENDING", reason=reason, partition="a"))
+    assert not seen.hopeless
+    assert " " in seen.reason
+
+
+def test_one_partitions_limit_does_not_doom_a_job_that_was_sent_to_two():
+    waiting = job(id="1", state="PENDING", reason="PartitionTimeLimit", partition="a,b")
+    assert not replies.seen(waiting).hopeless
+
+
+def test_an_expediting_job_is_pending():
+    assert replies.state_of("EXPEDITING") is JobState.PENDING
+
+
+@pytest.mark.parametrize(
+    ("state", "usable", "idle", "asleep"),
+    [
+        ("blocked", True, False, False),
+        ("allocated+", True, False, False),
+        ("idle~", True, True, True),
+        ("idle%", True, True, True),
+        ("idle#", True, True, False),
+        ("down~", False, False, True),
+    ],
+)
+def test_blocked_nodes_are_only_busy_and_powered_down_ones_asleep(state, usable, idle, asleep):
+    node = nodes.node(["n1", state, "4", "1", "(null)", "(null)", "none"], reserved_for_us=False)
+    assert (not node.unusable, node.idle, node.asleep) == (usable, idle, asleep)
+
+
+def test_generic_resources_are_counted_with_any_suffix_or_flag():
+    assert nodes.gres_counts("tmp:3T,bw:lustre:no_consume:4P,gpu:1g.5gb:2(S:0),nic") == {
+        "tmp": 3 << 40,
+        "bw": 4 << 50,
+        "bw:lustre": 4 << 50,
+        "gpu": 2,
+        "gpu:1g.5gb": 2,
+        "nic": 1,
+    }
+
+
+@pytest.mark.parametrize("name", ["hc-0123456789", "hc-osu.bw_2-abcdef0123"])
+@pytest.mark.parametrize("around", ["{}", "proj_{}", "hpc-{}", "{}-alice", "[a b] {}42"])
+def test_our_name_is_found_inside_what_a_filter_made_of_it(name, around):
+    assert replies.own_name(around.format(name)) == name

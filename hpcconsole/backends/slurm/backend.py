@@ -2,117 +2,141 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from hpcconsole.backends.base import Backend, Details, Poll
 from hpcconsole.backends.listing import Listing, QueueJob
-from hpcconsole.backends.model import Answer, Partition, Request, Seen, Submitted, Target
-from hpcconsole.backends.slurm import reasons, replies, requests
+from hpcconsole.backends.model import (
+    Answer,
+    Conflict,
+    Node,
+    Partition,
+    Request,
+    Seen,
+    Submitted,
+    Target,
+)
+from hpcconsole.backends.slurm import (
+    environment,
+    nodes,
+    options,
+    outputs,
+    reasons,
+    replies,
+    requests,
+)
+from hpcconsole.backends.slurm.commands import Commands, mark
+from hpcconsole.backends.slurm.endings import Endings
+from hpcconsole.backends.slurm.limits import Limits
+from hpcconsole.backends.slurm.options import Option
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput, Problem, Unreachable, did_you_mean
-from hpcconsole.base.units import parse_duration
 from hpcconsole.shell.protocol import Reply
 
 if TYPE_CHECKING:
     from hpcconsole.catalog.resources import Resources
     from hpcconsole.config import Settings
 
-# These beat #SBATCH lines, hide jobs from squeue, or tie a job to the allocation we run in.
-_INHERITED = '"${!SBATCH_@}" "${!SQUEUE_@}" "${!SACCT_@}" "${!SINFO_@}" "${!SCANCEL_@}"'
-_SCRUB = f"""
-if [[ ${{SLURM_JOB_ID-}} ]]; then
-    for hc_name in "${{!SLURM_@}}" "${{!SLURMD_@}}" "${{!SRUN_@}}" "${{!PMI@}}"; do
-        [[ $hc_name =~ ^SLURM_(CONF|JWT|MPI_TYPE) ]] || unset "$hc_name"
-    done
-fi
-unset {_INHERITED} SLURM_CLUSTERS
-export SLURM_BITSTR_LEN=0 SLURM_TIME_FORMAT=%s
-"""
-_QUEUE_FIELDS = ("%i", "%u", "%T", "%P", "%D", "%M", "%l", "%N", "%r", "%e", "%j")
-_NODE_FIELDS = ("%P", "%l", "%N", "%T", "%c", "%m", "%G", "%f", "%E")
-_KEPT = ("partition", "account", "qos", "reservation")
 _PATIENCE = 300
-
-
-@cache
-def _mark() -> str:
-    """Control characters, so that filtering a listing's raw rows never matches the mark."""
-    return "".join(chr(0x0E + byte % 13) for byte in os.urandom(6))
+_MOST_IDS = 1000
+_GONE = re.compile("Invalid job id|already complet|already finished")
 
 
 @dataclass
 class Slurm(Backend):
     name = "slurm"
-    job_environment = """\
-hc_task=${SLURM_ARRAY_TASK_ID:-0} hc_job=${SLURM_JOB_ID-}
-[[ -z ${SLURM_ARRAY_JOB_ID-} ]] || hc_job=${SLURM_ARRAY_JOB_ID}_$hc_task
-HPCCONSOLE_NODES=${SLURM_JOB_NODELIST-}
-for ((hc_i = 1; hc_i < ${SLURM_HET_SIZE:-1}; hc_i++)); do
-    hc_name=SLURM_JOB_NODELIST_HET_GROUP_$hc_i && HPCCONSOLE_NODES+=,${!hc_name}
-done
-if [[ $HPCCONSOLE_NODES == *[,[]* ]]; then
-    HPCCONSOLE_NODES=$(scontrol show hostnames "$HPCCONSOLE_NODES" | awk '!seen[$0]++' | paste -sd,)
-fi
-if ((${SLURM_HET_SIZE:-1} > 1)); then
-    # srun would apply the first component's values to the others too, and die of the clash.
-    unset SLURM_{CPUS,TRES}_PER_TASK SLURM_MEM_PER_{CPU,GPU,NODE}
-    # Nor can it take memory of two kinds. A step that asks for none gets all of its component's.
-    hc_name=${!SLURM_MEM_PER_*}
-    [[ $hc_name != *_PER_CPU_*_PER_NODE_* ]] || unset $hc_name
-    for ((hc_i = 0; hc_i < SLURM_HET_SIZE; hc_i++)); do # 22.05 reads only SRUN_CPUS_PER_TASK
-        hc_name=SLURM_CPUS_PER_TASK_HET_GROUP_$hc_i
-        export "SRUN_CPUS_PER_TASK_HET_GROUP_$hc_i=${!hc_name:-1}"
-    done
-fi
-unset SLURM_TIME_FORMAT SLURM_BITSTR_LEN
-export SLURM_EXPORT_ENV=ALL
-((hc_lanes == 1)) || export SLURM_OVERLAP=1"""
+    job_environment = environment.IN_JOB
 
+    _elsewhere: str = ""
+    """The cluster that takes the jobs, unless it is the login node's own."""
+    _own_cluster: str = ""
+    _given: dict[str, str] = field(default_factory=dict)
+    """The options in the cluster's extra_args."""
     _vague_since: float | None = None
+    _watchers: dict[str, tuple[Limits, Endings]] = field(default_factory=dict)
+    _partitions_of: dict[str, set[str]] = field(default_factory=dict)
+
+    def aim(self, site: str, extra_args: Sequence[str]) -> None:
+        super().aim(site, extra_args)
+        try:
+            self._given = {o.name: o.value or "" for o in options.parse(extra_args, "extra_args")}
+        except Conflict:
+            self._given = {}  # each case will say what is wrong with them
 
     def greet(self) -> None:
-        show = f'for hc_name in {_INHERITED}; do printf "%s\\0" "$hc_name=${{!hc_name}}"; done'
+        show = environment.show_script(self.prelude)
+        self.prelude = environment.BEFORE_SETUP + self.prelude + environment.AFTER_SETUP
         command = "scontrol show config"
-        scripts = [f"{self.prelude}\n{show}", f"{self.prelude}{_SCRUB}timeout 100 {command}"]
-        inherited, reply = self.shell.run_all(scripts, 120, shown=["", command])
+        scripts = [show, f"{self.prelude}timeout 100 {command}"]
+        shown, reply = self.shell.run_all(scripts, 120, shown=["", command])
+        # Not by the exit code: under a rate limit, scontrol prints it all and then exits 1.
         self.config = replies.settings(reply.text)
-        if reply.code or "ClusterName" not in self.config:
+        if "ClusterName" not in self.config:
             raise Unreachable(
                 f"Slurm is installed on {self.shell.host} but does not answer: {reply.complaint}. "
                 "Try again later. Only if that is no login node, --scheduler local runs jobs on it."
             )
-        self.prelude += _SCRUB
+        self._own_cluster = self.config["ClusterName"]
+        variables = environment.parse(shown.text)
+        self._choose_cluster(variables)
         self.version = self.config.get("SLURM_VERSION", "")
         self.max_array = max(1, int(self.config.get("MaxArraySize", 1)))
         if limit := re.search(r"max_array_tasks=(\d+)", self.config.get("SchedulerParameters", "")):
             self.max_array = min(self.max_array, int(limit[1]))
-        dropped = []
-        for name, _, value in (each.partition("=") for each in inherited.text.split("\0")):
-            key = name.removeprefix("SBATCH_").lower()
-            if key in _KEPT and value.isprintable():
-                self.defaults[key] = value
-            elif name.startswith("SBATCH_"):
-                dropped.append(name)
-        if dropped:
-            self.notes.append(f"Ignoring {', '.join(dropped)}, which would change the jobs.")
+        self.defaults = environment.defaults(variables)
+        self.defaults |= {k: v for k, v in self._given.items() if k in environment.PLACEMENT}
+        self.notes += environment.notes(variables)
+
+    def _choose_cluster(self, variables: dict[str, str]) -> None:
+        if self.site:
+            who, wanted = "The run", self.site
+        elif self._given.get("clusters"):
+            who, wanted = "--clusters", self._given["clusters"]
+        else:
+            who, wanted = environment.cluster(variables)
+        self.site = wanted or self._own_cluster
+        if self.site == self._own_cluster:
+            return
+        if not re.fullmatch(r"\w[\w.-]*", wanted) or wanted.lower() == "all":
+            raise BadInput(
+                f"{who} names '{wanted}', and a run tests one cluster. "
+                "Name that one, as in --extra-args=--clusters=NAME."
+            )
+        reply = self.ask(["scontrol", f"--clusters={wanted}", "show", "config"])
+        self.config = replies.settings(reply.text)
+        if self.config.get("ClusterName", "").lower() != wanted.lower():
+            raise Unreachable(
+                f"{who} names the cluster '{wanted}', which Slurm on {self.shell.host} cannot "
+                f"reach: {reply.complaint}. The login node's own is '{self._own_cluster}'."
+            )
+        self._elsewhere = self.config["ClusterName"]
+        self.notes.append(f"{who} sends the jobs to the cluster {wanted}.")
+
+    def _commands(self, site: str) -> Commands:
+        return Commands(self.output_of, site)
+
+    def _watchers_of(self, site: str) -> tuple[Limits, Endings]:
+        if site not in self._watchers:
+            commands = self._commands(site)
+            limits = Limits(commands, site or self._own_cluster)
+            self._watchers[site] = (limits, Endings(commands, self.config))
+        return self._watchers[site]
 
     def directives(self, request: Request) -> list[str]:
-        return requests.directives(request, self.defaults)
+        return requests.directives(request, self.defaults, self.site)
 
     def submit_command(self, request: Request, script: str, log: str, after: str) -> str:
-        return requests.submit_command(request, script, log, after)
+        on = self._commands(self._elsewhere).on
+        return requests.submit_command(request, script, log, after, on)
 
     def parse_submit(self, reply: Reply) -> Submitted:
-        answer = replies.submitted(reply, self.config.get("ClusterName", ""))
+        answer = replies.submitted(reply, self._own_cluster)
         if answer.answer is Answer.ACCEPTED:
             self._vague_since = None
         elif replies.names_no_limit(answer.message):  # it may be one that waiting cures
@@ -124,92 +148,133 @@ export SLURM_EXPORT_ENV=ALL
     def launcher(self, parts: Sequence[Resources], settings: Settings) -> str:
         return requests.launcher(parts, settings.launcher)
 
+    def lacks(self, node: Node, wants: Resources, settings: Settings) -> str:
+        try:
+            wanted = options.parse([*settings.extra_args, *wants.extra_args], "extra_args")
+        except Conflict:
+            return ""  # the case ends as an error that names it
+        wanted += [Option("gres", ",".join(wants.gres)), Option("gres", f"gpu:{wants.gpus}")]
+        return nodes.lacks(node, wanted, wants.node_count, self._partitions_of.get(node.name, ()))
+
     def poll(self, job_ids: Sequence[str]) -> Poll:
         seen: list[Seen] = []
-        active = Listing([], _mark())
-        for site in sorted({"", *(job_id.partition(";")[2] for job_id in job_ids)}):
+        active = Listing([], mark())
+        for site in sorted({self._elsewhere, *map(_site_of, job_ids)}):
             # By user, never by ids: a list of ids makes the controller send every job it has.
-            listing = self._squeue("--me", "--states=all", *_on(site))
-            seen += (replies.seen(job, site) for job in replies.ours(listing))
-            active = active if site else replies.active(listing)
+            listing = self._commands(site).queue("--me", "--states=all")
+            sightings = [replies.Sighting(j, replies.seen(j, site)) for j in replies.ours(listing)]
+            limits, endings = self._watchers_of(site)
+            seen += endings.explain(limits.judge(sightings))
+            if site == self._elsewhere:
+                active = replies.active(listing)
         return Poll(seen, active)
 
     def recall(self, jobs: Sequence[Target], since: float) -> list[Seen]:
         if "slurmdbd" not in self.config.get("AccountingStorageType", ""):
             return []
-        mark = _mark()
+        by_site = defaultdict(list)
+        for job in jobs[:_MOST_IDS]:
+            by_site[_site_of(job.job_id) if job.job_id else self._elsewhere].append(job)
+        return [seen for site, some in by_site.items() for seen in self._recall(site, some, since)]
+
+    def _recall(self, site: str, jobs: Sequence[Target], since: float) -> list[Seen]:
         hours = int((time.time() - since) / 3600) + 2
-        argv = ["sacct", "-nXP", f"--delimiter={mark}", f"--starttime=now-{hours}hours"]
-        argv.append("--format=JobID,State,NodeList,End,JobName")
-        argv.append(f"--name={','.join(job.name for job in jobs[:1000])}")
-        if all(job.job_id.isdecimal() for job in jobs):  # a job that was held shows only by its id
-            argv.append(f"--jobs={','.join(job.job_id for job in jobs[:1000])}")
-        return replies.accounted(self.ask(argv).text, mark)
+        argv = ["sacct", "-nXP", f"--delimiter={mark()}", f"--starttime=now-{hours}hours"]
+        argv += [*self._commands(site).on, "--format=JobID,State,NodeList,End,JobName"]
+        if all(job.job_id for job in jobs):  # a job that was held shows only by its id
+            argv.append(f"--jobs={','.join(job.job_id.partition(';')[0] for job in jobs)}")
+        # Names are compared here, since sacct's --name would miss one that a filter has changed.
+        names = {job.name for job in jobs}
+        found = replies.accounted(self.ask(argv).text, mark(), site)
+        _, endings = self._watchers_of(site)
+        return endings.explain_forgotten([each for each in found if each.seen.name in names])
 
     def everyone(self) -> Listing:
-        return self._squeue()
-
-    def _squeue(self, *options: str) -> Listing:
-        mark = _mark()
-        layout = "".join(mark + field for field in _QUEUE_FIELDS)
-        argv = ["squeue", "--noheader", "--all", *options, f"--format={layout}"]
-        return replies.listing(self.output_of(argv), mark)
+        return self._commands(self._elsewhere).queue()
 
     def details(self, job: QueueJob) -> Details:
-        reply = self.ask(["scontrol", "show", "job", job.id.partition("_[")[0]])
-        if reply.code:
+        commands, job_id = self._commands(self._elsewhere), job.id.partition("_[")[0]
+        reply = self.ask(["scontrol", *commands.on, "show", "job", job_id])
+        found = re.match(r"JobId=(\d+)", reply.text)
+        if not found:
             return Details(reply.complaint)
-        logs = (replies.job_log(reply.text, key, job) for key in ("StdOut", "StdErr"))
         text = re.sub(r"(?<=Time=)\d{10}\b", lambda epoch: _moment(epoch[0]), reply.text)
-        return Details(text, *logs)
+        if not re.search(r"^ +StdOut=", text, re.MULTILINE):
+            return Details(text)  # srun and salloc write to their terminal
+        rows = commands.job_fields(outputs.FIELDS, f"--jobs={job_id}", "--states=all")
+        row = next((row for row in rows if row[0] == found[1]), None)
+        if not row:
+            return Details(text)
+        sluid = re.search(r"\bSLUID=(\S+)", text)
+        return Details(text, *outputs.paths(row, sluid[1] if sluid else ""))
 
     def cancel(self, targets: Sequence[Target]) -> None:
         ids: dict[tuple[str, str], list[str]] = defaultdict(list)
         for target in targets:
             job_id, _, site = target.job_id.partition(";")
-            job_id = re.sub(r"%\d+\]", "]", job_id)
-            tasks = f"_[{','.join(map(str, target.tasks))}]" if target.tasks else ""
-            ids[target.name, site] += [job_id + tasks] if job_id else []
+            chosen = ids[target.name, site or self._elsewhere]
+            if job_id:
+                tasks = f"_[{','.join(map(str, target.tasks))}]" if target.tasks else ""
+                chosen.append(re.sub(r"%\d+\]", "]", job_id) + tasks)
+        listed = {site: self._listed_names(site) for site in {site for _, site in ids}}
         # With a name, scancel skips an id that has since gone to another job.
         commands = [
-            f'scancel --user="$UID" {shlex.join([f"--name={name}", *_on(site), *jobs])}'
+            'scancel --user="$UID" '
+            + shlex.join([f"--name={listed_name}", *self._commands(site).on, *jobs])
             for (name, site), jobs in ids.items()
+            for listed_name in listed[site].get(name, [name])
         ]
         scripts = [f"{self.prelude}\ntimeout 100 {command}" for command in commands]
         for reply in self.shell.run_all(scripts, 120, shown=commands):
             lines = [line for line in reply.complaint.split("; ") if "error" in line]
-            gone = re.compile("Invalid job id|already complet|already finished")
-            if (reply.code or lines) and not (lines and all(map(gone.search, lines))):
+            if (reply.code or lines) and not (lines and all(map(_GONE.search, lines))):
                 refused = "permission denied" in reply.complaint.lower()
                 raise (Problem if refused else Unreachable)(f"scancel failed: {reply.complaint}")
+
+    def _listed_names(self, site: str) -> dict[str, set[str]]:
+        """For each name that we gave, those that the queue has after the site's filters."""
+        names = defaultdict(set)
+        for job in replies.ours(self._commands(site).queue("--me")):
+            names[replies.own_name(job.name)].add(job.name)
+        return names
 
     def partition(self, name: str, reservation: str) -> Partition:
         name = name or self.defaults.get("partition", "")
         reservation = reservation or self.defaults.get("reservation", "")
-        mark = _mark()
-        layout = "".join(mark + field for field in _NODE_FIELDS)
-        text = self.output_of(["sinfo", "--noheader", "--all", "--Node", f"--format={layout}"])
-        rows = [row.split(mark) for row in replies.listing(text, mark).rows]
-        names = tuple(dict.fromkeys(row[0].rstrip("*") for row in rows))
-        wanted = name.split(",") if name else [row[0][:-1] for row in rows if row[0][-1] == "*"][:1]
-        for each in set(wanted) - set(names):
+        commands = self._commands(self._elsewhere)
+        every = nodes.rules(commands.sinfo(nodes.PARTITION_FIELDS))
+        wanted = name.split(",") if name else [n for n, rules in every.items() if rules.default]
+        for each in set(wanted) - set(every):
             raise BadInput(
-                f"Slurm has no partition '{each}'.{did_you_mean(each, names)} "
-                f"It has: {', '.join(names)}."
+                f"Slurm has no partition '{each}'.{did_you_mean(each, every)} "
+                f"It has: {', '.join(every)}."
             )
-        rows = [row for row in rows if row[0].rstrip("*") in wanted or not wanted]
+        chosen = [every[each] for each in wanted or every]
+        closed = [rules.closed for rules in chosen]
+        return Partition(
+            name=",".join(wanted),
+            nodes=self._nodes({rules.name for rules in chosen}, reservation),
+            max_time=min((rules.max_time for rules in chosen if rules.max_time), default=None),
+            others=tuple(every),
+            closed="; ".join(closed) if all(closed) else "",
+        )
+
+    def _nodes(self, partitions: set[str], reservation: str) -> tuple[Node, ...]:
+        rows = {}
+        partitions_of = defaultdict(set)
+        for partition, *cells in self._commands(self._elsewhere).sinfo(nodes.NODE_FIELDS, "--Node"):
+            partitions_of[cells[0]].add(partition.rstrip("*"))
+            if cells[0] and partition.rstrip("*") in partitions:
+                rows[cells[0]] = cells
+        self._partitions_of = partitions_of
         if reservation:
             reserved = set(self._reserved(reservation))
-            rows = [row for row in rows if row[2] in reserved]
-        nodes = {row[2]: replies.node(row[2:], reserved_for_us=bool(reservation)) for row in rows}
-        limits = []
-        for limit in {row[1] for row in rows}:
-            with suppress(ValueError):  # "infinite"
-                limits.append(parse_duration(limit))
-        return Partition(",".join(wanted), tuple(nodes.values()), min(limits, default=None), names)
+            rows = {name: cells for name, cells in rows.items() if name in reserved}
+        return tuple(nodes.node(row, reserved_for_us=bool(reservation)) for row in rows.values())
 
     def _reserved(self, reservation: str) -> tuple[str, ...]:
-        reply = self.ask(["scontrol", "--oneliner", "show", "reservation", reservation])
+        on = self._commands(self._elsewhere).on
+        reply = self.ask(["scontrol", *on, "--oneliner", "show", "reservation", reservation])
         if found := re.search(r"\bNodes=([^\s(]*)", reply.text):
             return hostlist.expand(found[1])
         kind = BadInput if re.search("not found|No reservations", reply.complaint) else Unreachable
@@ -224,8 +289,8 @@ export SLURM_EXPORT_ENV=ALL
         return reasons.explain(reason)
 
 
-def _on(site: str) -> list[str]:
-    return [f"--clusters={site}"] if site else []
+def _site_of(job_id: str) -> str:
+    return job_id.partition(";")[2]
 
 
 def _moment(epoch: str) -> str:

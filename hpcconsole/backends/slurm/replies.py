@@ -1,11 +1,11 @@
 """Parses Slurm's replies. Always delimited text: no JSON schema spans its versions."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from hpcconsole.backends.listing import Listing, QueueJob
-from hpcconsole.backends.model import NAME_PREFIX, Answer, JobState, Node, Seen, Submitted
+from hpcconsole.backends.model import NAME_PREFIX, Answer, JobState, Seen, Submitted
 from hpcconsole.backends.slurm import reasons
 from hpcconsole.base.text import decode, one_line
 from hpcconsole.shell.protocol import Reply
@@ -16,6 +16,7 @@ _STATES = {
         ("PENDING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"),
         JobState.PENDING,
     ),
+    "EXPEDITING": JobState.PENDING,
     **dict.fromkeys(("COMPLETING", "STAGE_OUT", "SIGNALING"), JobState.ENDING),
     **dict.fromkeys(("COMPLETED", "FAILED"), JobState.ENDED),
     **dict.fromkeys(("BOOT_FAIL", "DEADLINE"), JobState.NOT_LAUNCHED),
@@ -34,7 +35,24 @@ _NO_ANSWER = re.compile(
     r"|Transport endpoint|Communication \w+ failure|standby mode|Unexpected m|Rate limit",
     re.IGNORECASE,
 )
-_UNUSABLE = re.compile(r"down|drain|fail|future|inval|unk|power_down|reboot|blocked|perfctrs")
+_PAUSES = {
+    "SUSPENDED": "suspended, to make room for another job or by an administrator",
+    "STOPPED": "suspended with SIGSTOP",
+    "CONFIGURING": "its nodes are booting, or being made ready",
+}
+_FALSE_STARTS = {
+    "BOOT_FAIL": "a node did not boot for it",
+    "DEADLINE": "it could not have ended by its --deadline",
+}
+# Our names end in a token of ten hex digits. A site's filter may add text on either side.
+_OWN_NAME = re.compile(rf"{NAME_PREFIX}(?:[A-Za-z0-9._]+-)?[0-9a-f]{{10}}")
+
+
+class Sighting(NamedTuple):
+    """A row of the queue or of accounting, and what we make of it."""
+
+    job: QueueJob
+    seen: Seen
 
 
 def submitted(reply: Reply, own_cluster: str) -> Submitted:
@@ -66,8 +84,14 @@ def listing(text: str, mark: str) -> Listing:
 
 def ours(jobs: Listing) -> Iterable[QueueJob]:
     """A user may have 100,000 other jobs, and those stay unparsed."""
-    prefix = jobs.separator + NAME_PREFIX
-    return (jobs.job(row) for row in jobs.rows if prefix in row)
+    candidates = (jobs.job(row) for row in jobs.rows if NAME_PREFIX in row)
+    return (job for job in candidates if _OWN_NAME.search(job.name))
+
+
+def own_name(name: str) -> str:
+    """The name that we gave a job. That of any other job stays as it is."""
+    found = _OWN_NAME.search(name)
+    return found[0] if found else name
 
 
 def active(jobs: Listing) -> Listing:
@@ -83,23 +107,36 @@ def state_of(word: str) -> JobState:
 
 def seen(job: QueueJob, site: str = "") -> Seen:
     state = state_of(job.state)
-    if job.state == "FAILED" and job.reason == "JobLaunchFailure":
-        state = JobState.NOT_LAUNCHED  # or killed by a signal, which leaves no records either
     base, _, tasks = job.id.partition("+")[0].partition("_")
-    pending = state is JobState.PENDING
-    hopeless = pending and reasons.hopeless(job.reason)
-    reason = reasons.explain(job.reason) if pending else ""
+    nodes = "" if " " in job.nodes or "(" in job.nodes else job.nodes
+    reason = _PAUSES.get(job.state) or _FALSE_STARTS.get(job.state, "")
+    hopeless = False
+    if state is JobState.PENDING:
+        hopeless = reasons.hopeless(job.reason, partitions=len(job.partition.split(",")))
+        reason = _in_words(job.reason) if hopeless else reasons.explain(job.reason)
+    elif job.state == "RUNNING" and job.reason == "Prolog":
+        reason = reasons.explain(job.reason)
+    elif job.state == "FAILED" and job.reason.startswith(("JobLaunchFailure", "RaisedSignal")):
+        state = JobState.NOT_LAUNCHED  # or killed by a signal, which leaves no records either
+    elif job.state == "FAILED" and not nodes:
+        state, reason = JobState.NOT_LAUNCHED, _in_words(job.reason)
     return Seen(
-        name=job.name,
+        name=own_name(job.name),
         job_id=f"{base};{site}" if site else base,
         tasks=tuple(_task_ranges(tasks)),
         state=state,
-        reason=f"{reason} ({job.reason})" if hopeless and "(" not in reason else reason,
+        reason=reason,
         hopeless=hopeless,
         partition=job.partition,
-        nodes="" if " " in job.nodes or "(" in job.nodes else job.nodes,
+        nodes=nodes,
         ended=float(job.ended) if job.ended.isdecimal() and not state.active else None,
     )
+
+
+def _in_words(code: str) -> str:
+    """With Slurm's own code, which is what the site's staff will ask for."""
+    words = reasons.explain(code)
+    return f"{words} ({code})" if words and code not in words else words
 
 
 def _task_ranges(text: str) -> Iterable[range]:
@@ -107,58 +144,16 @@ def _task_ranges(text: str) -> Iterable[range]:
         yield range(int(first), int(last or first) + 1, int(step or 1))
 
 
-def accounted(text: str, mark: str) -> list[Seen]:
+def accounted(text: str, mark: str, site: str = "") -> list[Sighting]:
     """Only final states: sacct can say REQUEUED or PENDING for ever of a job that is gone."""
     found = []
     for line in text.split("\n"):
         if len(cells := line.split(mark)) == 5:
             job_id, state, nodes, ended, name = cells
-            found.append(seen(QueueJob(job_id, "", state, "", "", "", "", nodes, "", ended, name)))
-    return [each for each in found if not each.state.active]
+            job = QueueJob(job_id, "", state, "", "", "", "", nodes, "", ended, name)
+            found.append(Sighting(job, seen(job, site)))
+    return [each for each in found if not each.seen.state.active]
 
 
 def settings(text: str) -> dict[str, str]:
-    return dict(re.findall(r"^(\w+) += (.*?) *$", text, re.MULTILINE))
-
-
-def node(cells: list[str], *, reserved_for_us: bool) -> Node:
-    name, state, cpus, memory, gres, features, reason = cells
-    word = state.lower().rstrip("*~#!%$@^-")
-    unusable = ""
-    if _UNUSABLE.match(word) or "*" in state:
-        unusable = word if _UNUSABLE.match(word) else "not responding"
-        unusable += "" if reason == "none" else f": {one_line(reason, 200)}"
-    elif (word in ("maint", "reserved") or "$" in state) and not reserved_for_us:
-        unusable = "in a reservation; pass --reservation to test it"
-    return Node(
-        name=name,
-        state=state.lower(),
-        cpus=int(cpus.rstrip("+")),
-        memory=int(memory.rstrip("+")) << 20,
-        gres=gres_counts(gres),
-        features="" if features == "(null)" else features,
-        idle=word in ("idle", "planned", "maint", "reserved"),
-        unusable=unusable,
-    )
-
-
-def gres_counts(text: str) -> dict[str, int]:
-    """`gpu:a100:4(S:0-1),mps:200` counts under gpu, gpu:a100 and mps."""
-    counts: Counter[str] = Counter()
-    for entry in filter(None, re.sub(r"\([^)]*\)", "", text).split(",")):
-        words = entry.split(":")
-        amount = re.fullmatch(r"(\d+)([KMG]?)", words[-1]) if len(words) > 1 else None
-        names = words[:-1] if amount else words
-        number = int(amount[1]) << 10 * " KMG".index(amount[2] or " ") if amount else 1
-        for name in {names[0], ":".join(names)}:
-            counts[name] += number
-    return dict(counts)
-
-
-def job_log(text: str, key: str, job: QueueJob) -> str:
-    """scontrol leaves some of a path's % patterns unexpanded."""
-    found = re.findall(rf"^ +{key}=(.*)$", text, re.MULTILINE)
-    host = re.search(r"^ +BatchHost=(\S+)", text, re.MULTILINE)
-    values = {"N": host[1] if host else "", "x": job.name, "u": job.user, "%": "%"}
-    path = found[-1] if found and found[-1] != "(null)" else ""
-    return re.sub(r"%([Nxu%])", lambda pattern: values[pattern[1]], path)
+    return dict(re.findall(r"^(\w+(?:\[\d+\])?) += (.*?) *$", text, re.MULTILINE))

@@ -4,51 +4,141 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from hpcconsole.backends.base import filled_launcher, launcher_values
 from hpcconsole.backends.model import Conflict, Request
+from hpcconsole.backends.slurm import combining, options
+from hpcconsole.backends.slurm.environment import PLACEMENT
+from hpcconsole.backends.slurm.options import Option
 from hpcconsole.base import hostlist
 from hpcconsole.base.units import format_clock
 
 if TYPE_CHECKING:
     from hpcconsole.catalog.resources import Resources
+    from hpcconsole.config import Settings
 
-# We find our jobs by name, and number and chain them ourselves.
-_OURS = re.compile(r"--(job-name|array|wrap|wait|test-only|output|error)(=|$)|-[JaWoe]")
+_RESOURCES = "the test's resources"
+_CLUSTER_ARGS = "the cluster's extra_args"
+_TEST_ARGS = "the test's extra_args"
+# We find our jobs by name, and number, chain and log them ourselves.
+_OURS = {"job-name", "array", "wrap", "wait", "test-only", "output", "error", "chdir"}
+_NO_JOB = {"help", "usage", "version"}
+_LAYOUT_KEYS = {
+    "nodes": "nodes",
+    "ntasks": "tasks",
+    "ntasks-per-node": "tasks_per_node",
+    "cpus-per-task": "cpus_per_task",
+}
 
 
-def directives(request: Request, defaults: dict[str, str]) -> list[str]:
+def directives(request: Request, defaults: Mapping[str, str], cluster: str = "") -> list[str]:
+    """`cluster` is the one that all jobs go to. Raises Conflict."""
     lines = []
     for index, part in enumerate(request.parts):
-        options: dict[str, object] = {"job-name": request.name}
+        words = [f"--job-name={request.name}"]
         if request.tasks > 1:
-            options["array"] = f"0-{request.tasks - 1}"
-        for key in ("partition", "account", "qos", "reservation"):
-            options[key] = getattr(request.settings, key) or defaults.get(key)
-        options["partition"] = part.partition or options["partition"]
-        options |= _layout(part)
-        options |= {
-            "mem": _megabytes(part.memory),
-            "mem-per-cpu": _megabytes(part.memory_per_cpu),
-            "gres": ",".join([f"gpu:{part.gpus}"] * bool(part.gpus) + list(part.gres)),
-            "nodelist": hostlist.fold(request.hosts),
-            "time": format_clock(part.time),
-        }
-        words = [f"--{key}={value}" for key, value in options.items() if value]
-        # A requeue could move a test off the bad node, and so hide it.
-        words += ["--exclusive"] * part.exclusive + ["--no-requeue"]
-        lines += ["#SBATCH hetjob"] * bool(index) + [f"#SBATCH {_quoted(w)}" for w in words]
-        for extra in filter(None, (request.settings.extra_args, part.extra_args)):
-            if taken := next(filter(_OURS.match, extra), None):
-                raise Conflict(f"extra_args cannot hold {taken}: hpcconsole sets that itself")
-            lines.append("#SBATCH " + " ".join(map(_quoted, extra)))
+            words.append(f"--array=0-{request.tasks - 1}")
+        chosen = _options_of(request, part, defaults)
+        elsewhere = chosen.pop("clusters", None)
+        if elsewhere and elsewhere.value != cluster:
+            raise Conflict(
+                f"{elsewhere.word} in {elsewhere.source} names another cluster than this run's, "
+                f"{cluster}; start a run with --extra-args={elsewhere.word}"
+            )
+        words += (option.word for option in chosen.values())
+        if index:
+            lines.append("#SBATCH hetjob")
+        lines += (f"#SBATCH {_quoted(word)}" for word in words)
     return lines
 
 
-def _layout(part: Resources) -> dict[str, object]:
+def extra_options(part: Resources, settings: Settings) -> list[Option]:
+    extra = options.parse(settings.extra_args, _CLUSTER_ARGS)
+    extra += options.parse(part.extra_args, _TEST_ARGS)
+    for option in extra:
+        if option.name in _OURS:
+            raise Conflict(f"extra_args cannot hold {option.word}: hpcconsole sets that itself")
+        if option.name in _NO_JOB:
+            raise Conflict(f"extra_args cannot hold {option.word}: sbatch would submit nothing")
+    return extra
+
+
+def _options_of(
+    request: Request, part: Resources, defaults: Mapping[str, str]
+) -> dict[str, Option]:
+    extra = extra_options(part, request.settings)
+    asked = _asked(part) + _placement(part, request.settings, extra)
+    if request.hosts or request.lanes > 1:
+        # Each case was held against extra_args on its own. This job is the room for them all.
+        laid_out = {option.name for option in asked} & _LAYOUT_KEYS.keys()
+        if request.lanes > 1:
+            laid_out.add("ntasks")
+        extra = [option for option in extra if option.name not in laid_out]
+        if any(option.name == "mem-per-gpu" for option in extra) and not part.gpus:
+            asked = [option for option in asked if combining.setting_of(option) != "mem"]
+    chosen = combining.combine(asked + extra, part)
+    if request.hosts and _may_use(chosen.get("nodelist"), request.hosts):
+        chosen["nodelist"] = Option("nodelist", hostlist.fold(request.hosts))
+    for option in _fallbacks(part, defaults, chosen):
+        chosen.setdefault(combining.setting_of(option), option)
+    return chosen
+
+
+def _asked(part: Resources) -> list[Option]:
+    gres = list(part.gres)
+    if part.gpus:
+        gres.insert(0, f"gpu:{part.gpus}")
+    values = {name: getattr(part, key) for name, key in _LAYOUT_KEYS.items()}
+    values |= {
+        "mem": _megabytes(part.memory),
+        "mem-per-cpu": _megabytes(part.memory_per_cpu),
+        "gres": ",".join(gres),
+    }
+    if "time" in part.model_fields_set:
+        values["time"] = format_clock(part.time)
+    asked = [Option(name, str(value), _RESOURCES) for name, value in values.items() if value]
+    if part.exclusive:
+        asked.append(Option("exclusive", None, _RESOURCES))
+    return asked
+
+
+def _placement(part: Resources, settings: Settings, extra: list[Option]) -> list[Option]:
+    """A test's own partition, account, QOS or reservation takes the place of the cluster's."""
+    own = {option.name for option in extra if option.source == _TEST_ARGS}
+    placement = []
+    for key in PLACEMENT:
+        if key == "partition" and part.partition:
+            placement.append(Option(key, part.partition, _RESOURCES))
+        elif getattr(settings, key) and key not in own:
+            placement.append(Option(key, getattr(settings, key), "the cluster's settings"))
+    return placement
+
+
+def _fallbacks(
+    part: Resources, defaults: Mapping[str, str], chosen: Mapping[str, Option]
+) -> list[Option]:
+    """What holds unless someone asks otherwise."""
+    fallbacks = [Option(key, value) for key, value in defaults.items() if value]
+    ranks_per_node = _layout(part)["ntasks-per-node"]
+    if ranks_per_node and (part.tasks or "ntasks" not in chosen):
+        fallbacks.append(Option("ntasks-per-node", str(ranks_per_node)))
+    # A requeue could move a test off the bad node, and so hide it.
+    return [*fallbacks, Option("time", format_clock(part.time)), Option("no-requeue", None)]
+
+
+def _may_use(nodelist: Option | None, hosts: Sequence[str]) -> bool:
+    if nodelist is None:
+        return True
+    try:
+        return set(hosts) <= set(hostlist.expand(nodelist.value or ""))
+    except ValueError:
+        return False
+
+
+def _layout(part: Resources) -> dict[str, int | None]:
     # With the ranks a node spelled out, mpirun cannot put them all on an exclusive job's first.
     even = part.nodes and part.ranks % part.nodes == 0
     return {
@@ -70,18 +160,24 @@ def _quoted(word: str) -> str:
     return '"' + re.sub(r'["\\]', r"\\\g<0>", word) + '"'
 
 
-def submit_command(request: Request, script: str, log: str, after: str) -> str:
+def submit_command(request: Request, script: str, log: str, after: str, on: Sequence[str]) -> str:
+    """`on` holds the words that name the cluster, if it is not the login node's own."""
     task = "%a" if request.tasks > 1 else "0"
     output = f"--output={log.replace('%', '%%')}.{task}.log"
     # The job changes directory itself, and can say so if it cannot.
-    command = shlex.join(["sbatch", "--parsable", "--chdir=/", "--open-mode=append", output])
+    command = shlex.join(["sbatch", "--parsable", *on, "--chdir=/", "--open-mode=append", output])
     if after:
         command += f' --kill-on-invalid-dep=yes --dependency="afterok:${{{after}%%;*}}"'
+        # The command line beats a directive, so it has to repeat what that waits for.
+        theirs = _options_of(request, request.parts[0], {}).get("dependency")
+        if theirs and theirs.value and "?" not in theirs.value:
+            command += shlex.quote(f",{theirs.value}")
     return f"{command} {shlex.quote(script)}"
 
 
 def launcher(parts: Sequence[Resources], template: str) -> str:
     template = template or "srun"
+    parts = [_with_own_layout(part) for part in parts]
     values = launcher_values(parts)
     if filled := filled_launcher(template, values):
         return filled
@@ -89,6 +185,15 @@ def launcher(parts: Sequence[Resources], template: str) -> str:
         return f"{template} -n {values['tasks']}"
     if len(parts) > 1:
         return f"{template} --het-group=0-{len(parts) - 1} --kill-on-bad-exit=1"
-    options = {**_layout(parts[0]), "ntasks": parts[0].ranks}
-    words = [f"--{key}={value}" for key, value in options.items() if value]
+    layout = {**_layout(parts[0]), "ntasks": parts[0].ranks}
+    words = [f"--{key}={value}" for key, value in layout.items() if value]
     return " ".join([template, *words, "--kill-on-bad-exit=1"])
+
+
+def _with_own_layout(part: Resources) -> Resources:
+    """`launch` also follows a layout that the test gives in its extra_args."""
+    for option in options.parse(part.extra_args, _TEST_ARGS):
+        key = _LAYOUT_KEYS.get(option.name)
+        if key and not getattr(part, key) and option.value and option.value.isdecimal():
+            part = part.but(**{key: int(option.value)})
+    return part

@@ -1,0 +1,122 @@
+"""Finds the causes that a job's state hides: a failed prolog, and preemption with a grace time."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from hpcconsole.backends.model import JobState, Seen
+from hpcconsole.backends.slurm.commands import Commands
+from hpcconsole.backends.slurm.replies import Sighting
+from hpcconsole.base import hostlist
+from hpcconsole.base.text import one_line
+
+_DRAINED_BY_SLURM = ("Prolog error", "Job env setup error", "Prolog/Epilog failure")
+_SLACK = 5  # seconds between a node's drain and the end of the job that it refused
+
+
+class _Facts(NamedTuple):
+    began: float
+    exit_code: str
+    preempted: bool
+
+
+class _Drain(NamedTuple):
+    at: float
+    reason: str
+
+
+@dataclass
+class Endings:
+    """For one cluster. Each ended job is looked into once."""
+
+    commands: Commands
+    config: Mapping[str, str]
+    _settled: dict[Sighting, Seen] = field(default_factory=dict)
+
+    def explain(self, sightings: list[Sighting]) -> list[Seen]:
+        """Of jobs that the queue lists."""
+        known = {each: self._settled[each] for each in sightings if each in self._settled}
+        fresh = [each for each in sightings if each not in known and self._may_hide(each)]
+        facts = self._facts() if fresh else {}
+        drains = self._drains() if any(map(_was_cancelled_on_nodes, fresh)) else {}
+        for each in fresh:
+            if each.job.id in facts:
+                known[each] = self._cause(each, facts[each.job.id], drains)
+        self._settled = {each: seen for each, seen in known.items() if not seen.state.active}
+        return _shared_by_components(sightings, known)
+
+    def explain_forgotten(self, sightings: list[Sighting]) -> list[Seen]:
+        """Accounting does not say whether a script began, so only Slurm's own drains count."""
+        cancelled = list(filter(_was_cancelled_on_nodes, sightings))
+        drains = self._drains() if cancelled else {}
+        own = {name: d for name, d in drains.items() if d.reason.startswith(_DRAINED_BY_SLURM)}
+        known = {each: _refusal(each.seen, each.seen.ended or 0, own) for each in cancelled}
+        return _shared_by_components(sightings, {k: seen for k, seen in known.items() if seen})
+
+    def _may_hide(self, sighting: Sighting) -> bool:
+        if _was_cancelled_on_nodes(sighting):
+            return True
+        return self._is_set("PreemptType") and sighting.job.state in ("RUNNING", "FAILED")
+
+    def _is_set(self, key: str) -> bool:
+        """Newer releases number the settings that can be given several times."""
+        value = self.config.get(key) or self.config.get(f"{key}[0]")
+        return value not in (None, "(null)", "preempt/none")
+
+    def _cause(self, sighting: Sighting, facts: _Facts, drains: Mapping[str, _Drain]) -> Seen:
+        seen = sighting.seen
+        if facts.preempted:
+            # Its steps have had their SIGTERM, so what follows is no fault of the test's.
+            return replace(seen, state=JobState.PREEMPTED)
+        if seen.state is not JobState.CANCELLED or facts.exit_code not in ("0", "0:0"):
+            return seen
+        if refusal := _refusal(seen, facts.began, drains):
+            return refusal
+        if self._is_set("PrologSlurmctld"):
+            why = "it was cancelled before its script began, as when PrologSlurmctld fails"
+            return replace(seen, state=JobState.NOT_LAUNCHED, reason=why)
+        return seen
+
+    def _facts(self) -> dict[str, _Facts]:
+        fields = ("JobArrayID", "StartTime", "exit_code", "PreemptTime")
+        rows = self.commands.job_fields(fields, "--me", "--states=all")
+        return {
+            job_id: _Facts(float(began), code, preempted.isdecimal())
+            for job_id, began, code, preempted in rows
+            if began.isdecimal()
+        }
+
+    def _drains(self) -> dict[str, _Drain]:
+        rows = self.commands.sinfo(("%N", "%H", "%E"), "--Node", "--states=drain,down,fail")
+        return {name: _Drain(float(at), why) for name, at, why in rows if at.isdecimal()}
+
+
+def _was_cancelled_on_nodes(sighting: Sighting) -> bool:
+    return sighting.seen.state is JobState.CANCELLED and bool(sighting.seen.nodes)
+
+
+def _refusal(seen: Seen, began: float, drains: Mapping[str, _Drain]) -> Seen | None:
+    """Slurm cancels a job that it may not requeue, without a word, and drains the node."""
+    guilty = {}
+    with suppress(ValueError):
+        for name in hostlist.expand(seen.nodes):
+            if name in drains and began - _SLACK <= drains[name].at <= (seen.ended or 0) + _SLACK:
+                guilty[name] = one_line(drains[name].reason, 200)
+    if not guilty:
+        return None
+    nodes = hostlist.fold(guilty)
+    reason = f"{nodes} was drained: {'; '.join(dict.fromkeys(guilty.values()))}"
+    return replace(seen, state=JobState.REFUSED, reason=reason, nodes=nodes)
+
+
+def _shared_by_components(
+    sightings: Iterable[Sighting], known: Mapping[Sighting, Seen]
+) -> list[Seen]:
+    """What ends one component of a heterogeneous job is why the others were cancelled."""
+    causes = {
+        seen.job_id: seen
+        for each, seen in known.items()
+        if "+" in each.job.id and seen.state in (JobState.REFUSED, JobState.PREEMPTED)
+    }
+    return [causes.get(each.seen.job_id) or known.get(each, each.seen) for each in sightings]
