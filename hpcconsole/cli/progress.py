@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from hpcconsole.backends.cluster import Clusters
-from hpcconsole.base.errors import LoginNeeded, Unreachable, describe
+from hpcconsole.base.errors import LoginLapsed, LoginNeeded, Unreachable, describe
 from hpcconsole.cli import terminal
 from hpcconsole.cli.terminal import say, say_status, warn
-from hpcconsole.reports import summary
+from hpcconsole.reports import summary, waiting
 from hpcconsole.results.status import BAD, Status, succeeded, tally
 from hpcconsole.runs.follow import Follower, has_held_back_work
 from hpcconsole.runs.model import Attempt
@@ -78,8 +78,8 @@ def follow(follower: Follower, clusters: Clusters, seen: int = 0) -> int:
             while not (follower.done or stopped()):
                 try:
                     seen = _until_login(follower, printer, seen, stopped)
-                except LoginNeeded as error:
-                    if not clusters.prompter or "ended" not in str(error):
+                except LoginLapsed as error:
+                    if not clusters.prompter:
                         raise
                     warn(str(error))
                     clusters.get(follower.run.settings, ask=True)
@@ -99,6 +99,7 @@ def _until_login(
     follower: Follower, printer: _Printer, seen: int, stopped: Callable[[], bool]
 ) -> int:
     told = ""
+    waits = waiting.Waits()
     with _bar() as update:
         while not (follower.done or stopped()):
             delay, trouble = _step(follower, PATIENCE)
@@ -108,7 +109,9 @@ def _until_login(
             if trouble != told:
                 warn(trouble or "In touch again.")
                 told = trouble
-            update(run)
+            for line in waits.news(run, time.monotonic()):
+                warn(line)
+            update(run, waits.commonest)
             time.sleep(0 if follower.done else delay)
     return seen
 
@@ -138,7 +141,9 @@ def follow_silently(follower: Follower) -> int:
 
 
 def _parting(run: Run) -> None:
-    held = " Jobs not yet submitted go in only while it is followed." * has_held_back_work(run)
+    held = ""
+    if has_held_back_work(run):
+        held = " Jobs not yet submitted go in only while it is followed."
     warn(
         f"\nStopped waiting: {tally(run.counts)}. The jobs go on.{held}\n"
         f"  hpcconsole wait {run.id}\n  hpcconsole cancel {run.id}"
@@ -169,9 +174,9 @@ def _stoppable() -> Iterator[Callable[[], bool]]:
 
 
 @contextmanager
-def _bar() -> Iterator[Callable[[Run], None]]:
+def _bar() -> Iterator[Callable[[Run, str], None]]:
     if not (sys.stderr.isatty() and sys.stdout.isatty()):
-        yield lambda run: None
+        yield lambda run, why: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -188,14 +193,16 @@ def _bar() -> Iterator[Callable[[Run], None]]:
         task = bar.add_task("")
         drawn = 0.0
 
-        def update(run: Run) -> None:
+        def update(run: Run, why: str) -> None:
             nonlocal drawn
             if time.monotonic() - drawn < 0.1:
                 return
             drawn, total = time.monotonic(), run.counts.total()
-            why = "" if run.counts[Status.RUNNING] else next((a.reason for a in run.live), "")
-            retests = "; retesting suspects" * (run.cases[-1].retest and bool(run.live))
-            text = tally(run.counts) + retests + (f": {why}" if why else "")
+            text = tally(run.counts)
+            if run.cases[-1].retest and run.live:
+                text += "; retesting suspects"
+            if why:
+                text += f": {why}"
             bar.update(
                 task, total=total, completed=total - run.unfinished, description=text, refresh=True
             )
