@@ -15,8 +15,8 @@ from hpcconsole.shell.protocol import Shell
 
 
 class Cluster:
-    def __init__(self, shell: Shell, settings: Settings) -> None:
-        found = detect.probe(shell, settings)
+    def __init__(self, shell: Shell, settings: Settings, *, writes: bool = True) -> None:
+        found = detect.probe(shell, settings, writes=writes)
         self.shell = shell
         self.host, self.user = found.host, found.user
         self.workdir = found.workdir
@@ -67,7 +67,7 @@ class Clusters:
         self._shells: dict[tuple[str, ...], Shell] = {}
         self._clusters: dict[tuple[str, ...], Cluster] = {}
 
-    def get(self, settings: Settings, *, ask: bool = False) -> Cluster:
+    def get(self, settings: Settings, *, ask: bool = False, writes: bool = True) -> Cluster:
         """`ask` says that the user wants this now, so a login may put questions."""
         if not ask and (known := self._clusters.get(_key(settings))):
             return known
@@ -76,7 +76,7 @@ class Clusters:
             if ask:
                 shell.login(self.prompter)
             if _key(settings) not in self._clusters:
-                cluster = Cluster(shell, settings)
+                cluster = Cluster(shell, settings, writes=writes)
                 cluster = self._clusters.setdefault(_key(cluster.settle(settings)), cluster)
                 self._clusters[_key(settings)] = cluster
             return self._clusters[_key(settings)]

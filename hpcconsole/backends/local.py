@@ -74,7 +74,7 @@ hc_task=0 hc_job=${HC_JOB:-$$} hc_lanes=${HC_LANES:-1} HPCCONSOLE_NODES=${HOSTNA
 
     @cached_property
     def _library(self) -> str:
-        return "shopt -s extglob\n" + Path(__file__).with_suffix(".sh").read_text()
+        return "shopt -s extglob; unset FUNCNEST\n" + Path(__file__).with_suffix(".sh").read_text()
 
     @property
     def _queue(self) -> str:
@@ -103,7 +103,7 @@ hc_task=0 hc_job=${HC_JOB:-$$} hc_lanes=${HC_LANES:-1} HPCCONSOLE_NODES=${HOSTNA
         words = [self._queue, request.name, script, f"{log}.0.log"]
         words += map(str, (each * self.shares_cpus, request.lanes, cpus))
         body = shlex.quote(f'{self._library}\nhc_submit "$@"')
-        return f"bash -c {body} hpcconsole {shlex.join(words)} " + (
+        return f"bash -p -c {body} hpcconsole {shlex.join(words)} " + (
             f'"${after}"' if after else "''"
         )
 

@@ -21,17 +21,17 @@ hc_read() { # file: sets pid, state, since and held from its last line
 }
 
 hc_submit() { # queue name script log CPUs-a-lane lanes slots after
-    local queue=$1 name=$2
-    mkdir -p "$queue/.slots" || exit
-    setsid bash -O extglob -c "$(declare -f); hc_serve \"\$@\"" hpcconsole "$@" \
-        </dev/null >>"$4" 2>&1 &
+    mkdir -p "$1/.slots" || exit
+    # The job gets the environment back, since our own variables may hide some of it.
+    setsid bash -p -O extglob -c "$(declare -f)"'; hc_inherited=$(export -p); hc_serve "$@"' \
+        hpcconsole "$@" </dev/null >>"$4" 2>&1 &
     # Until it has written its file, a poll would take it for lost.
-    until [[ -s $queue/$name ]]; do kill -0 $! 2>/dev/null || break; sleep 0.002; done
+    until [[ -s $1/$2 ]]; do kill -0 $! 2>/dev/null || break; sleep 0.002; done
     echo $!
 }
 
 hc_serve() {
-    local queue=$1 name=$2 script=$3 each=$5 lanes=$6 slots=$7 after=$8
+    local queue=$1 name=$2 each=$5 lanes=$6 slots=$7 after=$8
     local cpus=0 locks=() ending=ENDED code lock slot
     exec {lock}>>"$queue/$name" && { flock -n "$lock" || (($? != 1)); } || exit
     trap 'hc_state CANCELLED; exit' TERM
@@ -59,7 +59,10 @@ hc_serve() {
     hc_state RUNNING
     (
         for lock in "${locks[@]}"; do exec {lock}>&-; done
-        HC_JOB=$$ HC_LANES=$lanes exec bash "$script"
+        hc_lanes=$lanes
+        unset locks
+        eval "$hc_inherited" 2>/dev/null
+        HC_JOB=$$ HC_LANES=$hc_lanes exec bash -p "$3"
     )
     code=$?
     if ((code > 128)); then # killed outright: its cases would run on unwatched

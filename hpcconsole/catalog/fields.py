@@ -10,6 +10,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from hpcconsole.base.pattern import compiled
 from hpcconsole.base.units import parse_duration, parse_size
 
+_BASHS_OWN = re.compile(
+    r"_|BASH\w*|SHELLOPTS|SHLVL|E?UID|PPID|IFS|(OLD)?PWD|OPTIND|PIPESTATUS|FUNC(NAME|NEST)|LINENO"
+)
+
 
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
@@ -57,6 +61,14 @@ def variable(name: str) -> str:
     if name.startswith(("hc_", "HC_")):
         raise ValueError("names that start with hc_ or HC_ belong to hpcconsole")
     return name
+
+
+def settable(name: str) -> None:
+    """Refuses a name whose value could not reach the command. Stored runs may still hold one."""
+    if _BASHS_OWN.fullmatch(name):
+        raise ValueError(f"bash keeps the variable {name} for itself; pick another name")
+    if re.fullmatch("HPCCONSOLE_(CASE|ATTEMPT|RUN|SCHEDULER|NODES|JOB_START|ARTIFACT)", name):
+        raise ValueError(f"hpcconsole sets {name} itself; pick another name")
 
 
 def _seconds(value: Any) -> int:

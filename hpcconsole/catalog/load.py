@@ -4,7 +4,7 @@ import datetime
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from math import prod
@@ -15,6 +15,7 @@ from hpcconsole.base import paths, tomlfile
 from hpcconsole.base.errors import BadInput, did_you_mean
 from hpcconsole.base.tomlfile import Table
 from hpcconsole.catalog import cloudai
+from hpcconsole.catalog.fields import settable
 from hpcconsole.catalog.spec import Spec
 from hpcconsole.catalog.tests import Test
 
@@ -51,7 +52,12 @@ def load(given: Sequence[Path] = ()) -> Catalog:
     for test in catalog.tests.values():
         if not test.source.is_relative_to(BUILTIN):  # those are checked by the project's tests
             _check(test)
-    _check_needs(catalog.tests)
+    graph = {
+        name: {need for spec in _samples(test) for need in spec.needs}
+        for name, test in catalog.tests.items()
+        if "needs" in test.table
+    }
+    check_needs(graph, catalog.tests)
     return catalog
 
 
@@ -123,18 +129,29 @@ def _normalised(value: Any, key: str) -> Any:
 
 
 def _check(test: Test) -> None:
-    """Tries each value of each axis once. Their combinations are checked when they are run."""
     size = prod(map(len, test.axes.values()))
     if size > MAX_CASES:
         raise BadInput(f"{test.where}.matrix: {size:,} cases; the limit is {MAX_CASES:,}.")
+    names = set(test.defaults)
+    for spec in _samples(test):
+        names.update(name for program in spec.programs for name in program.env)
+    try:
+        for name in sorted(names):
+            settable(name)
+    except ValueError as error:
+        raise BadInput(f"{test.where}: {error}.") from None
+
+
+def _samples(test: Test) -> Iterator[Spec]:
+    """Each value of each axis once. Their combinations are checked when they are run."""
     for turn in range(max(map(len, test.axes.values()), default=1)):
-        test.spec({key: values[turn % len(values)] for key, values in test.axes.items()})
+        yield test.spec({key: values[turn % len(values)] for key, values in test.axes.items()})
 
 
-def _check_needs(tests: dict[str, Test]) -> None:
-    graph = {name: test.first.needs for name, test in tests.items() if "needs" in test.table}
+def check_needs(graph: Mapping[str, Set[str]], tests: Mapping[str, Test]) -> None:
+    """Refuses a need that names no test, or that leads back to its own test."""
     for name, needs in graph.items():
-        for need in needs:
+        for need in sorted(needs):
             if need not in tests:
                 mend = did_you_mean(need, tests)
                 raise BadInput(f"{tests[name].where}.needs: there is no test '{need}'.{mend}")

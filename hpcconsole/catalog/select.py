@@ -1,5 +1,6 @@
 """From selectors, tags and --set to cases."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import product
@@ -7,9 +8,9 @@ from math import prod
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput, did_you_mean
-from hpcconsole.catalog.fields import variable
+from hpcconsole.catalog.fields import settable, variable
 from hpcconsole.catalog.ids import split_id
-from hpcconsole.catalog.load import MAX_CASES, Catalog
+from hpcconsole.catalog.load import MAX_CASES, Catalog, check_needs
 from hpcconsole.catalog.tests import Case, Test
 
 Axes = Mapping[str, Sequence[str]]
@@ -31,7 +32,7 @@ def parse_settings(words: Iterable[str]) -> dict[str, list[str]]:
 def _check_key(key: str) -> None:
     try:
         for part in key.split("."):
-            variable(part)
+            settable(variable(part))
     except ValueError as error:
         raise BadInput(f"Cannot set '{key}': {error}.") from None
 
@@ -83,13 +84,20 @@ def check_size(cases: int) -> None:
 
 def with_needs(catalog: Catalog, cases: Sequence[Case]) -> list[Case]:
     """The cases, after those of the tests that they need and that were not selected."""
-    tests = list({case.test.name: case.test for case in cases}.values())
+    present = {case.test.name for case in cases}
+    graph: dict[str, set[str]] = defaultdict(set)
     added: list[Case] = []
-    for test in tests:  # grows as needs are found
-        for need in (catalog.tests[name] for name in test.first.needs):
-            if need not in tests:
-                tests.append(need)
-                added[:0] = cases_of(need)
+    unread = deque(cases)
+    while unread:
+        case = unread.popleft()
+        for name in case.spec.needs if "needs" in case.test.table else ():
+            graph[case.test.name].add(name)
+            if name in catalog.tests and name not in present:
+                present.add(name)
+                needed = list(cases_of(catalog.tests[name]))
+                added[:0] = needed
+                unread += needed
+    check_needs(graph, catalog.tests)  # --set can make a name that the file did not hold
     check_size(len(added) + len(cases))
     return [*added, *cases]
 

@@ -42,7 +42,7 @@ CHAIN = """
 
 @pytest.fixture
 def chain(slurm):
-    need("mpicc")
+    need("mpicc", "cc")
     slurm.write("config/hpcconsole/tests/sum.c", MPI_PROGRAM)
     slurm.define(CHAIN)
     return slurm
@@ -50,6 +50,10 @@ def chain(slurm):
 
 @pytest.mark.parametrize("launcher", ["srun --mpi=pmix", "mpirun"])
 def test_a_chain_goes_in_at_once_and_ends_with_no_client(chain, lab, launcher):
+    if launcher == "mpirun":
+        need("mpirun")
+    else:
+        lab.need_pmix()
     client = chain.start("run", "chain", "--launcher", launcher)
     until(lambda: len(lab.jobs()) == 3)
     client.kill()
@@ -167,7 +171,8 @@ def docker_archive(root, folder):
     digest = hashlib.sha256((folder / "layer.tar").read_bytes()).hexdigest()
     architecture = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
     layers = {"type": "layers", "diff_ids": [f"sha256:{digest}"]}
-    config = {"architecture": architecture, "os": "linux", "config": {}, "rootfs": layers}
+    config = {"architecture": architecture, "os": "linux", "rootfs": layers}
+    config["config"] = {"Env": ["LD_LIBRARY_PATH=/image", "PATH=/bin"]}
     manifest = [{"Config": "config.json", "RepoTags": ["small:1"], "Layers": ["layer.tar"]}]
     (folder / "config.json").write_text(json.dumps(config))
     (folder / "manifest.json").write_text(json.dumps(manifest))
@@ -187,8 +192,9 @@ def test_ranks_run_in_an_image_that_is_pulled_once(slurm, apptainer):
         matrix.n = [1, 2]
         resources.nodes = 2
         container = {{ image = "{image}", mounts = ["HERE/data:/data:ro"] }}
-        command = "launch cat /inside /data/mounted"
-        expect.stdout = ["in the image", "from the host"]
+        env.LD_LIBRARY_PATH = "/own $(x)"
+        command = "launch sh -c 'cat /inside /data/mounted; echo $LD_LIBRARY_PATH'"
+        expect.stdout = ["in the image", "from the host", '^/own ..x.$']
     """)
     cloudai = slurm.write(
         "cloudai.toml",
@@ -214,6 +220,8 @@ def test_ranks_run_in_an_image_that_is_pulled_once(slurm, apptainer):
         ("registry.example#hpc/osu:7", "registry.example#hpc/osu:7"),
         ("registry.example/hpc/osu:7", "registry.example#hpc/osu:7"),
         ("docker://hpc/osu:7", "hpc/osu:7"),
+        ("dockerd://registry.example/osu:7", "dockerd://registry.example/osu:7"),
+        ("podman://osu:7", "podman://osu:7"),
     ],
 )
 def test_pyxis_gets_its_own_spelling_and_then_the_cached_file(slurm, image, source):
@@ -229,6 +237,8 @@ def test_pyxis_gets_its_own_spelling_and_then_the_cached_file(slurm, image, sour
     slurm.define(f"""
         [tests.a]
         container = {{ image = "{image}", mounts = "/a:/b" }}
+        env.UCX_TLS = "rc"
+        params.size = 1
         command = "launch x; launch y"
     """)
     slurm("run", "a")
@@ -236,6 +246,7 @@ def test_pyxis_gets_its_own_spelling_and_then_the_cached_file(slurm, image, sour
     assert f"--container-image={source} " in pull
     assert f"--container-image={next(slurm.workdir.glob('images/*.sqsh'))} " in first
     assert ",/a:/b --container-workdir=" in first
+    assert first.endswith(" --container-env=UCX_TLS,size x")
 
 
 def test_with_no_container_runtime_the_case_is_skipped(slurm):

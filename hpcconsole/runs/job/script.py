@@ -1,31 +1,20 @@
 """A job script: the scheduler's directives, this job's cases, and the runner."""
 
-import hashlib
 import os
 import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from shlex import quote
-from typing import NamedTuple
 
 from hpcconsole.backends.base import Backend
-from hpcconsole.backends.detect import LOGIN
 from hpcconsole.backends.model import NAME_PREFIX, Request
 from hpcconsole.catalog.spec import Program, Spec
+from hpcconsole.runs.job.shared import Runner, runner_for
 from hpcconsole.runs.model import Step
 from hpcconsole.runs.plan import Planner, Task
 
 _SETTINGS = "# What the runner needs to know."
-
-
-class Runner(NamedTuple):
-    """The code that jobs share. It goes to the cluster once a run, not once a job."""
-
-    name: str
-    text: str
 
 
 @dataclass(frozen=True)
@@ -45,13 +34,6 @@ def make_folders(remote: str) -> str:
 
 def script_path(remote: str, token: str) -> str:
     return f"{remote}/jobs/{token}.sh"
-
-
-@cache
-def _runner(environment: str, login: bool, pieces: tuple[str, ...]) -> Runner:
-    sources = (Path(__file__).with_name(f"{name}.sh").read_text() for name in pieces)
-    text = "\n".join([environment, LOGIN * login, *sources])
-    return Runner(f"files/runner-{hashlib.sha256(text.encode()).hexdigest()[:12]}.sh", text)
 
 
 def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> Submission:
@@ -78,11 +60,11 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
     setup = run.settings.setup
     packed = not backend.always_packs and any(len(task.steps) > 1 for task in tasks)
     deadline = shape.deadline and shape.deadline + planner.cluster.clock_offset
-    login = bool(setup) or any(p.modules or "module " in p.command for p in programs)
-    has_files = any(step.attempt.definition.files for step in steps)
-    runner = _runner(backend.job_environment, login, _pieces(programs, has_files))
+    login = bool(setup) or any(map(_uses_modules, programs))
+    specs = [planner.specs.of(step.attempt) for _, step in definitions.values()]
+    runner = runner_for(backend.job_environment, specs)
     lines = [
-        "#!/bin/bash",
+        "#!/bin/bash -p",
         *backend.directives(request),
         "hc_define() {\n    case $1 in",
         *(_definition(planner, backend, step, index) for index, step in definitions.values()),
@@ -96,9 +78,9 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
         f"hc_deadline={int(deadline or 0)} hc_patience={max(run.settings.output_wait, 30)}",
         f"hc_setup={quote(setup)} hc_wants_login={'1' * login} "
         f"hc_mpi={'1' * any(program.launches for program in programs)}",
-        f"export HC_OSU_DIR={quote(run.settings.osu_dir)}",
-        f"export HC_RUNTIME={run.settings.container_runtime}",
-        f"export HPCCONSOLE_RUN={run.id} HPCCONSOLE_SCHEDULER={run.settings.scheduler}",
+        f"HC_OSU_DIR={quote(run.settings.osu_dir)}",
+        f"HC_RUNTIME={run.settings.container_runtime}",
+        f"HPCCONSOLE_RUN={run.id} HPCCONSOLE_SCHEDULER={run.settings.scheduler}",
         f'source "$hc_run/{runner.name}" || exit',
         "hc_main\n",
     ]
@@ -108,6 +90,10 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
     # sbatch refuses a script with CRLF in it. Any CR here is inside single quotes.
     text = "\n".join(lines).replace("\r", r"'$'\r''")
     return Submission(token, name, tasks, text, runner, command)
+
+
+def _uses_modules(program: Program) -> bool:
+    return bool(program.modules) or "module " in program.command
 
 
 def _family(tests: set[str]) -> str:
@@ -121,19 +107,6 @@ def own_part(script: str, key: str) -> str:
     own = re.search(rf"(?s)hc_case {re.escape(key)} .*?(?=\n +hc_case |\n +;;)", plan)
     setup = re.search(r"(?s)\nhc_setup=(?!'' ).*?(?= hc_wants_login=)", script)
     return f"{head}{own[0] if own else ''}{setup[0] if setup else ''}\n"
-
-
-def _pieces(programs: list[Program], has_files: bool) -> tuple[str, ...]:
-    """Exported functions cost each case some start-up time, so only those in use go in."""
-    used = {
-        "helpers": True,
-        "osu": any(program.osu for program in programs),
-        "container": any(program.container for program in programs),
-        "wrapper": any(program.wrapper or program.core_dumps for program in programs),
-        "logwatch": has_files or any("log_" in program.command for program in programs),
-        "runner": True,
-    }
-    return tuple(name for name, wanted in used.items() if wanted)
 
 
 def _case_line(planner: Planner, step: Step, index: int) -> str:
@@ -159,6 +132,7 @@ def _definition(planner: Planner, backend: Backend, step: Step, index: int) -> s
     container = program.container
     launcher = backend.launcher(program.parts, planner.run.settings)
     texts = {
+        "hc_test": step.attempt.case.test,
         "hc_limit": str(program.parts[0].time),
         "hc_good": " ".join(map(str, program.expect.exit_code)),
         "hc_files": step.attempt.definition.files,

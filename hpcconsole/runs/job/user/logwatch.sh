@@ -2,9 +2,10 @@
 
 log_mark() { # NAME FILE [COMMAND...]: remembers where the log ends now
     # The log is then read through COMMAND, such as `sudo -n` or `ssh node7`.
-    local hc_via=("${@:3}") hc_at
+    builtin local hc_via hc_at
+    hc_via=("${@:3}")
     hc_at=$(hc_log_call hc_log_end "$2") || hc_error "cannot look at the log $2${3:+ through ${*:3}}"
-    printf '%s\0' "$2" "$hc_at" "${@:3}" >"$HC_HOME/.mark.$1"
+    builtin printf '%s\0' "$2" "$hc_at" "${@:3}" >|"$HC_HOME/.mark.$1"
 }
 
 log_since() { # NAME: prints what was written after the mark, in later days' files too
@@ -16,21 +17,23 @@ log_wait() { # NAME PATTERN [SECONDS]: prints the first line since the mark that
 }
 
 hc_log_ask() { # name function argument...
-    local hc_mark=() hc_word
+    builtin local hc_mark hc_word hc_via
+    hc_mark=()
     [[ -f $HC_HOME/.mark.$1 ]] || hc_error "no log is marked '$1'; call log_mark first"
-    while IFS= read -r -d '' hc_word; do hc_mark+=("$hc_word"); done <"$HC_HOME/.mark.$1"
-    local hc_via=("${hc_mark[@]:2}")
+    while IFS='' builtin read -r -d '' hc_word; do hc_mark+=("$hc_word"); done <"$HC_HOME/.mark.$1"
+    hc_via=("${hc_mark[@]:2}")
     hc_log_call "$2" "${hc_mark[@]:0:2}" "${@:3}"
 }
 
 hc_log_call() { # On stdin, so that no word has to survive a remote login shell.
     {
-        declare -f hc_log_end hc_log_print hc_log_read hc_log_find
-        printf '%q ' "$@"
-    } | ${hc_via[@]+"${hc_via[@]}"} bash -s
+        builtin echo 'PATH=/usr/bin:/bin:$PATH'
+        builtin declare -f hc_log_end hc_log_print hc_log_read hc_log_find
+        builtin printf '%q ' "$@"
+    } | ${hc_via[@]+"${hc_via[@]}"} /bin/bash -p -s
 }
 
-# The rest runs where the log is, by that host's clock.
+# The rest runs in a bash of its own where the log is, by that host's clock.
 
 hc_log_end() { # format: prints the time, and the file's inode, size and last bytes' checksum
     local now file inode=0 size=0
@@ -76,4 +79,4 @@ hc_log_find() { # format mark pattern seconds
         sleep 0.3
     done
 }
-export -f log_mark log_since log_wait hc_log_{ask,call,end,print,read,find}
+builtin export -f log_mark log_since log_wait hc_log_{ask,call,end,print,read,find}

@@ -1,0 +1,47 @@
+# Sets the job's environment aside, as text, for the user's shells. The runner itself goes on with
+# none of it, and it runs under `bash -p`, which takes no functions or options from outside.
+
+# The profiles and the setup ran on the login node too. What they did there is taken back, unless
+# the scheduler has changed it since.
+for hc_after in "${!HC_AFTER_@}"; do
+    hc_name=${hc_after#HC_AFTER_} hc_before=HC_BEFORE_${hc_after#HC_AFTER_}
+    [[ ${!hc_name-} == "${!hc_after}" ]] || continue
+    if [[ ${!hc_before+set} ]]; then
+        export "$hc_name=${!hc_before}"
+    else
+        unset "$hc_name"
+    fi
+done
+
+# A decimal comma or a translated message must not change a verdict, so all jobs get one locale.
+unset LANG LANGUAGE "${!LC_@}"
+export LANG=C.UTF-8
+hc_letter=$'\xc3\xa9'
+((${#hc_letter} == 1)) || LANG=C # an old system, which lacks it
+hc_locale=$LANG
+
+unset FUNCNEST POSIXLY_CORRECT # options, in all but name
+printf -v HPCCONSOLE_JOB_START '%(%s)T' -1
+export -n SHELLOPTS BASHOPTS PWD OLDPWD SHLVL "${!hc_@}" "${!HC_@}"
+export HPCCONSOLE_RUN HPCCONSOLE_SCHEDULER HPCCONSOLE_NODES HPCCONSOLE_JOB_START
+hc_environment=$(export -p)
+hc_umask=$(umask)
+hc_startup_file=${BASH_ENV-} hc_loaded=${LOADEDMODULES-}
+hc_path=$PATH
+for hc_name in $(compgen -e); do
+    [[ $hc_name == HPCCONSOLE_* || $hc_name == HOSTNAME ]] || unset "$hc_name" 2>/dev/null
+done
+PATH=/usr/bin:/bin:$hc_path
+umask 077
+
+hc_keep_state() { # bash text: what every user's shell begins with from now on
+    printf -v hc_state 'builtin eval %q 2>/dev/null' "$1"
+}
+hc_keep_state "$hc_environment"$'\n'"umask $hc_umask"
+
+hc_user_shell() { # writer argument...: becomes a new bash, which first runs what the writer prints
+    BASH_ENV=/dev/fd/9 exec "$BASH" --norc "${@:2}" 9< <(
+        echo 'builtin unset BASH_ENV; command exec 9<&-'
+        "$1"
+    )
+}

@@ -1,0 +1,81 @@
+# Has a shell of the user's read the profiles and run the cluster's setup, once a job. Only text
+# comes back: the variables, functions and limits that it ended with, which each case then gets.
+
+hc_set_up() { # Sets hc_broken if that fails.
+    [[ $hc_wants_login$hc_startup_file ]] || return 0
+    local tries=(none) dropped=''
+    hc_files_at=$hc_run/jobs/$hc_token.$hc_task
+    [[ -z $hc_wants_login ]] || tries=(all site none)
+    for hc_profiles in "${tries[@]}"; do
+        hc_run_setup
+        [[ $hc_progress == profiles && -z $hc_stop ]] || break
+        dropped=' (a login profile ends or blocks the shell, and was left out)'
+        hc_startup_file=''
+    done
+    if [[ $hc_progress == 'done' ]]; then
+        hc_keep_state "$(<"$hc_files_at.state")"
+        read -r hc_loaded <"$hc_files_at.modules"
+    else
+        hc_broken="the cluster's setup $(hc_setup_fault)$dropped"
+    fi
+    rm -f -- "$hc_files_at".{state,modules,setup}
+}
+
+hc_setup_fault() {
+    local said
+    said=$(tail -n 3 "$hc_files_at.setup")
+    case $hc_progress in
+    failed) printf 'failed on its line %s' "$hc_failed_line" ;;
+    saving) printf 'could not be saved in %s' "$hc_run" ;;
+    late) printf 'did not end in time' ;;
+    *) printf 'ended its shell before its last line' ;;
+    esac
+    printf %s "${said:+: $said}"
+}
+
+hc_run_setup() { # Sets hc_progress to how far it came.
+    local word number allowed=6000 alive
+    hc_progress=profiles
+    # Scripts pick low numbers for their own files.
+    hc_user_shell hc_print_setup -c 'builtin eval "$hc_setup"' setup \
+        </dev/null &>"$hc_files_at.setup" 173>&"$hc_wake" &
+    hc_setup_pid=$!
+    hc_clock
+    local since=$hc_tick
+    while [[ -z $hc_stop ]]; do
+        kill -0 "$hc_setup_pid" 2>/dev/null && alive=1 || alive=''
+        if read -r -t 0.25 -u "$hc_wake" word number _; then
+            hc_progress=$word hc_failed_line=$number
+            allowed=$((hc_limit > 600 ? hc_limit * 100 : 60000))
+        elif [[ -z $alive ]]; then
+            break
+        fi
+        [[ $hc_progress != 'done' ]] || return 0
+        [[ $hc_progress != failed ]] || break
+        hc_clock
+        if ((hc_tick > since + allowed)); then
+            [[ $hc_progress == profiles ]] || hc_progress=late
+            break
+        fi
+    done
+    hc_end_setup
+}
+
+hc_print_setup() {
+    printf '%s\n' "$hc_state"
+    declare -p hc_setup hc_profiles hc_startup_file hc_locale hc_files_at
+    printf '%s\n' "$hc_setup_shell"
+}
+
+hc_end_setup() { # A setup with a trap on EXIT has stayed until now, and gets 30 s for it.
+    local try
+    [[ $hc_setup_pid ]] || return 0
+    if [[ $hc_progress == 'done' ]] && kill -TERM "$hc_setup_pid" 2>/dev/null; then
+        for ((try = 0; try < 600; try++)); do
+            kill -0 "$hc_setup_pid" 2>/dev/null || break
+            sleep 0.05
+        done
+    fi
+    hc_end_group "$hc_setup_pid"
+    hc_setup_pid=''
+}

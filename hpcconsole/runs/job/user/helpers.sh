@@ -1,0 +1,25 @@
+# What a test's command can call. All in this folder runs in the user's shell, among their variables,
+# functions and options. So its variables begin with hc_, and it calls `builtin` and `command -p`.
+
+hc_say() { # It stands even when it was said in a subshell. Only a skip can be overruled.
+    builtin local IFS=' ' hc_why hc_before=skip hc_rest
+    hc_why=${*:2}
+    hc_why=${hc_why//[$'\t\n\r']/ }
+    [[ ! -s $HC_BASE.said ]] || builtin read -r hc_before hc_rest <"$HC_BASE.said"
+    [[ $hc_before != skip ]] || builtin printf '%s %s\n' "$1" "${hc_why:0:1000}" >|"$HC_BASE.said"
+}
+fail() { hc_say fail "$@"; builtin exit 1; }
+skip() { hc_say skip "$@"; builtin exit 0; }
+hc_error() { hc_say error "$@"; builtin exit 1; }
+
+launch() {
+    builtin local -a hc_words
+    builtin eval "hc_words=($HC_LAUNCHER)"
+    if [[ ${hc_words[0]-} ]] && ! builtin type -- "${hc_words[0]}" &>/dev/null; then
+        hc_error "the launcher ${hc_words[0]} was not found; load MPI in setup, or set launcher"
+    fi
+    [[ -z $HC_IMAGE ]] || hc_add_container
+    [[ -z $HC_WRAPPER$HC_CORES ]] || hc_add_wrapper
+    ${hc_words[@]+"${hc_words[@]}"} "$@"
+}
+builtin export -f hc_say fail skip hc_error launch
