@@ -14,6 +14,17 @@ _AFTERMATH = re.compile(
     r"srun: error: .*task.*: (Exited|Terminated|Killed)|.*STEP \S+ ON .*CANCELLED"
 )
 _ADVICE = {
+    r"suspended its job|was preempted|interrupted and requeued": (
+        "That says nothing about the test or its nodes. Rerun it, best in a --reservation, or in a "
+        "--partition or --qos that is not preempted."
+    ),
+    r"scheduler did not answer while": "That says nothing about the test or its nodes. Rerun it.",
+    r"was not let onto its node": (
+        "The site's prolog or health check turns jobs away there. Its log on that node says why."
+    ),
+    r"No space left|quota exceeded": (
+        "Free some space with `hpcconsole prune`, or pick another --workdir."
+    ),
     r"started alone|direct launched|PMI\w* ?(init|error|support)|OPAL ERROR|MPI_Init": (
         "The launcher and the MPI library do not speak the same PMI. Set `launcher` in "
         "config.toml, or --launcher, to 'srun --mpi=pmix' (Open MPI), 'srun --mpi=pmi2' "
@@ -47,11 +58,12 @@ _ADVICE = {
     ),
     r"nodes, which the local backend": "To try it on this one machine, set the parameter nodes=1.",
     r"invalid qos": "Pass another --qos. `sacctmgr show qos` lists them.",
+    r"not permitted|may not use|Invalid(Account|QOS)": (
+        "Pass another --account, --qos or --partition."
+    ),
+    r"can never run.*(limit of|allows)": "Ask for less, or pick another --qos or --partition.",
     r"node configuration is not available|can never run": (
         "No node has what the test asks for. Lower its resources, or pick another --partition."
-    ),
-    r"No space left|quota exceeded": (
-        "Free some space with `hpcconsole prune`, or pick another --workdir."
     ),
 }
 

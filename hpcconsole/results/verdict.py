@@ -22,6 +22,10 @@ class Exit(NamedTuple):
     stderr: int = 0
     cleanup: str = ""
     artifacts: tuple[str, ...] = ()
+    suspended: bool = False
+    """Its job was stopped for a while, which did not count towards its time limit."""
+    disk_full: bool = False
+    """It went wrong, and just afterwards the work directory took no data."""
 
 
 class Verdict(NamedTuple):
@@ -34,6 +38,10 @@ BLOCKED = "blocked"
 """What it needs did not pass, so a rerun of that takes it along."""
 UNTESTED = "untested"
 NODE_FAILURE = "node failure"
+SITE = "site"
+"""The scheduler or a shared disk got in its way, which says nothing about its nodes."""
+REFUSED = "refused"
+"""A prolog or a health check kept its job off a node."""
 FILES_GONE = "files gone"
 """A rerun cannot resume it."""
 

@@ -113,25 +113,35 @@ def draft(cases: Sequence[Case], cluster: Cluster, settings: Settings, options: 
             each = "confined"
         if each and not on_nodes and (case.nodes or spec.where == "job"):
             raise BadInput(f"{case.id} cannot be tied to nodes: it is no job, or has components.")
-        partition = spec.resources.partition or settings.partition
-        groups[each if on_nodes else "", partition].append(case)
+        name = spec.resources.partition or settings.partition
+        groups[each if on_nodes else "", name].append(case)
     placed: list[Case] = []
     hosts: dict[str, tuple[str, ...]] = {}
     swept: dict[str, Node] = {}
+    options = replace(options, wake=bool(options.nodes) or any(case.nodes for case in cases))
     for (each, name), group in groups.items():
+        if not each:
+            placed += group
+            continue
+        partition = cluster.partition(name, settings.reservation)
         if each == "named":
             named = ",".join({node for case in group for node in case.nodes})
-            choice = replace(options, nodes=named, sample=0)
+            nodes = sweep.chosen_nodes(partition, replace(options, nodes=named, sample=0))
+            swept |= {node.name: node for node in nodes}
+            placed += group
+            continue
+        if not options.nodes:
+            partition = sweep.within_constraints(partition, cluster.backend, settings)
+        nodes = sweep.chosen_nodes(partition, options)
+        fleets = sweep.fleets(group, nodes, cluster.backend, settings, wake=options.wake)
+        if each == "confined":
+            for alike, fleet in fleets:
+                hosts |= dict(zip((c.id for c in alike), sweep.confined(alike, fleet), strict=True))
+            placed += group
         else:
-            choice = options
-        if each:
-            nodes = sweep.chosen_nodes(cluster.partition(name, settings.reservation), choice)
-            if each == "confined":
-                hosts |= dict(zip((c.id for c in group), sweep.confined(group, nodes), strict=True))
-            else:
-                swept |= {node.name: node for node in nodes}
-                group = group if each == "named" else sweep.spread(group, each, nodes, options)
-        placed += group
+            swept |= {node.name: node for node in nodes}
+            for alike, fleet in fleets:
+                placed += sweep.spread(alike, each, fleet, options)
     check_size(len(placed))
     if swept:
         placed = list({case.id: case for case in placed}.values())

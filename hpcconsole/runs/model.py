@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from hpcconsole.base import hostlist
 from hpcconsole.config import Settings
 from hpcconsole.results.status import Series, Status
-from hpcconsole.results.verdict import Exit, Verdict
+from hpcconsole.results.verdict import SITE, Exit, Verdict
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Options:
     retest: bool = True
     allow_admin: bool = False
     allow_untested: bool = False
+    wake: bool = False
+    """Its nodes were asked for by name, so those that are powered down may be powered up."""
 
 
 @dataclass(frozen=True)
@@ -240,7 +242,7 @@ class CaseRun:
             attempt
             for attempt in self.attempts[: before - 1]
             if attempt.shown.status is Status.FAILED
-            or (attempt.shown.status is Status.ERROR and attempt.started)
+            or (attempt.shown.status is Status.ERROR and attempt.started and attempt.cause != SITE)
         ]
 
     @property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -52,7 +52,10 @@ class Planner:
     cluster: Cluster
     specs: Specs = field(default_factory=Specs)
     _obstacles: dict[int, Verdict | None] = field(default_factory=dict)
-
+    _refusals: Counter[Step] = field(default_factory=Counter)
+    """How often a shared job with the step in it was turned down."""
+    _as_asked: set[Step] = field(default_factory=set)
+    """Steps whose shared job asks for no more than each of them does."""
     _too_large: dict[tuple[int, tuple[str, ...], str], str] = field(default_factory=dict)
 
     def program(self, step: Step) -> Program:
@@ -66,6 +69,17 @@ class Planner:
     def forget(self) -> None:
         self._obstacles.clear()
         self._too_large.clear()
+
+    def narrow(self, steps: Sequence[Step]) -> bool:
+        """After a refusal: whether these steps can be planned again, into jobs that ask for less.
+
+        A pack's width and length are our own doing, and may be over any of a site's limits.
+        """
+        job = steps[0].job
+        if not (job and job.packed) or self._as_asked.issuperset(steps):
+            return False
+        self._refusals.update(steps)
+        return True
 
     def obstacle(self, attempt: Attempt) -> Verdict | None:
         """The verdict of an attempt that cannot run here."""
@@ -97,10 +111,13 @@ class Planner:
         for name in attempt.hosts:
             node = self.partition(spec.resources).by_name.get(name)
             why = node.unusable if node else "no longer in the partition"
+            if node and node.asleep and not self.run.options.wake:
+                why = why or "powered down; name it in --nodes to power it up"
             if not node or why:
                 return verdict.untested(f"{name} is {why}", self.run.options.allow_untested)
             wants = spec.programs[0].resources
-            if lack := requirements.lacking(spec.requires, node, wants.gpus):
+            lack = requirements.lacking(spec.requires, node, wants.gpus)
+            if lack := lack or self.cluster.backend.lacks(node, wants, self.run.settings):
                 return Verdict(Status.SKIPPED, f"it needs {lack}, which {name} lacks")
         return None
 
@@ -136,11 +153,17 @@ class Planner:
                 shape = Shape(program.parts, 1, hosts, spec.where, attempt.deadline)
                 tasks.append(Task([step], shape, spec))
                 continue
-            kind = _sweep_kind(program.resources) if attempt.case.nodes else _pack_kind(program)
+            kind = self._kind(step, program)
             packs[kind, hosts, spec.where, attempt.deadline, attempt.case.retest].append(step)
         for group in packs.values():
             tasks += self._packed(group)
         return sorted(tasks, key=lambda task: task.steps[0].attempt.case.index)
+
+    def _kind(self, step: Step, program: Program) -> tuple[object, ...]:
+        """Steps of one kind can share a job."""
+        if refusals := self._refusals[step]:
+            return (refusals, program.resources.time, *_pack_kind(program))
+        return _sweep_kind(program.resources) if step.attempt.case.nodes else _pack_kind(program)
 
     def _shares(self, attempt: Attempt, spec: Spec) -> bool:
         if spec.stages or spec.components or spec.admin or spec.max_parallel or spec.pack is False:
@@ -159,16 +182,21 @@ class Planner:
         else:
             partition = self.partition(room) if len(steps) > 1 else Partition("", ())
         lanes = 1 if attempt.case.nodes else min(len(steps), _lanes(programs[0], partition))
+        halvings = self._refusals[steps[0]]
+        lanes = max(1, lanes >> halvings)
         size = _LARGEST_PACK if backend.always_packs or attempt.hosts else lanes * _WAVES
         packs = -(-len(steps) // min(size, _LARGEST_PACK))
         size = -(-len(steps) // packs)
         longest = max(want.time for want in wants)
         total = sum(want.time for want in wants) if lanes == 1 else -(-size // lanes) * longest
         most = max(_PACK_TIME, 2 * longest)
-        room = room.but(time=max(longest, min(total, most, partition.max_time or most)))
+        length = min(total, most, partition.max_time or most) >> halvings
+        room = room.but(time=max(longest, length))
         if lanes > 1:
             memory = room.memory and room.memory * lanes
             room = room.but(nodes=1, tasks=None, tasks_per_node=lanes, memory=memory)
+        if all(vars(want) == vars(room) for want in wants):
+            self._as_asked.update(steps)
         shape = Shape((room,), lanes, attempt.hosts, spec.where, attempt.deadline)
         for start in range(0, len(steps), size):
             yield Task(steps[start : start + size], shape, spec)
@@ -208,22 +236,18 @@ def _pack_kind(program: Program) -> tuple[object, ...]:
 
 
 def _sweep_kind(wants: Resources) -> tuple[object, ...]:
-    # Across nodes, mpirun places ranks by the allocation's layout, so that has to be the case's.
-    layout = (wants.ranks_per_node, wants.cpus_per_task) if wants.node_count > 1 else ()
-    return (layout, wants.partition, wants.extra_args, wants.gres, wants.gpus, wants.memory == 0)
+    """Launchers and OpenMP take their layout from the job, so that has to be the case's own."""
+    layout = (wants.node_count, wants.ranks_per_node, wants.cpus_per_task)
+    # Amounts a node can be combined. A site's default, or an amount for each CPU, cannot.
+    memory = "a node" if wants.memory else (wants.memory, wants.memory_per_cpu)
+    by_cpu = bool(wants.memory_per_cpu) and wants.exclusive
+    return (layout, memory, by_cpu, wants.partition, wants.extra_args, wants.gres, wants.gpus)
 
 
 def _union(wants: list[Resources]) -> Resources:
     """Room for any one of a node's cases at a time."""
-    widest = max(wants, key=lambda want: want.ranks_per_node)
-    cpus = -(-max(want.cpus_per_node for want in wants) // widest.ranks_per_node)
-    memory = max(want.memory_per_node for want in wants)
-    return widest.but(
-        cpus_per_task=cpus if cpus > 1 else widest.cpus_per_task,
-        memory=memory or widest.memory,
-        memory_per_cpu=None,
-        exclusive=any(want.exclusive for want in wants),
-    )
+    roomiest = max(wants, key=lambda want: want.memory or 0)
+    return roomiest.but(exclusive=any(want.exclusive for want in wants))
 
 
 def _lanes(program: Program, partition: Partition) -> int:

@@ -3,13 +3,18 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import cycle, islice
 
+from hpcconsole.backends.base import Backend
 from hpcconsole.backends.model import Node, Partition
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
+from hpcconsole.catalog.resources import Resources
 from hpcconsole.catalog.select import check_size
 from hpcconsole.catalog.tests import Case
+from hpcconsole.config import Settings
+from hpcconsole.runs import requirements
 from hpcconsole.runs.model import Options
 
 _QUEUE_ALLOWANCE = 3600
@@ -33,8 +38,51 @@ def chosen_nodes(partition: Partition, options: Options) -> list[Node]:
     if options.sample:
         random.Random(options.seed).shuffle(names)
         # Too few usable nodes are made up with others, which then show as untested.
-        names = sorted(names, key=lambda name: bool(nodes[name].unusable))[: options.sample]
+        names.sort(key=lambda name: (bool(nodes[name].unusable), nodes[name].asleep))
+        del names[options.sample :]
     return [nodes[name] for name in sorted(names, key=hostlist.natural)]
+
+
+def within_constraints(partition: Partition, backend: Backend, settings: Settings) -> Partition:
+    """Without the nodes that the cluster's own extra_args rule out for every job."""
+    plain = Resources.model_construct()
+    lacks = [backend.lacks(node, plain, settings) for node in partition.nodes]
+    if lacks and all(lacks):
+        raise BadInput(f"No node of {partition.name} has {lacks[0]}. Check extra_args.")
+    nodes = (node for node, lack in zip(partition.nodes, lacks, strict=True) if not lack)
+    return replace(partition, nodes=tuple(nodes))
+
+
+def fleets(
+    cases: Sequence[Case],
+    nodes: Sequence[Node],
+    backend: Backend,
+    settings: Settings,
+    *,
+    wake: bool,
+) -> list[tuple[list[Case], list[Node]]]:
+    """The cases in groups, each with the nodes marked unusable where its cases cannot run.
+
+    That keeps such a node from spoiling the pairs of others. The driver gives its own verdict.
+    """
+    unfit_for: dict[int, frozenset[str]] = {}
+    groups: dict[frozenset[str], list[Case]] = defaultdict(list)
+    for case in cases:
+        spec = case.spec
+        if id(spec) not in unfit_for:
+            wants = spec.programs[0].resources
+            unfit_for[id(spec)] = frozenset(
+                node.name
+                for node in nodes
+                if (node.asleep and not wake)
+                or requirements.lacking(spec.requires, node, wants.gpus)
+                or backend.lacks(node, wants, settings)
+            )
+        groups[unfit_for[id(spec)]].append(case)
+    return [
+        (alike, [replace(n, unusable="unfit") if n.name in unfit else n for n in nodes])
+        for unfit, alike in groups.items()
+    ]
 
 
 def spread(cases: Sequence[Case], each: str, nodes: Sequence[Node], options: Options) -> list[Case]:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from hpcconsole.base.text import decode
-from hpcconsole.results import verdict
+from hpcconsole.results import site_trouble, verdict
 from hpcconsole.results.advice import telling_lines
 from hpcconsole.results.reading import STREAMS, Reading
 from hpcconsole.results.status import Status
 from hpcconsole.results.verdict import Verdict
 from hpcconsole.runs.drive import endings
+from hpcconsole.runs.drive.cleanups import Cleanups
 from hpcconsole.runs.drive.context import Context
 from hpcconsole.runs.drive.watch import Watch
 from hpcconsole.runs.logs import HEAD, TAIL, Excerpt
@@ -58,6 +59,7 @@ class Collector:
     def __init__(self, context: Context, watch: Watch) -> None:
         self._context = context
         self._watch = watch
+        self._cleanups = Cleanups(context)
         self._ended: dict[Attempt, None] = {}
         self._open: dict[Attempt, _Collection] = {}
         self.backlogged = False
@@ -96,7 +98,7 @@ class Collector:
         step, context = attempt.current, self._context
         exit = step.exit
         if not exit:
-            return True
+            return self._cleanups.is_through(attempt)
         context.endings.pop(attempt, None)  # its own record outranks a guess
         self._ended[attempt] = None
         odd = exit.code > 128 or len(step.nodes) > 1
@@ -161,6 +163,19 @@ class Collector:
         own = {s.name: s.kept.data for s in collection.streams if s.step is step}
         ending, nodes = context.endings.get(attempt, (None, ""))
         found = self._misplaced(attempt) or ending or self._judge(attempt, collection)
+        metrics = collection.reading.series()
+        if step.exit and not ending:
+            found = site_trouble.excuse(
+                found,
+                step.exit._replace(
+                    suspended=any(s.exit and s.exit.suspended for s in attempt.steps)
+                ),
+                own.get("stdout", b""),
+                own.get("stderr", b""),
+                workdir=context.run.settings.workdir,
+                measured=bool(metrics),
+            )
+            metrics = [] if found.cause == verdict.SITE else metrics
         evidence = []
         if found.status in (Status.FAILED, Status.ERROR):
             evidence = telling_lines(own.get("stdout", b""), own.get("stderr", b""))
@@ -180,12 +195,13 @@ class Collector:
             )
             reason = "; ".join(filter(None, [found.reason, f"cleanup failed: {step.exit.cleanup}"]))
             found = found._replace(status=status, reason=reason)
+        if remark := self._cleanups.remarks.pop(attempt, ""):
+            found = found._replace(reason=f"{found.reason}; {remark}")
         logs = [
             (s.step.index, s.name, s.offset, len(s.kept.head), context.journal.keep(s.kept.data))
             for s in collection.streams
             if s.kept.head and s.name not in s.step.logs
         ]
-        metrics = collection.reading.series()
         context.conclude(attempt, found, metrics=metrics, logs=logs, evidence=evidence, nodes=nodes)
 
     def _misplaced(self, attempt: Attempt) -> Verdict | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from hpcconsole.base.errors import BadInput
 from hpcconsole.results.status import Status
 from hpcconsole.results.verdict import Verdict
+from hpcconsole.runs.drive.busy import BusyNodes
 from hpcconsole.runs.drive.context import Context
 from hpcconsole.runs.drive.gates import Gates
 from hpcconsole.runs.drive.submit import Submitter
@@ -21,6 +22,7 @@ class Dispatcher:
         self._context = context
         self._submitter = submitter
         self._gates = Gates(context.run)
+        self._busy = BusyNodes(context)
         self._taken: set[Step] = set()
         self._fresh: dict[Step, None] = {}
         self._queue: list[Task] = []
@@ -36,6 +38,7 @@ class Dispatcher:
         context = self._context
         for attempt in attempts:
             self._stirred = True
+            self._busy.consider(attempt)
             step = _next_to_submit(attempt) if attempt in context.run.live else None
             if step is None or step in self._taken:
                 continue
@@ -75,6 +78,8 @@ class Dispatcher:
             self._taken -= {step for task in sent for step in task.steps}
             self._queue[:0] = refused = self._submitter.send(jobs)
             self._taken |= {step for task in refused for step in task.steps}
+            if refused:
+                self._busy.make_room(refused)
         return bool(chosen)
 
     def _plan(self) -> None:
@@ -111,11 +116,7 @@ class Dispatcher:
 
     def _urgency(self, task: Task) -> tuple[bool, bool, bool]:
         """The rest of a chain first; jobs for idle nodes before the others; admin tests last."""
-        busy = False
-        if task.shape.hosts:
-            nodes = self._context.planner.partition(task.shape.parts[0], max_age=3600).by_name
-            busy = not all(name in nodes and nodes[name].idle for name in task.shape.hosts)
-        return not task.steps[0].index, task.spec.admin, busy
+        return not task.steps[0].index, task.spec.admin, self._busy.must_wait(task)
 
     def _choose(self) -> list[Task]:
         run, specs = self._context.run, self._context.planner.specs
@@ -124,22 +125,37 @@ class Dispatcher:
         if any("admin" in s.attempt.definition.table and specs.of(s.attempt).admin for s in out):
             return []
         room = min(run.settings.max_jobs - len(out), self._submitter.window)
-        if room < min(run.settings.max_jobs // 10, len(self._queue), self._submitter.window):
+        in_arrays = not self._queue[0].shape.hosts
+        worth_it = min(run.settings.max_jobs // 10, len(self._queue), self._submitter.window)
+        if in_arrays and room < worth_it:
             room = 0  # wait for room for an array worth its submit
+        if len(out) >= run.settings.max_jobs:
+            self._busy.crowded = True
+        if self._busy.crowded:
+            self._queue.sort(key=self._urgency)
         # A job that waits for a busy node must not keep its other node from being tested.
         held = {name for s in out for name in s.attempt.hosts if not _is_stuck(s)}
         tests = Counter(step.attempt.case.test for step in out)
         chosen: list[Task] = []
         kept = []
+        idle_nodes_wait = False
         for position, task in enumerate(self._queue):
             later_stage = task.steps[0] is not task.steps[0].attempt.current
             if len(chosen) >= room and not task.steps[0].index:
                 kept += self._queue[position:]
+                if len(out) >= run.settings.max_jobs:
+                    unheld = [t for t in self._queue[position:] if held.isdisjoint(t.shape.hosts)]
+                    self._busy.make_room(unheld)
                 break
             task.steps = list(filter(self._is_waiting, task.steps))
             if not task.steps:
                 continue
             kept.append(task)
+            if self._busy.crowded and task.shape.hosts and not later_stage:
+                if not self._busy.must_wait(task):
+                    idle_nodes_wait = True
+                elif idle_nodes_wait:
+                    continue
             test, cap = task.steps[0].attempt.case.test, task.spec.max_parallel
             if not later_stage and (
                 not held.isdisjoint(task.shape.hosts)
@@ -160,7 +176,7 @@ def _is_stuck(step: Step) -> bool:
     pair = len(step.attempt.hosts) > 1
     if not (pair and job) or step.task in job.began:
         return False
-    return bool(step.attempt.reason) or time.time() - job.at > 20
+    return time.time() - job.at > (5 if step.attempt.reason else 20)
 
 
 def _next_to_submit(attempt: Attempt) -> Step | None:

@@ -16,6 +16,8 @@ def job_ended(context: Context, job: Job, task: int, seen: Seen | None) -> None:
     steps = [step for step in job.live[task] if step is step.attempt.current]
     # A job that never got going at all would most likely do the same again.
     worth_another = state in _NOT_ITS_FAULT or (task in job.began and state != JobState.CANCELLED)
+    if job.after and state in (None, JobState.NOT_LAUNCHED):
+        worth_another = True  # the scheduler may have forgotten the job that it waited for
     again = []
     for step in steps:
         if worth_another and not (step.started or step.returns or step.attempt.cancelling):
@@ -39,22 +41,30 @@ def by_scheduler(context: Context, step: Step, seen: Seen | None) -> Verdict | N
             return Verdict(Status.CANCELLED, f"{job} was cancelled outside hpcconsole")
         case JobState.TIMEOUT:
             ended = step.exit.at if step.exit else seen.ended or context.cluster.now()
-            alone = step.job and not step.job.packed
-            if step.started and (alone or ended - step.started >= limit):
+            # Alone in its job, a case shares the time only with the cluster's setup.
+            its_share = limit if step.job and step.job.packed else limit / 2
+            if step.started and ended - step.started >= its_share:
                 return verdict.timed_out(limit)
-            return Verdict(Status.ERROR, f"{job} ran out of time before this case had had its own")
+            return _by_the_site(f"{job} ran out of time before this case had had its own")
         case JobState.OUT_OF_MEMORY if step.started:
             return OUT_OF_MEMORY
         case JobState.NODE_FAIL:
             reason = f"a node failed under {job} ({seen.nodes or ','.join(step.nodes)})"
             return Verdict(Status.ERROR, reason, verdict.NODE_FAILURE)
         case JobState.PREEMPTED:
-            return Verdict(Status.ERROR, f"{job} was preempted")
+            return _by_the_site(f"{job} was preempted")
         case JobState.REFUSED:
-            return Verdict(Status.ERROR, f"{job} was not let onto its node: {seen.reason}")
+            reason = f"{job} was not let onto its node: {seen.reason}"
+            return Verdict(Status.ERROR, reason, verdict.REFUSED)
+        case JobState.NOT_LAUNCHED if seen.reason:
+            return _by_the_site(f"{job} never started: {seen.reason}")
         case JobState.PENDING:
-            return Verdict(Status.ERROR, f"{job} was interrupted and requeued")
+            return _by_the_site(f"{job} was interrupted and requeued")
     return None
+
+
+def _by_the_site(reason: str) -> Verdict:
+    return Verdict(Status.ERROR, reason, verdict.SITE)
 
 
 def _unexplained(context: Context, step: Step, seen: Seen | None) -> Verdict:

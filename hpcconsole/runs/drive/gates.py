@@ -58,7 +58,16 @@ class Gates:
             if gate.open_cases:
                 continue
             del self._gates[key]
-            culprit = next((case for case in gate.needed if case.status != Status.PASSED), None)
-            why = culprit and f"it needs {culprit.id}, which did not pass ({culprit.status})"
+            blocked = _blocked(key[0], gate.needed)
             for attempt in gate.attempts:
-                yield attempt, Verdict(Status.SKIPPED, why, BLOCKED) if why else None
+                yield attempt, blocked
+
+
+def _blocked(tests: tuple[str, ...], needed: list[CaseRun]) -> Verdict | None:
+    if absent := set(tests) - {case.test for case in needed}:  # a rerun after the file was edited
+        return Verdict(Status.ERROR, f"it needs {min(absent)}, which is not in this run")
+    for case in needed:
+        if case.status != Status.PASSED:
+            reason = f"it needs {case.id}, which did not pass ({case.status})"
+            return Verdict(Status.SKIPPED, reason, BLOCKED)
+    return None

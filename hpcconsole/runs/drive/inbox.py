@@ -124,6 +124,9 @@ class Inbox:
                 if record.get(key)
             }
             fields |= {key: int(record[key]) for key in ("code", "stdout", "stderr")}
+            for flag in ("suspended", "disk_full"):
+                if int(record.get(flag) or 0):
+                    fields[flag] = True
             if record.get("artifacts"):
                 fields["artifacts"] = record["artifacts"].split("/")[:-1]
             ok = bool(record["ok"])

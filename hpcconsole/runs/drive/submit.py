@@ -149,7 +149,10 @@ class Submitter:
         if answer.answer is Answer.ACCEPTED:
             context.emit("accepted", token=job.token, id=answer.job_id, warning=answer.message)
         elif answer.answer is Answer.REJECTED:
-            self._reject(job, f"rejected: {answer.message}")
+            if context.planner.narrow(steps):
+                context.emit("returned", keys=[step.key for step in steps])
+            else:
+                self._reject(job, f"rejected: {answer.message}")
         elif answer.answer is Answer.BUSY:
             context.emit("returned", keys=[step.key for step in steps])
             context.note(steps, f"held back: {answer.message}")

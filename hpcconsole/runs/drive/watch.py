@@ -151,7 +151,9 @@ class Watch:
                 self._gone.setdefault(slot, _Gone(time.monotonic() + _SHORT_GRACE, seen))
             else:
                 self._gone.pop(slot, None)
-                notes[seen.reason] += (step for step in steps if not step.started)
+                # A poll from before a case began must not put its old reason back.
+                current = seen.state is not JobState.PENDING
+                notes[seen.reason] += (step for step in steps if current or not step.started)
                 if seen.state is JobState.PENDING:
                     self._judge_pending(slot, seen)
         for reason, waiting in notes.items():
@@ -166,11 +168,18 @@ class Watch:
         if steps[0] is not steps[0].attempt.current:
             return  # the stage before it decides
         try:
-            why = planner.too_large(steps[0], seen.partition) or seen.reason * seen.hopeless
+            too_large = planner.too_large(steps[0], seen.partition)
+            why = too_large or (seen.reason if seen.hopeless else "")
             obstacle = planner.host_obstacle(steps[0].attempt)
         except Problem:
             return
         if why and slot in self._hopeless:  # twice, in case the scheduler was just being changed
+            if not too_large and planner.narrow(steps):
+                # The next poll finds the job with nothing left to do, and cancels it.
+                self.context.emit("returned", keys=[step.key for step in steps])
+                self._asked[slot[0]] = None
+                self.hurry()
+                return
             obstacle = Verdict(Status.ERROR, f"it can never run: {why}")
         if why:
             self._hopeless.add(slot)
@@ -218,11 +227,19 @@ class Watch:
         targets = defaultdict(list)
         for job in self.context.run.jobs.values():
             for seen in self._seen.get(job.name, ()):
-                tasks = _tasks(seen, job) if seen.state is JobState.PENDING else ()
-                if idle := tuple(task for task in tasks if task not in job.live):
-                    targets[job.where].append(Target(job.name, seen.job_id, idle * (job.size > 1)))
+                if idle := _in_the_way(seen, job):
+                    tasks = idle if job.size > 1 else ()
+                    targets[job.where].append(Target(job.name, seen.job_id, tasks))
         for where, batch in targets.items():
             self.context.cluster.backend_for(where).cancel(batch)
+
+
+def _in_the_way(seen: Seen, job: Job) -> tuple[int, ...]:
+    if seen.state is JobState.PENDING:
+        return tuple(task for task in _tasks(seen, job) if task not in job.live)
+    if seen.state is JobState.REFUSED:  # a scheduler may hold such a job for ever
+        return tuple(task for task in _tasks(seen, job) if task in job.live)
+    return ()
 
 
 def _tasks(seen: Seen, job: Job) -> Iterator[int]:
