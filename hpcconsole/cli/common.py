@@ -49,10 +49,10 @@ def connections(*, may_ask: bool = True) -> closing[Clusters]:
 
 
 @contextmanager
-def connected(args: Namespace) -> Iterator[Cluster]:
+def connected(args: Namespace, *, writes: bool = True) -> Iterator[Cluster]:
     settings = settings_of(args)
     with connections() as clusters:
-        yield clusters.get(settings, ask=True)
+        yield clusters.get(settings, ask=True, writes=writes)
 
 
 def scope_of(args: Namespace) -> Scope:

@@ -58,7 +58,7 @@ def queue(args: Namespace) -> int:
 
     if args.cancel and not args.job:
         raise BadInput("--cancel needs a job's id. `hpcconsole cancel` cancels a run.")
-    with common.connected(args) as cluster:
+    with common.connected(args, writes=False) as cluster:
         backend = cluster.backend
         everyone = (args.all or args.job) and not args.cancel
         listing = backend.everyone() if everyone else cluster.poll(0).listing
@@ -83,7 +83,7 @@ def queue(args: Namespace) -> int:
 
 def nodes(args: Namespace) -> int:
     settings = common.settings_of(args)
-    with common.connected(args) as cluster:
+    with common.connected(args, writes=False) as cluster:
         partition = cluster.partition(settings.partition, settings.reservation)
     if args.json:
         say_json_list(map(asdict, partition.nodes))

@@ -47,7 +47,7 @@ def logs(args: Namespace) -> int:
 
 
 def _of_job(args: Namespace) -> int:
-    with common.connected(args) as cluster:
+    with common.connected(args, writes=False) as cluster:
         job = queue.find(cluster.poll(0).listing, args.job)[0]
         if job.name.startswith(NAME_PREFIX):
             raise BadInput(

@@ -63,7 +63,7 @@ def _measured(run: Run, cases: list[CaseRun]) -> list[Measured]:
         from hpcconsole.runs.live import LiveMetrics
 
         with common.connections() as clusters:
-            shell = clusters.get(run.settings, ask=True).shell
+            shell = clusters.get(run.settings, ask=True, writes=False).shell
             measured |= {case.id: LiveMetrics(run, case.last).update(shell) for case in running}
     return list(measured.items())
 

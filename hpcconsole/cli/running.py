@@ -113,10 +113,10 @@ def _detach(follower: Follower, cluster: Cluster) -> int:
     return 0
 
 
-def _picked_up(stored: Stored, clusters: Clusters) -> Follower:
+def _picked_up(stored: Stored, clusters: Clusters, *, writes: bool = True) -> Follower:
     follower = Follower(stored, clusters)
     if follower.wants_a_driver:
-        clusters.get(follower.run.settings, ask=True)
+        clusters.get(follower.run.settings, ask=True, writes=writes)
     return follower
 
 
@@ -168,7 +168,7 @@ def cancel(args: Namespace) -> int:
             told = summary.headline(_cancelled(stored, clusters, live, whole_run))
         except OSError as error:
             # Nothing is printed first: the output may be going to the same full disk.
-            cluster = clusters.get(run.settings, ask=True)
+            cluster = clusters.get(run.settings, ask=True, writes=False)
             told = cancelling.end_jobs(stored.folder, cluster, live, whole_run=whole_run)
             warn(f"The cancel cannot be stored: {describe(error)}.")
     say(told)
@@ -180,7 +180,7 @@ def _cancelled(stored: Stored, clusters: Clusters, cases: list[CaseRun], whole_r
     folder, settings = stored.folder, stored.run.settings
     # In reverse, so that the last to end is the first to be looked at.
     wanted = [(case.index, case.last.number) for case in reversed(cases)]
-    with _picked_up(stored, clusters) as follower:
+    with _picked_up(stored, clusters, writes=False) as follower:
         requests.cancel(folder, cases, whole_run=whole_run)
         began = time.monotonic()
         while not follower.done and (
@@ -191,7 +191,7 @@ def _cancelled(stored: Stored, clusters: Clusters, cases: list[CaseRun], whole_r
             time.sleep(follower.step())
             waited = time.monotonic() - began
             if waited > cancelling.PATIENCE and not follower.driving and requests.pending(folder):
-                cluster = clusters.get(settings, ask=True)
+                cluster = clusters.get(settings, ask=True, writes=False)
                 told = cancelling.end_jobs(folder, cluster, cases, whole_run=whole_run)
                 warn(f"The run's driver has not taken up the cancel. {told}")
                 return follower.run

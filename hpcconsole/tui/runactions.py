@@ -80,7 +80,7 @@ def cancel(host: Console, cases: Sequence[CaseRun]) -> None:
                 return ""
             trouble = "The run's driver has not taken up the cancel."
         session.shell_for(run)
-        cluster = session.clusters.get(run.settings)
+        cluster = session.clusters.get(run.settings, writes=False)
         return f"{trouble} {cancelling.end_jobs(folder, cluster, live, whole_run=whole)}"
 
     def agreed(yes: bool | None) -> None:

@@ -73,6 +73,22 @@ def test_on_a_read_only_disk_a_cancel_ends_just_the_chosen_job(slurm, lab):
         slurm("cancel")
 
 
+def test_a_read_only_work_directory_stops_no_reading_and_no_cancel(slurm, lab):
+    slurm.configure(workdir=str(slurm.home / "data/work"))
+    with small_disk(slurm.home / "data"):
+        # They wait, since a disk cannot turn read-only while a job has a file open on it.
+        slurm.define(f"{LONG}\nresources.extra_args = ['--begin=now+1hour']")
+        client = slurm.start("run", "long")
+        until(lambda: len(lab.jobs()) == 2)
+        client.terminate()
+        slurm.finish(client, status=130)
+        remount(slurm.home / "data", "ro")
+        for words in READING:
+            slurm(*words, status=1 if "compare" in words else 0)
+        assert "Ended the jobs of 3 cases" in slurm("cancel").stdout
+        until(lambda: not lab.jobs())
+
+
 def test_a_cancel_does_not_wait_for_a_driver_that_is_stuck(slurm, lab):
     client, _ = running(slurm)
     client.send_signal(signal.SIGSTOP)
