@@ -10,7 +10,7 @@ OSU_OUTPUT = HERE.parent / "tests/data/osu/latency.txt"
 
 def small_run(bench):
     bench.each_of("run smoke", "run smoke", "rerun --case smoke.job", "doctor --no-jobs")
-    bench.each_of("list", "wait", "cancel", "runs", "show", "logs smoke.job", "plot", "suspects")
+    bench.each_of("list", "wait", "cancel", "runs", "show", "logs smoke.job", "plot")
     bench.each_of("label --baseline", "compare", "export", "export --format html")
     bench.each_of("queue", "nodes", "undo", "schema", "completion bash", "init --cluster new")
 

@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import shlex
 import shutil
 from itertools import accumulate
 from pathlib import Path
@@ -84,14 +85,19 @@ def test_through_the_console_with_a_quit_in_the_middle(remote, with_osu):
         assert_csv_equals_the_output(remote, list(csv.DictReader(file)))
 
 
-def test_a_machine_with_no_scheduler_passes_with_no_config(user):
+def without_a_scheduler(user):
+    """The variables of a machine that has neither Slurm nor PBS."""
     tools = user.home / "tools"
     tools.mkdir()
     for path in Path("/usr/bin").iterdir():
         if path.name not in ("sbatch", "qsub"):
             (tools / path.name).symlink_to(path)
     user.write(".bash_profile", f"PATH={tools}")
-    user.env |= {"PATH": str(tools), "HOME": str(user.home)}
+    return {"PATH": str(tools), "HOME": str(user.home), "PBS_CONF_FILE": str(user.home / "none")}
+
+
+def test_a_machine_with_no_scheduler_passes_with_no_config(user):
+    user.env |= without_a_scheduler(user)
     shutil.rmtree(user.home / "config")
     assert "(local): 3 passed" in user("run").stdout
     assert "write (MB/s)" in user("plot").stdout
@@ -102,9 +108,8 @@ def test_a_machine_with_no_scheduler_passes_with_no_config(user):
 
 
 def test_over_ssh_a_missing_scheduler_is_an_error(remote):
-    done = remote(
-        "run", "--scheduler", "", "--setup", "hash -r; type() { [[ $1 == module ]]; }", status=3
-    )
+    setup = shlex.join(["export", *map("=".join, without_a_scheduler(remote).items())])
+    done = remote("run", "--scheduler", "", "--setup", setup, status=3)
     assert "--scheduler local" in done.stderr
 
 
