@@ -3,13 +3,14 @@
 import csv
 import os
 import re
-import shlex
 import shutil
+from contextlib import closing
 from itertools import accumulate
 from pathlib import Path
 
 import pytest
 
+from tests.support.sshd import Sshd
 from tests.support.terminal import Terminal
 from tests.support.tools import until
 
@@ -85,19 +86,19 @@ def test_through_the_console_with_a_quit_in_the_middle(remote, with_osu):
         assert_csv_equals_the_output(remote, list(csv.DictReader(file)))
 
 
-def without_a_scheduler(user):
+def without_a_scheduler(home):
     """The variables of a machine that has neither Slurm nor PBS."""
-    tools = user.home / "tools"
+    tools = home / "tools"
     tools.mkdir()
     for path in Path("/usr/bin").iterdir():
         if path.name not in ("sbatch", "qsub"):
             (tools / path.name).symlink_to(path)
-    user.write(".bash_profile", f"PATH={tools}")
-    return {"PATH": str(tools), "HOME": str(user.home), "PBS_CONF_FILE": str(user.home / "none")}
+    (home / ".bash_profile").write_text(f"PATH={tools}")
+    return {"PATH": str(tools), "HOME": str(home), "PBS_CONF_FILE": str(home / "none")}
 
 
 def test_a_machine_with_no_scheduler_passes_with_no_config(user):
-    user.env |= without_a_scheduler(user)
+    user.env |= without_a_scheduler(user.home)
     shutil.rmtree(user.home / "config")
     assert "(local): 3 passed" in user("run").stdout
     assert "write (MB/s)" in user("plot").stdout
@@ -107,10 +108,13 @@ def test_a_machine_with_no_scheduler_passes_with_no_config(user):
     )
 
 
-def test_over_ssh_a_missing_scheduler_is_an_error(remote):
-    setup = shlex.join(["export", *map("=".join, without_a_scheduler(remote).items())])
-    done = remote("run", "--scheduler", "", "--setup", setup, status=3)
-    assert "--scheduler local" in done.stderr
+def test_over_ssh_a_missing_scheduler_is_an_error(user):
+    with closing(Sshd()) as site:
+        variables = without_a_scheduler(site.home)
+        site.start("SetEnv " + " ".join(map("=".join, variables.items())))
+        user.configure(ssh="site", ssh_config=str(site.config), scheduler="", workdir="")
+        complaint = user("run", status=3).stderr
+    assert "Found no Slurm or PBS" in complaint and "--scheduler local" in complaint
 
 
 @pytest.mark.parametrize("packing", [[], ["--pack"]], ids=["local", "slurm"])
