@@ -21,7 +21,7 @@ def _key(default: Any, about: str) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    """Every field but `name` is a key under [clusters.NAME], and a flag."""
+    """Every field but `name` and `site` is a key under [clusters.NAME], and a flag."""
 
     name: str = ""
     ssh: str = _key("", "an ~/.ssh/config alias or user@host; left out: this machine")
@@ -45,6 +45,8 @@ class Settings:
     max_jobs: int = _key(1000, "how many jobs of one run may be in the queue at once")
     poll_interval: int = _key(30, "the time between scheduler polls, such as 30s")
     output_wait: int = _key(90, "how long a finished job's files may take to show, such as 90s")
+    site: str = ""
+    """The scheduler's own name for the cluster that a run went to."""
 
 
 KEYS = {key.name: str(key.metadata["about"]) for key in fields(Settings) if key.metadata}

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from hpcconsole.backends import detect
 from hpcconsole.backends.base import Backend, Poll
@@ -22,7 +23,7 @@ class Cluster:
         self.workdir = found.workdir
         self.clock_offset = found.clock_offset
         self.backend = detect.backend_class(found.scheduler)(shell, found.workdir, found.prelude)
-        self.backend.aim("", settings.extra_args)
+        self.backend.aim(settings.site, settings.extra_args)
         self.backend.greet()
         self.login = Local(shell, found.workdir, self.backend.prelude, shares_cpus=False)
         self._lock = threading.Lock()
@@ -31,7 +32,8 @@ class Cluster:
 
     def settle(self, settings: Settings) -> Settings:
         """The settings with what was detected written in, as a run stores them."""
-        return replace(settings, scheduler=self.backend.name, workdir=self.workdir)  # type: ignore[arg-type]
+        found: dict[str, Any] = {"scheduler": self.backend.name, "site": self.backend.site}
+        return replace(settings, workdir=self.workdir, **found)
 
     def backend_for(self, where: str) -> Backend:
         return self.login if where == "login" else self.backend
@@ -98,4 +100,4 @@ class Clusters:
 
 
 def _key(s: Settings) -> tuple[str, ...]:
-    return (s.ssh, s.ssh_config, s.ssh_pipe, s.scheduler, s.workdir, s.setup, *s.extra_args)
+    return (s.ssh, s.ssh_config, s.ssh_pipe, s.scheduler, s.workdir, s.setup, s.site, *s.extra_args)

@@ -137,7 +137,8 @@ def test_compare_names_the_node_that_slowed_and_what_changed_underneath(engineer
 
 
 def test_a_job_that_lands_elsewhere_vouches_for_no_node(slurm):
-    words = ("smoke.job", "--each", "node", "--nodes", "n[1-3]", "--extra-args=--nodelist=n1")
+    slurm.stand_in("sbatch", 'exec $real --nodelist=n1 "$@"')
+    words = ("smoke.job", "--each", "node", "--nodes", "n[1-3]")
     assert "1 good, 0 bad, 2 untested" in slurm("run", *words, status=1).stdout
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from shlex import quote
 
 from hpcconsole.backends.model import Answer, Submitted
+from hpcconsole.base.errors import Problem
 from hpcconsole.results.status import Status
 from hpcconsole.results.verdict import Verdict
 from hpcconsole.runs import definitions
@@ -152,7 +153,7 @@ class Submitter:
             if context.planner.narrow(steps):
                 context.emit("returned", keys=[step.key for step in steps])
             else:
-                self._reject(job, f"rejected: {answer.message}")
+                self._reject(job, f"rejected: {answer.message}{self._what_is_too_large(steps[0])}")
         elif answer.answer is Answer.BUSY:
             context.emit("returned", keys=[step.key for step in steps])
             context.note(steps, f"held back: {answer.message}")
@@ -166,6 +167,15 @@ class Submitter:
             prefix = "" if step is step.attempt.current else f"its later stage {step.name} was "
             self._context.stopping[step.attempt] = Verdict(Status.ERROR, prefix + reason)
         self._context.emit("returned", keys=[step.key for step in job.steps()])
+
+    def _what_is_too_large(self, step: Step) -> str:
+        """Newer Slurms refuse such a job at once, without saying what they do not have."""
+        planner = self._context.planner
+        try:
+            why = planner.too_large(step, planner.partition(planner.program(step).parts[0]).name)
+        except Problem:
+            return ""
+        return f" ({why})" if why else ""
 
     def _cannot_write(self, reply: Reply) -> str:
         return f"cannot write to {self._context.run.remote}: {reply.complaint}"

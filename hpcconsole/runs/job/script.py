@@ -81,7 +81,8 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
         f"HC_OSU_DIR={quote(run.settings.osu_dir)}",
         f"HC_RUNTIME={run.settings.container_runtime}",
         f"HPCCONSOLE_RUN={run.id} HPCCONSOLE_SCHEDULER={run.settings.scheduler}",
-        f'source "$hc_run/{runner.name}" || exit',
+        # Death by a signal tells the driver that no records will come, which an exit code cannot.
+        f'source "$hc_run/{runner.name}" || kill -KILL $$',
         "hc_main\n",
     ]
     log = f"{run.remote}/jobs/{token}"

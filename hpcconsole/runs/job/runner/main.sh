@@ -162,7 +162,7 @@ hc_patrol() { # Time limits, cancels, and cases that died without a word.
 hc_main() {
     if ! cd -- "$hc_run/inbox" || [[ ! -w . ]]; then
         echo "hpcconsole: $HOSTNAME cannot write to $hc_run; is it shared?" >&2
-        exit 1
+        kill -KILL $$ # so that nobody waits for records
     fi
     cd ..
     hc_next=0 hc_claimed=0 hc_patrolled=0 hc_rounds=0
