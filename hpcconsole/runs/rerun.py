@@ -116,7 +116,9 @@ class Rerun:
         base = config.read_clusters()[1].get(old.name, old)
         flagged = {key: getattr(old, key) for key in self._run.options.flags}
         new = config.with_flags(replace(base, **flagged), flags)
-        return replace(new, ssh=old.ssh, scheduler=old.scheduler, workdir=old.workdir, site=old.site)
+        return replace(
+            new, ssh=old.ssh, scheduler=old.scheduler, workdir=old.workdir, site=old.site
+        )
 
 
 def retry_row(last: Attempt, definition: Definition, retries: int) -> dict[str, Any]:
