@@ -115,6 +115,9 @@ class Planner:
                 why = why or "powered down; name it in --nodes to power it up"
             if not node or why:
                 return verdict.untested(f"{name} is {why}", self.run.options.allow_untested)
+            if lack := requirements.ruled_out(node, self.cluster.backend, self.run.settings):
+                why = f"extra_args ask for {lack}, which {name} lacks"  # it was named all the same
+                return verdict.untested(why, self.run.options.allow_untested)
             wants = spec.programs[0].resources
             lack = requirements.lacking(spec.requires, node, wants.gpus)
             if lack := lack or self.cluster.backend.lacks(node, wants, self.run.settings):

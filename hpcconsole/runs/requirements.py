@@ -1,6 +1,7 @@
 """Decides, before a case is submitted, whether this cluster can run it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.model import Node, Partition
@@ -8,6 +9,7 @@ from hpcconsole.base.pattern import compiled
 from hpcconsole.base.text import count
 from hpcconsole.base.units import format_size
 from hpcconsole.catalog.resources import Requires, Resources
+from hpcconsole.config import Settings
 
 
 def unmet(requires: Requires, backend: Backend, partition: Callable[[], Partition]) -> str:
@@ -40,6 +42,17 @@ def lacking(requires: Requires, node: Node, gpus: int = 0) -> str:
         name, least = (name, int(amount)) if amount.isdecimal() else (wanted, 1)
         enough &= node.gres.get(name, 0) >= least
     return "" if enough else " and ".join(_traits(requires))
+
+
+def ruled_out(node: Node, backend: Backend, settings: Settings) -> str:
+    """What the cluster's own extra_args ask of every job's nodes and this one lacks, or nothing."""
+    if not settings.extra_args:
+        return ""
+    plain = Resources.model_construct()
+    # What it lacks even without them is a default of the site's, which a case may override.
+    if backend.lacks(node, plain, replace(settings, extra_args=())):
+        return ""
+    return backend.lacks(node, plain, settings)
 
 
 def too_large(parts: Sequence[Resources], partition: Partition) -> str:

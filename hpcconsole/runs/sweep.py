@@ -10,7 +10,6 @@ from hpcconsole.backends.base import Backend
 from hpcconsole.backends.model import Node, Partition
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
-from hpcconsole.catalog.resources import Resources
 from hpcconsole.catalog.select import check_size
 from hpcconsole.catalog.tests import Case
 from hpcconsole.config import Settings
@@ -45,13 +44,7 @@ def chosen_nodes(partition: Partition, options: Options) -> list[Node]:
 
 def within_constraints(partition: Partition, backend: Backend, settings: Settings) -> Partition:
     """Without the nodes that the cluster's own extra_args rule out for every job."""
-    plain = Resources.model_construct()
-    # What a node lacks even without them is a default of the site's, which a case may override.
-    bare = replace(settings, extra_args=())
-    lacks = [
-        "" if backend.lacks(node, plain, bare) else backend.lacks(node, plain, settings)
-        for node in partition.nodes
-    ]
+    lacks = [requirements.ruled_out(node, backend, settings) for node in partition.nodes]
     if lacks and all(lacks):
         raise BadInput(f"No node of {partition.name} has {lacks[0]}. Check extra_args.")
     nodes = (node for node, lack in zip(partition.nodes, lacks, strict=True) if not lack)

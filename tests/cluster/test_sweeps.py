@@ -142,6 +142,11 @@ def test_a_job_that_lands_elsewhere_vouches_for_no_node(slurm):
     assert "1 good, 0 bad, 2 untested" in slurm("run", *words, status=1).stdout
 
 
+def test_a_named_node_that_extra_args_rule_out_is_untested(slurm):
+    words = ("smoke.job", "--each", "node", "--nodes", "n[1-3]", "--extra-args=--nodelist=n1")
+    assert "1 good, 0 bad, 2 untested" in slurm("run", *words, status=1).stdout
+
+
 def test_neither_retries_nor_a_lack_of_retests_let_a_suspect_pass(engineer):
     engineer.write("slow", "n3\n")
     engineer("run", "rate", "--each", "node", "--nodes", "n[1-8]", "--no-retest", status=1)

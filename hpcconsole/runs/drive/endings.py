@@ -41,9 +41,7 @@ def by_scheduler(context: Context, step: Step, seen: Seen | None) -> Verdict | N
             return Verdict(Status.CANCELLED, f"{job} was cancelled outside hpcconsole")
         case JobState.TIMEOUT:
             ended = step.exit.at if step.exit else seen.ended or context.cluster.now()
-            # Alone in its job, a case shares the time only with the cluster's setup.
-            its_share = limit if step.job and step.job.packed else limit / 2
-            if step.started and ended - step.started >= its_share:
+            if step.started and ended - step.started >= _fair_share(context, step, limit):
                 return verdict.timed_out(limit)
             return _by_the_site(f"{job} ran out of time before this case had had its own")
         case JobState.OUT_OF_MEMORY if step.started:
@@ -61,6 +59,13 @@ def by_scheduler(context: Context, step: Step, seen: Seen | None) -> Verdict | N
         case JobState.PENDING:
             return _by_the_site(f"{job} was interrupted and requeued")
     return None
+
+
+def _fair_share(context: Context, step: Step, limit: int) -> float:
+    """How long a step must have run for its job's timeout to count as its own."""
+    if step.job and step.job.packed:
+        return limit
+    return limit / 2 if context.run.settings.setup else 0  # a slow setup takes from its time
 
 
 def _by_the_site(reason: str) -> Verdict:
