@@ -105,7 +105,9 @@ def test_a_banner_and_a_warning_do_not_hide_a_submit(slurm):
 )
 def test_a_job_that_can_never_run_is_an_error_and_leaves_the_queue(slurm, lab, setting, words):
     status, reason = slurm.verdict("smoke.job", "--set", setting)
-    assert (status, words in reason) == ("error", True), reason
+    assert status == "error"
+    # Newer releases turn some of these down at once.
+    assert words in reason or "Requested node configuration is not available" in reason
     assert lab.jobs() == []
 
 
