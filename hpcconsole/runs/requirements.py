@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.model import Node, Partition
+from hpcconsole.base.amounts import split_amount
 from hpcconsole.base.pattern import compiled
 from hpcconsole.base.text import count
 from hpcconsole.base.units import format_size
@@ -38,8 +39,7 @@ def lacking(requires: Requires, node: Node, gpus: int = 0) -> str:
         return count(gpus, "GPU")
     enough = node.cpus >= (requires.cpus or 0) and node.memory >= (requires.memory or 0)
     for wanted in requires.gres:
-        name, _, amount = wanted.rpartition(":")
-        name, least = (name, int(amount)) if amount.isdecimal() else (wanted, 1)
+        name, least = split_amount(wanted)
         enough &= node.gres.get(name, 0) >= least
     return "" if enough else " and ".join(_traits(requires))
 
