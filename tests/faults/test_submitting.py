@@ -129,6 +129,12 @@ def test_an_installed_scheduler_that_is_silent_never_becomes_local(slurm):
     assert slurm.runs() == []
 
 
+def test_a_config_that_is_printed_whole_counts_whatever_the_exit_code(slurm):
+    """As under rl_enable, which spares the lab's user because that is also Slurm's own."""
+    slurm.stand_in("scontrol", '$real "$@" || exit; [[ $* != "show config" ]]')
+    slurm("run", "smoke.job")
+
+
 def test_a_job_on_another_cluster_is_polled_and_cancelled_there(slurm, lab):
     """The lab is one cluster, so stand-ins show its jobs only when asked about `far`."""
     slurm.stand_in("sbatch", 'echo "$($real --hold "$@");far"')

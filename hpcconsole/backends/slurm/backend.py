@@ -23,6 +23,7 @@ from hpcconsole.backends.model import (
     Target,
 )
 from hpcconsole.backends.slurm import (
+    cancelling,
     environment,
     nodes,
     options,
@@ -209,34 +210,19 @@ class Slurm(Backend):
         return Details(text, *outputs.paths(row, sluid[1] if sluid else ""))
 
     def cancel(self, targets: Sequence[Target]) -> None:
-        ids: dict[tuple[str, str], list[str]] = defaultdict(list)
+        by_site = defaultdict(list)
         for target in targets:
-            job_id, _, site = target.job_id.partition(";")
-            chosen = ids[target.name, site or self._elsewhere]
-            if job_id:
-                tasks = f"_[{','.join(map(str, target.tasks))}]" if target.tasks else ""
-                chosen.append(re.sub(r"%\d+\]", "]", job_id) + tasks)
-        listed = {site: self._listed_names(site) for site in {site for _, site in ids}}
-        # With a name, scancel skips an id that has since gone to another job.
-        commands = [
-            'scancel --user="$UID" '
-            + shlex.join([f"--name={listed_name}", *self._commands(site).on, *jobs])
-            for (name, site), jobs in ids.items()
-            for listed_name in listed[site].get(name, [name])
-        ]
+            by_site[_site_of(target.job_id) or self._elsewhere].append(target)
+        commands = []
+        for site, some in by_site.items():
+            slurm = self._commands(site)
+            commands += cancelling.commands(some, replies.ours(slurm.queue("--me")), slurm.on)
         scripts = [f"{self.prelude}\ntimeout 100 {command}" for command in commands]
         for reply in self.shell.run_all(scripts, 120, shown=commands):
             lines = [line for line in reply.complaint.split("; ") if "error" in line]
             if (reply.code or lines) and not (lines and all(map(_GONE.search, lines))):
                 refused = "permission denied" in reply.complaint.lower()
                 raise (Problem if refused else Unreachable)(f"scancel failed: {reply.complaint}")
-
-    def _listed_names(self, site: str) -> dict[str, set[str]]:
-        """For each name that we gave, those that the queue has after the site's filters."""
-        names = defaultdict(set)
-        for job in replies.ours(self._commands(site).queue("--me")):
-            names[replies.own_name(job.name)].add(job.name)
-        return names
 
     def partition(self, name: str, reservation: str) -> Partition:
         name = name or self.defaults.get("partition", "")

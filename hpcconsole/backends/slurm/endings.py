@@ -12,6 +12,8 @@ from hpcconsole.base import hostlist
 from hpcconsole.base.text import one_line
 
 _DRAINED_BY_SLURM = ("Prolog error", "Job env setup error", "Prolog/Epilog failure")
+# No exit code, or ESLURMD_PROLOG_FAILED: raw on 22.05, and later read as a signal.
+_NEVER_RAN = ("0", "0:0", "4022", "0:54")
 _SLACK = 5  # seconds between a node's drain and the end of the job that it refused
 
 
@@ -69,7 +71,7 @@ class Endings:
         if facts.preempted:
             # Its steps have had their SIGTERM, so what follows is no fault of the test's.
             return replace(seen, state=JobState.PREEMPTED)
-        if seen.state is not JobState.CANCELLED or facts.exit_code not in ("0", "0:0"):
+        if seen.state is not JobState.CANCELLED or facts.exit_code not in _NEVER_RAN:
             return seen
         if refusal := _refusal(seen, facts.began, drains):
             return refusal

@@ -1,0 +1,36 @@
+"""Builds scancel commands that leave alone an id which has since gone to another job."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from hpcconsole.backends.listing import QueueJob
+from hpcconsole.backends.model import Target
+from hpcconsole.backends.slurm import replies
+
+
+def commands(targets: Sequence[Target], queued: Iterable[QueueJob], on: Sequence[str]) -> list[str]:
+    """`queued` holds our active jobs, under the names that the site's filters left them with."""
+    listed_names = defaultdict(set)
+    present = set()
+    for job in queued:
+        name = replies.own_name(job.name)
+        listed_names[name].add(job.name)
+        present.add((name, job.id.partition("_")[0]))
+    whole: dict[str, list[str]] = {}
+    tasks = []
+    for target in targets:
+        job_id = re.sub(r"%\d+\]", "]", target.job_id.partition(";")[0])
+        if not target.tasks:
+            whole.setdefault(target.name, []).extend(filter(None, [job_id]))
+        elif (target.name, job_id) in present:
+            tasks.append(f"{job_id}_[{','.join(map(str, target.tasks))}]")
+    lines = [
+        'scancel --user="$UID" ' + shlex.join([f"--name={listed}", *on, *job_ids])
+        for name, job_ids in whole.items()
+        for listed in listed_names.get(name, [name])
+    ]
+    if tasks:  # With --name or --user, 22.05 would cancel all of the array's pending tasks.
+        lines.append(shlex.join(["scancel", *on, *tasks]))
+    return lines
