@@ -111,4 +111,4 @@ def test_doctor_fails_on_a_work_directory_that_the_nodes_do_not_share(slurm, see
         exec $real "${{@/#--output=*\\/work/--output={seen_there}}}"
         """,
     )
-    assert f"write to {slurm.workdir}?" in slurm("doctor", status=1).stdout
+    assert f"write to {slurm.workdir}?" in slurm("doctor", "--output-wait=1h", status=1).stdout
