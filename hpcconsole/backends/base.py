@@ -41,7 +41,11 @@ class Backend(ABC):
 
     name: ClassVar[str]
     job_environment: ClassVar[str]
-    """bash for the top of a job: sets hc_job (its id), hc_task and HPCCONSOLE_NODES."""
+    """bash for the top of a job: sets hc_job (its id), hc_task and HPCCONSOLE_NODES.
+
+    What it exports reaches the cases. The runner then clears its own environment, so a trap that
+    needs the scheduler's variables has to `eval "$hc_environment"`.
+    """
     always_packs: ClassVar[bool] = False
 
     shell: Shell

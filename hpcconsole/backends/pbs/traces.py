@@ -16,6 +16,7 @@ TOLD_TO_END = "hpcconsole: PBS told the job to end"
 LAST_WORDS = f"""\
 hc_pbs_last_words() {{
     echo "{TOLD_TO_END}"
+    eval "$hc_environment" 2>/dev/null
     timeout 3 qstat -f -w "$PBS_JOBID" 2>/dev/null | grep -a '^    comment = ' | tail -c 200
 }}
 trap '[[ $hc_stop != signal ]] || hc_pbs_last_words >&2' EXIT"""
