@@ -6,7 +6,7 @@ from unittest import mock
 
 from benchmarks.bench import HPCCONSOLE, line
 from benchmarks.screen import Screen
-from hpcconsole.runs.fleet import examine
+from hpcconsole.store.fleet import examine
 from tests.support import stored
 
 SINFO = r"""

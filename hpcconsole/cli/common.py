@@ -17,10 +17,10 @@ from hpcconsole.cli import terminal
 if TYPE_CHECKING:
     from hpcconsole.backends.cluster import Cluster, Clusters
     from hpcconsole.catalog.load import Catalog
-    from hpcconsole.runs.lookup import Scope
-    from hpcconsole.runs.model import CaseRun
-    from hpcconsole.runs.state import Run
-    from hpcconsole.runs.store import Stored
+    from hpcconsole.store.folders import Stored
+    from hpcconsole.store.lookup import Scope
+    from hpcconsole.store.model import CaseRun
+    from hpcconsole.store.state import Run
 
 
 def flags_of(args: Namespace) -> dict[str, str]:
@@ -56,7 +56,7 @@ def connected(args: Namespace, *, writes: bool = True) -> Iterator[Cluster]:
 
 
 def scope_of(args: Namespace) -> Scope:
-    from hpcconsole.runs.lookup import Scope
+    from hpcconsole.store.lookup import Scope
 
     return Scope.of(args.cluster, args.ssh)
 
@@ -67,8 +67,8 @@ def open_run(args: Namespace, name: str | None) -> Stored:
 
 def caught_up(folder: Path) -> Stored:
     """A run as it is now: with no driver at work, the records that its jobs left are read first."""
-    from hpcconsole.runs.follow import Follower
-    from hpcconsole.runs.store import Stored
+    from hpcconsole.engine.follow import Follower
+    from hpcconsole.store.folders import Stored
 
     with connections(may_ask=False) as clusters:
         follower = Follower(Stored(folder), clusters, submits=False)
@@ -128,7 +128,7 @@ def run_and_case(args: Namespace) -> tuple[Stored, str | None]:
 
 
 def _has_case(folder: Path, word: str) -> bool:
-    from hpcconsole.runs.store import Stored
+    from hpcconsole.store.folders import Stored
 
     with suppress(Problem):
         return bool(_matching(Stored(folder).run, word))

@@ -16,14 +16,15 @@ from hpcconsole.catalog.select import select
 from hpcconsole.cli import common
 from hpcconsole.cli.terminal import say, say_status
 from hpcconsole.config import Settings
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.engine import admin, create, prune
+from hpcconsole.engine.follow import Follower
 from hpcconsole.reports import summary
-from hpcconsole.results.advice import next_step
-from hpcconsole.results.status import Status
-from hpcconsole.runs import admin, create, prune, requests
-from hpcconsole.runs.follow import Follower
-from hpcconsole.runs.model import Attempt, CaseRun, Options
-from hpcconsole.runs.state import Run
-from hpcconsole.runs.store import Stored
+from hpcconsole.reports.advice import next_step
+from hpcconsole.store import requests
+from hpcconsole.store.folders import Stored
+from hpcconsole.store.model import Attempt, CaseRun, Options
+from hpcconsole.store.state import Run
 
 _WAIT = 60
 _LOOK_AGAIN = 10

@@ -8,10 +8,10 @@ from hpcconsole.backends.model import NAME_PREFIX
 from hpcconsole.base.errors import BadInput
 from hpcconsole.cli import common
 from hpcconsole.cli.terminal import say_raw, warn
+from hpcconsole.engine.follow import Follower
 from hpcconsole.reports import queue
-from hpcconsole.runs import logs as sources
-from hpcconsole.runs.follow import Follower
 from hpcconsole.shell.protocol import Shell
+from hpcconsole.store import logs as sources
 
 _CHUNK = 4 << 20
 

@@ -8,13 +8,13 @@ from hpcconsole.base.errors import BadInput, did_you_mean
 from hpcconsole.base.text import count, exact
 from hpcconsole.cli import common, terminal
 from hpcconsole.cli.terminal import say, warn
+from hpcconsole.diagnosis.status import Status
 from hpcconsole.reports import curves
 from hpcconsole.reports.curves import MOST_CURVES, Chart, Measured
 from hpcconsole.reports.plot import MARKERS, draw
-from hpcconsole.results.status import Status
-from hpcconsole.runs import history, lookup
-from hpcconsole.runs.model import CaseRun
-from hpcconsole.runs.state import Run
+from hpcconsole.store import history, lookup
+from hpcconsole.store.model import CaseRun
+from hpcconsole.store.state import Run
 
 _COLOURS = ("cyan", "orange", "green", "magenta", "blue", "red")
 
@@ -60,7 +60,7 @@ def _measured(run: Run, cases: list[CaseRun]) -> list[Measured]:
     measured = {case.id: case.last.metrics for case in cases}
     running = [case for case in cases if case.status is Status.RUNNING][:MOST_CURVES]
     if running:
-        from hpcconsole.runs.live import LiveMetrics
+        from hpcconsole.engine.live import LiveMetrics
 
         with common.connections() as clusters:
             shell = clusters.get(run.settings, ask=True, writes=False).shell

@@ -10,11 +10,11 @@ from hpcconsole.backends.cluster import Clusters
 from hpcconsole.base.errors import LoginLapsed, LoginNeeded, Unreachable, describe
 from hpcconsole.cli import terminal
 from hpcconsole.cli.terminal import say, say_status, warn
+from hpcconsole.diagnosis.status import BAD, Status, succeeded, tally
+from hpcconsole.engine.follow import Follower, has_held_back_work
 from hpcconsole.reports import summary, waiting
-from hpcconsole.results.status import BAD, Status, succeeded, tally
-from hpcconsole.runs.follow import Follower, has_held_back_work
-from hpcconsole.runs.model import Attempt
-from hpcconsole.runs.state import Run
+from hpcconsole.store.model import Attempt
+from hpcconsole.store.state import Run
 
 PATIENCE = 15 * 60
 _PATIENCE_UNATTENDED = 24 * 3600

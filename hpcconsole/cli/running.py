@@ -10,14 +10,15 @@ from hpcconsole.base.units import format_duration
 from hpcconsole.catalog import select
 from hpcconsole.cli import common, progress, terminal
 from hpcconsole.cli.terminal import say, warn
+from hpcconsole.diagnosis.status import LIVE
+from hpcconsole.engine import admin, cancelling, create
+from hpcconsole.engine.follow import Follower, carry_on_in_background, has_held_back_work
+from hpcconsole.engine.rerun import Rerun, failed_cases
 from hpcconsole.reports import summary
-from hpcconsole.results.status import LIVE
-from hpcconsole.runs import admin, cancelling, create, requests, store
-from hpcconsole.runs.follow import Follower, carry_on_in_background, has_held_back_work
-from hpcconsole.runs.model import CaseRun, Options
-from hpcconsole.runs.rerun import Rerun, failed_cases
-from hpcconsole.runs.state import Run
-from hpcconsole.runs.store import Stored
+from hpcconsole.store import folders, requests
+from hpcconsole.store.folders import Stored
+from hpcconsole.store.model import CaseRun, Options
+from hpcconsole.store.state import Run
 
 _PLAIN_OPTIONS = (
     "pack",
@@ -44,7 +45,7 @@ def run(args: Namespace) -> int:
     for name in select.unused_parameters(cases):
         warn(f"No selected test mentions '{name}'; it only becomes an environment variable.")
     if args.name:
-        store.check_name(args.name)
+        folders.check_name(args.name)
     options = Options(
         tests=tuple(str(path.resolve()) for path in args.tests),
         flags=tuple(common.flags_of(args)),
@@ -56,7 +57,7 @@ def run(args: Namespace) -> int:
         cluster = clusters.get(settings, ask=True)
         draft = create.draft(cases, cluster, settings, options)
         if args.dry_run:
-            from hpcconsole.runs.job.preview import standalone
+            from hpcconsole.engine.job.preview import standalone
 
             terminal.say_raw(standalone(draft, cluster).encode(errors="surrogateescape"))
             return 0
@@ -65,7 +66,7 @@ def run(args: Namespace) -> int:
         _mention_cluster_notes(cluster)
         folder = draft.save()
         if args.name:
-            store.label(folder.name, name=args.name)
+            folders.label(folder.name, name=args.name)
         follower = Follower(Stored(folder), clusters)
         deadline = draft.options.deadline
         warn(

@@ -66,7 +66,7 @@ def _toml(value: object) -> str:
 
 
 def undo(args: Namespace) -> int:
-    from hpcconsole.runs import admin
+    from hpcconsole.engine import admin
 
     with common.connected(args) as cluster:
         left = admin.holder(cluster)
@@ -113,7 +113,7 @@ def complete(parser: ArgumentParser) -> None:
 
     def names(action: Any, parsed_args: Namespace, **rest: Any) -> list[str]:
         from hpcconsole.catalog.load import load
-        from hpcconsole.runs import store
+        from hpcconsole.store import folders
 
         with suppress(Problem):
             if action.dest == "selectors":
@@ -122,7 +122,7 @@ def complete(parser: ArgumentParser) -> None:
                 return ["latest", "baseline", *islice(common.scope_of(parsed_args).ids(), 50)]
             if action.dest == "case":
                 folder = common.scope_of(parsed_args).find(parsed_args.run)
-                return list(store.Stored(folder).run.by_id)[:1000]
+                return list(folders.Stored(folder).run.by_id)[:1000]
             if action.dest == "cluster":
                 return list(config.read_clusters()[1])
         return list(FilesCompleter()(**rest))

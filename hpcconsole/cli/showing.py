@@ -7,13 +7,13 @@ from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
 from hpcconsole.cli import common
 from hpcconsole.cli.terminal import say, say_json, say_status, say_table, warn
+from hpcconsole.diagnosis.status import BAD
 from hpcconsole.reports import summary, tables
+from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing
-from hpcconsole.results.status import BAD
-from hpcconsole.runs import lookup, store
-from hpcconsole.runs.model import CaseRun
-from hpcconsole.runs.shareable import Shareable
-from hpcconsole.runs.state import Run
+from hpcconsole.store import folders, lookup
+from hpcconsole.store.model import CaseRun
+from hpcconsole.store.state import Run
 
 
 def show(args: Namespace) -> int:
@@ -36,7 +36,7 @@ def show(args: Namespace) -> int:
     return 0
 
 
-def _show_json(stored: store.Stored, cases: list[CaseRun]) -> None:
+def _show_json(stored: folders.Stored, cases: list[CaseRun]) -> None:
     run, names = stored.run, tables.COLUMNS["results"].split()
     # Like the rest of `show`, it is for the user's own eyes, and its ids are the ones to type.
     unmasked, standing = Shareable(stored, keep_secrets=True), Standing(run)

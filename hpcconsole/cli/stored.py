@@ -8,7 +8,7 @@ from hpcconsole.base.errors import BadInput, Problem
 from hpcconsole.base.text import count
 from hpcconsole.cli import common
 from hpcconsole.cli.terminal import say, warn
-from hpcconsole.runs import store
+from hpcconsole.store import folders
 
 
 def export(args: Namespace) -> int:
@@ -33,24 +33,24 @@ def label(args: Namespace) -> int:
     if args.name is None and args.baseline is None:
         raise BadInput("Pass --name NAME, --baseline or --no-baseline.")
     run_id = common.scope_of(args).find(args.run).name
-    store.label(run_id, name=args.name, baseline=args.baseline)
-    say(f"{run_id}  {next(store.summaries([run_id])).caption}")
+    folders.label(run_id, name=args.name, baseline=args.baseline)
+    say(f"{run_id}  {next(folders.summaries([run_id])).caption}")
     return 0
 
 
 def import_files(args: Namespace) -> int:
     from hpcconsole.cli.progress import report
-    from hpcconsole.runs import importing
+    from hpcconsole.engine import importing
 
     names = common.scope_of(args).names
     cluster = names[-1] if names else ""
-    stored = store.Stored(importing.import_files(args.files, cluster, args.message_size))
+    stored = folders.Stored(importing.import_files(args.files, cluster, args.message_size))
     stored.save_summary()
     return report(stored.run, stored.run.concluded)
 
 
 def prune(args: Namespace) -> int:
-    from hpcconsole.runs import prune as pruning
+    from hpcconsole.engine import prune as pruning
 
     deleted = status = 0
     with common.connections() as clusters:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.units import at_size
-from hpcconsole.results.compare import Change, Kind, compare
-from hpcconsole.results.outliers import MIN_EFFECT, SIZES_IN_A_ROW
-from hpcconsole.runs import fleet
-from hpcconsole.runs.state import Run
+from hpcconsole.diagnosis.compare import Change, Kind, compare
+from hpcconsole.diagnosis.outliers import MIN_EFFECT, SIZES_IN_A_ROW
+from hpcconsole.store import fleet
+from hpcconsole.store.state import Run
 
 
 class Comparison:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from hpcconsole.base.text import one_line
 from hpcconsole.base.units import format_moment, format_size
-from hpcconsole.results.outliers import points_of
-from hpcconsole.results.status import Series
-from hpcconsole.runs.state import Run
+from hpcconsole.diagnosis.outliers import points_of
+from hpcconsole.readers.metrics import Series
+from hpcconsole.store.state import Run
 
 MOST_CURVES = 8
 Measured = tuple[str, Sequence[Series]]

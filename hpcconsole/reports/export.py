@@ -9,8 +9,8 @@ from typing import TextIO
 from hpcconsole.base import paths
 from hpcconsole.base.errors import BadInput, describe
 from hpcconsole.reports import tables
-from hpcconsole.runs.shareable import Shareable
-from hpcconsole.runs.store import Stored
+from hpcconsole.reports.shareable import Shareable
+from hpcconsole.store.folders import Stored
 
 SUFFIXES = {"csv": ".csv", "json": ".json", "junit": ".xml", "html": ".html"}
 _FORMATS = {suffix: name for name, suffix in SUFFIXES.items()} | {".htm": "html", ".junit": "junit"}

@@ -12,17 +12,17 @@ from hpcconsole import __version__
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import clean
 from hpcconsole.base.units import format_duration
+from hpcconsole.diagnosis.status import BAD, Status
+from hpcconsole.readers.reading import STREAMS
 from hpcconsole.reports import summary
 from hpcconsole.reports.curves import MOST_CURVES, Chart, Scale, chart_of, metric_names
 from hpcconsole.reports.recipe import recipe
+from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing
 from hpcconsole.reports.tables import iso
-from hpcconsole.results.reading import STREAMS
-from hpcconsole.results.status import BAD, Status
-from hpcconsole.runs import fleet
-from hpcconsole.runs.definitions import Specs
-from hpcconsole.runs.model import CaseRun
-from hpcconsole.runs.shareable import Shareable
+from hpcconsole.store import fleet
+from hpcconsole.store.definitions import Specs
+from hpcconsole.store.model import CaseRun
 
 _MOST_FAILURES = 200
 _MOST_ROWS = 5000

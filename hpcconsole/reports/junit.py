@@ -4,13 +4,13 @@ from typing import TextIO
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from hpcconsole.base.text import clean
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.reports import summary
+from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing, passed
 from hpcconsole.reports.tables import attempts, iso
-from hpcconsole.results.status import Status
-from hpcconsole.results.verdict import Verdict
-from hpcconsole.runs.model import Attempt
-from hpcconsole.runs.shareable import Shareable
+from hpcconsole.store.model import Attempt
 
 # What is cancelled or unfinished is an error: a CI system must not show it green.
 _TAGS = {Status.PASSED: "", Status.FAILED: "failure", Status.SKIPPED: "skipped"}

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from hpcconsole.backends.model import Node
 from hpcconsole.base.units import format_moment
+from hpcconsole.diagnosis.outliers import points_of, worsening
+from hpcconsole.diagnosis.status import BAD, LIVE, Status, tally
 from hpcconsole.reports import summary
-from hpcconsole.results.outliers import points_of, worsening
-from hpcconsole.results.status import BAD, LIVE, Status, tally
-from hpcconsole.runs import fleet, history
-from hpcconsole.runs.model import CaseRun
-from hpcconsole.runs.state import Run
+from hpcconsole.store import fleet, history
+from hpcconsole.store.model import CaseRun
+from hpcconsole.store.state import Run
 
 
 class Mark(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from hpcconsole.base.errors import Problem
-from hpcconsole.runs.definitions import Specs
-from hpcconsole.runs.model import Step
-from hpcconsole.runs.shareable import Shareable
+from hpcconsole.reports.shareable import Shareable
+from hpcconsole.store.definitions import Specs
+from hpcconsole.store.model import Step
 
 _SETTINGS = ("launcher", "osu_dir")
 

@@ -9,12 +9,13 @@ from hpcconsole.base import hostlist
 from hpcconsole.base.text import count, one_line, rounded
 from hpcconsole.base.units import at_size, format_duration, format_moment
 from hpcconsole.catalog.ids import case_id
+from hpcconsole.diagnosis.status import LIVE, Status, tally
+from hpcconsole.readers.metrics import Series
+from hpcconsole.reports.advice import next_step
+from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import left_to_do
-from hpcconsole.results.advice import next_step
-from hpcconsole.results.status import LIVE, Series, Status, tally
-from hpcconsole.runs.model import Attempt, CaseRun
-from hpcconsole.runs.shareable import Shareable
-from hpcconsole.runs.state import Run
+from hpcconsole.store.model import Attempt, CaseRun
+from hpcconsole.store.state import Run
 
 _MOST = 12
 

@@ -11,10 +11,10 @@ from types import SimpleNamespace
 from typing import TextIO
 
 from hpcconsole.base.text import clean
+from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing
-from hpcconsole.runs.model import Attempt
-from hpcconsole.runs.shareable import Shareable
-from hpcconsole.runs.state import Run
+from hpcconsole.store.model import Attempt
+from hpcconsole.store.state import Run
 
 COLUMNS = {
     "results": "run case test status reason attempt cluster job_id nodes exit_code submitted "

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from hpcconsole.base.text import count, one_line
-from hpcconsole.results.status import Status
-from hpcconsole.runs.state import Run
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.store.state import Run
 
 _LOOK_EVERY = 0.5
 _PASSING = 2  # seconds for which a reason is not yet worth a line

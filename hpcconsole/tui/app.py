@@ -25,9 +25,9 @@ from hpcconsole.tui.session import Session
 if TYPE_CHECKING:
     from hpcconsole.backends.base import Details
     from hpcconsole.backends.listing import QueueJob
-    from hpcconsole.runs.model import CaseRun
-    from hpcconsole.runs.state import Event, Run
-    from hpcconsole.runs.store import Stored
+    from hpcconsole.store.folders import Stored
+    from hpcconsole.store.model import CaseRun
+    from hpcconsole.store.state import Event, Run
 
 
 class Console(Services):
@@ -99,17 +99,17 @@ class Console(Services):
         )
 
     def _latest_run(self) -> Path | None:
-        from hpcconsole.runs import store
-        from hpcconsole.runs.lookup import Scope
+        from hpcconsole.store import folders
+        from hpcconsole.store.lookup import Scope
 
         scope = Scope.of(self.session.cluster_name, self.session.flags.get("ssh"))
-        return next((store.root() / run_id for run_id in scope.ids()), None)
+        return next((folders.root() / run_id for run_id in scope.ids()), None)
 
     def _connect(self, misconfigured: Callable[[str], None]) -> None:
         def connect() -> None:
             cluster = self.session.keep_connecting()
             self.from_thread(self.changed)
-            from hpcconsole.runs import admin
+            from hpcconsole.engine import admin
 
             if (left := admin.leftover(cluster)) and self.session.confirm(f"{left} Undo them now?"):
                 admin.undo(cluster)
@@ -179,8 +179,8 @@ class Console(Services):
         self._opening = folder
 
         def work() -> Stored:
-            from hpcconsole.runs import requests
-            from hpcconsole.runs.store import Stored
+            from hpcconsole.store import requests
+            from hpcconsole.store.folders import Stored
 
             stored = Stored(folder)
             if not stored.run.finished or requests.pending(folder):
@@ -218,8 +218,8 @@ class Console(Services):
         self.changed()
 
     def _announce(self, run: Run) -> None:
+        from hpcconsole.diagnosis.status import succeeded
         from hpcconsole.reports import summary
-        from hpcconsole.results.status import succeeded
 
         (self.tell if succeeded(run.counts) else self.warn)(summary.headline(run))
         self.bell()

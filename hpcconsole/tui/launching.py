@@ -17,8 +17,8 @@ from hpcconsole.base.units import format_duration, parse_duration
 from hpcconsole.catalog import select
 from hpcconsole.catalog.load import BUILTIN, Catalog
 from hpcconsole.catalog.tests import Case
-from hpcconsole.runs import create
-from hpcconsole.runs.model import Options
+from hpcconsole.engine import create
+from hpcconsole.store.model import Options
 from hpcconsole.tui.dialogs import Form
 from hpcconsole.tui.widgets.base import Piece
 
@@ -84,7 +84,7 @@ class Launch:
         return [*about, *(part for part in parts if part[1])]
 
     def script(self, case: Case, cluster: Cluster) -> str:
-        from hpcconsole.runs.job.preview import job_scripts
+        from hpcconsole.engine.job.preview import job_scripts
 
         options = replace(self.options, allow_admin=True)
         draft = create.draft(

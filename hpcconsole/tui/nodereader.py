@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from textual.widget import Widget
 from textual.widgets import Static
 
+from hpcconsole.diagnosis.status import BAD
 from hpcconsole.reports import curves, nodemap
-from hpcconsole.results.status import BAD
-from hpcconsole.runs import fleet
-from hpcconsole.runs.state import Run
+from hpcconsole.store import fleet
+from hpcconsole.store.state import Run
 from hpcconsole.tui import keys
 from hpcconsole.tui.dialogs import Reader
 from hpcconsole.tui.widgets.base import Piece, console_of, styled

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from hpcconsole.base.errors import describe
 from hpcconsole.base.text import count
-from hpcconsole.results.status import LIVE
-from hpcconsole.runs import cancelling, requests
-from hpcconsole.runs.model import CaseRun
-from hpcconsole.runs.store import Stored
+from hpcconsole.diagnosis.status import LIVE
+from hpcconsole.engine import cancelling
+from hpcconsole.store import requests
+from hpcconsole.store.folders import Stored
+from hpcconsole.store.model import CaseRun
 from hpcconsole.tui.dialogs import Confirm, Form, Pick
 
 if TYPE_CHECKING:
@@ -38,8 +39,8 @@ def rerun(host: Console, cases: Sequence[CaseRun] | None) -> None:
     indexes = None if cases is None else [case.index for case in cases]
 
     def work() -> str:
-        from hpcconsole.runs.create import consent_question
-        from hpcconsole.runs.rerun import Rerun, failed_cases
+        from hpcconsole.engine.create import consent_question
+        from hpcconsole.engine.rerun import Rerun, failed_cases
 
         copy = Stored(folder)  # of its own, since the screen's keeps changing
         run = copy.run

@@ -16,10 +16,10 @@ from hpcconsole.base.errors import LoginNeeded, Problem, describe
 if TYPE_CHECKING:
     from hpcconsole.backends.cluster import Cluster, Clusters
     from hpcconsole.catalog.load import Catalog
-    from hpcconsole.runs.follow import Follower
-    from hpcconsole.runs.state import Run
-    from hpcconsole.runs.store import Stored
+    from hpcconsole.engine.follow import Follower
     from hpcconsole.shell.protocol import Shell
+    from hpcconsole.store.folders import Stored
+    from hpcconsole.store.state import Run
 
 
 @dataclass
@@ -138,8 +138,8 @@ class Session:
         thread.start()
 
     def _follow(self, folder: Path, copy: Stored | None) -> None:
-        from hpcconsole.runs.follow import Follower
-        from hpcconsole.runs.store import Stored
+        from hpcconsole.engine.follow import Follower
+        from hpcconsole.store.folders import Stored
 
         own = self.followed[folder]
         while not self.closing.is_set():
@@ -190,7 +190,7 @@ class Session:
         """Only where no background process could log in to submit what is held back."""
         for run in self._runs():
             if not self.clusters.shell(run.settings).dialer.unaided:
-                from hpcconsole.runs.follow import has_held_back_work
+                from hpcconsole.engine.follow import has_held_back_work
 
                 if has_held_back_work(run):
                     return (
@@ -204,8 +204,8 @@ class Session:
         self.closing.set()
         if not self.followed:
             return []
-        from hpcconsole.results.status import tally
-        from hpcconsole.runs.follow import carry_on_in_background
+        from hpcconsole.diagnosis.status import tally
+        from hpcconsole.engine.follow import carry_on_in_background
 
         lines = []
         for folder, own in list(self.followed.items()):

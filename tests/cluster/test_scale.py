@@ -5,11 +5,11 @@ from contextlib import closing
 
 from hpcconsole.backends.cluster import Clusters
 from hpcconsole.cli.main import main
-from hpcconsole.results.reading import Reading
-from hpcconsole.results.status import Status
-from hpcconsole.runs import requests, store
-from hpcconsole.runs.drive import collect
-from hpcconsole.runs.follow import Follower
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.engine.drive import collect
+from hpcconsole.engine.follow import Follower
+from hpcconsole.readers.reading import Reading
+from hpcconsole.store import folders, requests
 from tests.support.tools import until
 
 
@@ -26,7 +26,7 @@ def test_a_driver_does_not_pause_between_the_batches_of_a_large_cancel(user):
     user.wait_for("gate", "running")
     client.kill()
     client.wait()
-    stored, pauses = store.Stored(user.runs()[0]), []
+    stored, pauses = folders.Stored(user.runs()[0]), []
     requests.cancel(stored.folder, stored.run.cases[1:], whole_run=False)
     with closing(Clusters()) as clusters, Follower(stored, clusters) as follower:
         while (pause := follower.step()) and stored.run.counts[Status.CANCELLED] < 4500:
@@ -52,7 +52,7 @@ def test_slow_judging_is_stored_case_by_case_and_never_taken_for_late_output(use
     monkeypatch.setattr(Reading, "feed", lambda *a, **k: feed(*a, **k) or time.sleep(1.1))
     monkeypatch.setattr(collect, "_GIVE_WAY_AFTER", 0)
     passed = []
-    with closing(Clusters()) as clusters, Follower(store.Stored(user.runs()[0]), clusters) as own:
+    with closing(Clusters()) as clusters, Follower(folders.Stored(user.runs()[0]), clusters) as own:
         while not own.done:
             own.step()
             passed.append(own.run.counts[Status.PASSED])
@@ -62,8 +62,8 @@ def test_slow_judging_is_stored_case_by_case_and_never_taken_for_late_output(use
 def test_a_command_reads_its_run_once(user, monkeypatch, capsys):
     user.define("[tests.a]\ncommand = 'echo hello; ((HPCCONSOLE_ATTEMPT > 1))'")
     user("run", "a", status=1)
-    opened, read = [], store.Stored.__post_init__
-    monkeypatch.setattr(store.Stored, "__post_init__", lambda self: opened.append(read(self)))
+    opened, read = [], folders.Stored.__post_init__
+    monkeypatch.setattr(folders.Stored, "__post_init__", lambda self: opened.append(read(self)))
     for words in (["logs", "a"], ["rerun"], ["rerun"], ["wait"], ["show"], ["export"], ["cancel"]):
         opened.clear()
         assert (words, main(words), len(opened)) == (words, 0, 1)

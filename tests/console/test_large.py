@@ -2,7 +2,7 @@
 
 import threading
 
-from hpcconsole.runs import fleet, history
+from hpcconsole.store import fleet, history
 from hpcconsole.tui.session import Session
 from hpcconsole.tui.widgets.table import Table
 from tests.support import stored

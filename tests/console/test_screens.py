@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from hpcconsole.runs import store
+from hpcconsole.store import folders
 from hpcconsole.tui import SCREENS, keys, look
 from tests.faults.test_files import fill, small_disk
 from tests.faults.test_jobs import running
@@ -176,7 +176,7 @@ async def test_history_opens_names_compares_and_overlays_runs(console, after_a_r
         await hands.see("[baseline]")
         await hands.press("T", *"good", "enter")
         await hands.see("[good]")
-        assert store.labels(old) == store.Labels("good", True)
+        assert folders.labels(old) == folders.Labels("good", True)
         await hands.press("k", "=")
         await hands.see("new failure  mixed:n=2")
         await hands.press("escape", "j", "space", "5")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from hpcconsole.results.site_trouble import excuse
-from hpcconsole.results.status import Status
-from hpcconsole.results.verdict import SITE, Exit, Verdict
+from hpcconsole.diagnosis.site_trouble import excuse
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import SITE, Exit, Verdict
 from tests.faults.test_files import small_disk
 from tests.support.tools import until
 

@@ -3,9 +3,10 @@
 import random
 
 from hpcconsole.backends.model import Node
-from hpcconsole.results.diagnosis import Trial, diagnose
-from hpcconsole.results.status import Series, Status
-from hpcconsole.runs.sweep import pairs
+from hpcconsole.diagnosis.inquiry import Trial, diagnose
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.engine.sweep import pairs
+from hpcconsole.readers.metrics import Series
 
 SIZES = [1 << power for power in range(8)]
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from hpcconsole.results.lines import Lines
-from hpcconsole.results.osu_reader import OsuReader
+from hpcconsole.readers.lines import Lines
+from hpcconsole.readers.osu.reader import OsuReader
 
 OWN = Path(__file__).parents[1] / "data/osu"
 

@@ -5,10 +5,10 @@ import time
 from dataclasses import asdict
 
 from hpcconsole.config import Settings
-from hpcconsole.results.status import Series
-from hpcconsole.runs import fleet, store
-from hpcconsole.runs.model import Definition, Options
-from hpcconsole.runs.sweep import pairs
+from hpcconsole.engine.sweep import pairs
+from hpcconsole.readers.metrics import Series
+from hpcconsole.store import fleet, folders
+from hpcconsole.store.model import Definition, Options
 from tests.support.fleet import Fleet
 
 SIZES = [1 << power for power in range(23)]
@@ -38,15 +38,15 @@ def sweep(count):
         metrics = [Series("", "bandwidth", "MB/s", "higher", SIZES, values)]
         verdict = {"case": index, "attempt": 1, "at": now, "status": "passed", "metrics": metrics}
         events.append({"e": "verdict", **verdict})
-    run_id = store.new_id()
+    run_id = folders.new_id()
     settings, options = Settings("test", scheduler="slurm"), Options("bw", each="pair")
-    with store.creating(run_id, settings, options) as (folder, journal):
+    with folders.creating(run_id, settings, options) as (folder, journal):
         for event in events:
             journal.add(event)
         journal.commit()
-        found = asdict(fleet.examine(store.Stored(folder).run, may_retest=False))
+        found = asdict(fleet.examine(folders.Stored(folder).run, may_retest=False))
         del found["retests"]
         journal.add({"e": "findings", **found})
-    stored = store.Stored(store.root() / run_id)
+    stored = folders.Stored(folders.root() / run_id)
     stored.save_summary()
     return stored.run

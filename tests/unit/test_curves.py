@@ -3,9 +3,9 @@ import random
 import re
 from decimal import Decimal
 
+from hpcconsole.diagnosis.outliers import middle_of
+from hpcconsole.readers.metrics import Series
 from hpcconsole.reports.curves import Scale, chart_of, trend_of
-from hpcconsole.results.outliers import middle_of
-from hpcconsole.results.status import Series
 
 
 def measured(values, sizes):

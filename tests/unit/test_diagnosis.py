@@ -3,10 +3,11 @@ from collections import Counter
 import pytest
 
 from hpcconsole.backends.model import Node
-from hpcconsole.results.compare import Outcome, compare
-from hpcconsole.results.diagnosis import Trial, diagnose
-from hpcconsole.results.status import Series, Status
-from hpcconsole.runs.sweep import pairs
+from hpcconsole.diagnosis.compare import Outcome, compare
+from hpcconsole.diagnosis.inquiry import Trial, diagnose
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.engine.sweep import pairs
+from hpcconsole.readers.metrics import Series
 from tests.support.fleet import Fleet
 
 

@@ -15,10 +15,10 @@ import pytest
 from hpcconsole.cli.main import main
 from hpcconsole.config import Settings
 from hpcconsole.reports import nodemap
-from hpcconsole.runs import store
-from hpcconsole.runs.journal import Writer
-from hpcconsole.runs.logs import HEAD, TAIL
-from hpcconsole.runs.model import Definition, Options
+from hpcconsole.store import folders
+from hpcconsole.store.journal import Writer
+from hpcconsole.store.logs import HEAD, TAIL
+from hpcconsole.store.model import Definition, Options
 
 DATA = Path(__file__).parents[1] / "data"
 FORMATS = [
@@ -205,12 +205,12 @@ def stored_sweep(user, *, judged, retested=()):
         events.append({"e": "cases", "at": now, "cases": [row]})
     if judged:
         events.append({"e": "findings", "good": sorted({"n1", "n2", "n3"} - set(retested))})
-    run_id = store.new_id()
+    run_id = folders.new_id()
     settings = Settings("test", scheduler="local", workdir=str(user.workdir))
-    with store.creating(run_id, settings, Options("t", each="node")) as (_, journal):
+    with folders.creating(run_id, settings, Options("t", each="node")) as (_, journal):
         for event in events:
             journal.add(event)
-    return store.root() / run_id
+    return folders.root() / run_id
 
 
 @pytest.mark.parametrize(
@@ -222,7 +222,7 @@ def stored_sweep(user, *, judged, retested=()):
 )
 def test_nothing_shows_an_unjudged_sweep_as_green(user, exported, capsys, state, statuses):
     folder = stored_sweep(user, **state)
-    assert nodemap.by_verdict(store.Stored(folder).run)["n3"].meaning != "good"
+    assert nodemap.by_verdict(folders.Stored(folder).run)["n3"].meaning != "good"
     driver = Writer(folder, 2)
     try:
         assert [row["status"] for row in csv.DictReader(io.StringIO(exported()))] == statuses

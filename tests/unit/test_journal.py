@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from hpcconsole.base.errors import Problem
-from hpcconsole.runs.drive.inbox import parse
-from hpcconsole.runs.journal import LeaseLost, Reader, Writer, lease_is_held
+from hpcconsole.engine.drive.inbox import parse
+from hpcconsole.store.journal import LeaseLost, Reader, Writer, lease_is_held
 
 
 def kinds(reader):
@@ -59,7 +59,7 @@ def test_a_live_holder_keeps_the_lease_until_it_lets_go(tmp_path):
 
 
 def test_the_lease_of_a_dead_process_on_this_host_ends_at_once(tmp_path):
-    code = "import pathlib, hpcconsole.runs.journal as j; j.Writer(pathlib.Path(), 1)"
+    code = "import pathlib, hpcconsole.store.journal as j; j.Writer(pathlib.Path(), 1)"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert not lease_is_held(tmp_path, 1)
 

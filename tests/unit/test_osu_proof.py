@@ -6,7 +6,7 @@ import re
 import pytest
 
 from hpcconsole.catalog.osu_sizes import SizeRange
-from hpcconsole.results.osu_faults import Asked, assumption, find_fault
+from hpcconsole.readers.osu.faults import Asked, assumption, find_fault
 from tests.support.osu import OWN, read
 
 LATENCY = (OWN / "latency.txt").read_text()

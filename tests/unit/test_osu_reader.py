@@ -4,8 +4,8 @@ import re
 import pytest
 
 from hpcconsole.catalog.osu_sizes import SizeRange
-from hpcconsole.results import osu_reader
-from hpcconsole.results.osu_faults import Asked, find_fault
+from hpcconsole.readers.osu import reader as osu_reader
+from hpcconsole.readers.osu.faults import Asked, find_fault
 from tests.support.osu import OWN, read
 
 LATENCY = (OWN / "latency.txt").read_text()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hpcconsole.results.reading import Reading
+from hpcconsole.readers.reading import Reading
 from tests.support.osu import OWN
 
 LATENCY = (OWN / "latency.txt").read_text()

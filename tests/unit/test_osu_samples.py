@@ -6,7 +6,7 @@ import math
 import pytest
 
 from hpcconsole.catalog.osu_sizes import in_arguments
-from hpcconsole.results.osu_faults import Asked, find_fault
+from hpcconsole.readers.osu.faults import Asked, find_fault
 from tests.support.osu import read
 from tests.support.tools import shared
 

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from hpcconsole.base.pattern import compiled, opening
-from hpcconsole.results import stretch
-from hpcconsole.results.stretch import Stretch
+from hpcconsole.readers import stretch
+from hpcconsole.readers.stretch import Stretch
 
 PARTS = [
     *"aab1e #-^$.|*+?{},",

@@ -3,9 +3,9 @@ from itertools import pairwise
 
 import pytest
 
-from hpcconsole.results import lines, stretch
-from hpcconsole.results.advice import next_step
-from hpcconsole.results.reading import Reading
+from hpcconsole.readers import lines, stretch
+from hpcconsole.readers.reading import Reading
+from hpcconsole.reports.advice import next_step
 
 
 @pytest.fixture

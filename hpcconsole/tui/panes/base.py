@@ -14,7 +14,7 @@ from hpcconsole.tui.widgets.base import Line, console_of
 from hpcconsole.tui.widgets.detail import Detail
 
 if TYPE_CHECKING:
-    from hpcconsole.runs.state import Run
+    from hpcconsole.store.state import Run
     from hpcconsole.tui.app import Console
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.units import format_moment
-from hpcconsole.results.status import BAD, succeeded
-from hpcconsole.runs import lookup, store
-from hpcconsole.runs.store import Stored, Summary
+from hpcconsole.diagnosis.status import BAD, succeeded
+from hpcconsole.store import folders, lookup
+from hpcconsole.store.folders import Stored, Summary
 from hpcconsole.tui import keys, runactions
 from hpcconsole.tui.dialogs import Form, Reader
 from hpcconsole.tui.panes.lists import ListPane
@@ -64,7 +64,7 @@ class HistoryPane(ListPane[Summary]):
             self.table.empty_text = filtered if summaries else self.host.no_run
             self.sync()
 
-        self.host.background(lambda: list(store.summaries()), done)
+        self.host.background(lambda: list(folders.summaries()), done)
 
     def moved(self) -> None:
         self.host.overlaid = set(map(str, self.table.marks))
@@ -73,18 +73,20 @@ class HistoryPane(ListPane[Summary]):
 
     def action_open(self) -> None:
         if self.table.current:
-            self.host.open_run(store.root() / self.table.current.id, "results")
+            self.host.open_run(folders.root() / self.table.current.id, "results")
 
     def action_export(self) -> None:
         if self.table.current:
-            runactions.export(self.host, store.root() / self.table.current.id)
+            runactions.export(self.host, folders.root() / self.table.current.id)
 
     def action_copy(self) -> None:
         if run := self.table.current:
-            self.host.offer_copy({"run": run.id, "folder": str(store.root() / run.id)})
+            self.host.offer_copy({"run": run.id, "folder": str(folders.root() / run.id)})
 
     def _label(self, run: Summary, **labels: Any) -> None:
-        self.host.background(lambda: store.label(run.id, **labels), lambda _: self.action_reload())
+        self.host.background(
+            lambda: folders.label(run.id, **labels), lambda _: self.action_reload()
+        )
 
     def action_baseline(self) -> None:
         if run := self.table.current:
@@ -114,11 +116,11 @@ def _compared(ids: list[str]) -> list[Piece]:
 
     if len(ids) > 2:
         raise BadInput("Mark two runs to compare, not more.")
-    new = Stored(store.root() / ids[-1]).run
+    new = Stored(folders.root() / ids[-1]).run
     old = ids[0] if len(ids) == 2 else lookup.baseline_of(new)
     if not old or old == new.id:
         raise BadInput("Mark two runs with Space, or make one of this cluster the baseline with b.")
-    comparison = Comparison(Stored(store.root() / old).run, new)
+    comparison = Comparison(Stored(folders.root() / old).run, new)
     lines = [("", line) for line in comparison.conclusions()] + [("", "")]
     for change in comparison.changes[:_MOST_CHANGES]:
         kind, *rest = comparison.cells(change)

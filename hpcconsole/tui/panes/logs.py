@@ -1,9 +1,9 @@
 """Logs: a case's output, or another job's, live."""
 
 from hpcconsole.base.text import count
-from hpcconsole.results.status import Status
-from hpcconsole.runs import logs
-from hpcconsole.runs.model import Attempt
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.store import logs
+from hpcconsole.store.model import Attempt
 from hpcconsole.tui import keys, runactions
 from hpcconsole.tui.panes.base import Pane
 from hpcconsole.tui.widgets.base import Piece

@@ -10,7 +10,7 @@ from hpcconsole.base import hostlist
 from hpcconsole.base.text import count
 from hpcconsole.reports import nodemap, summary
 from hpcconsole.reports.nodemap import ABSENT, Mark
-from hpcconsole.runs.state import Run
+from hpcconsole.store.state import Run
 from hpcconsole.tui import keys
 from hpcconsole.tui.nodereader import open_node
 from hpcconsole.tui.panes.base import Pane

@@ -1,13 +1,14 @@
 """Plots: the run's curves as they grow, other runs over them, and trends."""
 
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.engine.live import LiveMetrics
+from hpcconsole.readers.metrics import Series
 from hpcconsole.reports import curves
 from hpcconsole.reports.curves import MOST_CURVES, Measured
-from hpcconsole.results.status import Series, Status
-from hpcconsole.runs import fleet, history, store
-from hpcconsole.runs.live import LiveMetrics
-from hpcconsole.runs.model import Attempt, CaseRun
-from hpcconsole.runs.state import Run
-from hpcconsole.runs.store import Stored
+from hpcconsole.store import fleet, folders, history
+from hpcconsole.store.folders import Stored
+from hpcconsole.store.model import Attempt, CaseRun
+from hpcconsole.store.state import Run
 from hpcconsole.tui import keys
 from hpcconsole.tui.panes.base import Pane
 from hpcconsole.tui.widgets.plotview import PlotView
@@ -156,7 +157,7 @@ class PlotsPane(Pane):
         def work() -> list[Run]:
             if trend:
                 return list(history.earlier_runs(run, tests))
-            return [Stored(store.root() / run_id).run for run_id in overlaid]
+            return [Stored(folders.root() / run_id).run for run_id in overlaid]
 
         def done(runs: list[Run]) -> None:
             if wanted == self._others_for:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from hpcconsole.backends.listing import Listing, QueueJob
 from hpcconsole.base.hostlist import natural
 from hpcconsole.base.units import format_moment
+from hpcconsole.diagnosis.status import Status
 from hpcconsole.reports import queue
 from hpcconsole.reports.queue import Row
-from hpcconsole.results.status import Status
 from hpcconsole.tui import keys
 from hpcconsole.tui.panes.lists import ListPane
 from hpcconsole.tui.widgets.base import Piece

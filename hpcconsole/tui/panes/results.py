@@ -6,11 +6,11 @@ from typing import Any
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.units import format_duration
+from hpcconsole.diagnosis.status import BAD, LIVE, Status
 from hpcconsole.reports import summary
 from hpcconsole.reports.standing import left_to_do
-from hpcconsole.results.status import BAD, LIVE, Status
-from hpcconsole.runs.model import CaseRun
-from hpcconsole.runs.state import Run
+from hpcconsole.store.model import CaseRun
+from hpcconsole.store.state import Run
 from hpcconsole.tui import keys, runactions
 from hpcconsole.tui.panes.lists import ListPane
 from hpcconsole.tui.widgets.base import Piece

@@ -11,13 +11,13 @@ from textual.message import Message
 from textual.strip import Strip
 
 from hpcconsole.base.text import clean, decode
-from hpcconsole.runs.logs import search
+from hpcconsole.store.logs import search
 from hpcconsole.tui.widgets.base import Canvas, console_of
 from hpcconsole.tui.widgets.logwindow import READ, Window
 
 if TYPE_CHECKING:
-    from hpcconsole.runs.logs import Log
     from hpcconsole.shell.files import Chunk
+    from hpcconsole.store.logs import Log
 
 _MARGIN = READ // 2
 

@@ -1,0 +1,1 @@
+"""From endings and measurements to verdicts and findings, with no I/O."""

@@ -1,0 +1,59 @@
+"""Tells the site's trouble from a failure of the test or of its node."""
+
+import re
+
+from hpcconsole.base.text import decode
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import SITE, Exit, Verdict
+
+_TAIL = 16384
+_NO_SCHEDULER = re.compile(
+    r"Unable to contact slurm controller|cannot connect to server.*errno"
+    r"|^(?:srun|sbatch|salloc|scontrol|squeue|sinfo): .*(?:Slurm backup controller in standby"
+    r"|Rate limit exceeded|(?:Unable to (?:confirm|create|allocate)|slurm_load).*"
+    r"(?:Socket timed out|Zero Bytes|Connection re(?:fused|set)|Communication \w+ failure))",
+    re.MULTILINE,
+)
+_PREEMPTED = re.compile(r"CANCELLED AT \S+ DUE TO PREEMPTION")
+_NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded", re.IGNORECASE)
+_NODES_OWN_DISK = re.compile(
+    r"(?<![\w/.-])/(?:tmp|var|run|dev/shm|local\w*|lscratch|scratch[/_-]local|raid|nvme\w*)\b"
+)
+
+
+def excuse(
+    found: Verdict, exit: Exit, output: bytes, errors: bytes, *, workdir: str, measured: bool
+) -> Verdict:
+    """The verdict, made an error that accuses no node where the site had a hand in it."""
+    # A job that was told to end gets the signal that also ends a suspension.
+    suspended = exit.suspended and exit.stopped != "signal"
+    if found.status is Status.PASSED and suspended and measured:
+        return _trouble(
+            "the scheduler suspended its job while it measured, so its numbers are void"
+        )
+    if found.status is not Status.FAILED:
+        return found
+    stderr = decode(errors[-_TAIL:])
+    if suspended:
+        why = "the scheduler suspended its job while it ran"
+    elif exit.disk_full:
+        why = f"No space left in the work directory {workdir}"
+    elif _PREEMPTED.search(stderr):
+        why = "its job was preempted"
+    elif _NO_SCHEDULER.search(stderr):
+        why = "the scheduler did not answer while it ran"
+    elif _shared_disk_is_full(f"{decode(output[-_TAIL:])}\n{stderr}", workdir):
+        why = "No space left, or no quota, where it writes"
+    else:
+        return found
+    return _trouble(f"{why} ({found.reason})")
+
+
+def _shared_disk_is_full(text: str, workdir: str) -> bool:
+    """A full /tmp is the node's own fault, unless the work directory lies in it."""
+    lines = filter(_NO_ROOM.search, text.split("\n"))
+    return any(workdir in line or not _NODES_OWN_DISK.search(line) for line in lines)
+
+
+def _trouble(reason: str) -> Verdict:
+    return Verdict(Status.ERROR, reason, SITE)

@@ -1,0 +1,1 @@
+"""Plans runs, writes their job scripts, and drives them."""

@@ -1,0 +1,51 @@
+"""Cancels cases, also when the disk is too full to store that or the run's driver is stuck."""
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from hpcconsole.backends.cluster import Cluster
+from hpcconsole.base.errors import Problem
+from hpcconsole.base.text import count
+from hpcconsole.store import requests
+from hpcconsole.store.folders import Stored
+from hpcconsole.store.journal import Unwritten
+from hpcconsole.store.model import CaseRun
+
+PATIENCE = 10
+"""Seconds that a driver gets to take up a cancel."""
+
+
+def end_jobs(folder: Path, cluster: Cluster, cases: Sequence[CaseRun], *, whole_run: bool) -> str:
+    """Takes the cases' jobs off the scheduler without writing to the journal. Says what is left."""
+    from hpcconsole.engine.drive.context import Context
+    from hpcconsole.engine.drive.stop import Stopper
+    from hpcconsole.engine.drive.watch import Watch
+    from hpcconsole.engine.plan import Planner
+
+    run = Stored(folder).run  # a copy, to change in memory only
+    noted = _note(folder, cases, whole_run)
+    attempts = list(run.live) if whole_run else [run.cases[case.index].last for case in cases]
+    attempts = [attempt for attempt in attempts if attempt in run.live]
+    context = Context(run, folder, Unwritten(), cluster, Planner(run, cluster))
+    context.emit("cancelling", attempts=[(a.case.index, a.number) for a in attempts], all=whole_run)
+    stopper = Stopper(context, Watch(context))
+    stopper.consider(attempts)
+    stopper.tick()
+    if trouble := context.troubles.get("cancel"):
+        raise Problem(f"The jobs could not be ended: {trouble}")
+    told = f"Ended the jobs of {count(len(attempts), 'case')}."
+    if noted:
+        return f"{told} `hpcconsole wait {run.id}` stores the verdicts once it can."
+    return (
+        f"{told} Cancel again once that can be stored, "
+        "or `hpcconsole wait` will submit what had no job yet."
+    )
+
+
+def _note(folder: Path, cases: Sequence[CaseRun], whole_run: bool) -> bool:
+    """Whether the run's next driver will hear of the cancel."""
+    with contextlib.suppress(OSError):
+        requests.cancel_without_space(folder, cases, whole_run=whole_run)
+        return True
+    return False

@@ -1,0 +1,68 @@
+"""What verdicts lead to: retries, and a sweep's diagnosis with its retests."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import fields
+
+from hpcconsole.catalog.ids import case_id
+from hpcconsole.diagnosis.findings import Findings
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import NODE_FAILURE, UNTESTED
+from hpcconsole.engine.drive.context import Context
+from hpcconsole.engine.rerun import retry_row
+from hpcconsole.store.model import Attempt
+
+_LULL = 30
+
+
+def retry(context: Context, attempts: Iterable[Attempt]) -> None:
+    for attempt in attempts:
+        # In a sweep, a retry would hide the node that failed. Retests do that work.
+        accuses = attempt.status is Status.FAILED or attempt.cause == NODE_FAILURE
+        if (
+            attempt.retries
+            and attempt is attempt.case.last
+            and attempt.status in (Status.FAILED, Status.ERROR)
+            and attempt.cause != UNTESTED
+            and not (attempt.case.nodes and accuses)
+            and not (attempt.cancelling or context.run.cancelled)
+        ):
+            row = retry_row(attempt, attempt.definition, attempt.retries - 1)
+            context.emit("attempts", at=time.time(), deadline=attempt.deadline, attempts=[row])
+
+
+def diagnose(context: Context) -> None:
+    """At the end, or in a lull: waiting on for a busy node would use up the retests' time."""
+    run = context.run
+    if not run.undiagnosed:
+        return
+    if run.live:
+        quiet = time.time() - (run.concluded[-1].concluded or 0) > _LULL
+        if not quiet or any(attempt.status is Status.RUNNING for attempt in run.live):
+            return
+    from hpcconsole.store.fleet import examine
+
+    deadline = max((case.last.deadline or 0 for case in run.cases), default=0)
+    may_retest = run.options.retest and not run.cancelled and time.time() < deadline
+    diagnosis = examine(run, may_retest=may_retest)
+    rows = []
+    taken = set(run.by_id)
+    for original, nodes in diagnosis.retests:
+        case, number = run.by_id[original], 1
+        while (name := case_id(case.test, {**case.params, "retest": str(number)}, nodes)) in taken:
+            number += 1
+        taken.add(name)
+        digest = case.last.definition.digest
+        rows.append(
+            {
+                "id": name,
+                "params": case.params,
+                "definition": digest,
+                "nodes": nodes,
+                "retest": True,
+            }
+        )
+    if rows:
+        context.emit("cases", at=time.time(), deadline=deadline, cases=rows)
+    found = {each.name: getattr(diagnosis, each.name) for each in fields(Findings)}
+    context.emit("findings", **found | ({"doubts": {}} if run.live else {}))

@@ -1,0 +1,73 @@
+"""`needs`: holds attempts until the cases that they need have a verdict."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from hpcconsole.diagnosis.status import LIVE, Status
+from hpcconsole.diagnosis.verdict import BLOCKED, Verdict
+from hpcconsole.store.model import Attempt, CaseRun
+from hpcconsole.store.state import Run
+
+
+class Needs:
+    """Which cases a case waits for: in a sweep, only those on its own nodes."""
+
+    def __init__(self, run: Run) -> None:
+        self._cases: dict[tuple[str, str], list[CaseRun]] = defaultdict(list)
+        for case in run.cases:
+            for node in ("", *case.nodes) if not case.retest else ():
+                self._cases[case.test, node].append(case)
+
+    def of(self, tests: tuple[str, ...], nodes: tuple[str, ...]) -> list[CaseRun]:
+        found = []
+        for test in tests:
+            nearby = [case for node in nodes for case in self._cases[test, node]]
+            found += nearby or self._cases[test, ""]
+        return found
+
+
+@dataclass
+class _Gate:
+    needed: list[CaseRun]
+    open_cases: list[CaseRun]
+    attempts: dict[Attempt, None] = field(default_factory=dict)
+
+
+class Gates:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._needs: Needs | None = None
+        self._gates: dict[tuple[tuple[str, ...], tuple[str, ...]], _Gate] = {}
+
+    def hold(self, attempt: Attempt, tests: tuple[str, ...]) -> None:
+        key = (tests, attempt.case.nodes)
+        if key not in self._gates:
+            self._needs = self._needs or Needs(self._run)
+            needed = self._needs.of(*key)
+            self._gates[key] = _Gate(needed, list(needed))
+        self._gates[key].attempts[attempt] = None
+
+    def opened(self) -> Iterator[tuple[Attempt, Verdict | None]]:
+        """Attempts that wait no longer, with a verdict for those that must not run."""
+        for key, gate in list(self._gates.items()):
+            while gate.open_cases and gate.open_cases[-1].status not in LIVE:
+                gate.open_cases.pop()
+            if not gate.open_cases:  # unless one was rerun in the meantime
+                gate.open_cases = [case for case in gate.needed if case.status in LIVE]
+            if gate.open_cases:
+                continue
+            del self._gates[key]
+            blocked = _blocked(key[0], gate.needed)
+            for attempt in gate.attempts:
+                yield attempt, blocked
+
+
+def _blocked(tests: tuple[str, ...], needed: list[CaseRun]) -> Verdict | None:
+    if absent := set(tests) - {case.test for case in needed}:  # a rerun after the file was edited
+        return Verdict(Status.ERROR, f"it needs {min(absent)}, which is not in this run")
+    for case in needed:
+        if case.status != Status.PASSED:
+            reason = f"it needs {case.id}, which did not pass ({case.status})"
+            return Verdict(Status.SKIPPED, reason, BLOCKED)
+    return None

@@ -1,0 +1,130 @@
+"""Follows a run to its end: as its driver when the lease is free, and else by watching."""
+
+from __future__ import annotations
+
+import contextlib
+import subprocess
+import sys
+from typing import TYPE_CHECKING, Self
+
+from hpcconsole.backends.cluster import Clusters
+from hpcconsole.base.errors import Unreachable
+from hpcconsole.store import requests
+from hpcconsole.store.folders import Stored
+from hpcconsole.store.journal import LeaseLost, Writer, lease_is_held
+from hpcconsole.store.state import Run
+
+if TYPE_CHECKING:
+    from hpcconsole.engine.drive.driver import Driver
+
+
+class Follower:
+    def __init__(self, stored: Stored, clusters: Clusters, *, submits: bool = True) -> None:
+        self.stored = stored
+        self._clusters = clusters
+        self._submits = submits
+        self._driver: Driver | None = None
+        self._journal: Writer | None = None
+        self.done = False
+
+    @property
+    def run(self) -> Run:
+        return self.stored.run
+
+    @property
+    def driving(self) -> bool:
+        return self._driver is not None
+
+    @property
+    def settled(self) -> bool:
+        """Whether all that can be submitted or collected now has been."""
+        if self._driver:
+            return self._driver.settled
+        return self.done or not requests.pending(self.stored.folder)
+
+    @property
+    def wants_a_driver(self) -> bool:
+        folder = self.stored.folder
+        work = bool(requests.pending(folder)) or not self.run.finished
+        return work and not lease_is_held(folder, self.stored.reader.tenure)
+
+    def step(self) -> float:
+        """Returns how long to wait before the next. Raises Unreachable if it cannot log in."""
+        try:
+            delay = self._step()
+        except LeaseLost:
+            self._start_over()
+            return 0
+        if self.done:
+            self.close()
+        return delay
+
+    def _step(self) -> float:
+        folder = self.stored.folder
+        if not self._driver:
+            asked = requests.pending(folder)  # first: a request is stored before it is removed
+            self.stored.refresh()
+            self.done = self.run.finished and not asked
+            if self.done or not self.wants_a_driver or not self._take_over():
+                return 0.2
+        assert self._driver
+        delay = self._driver.tick()
+        self.done = self._driver.finished and not requests.pending(folder)
+        return delay
+
+    def _take_over(self) -> bool:
+        from hpcconsole.engine.drive.driver import Driver
+
+        cluster = self._clusters.get(self.run.settings)
+        self._journal = Writer.take_over(self.stored.folder, self.stored.reader.tenure)
+        if self._journal:
+            self.stored.refresh()
+            self._driver = Driver(self.stored, self._journal, cluster, submits=self._submits)
+        return self.driving
+
+    def close(self) -> None:
+        """Gives up the lease. The jobs go on."""
+        try:
+            if self._driver and self._journal:
+                self._journal.commit()
+                self.stored.save_summary()
+                with contextlib.suppress(Unreachable):
+                    self._driver.close()
+                self._journal.close()
+                self.stored.reader.skip_own(self._journal)
+        except LeaseLost:
+            self._start_over()
+        finally:
+            self._let_go()
+
+    def _start_over(self) -> None:
+        self._let_go()
+        self.stored = Stored(self.stored.folder)  # what we had not committed never happened
+
+    def _let_go(self) -> None:
+        if self._journal:
+            self._journal.abandon()
+        self._driver = self._journal = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def has_held_back_work(run: Run) -> bool:
+    """Whether something more would be submitted, if only the run had a driver."""
+    live = list(run.live)  # its driver may be at work on another thread
+    unsent = (not (step.job or step.exit) for attempt in live for step in attempt.steps)
+    return any(unsent) or any(attempt.retries or attempt.case.nodes for attempt in live)
+
+
+def carry_on_in_background(run_id: str) -> None:
+    subprocess.Popen(
+        [sys.executable, "-P", "-m", "hpcconsole", "wait", run_id, "--background"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )

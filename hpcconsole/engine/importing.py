@@ -1,0 +1,70 @@
+"""Makes a run out of OSU output files that were produced some other way."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from hpcconsole.base.errors import BadInput, describe
+from hpcconsole.base.text import count, one_line
+from hpcconsole.catalog.ids import case_id
+from hpcconsole.catalog.osu_sizes import SizeRange
+from hpcconsole.config import Settings
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.readers.evidence import telling_lines
+from hpcconsole.readers.lines import TOO_LONG, Lines
+from hpcconsole.readers.osu.faults import Asked, assumption, find_fault
+from hpcconsole.readers.osu.reader import OsuReader
+from hpcconsole.store import folders
+from hpcconsole.store.journal import Writer
+from hpcconsole.store.logs import Excerpt
+from hpcconsole.store.model import Definition, Options
+from hpcconsole.store.state import Event
+
+_DEFINITION = Definition("imported", "import", "", {})
+
+
+def import_files(files: Sequence[Path], cluster: str = "", sizes: SizeRange | None = None) -> Path:
+    """`sizes` is the -m that they were all run with, if the user knows it."""
+    files = list(dict.fromkeys(file.absolute() for file in files))
+    names = [file.name for file in files]
+    if len(set(names)) < len(names):  # with as much of their folders as tells them apart
+        names = [str(file.relative_to(os.path.commonpath(files))) for file in files]
+    params = [{"file": name} for name in names]
+    rows = [{"id": case_id("import", p), "params": p, "definition": "imported"} for p in params]
+    run_id = folders.new_id()
+    options = Options(title=f"import of {count(len(files), 'file')}")
+    with folders.creating(run_id, Settings(name=cluster), options) as (_, journal):
+        journal.add({"e": "definition", **asdict(_DEFINITION)})
+        journal.add({"e": "cases", "at": time.time(), "cases": rows})
+        for index, file in enumerate(files):
+            try:
+                verdict = _judged(file, Asked(sizes=sizes), journal)
+                journal.add({"e": "verdict", "case": index, "attempt": 1, **verdict})
+            except OSError as error:
+                raise BadInput(f"{describe(error)}.") from None
+    return folders.root() / run_id
+
+
+def _judged(file: Path, asked: Asked, journal: Writer) -> Event:
+    output, lines, excerpt = OsuReader(), Lines(), Excerpt()
+    with file.open("rb") as stream:
+        while data := stream.read(1 << 20):
+            if not excerpt.head and data.startswith((b"\xff\xfe", b"\xfe\xff")):
+                raise BadInput(f"{file}: this is UTF-16 text. Save it with the UTF-8 encoding.")
+            output.feed(lines.feed(data))
+            excerpt.add(data)
+        size = stream.tell()
+    output.feed(lines.feed(b"", last=True))
+    if lines.overflowed:
+        raise BadInput(f"{file}: this is no OSU output: it has {TOO_LONG}.")
+    fault = find_fault(output, asked)
+    return {
+        "at": time.time(),
+        "status": Status.FAILED if fault else Status.PASSED,
+        "reason": one_line(fault.reason) if fault else assumption(output, asked),
+        "evidence": telling_lines(excerpt.data, b"") if fault else [],
+        "metrics": output.series(),
+        "logs": [(0, "stdout", size, len(excerpt.head), journal.keep(excerpt.data))],
+    }

@@ -1,0 +1,1 @@
+"""From a program's output to proof and metrics, with no I/O."""

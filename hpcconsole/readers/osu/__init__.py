@@ -1,0 +1,1 @@
+"""The output of the OSU Micro-Benchmarks."""

@@ -1,0 +1,278 @@
+"""Decides whether OSU's output is whole and sound. Exit code 0 proves neither.
+
+Whole is: every title has its result, every row has all of its cells, no size is left out, and
+each table ends at the last size that was asked for.
+"""
+
+import math
+import re
+from enum import StrEnum
+from itertools import pairwise
+from typing import NamedTuple
+
+from hpcconsole.base.text import one_line
+from hpcconsole.base.units import format_size
+from hpcconsole.catalog.osu_sizes import SizeRange
+from hpcconsole.readers.osu.reader import MOST_LINES, OsuReader
+from hpcconsole.readers.osu.table import Table
+
+_ONE_ELEMENT = re.compile("Compare_and_swap|Fetch_and_op", re.IGNORECASE)
+_ENDS_AT_1M = re.compile(
+    r"gather|scatter|reduce|all-?to-?all|broadcast|bcast|exchange|OpenSHMEM (?!.*Message Rate)",
+    re.IGNORECASE,
+)
+_FIRST_WITH_GPU_PAIRS = (5, 6)
+_FIRST_TO_WARN_OF_LIMIT = (7, 0)
+
+
+class Kind(StrEnum):
+    NO_TABLE = "no_table"
+    NO_ROWS = "no_rows"
+    TRUNCATED = "truncated"
+    UNPROVEN = "unproven"
+    VALIDATION_FAILED = "validation_failed"
+    NON_FINITE = "non_finite"
+    FAILED_AFTER_TABLE = "failed_after_table"
+    NOT_AS_ASKED = "not_as_asked"
+    TOO_LONG = "too_long"
+
+
+class Fault(NamedTuple):
+    kind: Kind
+    reason: str
+
+
+class Asked(NamedTuple):
+    """What the benchmark was told to do, as far as that is known."""
+
+    benchmark: str = ""
+    sizes: SizeRange | None = None
+    ranks: int | None = None
+    on_gpu: bool = False
+    gpu_unmarked: bool = False
+    """OSU would print no sign of the GPU here, but a build without support refuses to start."""
+    validates: bool = False
+    quiet_limit: int | None = None
+    """The size at which older versions stop without a word, to stay within their memory limit."""
+
+
+def find_fault(output: OsuReader, asked: Asked, exit_code: int | None = None) -> Fault | None:
+    if output.overflowed:
+        reason = f"OSU's output has more than the limit of {MOST_LINES:,} rows and headers"
+        return Fault(Kind.TOO_LONG, reason)
+    ending = _ending(output, exit_code)
+    if not output.tables:
+        return _without_table(output, asked, ending)
+    if fault := _bad_data(output):
+        return fault
+    if fault := _missing_part(output) or _early_end(output, asked, failed=bool(ending)):
+        return fault._replace(reason=f"{fault.reason} ({ending})") if ending else fault
+    if ending:
+        return Fault(Kind.FAILED_AFTER_TABLE, f"OSU printed its table and then failed ({ending})")
+    return _unproven(output, asked) or _not_as_asked(output, asked)
+
+
+def assumption(output: OsuReader, asked: Asked) -> str:
+    """What a pass took on trust: that an unusual last size, with nothing after it, was chosen."""
+    for table in _of_unknown_range(output, asked):
+        return (
+            f"{_unusual_end(table)}; nothing follows, so that is taken as its -m. "
+            "To check it, pass --message-size"
+        )
+    return ""
+
+
+def _ending(output: OsuReader, exit_code: int | None) -> str:
+    """The signs that the program failed."""
+    signs = [output.messages.crash]
+    if exit_code is None:
+        signs.append(output.messages.exited)
+    elif exit_code:
+        signs.append(f"exit code {exit_code}")
+    return "; ".join(filter(None, signs))
+
+
+def _without_table(output: OsuReader, asked: Asked, ending: str) -> Fault | None:
+    processes = output.messages.summary.get("nprocs")
+    if processes and ending:
+        return Fault(Kind.FAILED_AFTER_TABLE, f"OSU printed its result and then failed ({ending})")
+    if processes and asked.ranks and processes != asked.ranks:
+        reason = f"MPI joined {processes:g} of the {asked.ranks} ranks: each rank started alone"
+        return Fault(Kind.NOT_AS_ASKED, reason)
+    if processes:
+        return _missing_part(output)
+    if asked.benchmark == "osu_hello" and not output.printed and not ending:
+        return _silent_hello(asked)
+    complaint = output.messages.complaint
+    cause = complaint or ending
+    if "requires" in cause and "two processes" in cause and (asked.ranks or 0) >= 2:
+        return Fault(Kind.NO_TABLE, f'each rank started alone, so OSU said "{cause}"')
+    if asked.on_gpu and re.search(r"option (?:-- 'd'|\[-d)|Not Enabled|Accel", complaint):
+        return Fault(Kind.NOT_AS_ASKED, f"this build of OSU lacks that GPU support ({cause})")
+    what = "OSU printed no table" if output.printed or complaint else "OSU's output is empty"
+    return Fault(Kind.NO_TABLE, f"{what} ({cause})" if cause else what)
+
+
+def _silent_hello(asked: Asked) -> Fault | None:
+    """Before 5.4 osu_hello prints nothing, which cannot show that a number of ranks joined."""
+    if asked.ranks is None:
+        return None
+    reason = (
+        f"osu_hello printed nothing, so nothing shows that its {asked.ranks} ranks joined. "
+        "Before OSU 5.4 it never does; use osu_init there"
+    )
+    return Fault(Kind.UNPROVEN, reason)
+
+
+def _bad_data(output: OsuReader) -> Fault | None:
+    for table in output.tables:
+        for row in table.rows:
+            if fault := _bad_cell(table, row):
+                return fault
+    if output.messages.invalid_data:
+        return Fault(Kind.VALIDATION_FAILED, "OSU's data validation failed")
+    return None
+
+
+def _bad_cell(table: Table, row: list[float | str]) -> Fault | None:
+    for heading, cell in zip(reversed(table.columns), reversed(row), strict=False):
+        if isinstance(cell, str) and cell.lower().startswith("fail"):
+            return Fault(Kind.VALIDATION_FAILED, f"OSU's data validation failed{_at(table, row)}")
+        if isinstance(cell, float) and not math.isfinite(cell):
+            return Fault(Kind.NON_FINITE, f"OSU printed {cell} for {heading}{_at(table, row)}")
+    return None
+
+
+def _at(table: Table, row: list[float | str]) -> str:
+    return f" at size {format_size(int(row[0]))}" if table.sized else ""
+
+
+def _missing_part(output: OsuReader) -> Fault | None:
+    """What the text itself shows to be missing, whatever sizes were asked for."""
+    for table in output.tables:
+        if not table.rows:
+            return Fault(Kind.NO_ROWS, "OSU printed a header but no rows")
+        if table.torn:
+            return Fault(Kind.TRUNCATED, "the OSU table is cut short inside a row")
+        if table.by_operation and not _has_every_operation(table):
+            return Fault(Kind.TRUNCATED, f"the OSU table is cut short after {table.rows[-1][0]}")
+        factor = _factor(table)
+        for size, following in pairwise(table.sizes):
+            if size and following > size * factor:
+                between = f"{format_size(size)} and {format_size(following)}"
+                return Fault(Kind.TRUNCATED, f"the OSU table lacks the rows between {between}")
+    if title := output.unfinished:
+        return Fault(Kind.TRUNCATED, f'the output is cut short: "{title}" lacks a result')
+    return None
+
+
+def _has_every_operation(table: Table) -> bool:
+    """OpenSHMEM's atomics: six operations or more on int, and the same ones on long long."""
+    on_int = sum("_int_" in str(row[0]) for row in table.rows)
+    return on_int >= 6 and len(table.rows) == 2 * on_int
+
+
+def _early_end(output: OsuReader, asked: Asked, *, failed: bool) -> Fault | None:
+    """A table that ends before the sizes that were asked for, or the usual ones if it failed."""
+    for table in filter(_has_range, output.tables):
+        sizes = asked.sizes or table.stated
+        if sizes is None and failed:
+            sizes = SizeRange()
+        if sizes is None or _ends_at_memory_limit(table, output, asked):
+            continue
+        largest = _usual_largest(table) if sizes.high is None else sizes.high
+        if _next_size(table, sizes.factor) <= largest:
+            reached = f"{format_size(table.sizes[-1])} of {format_size(largest)}"
+            return Fault(Kind.TRUNCATED, f"the OSU table is cut short at size {reached}")
+    return None
+
+
+def _unproven(output: OsuReader, asked: Asked) -> Fault | None:
+    """With no known range, an unusual end is believed only if nothing speaks against it."""
+    unknown = _of_unknown_range(output, asked)
+    ranged = list(filter(_has_range, output.tables))
+    furthest = max((table.sizes[-1] for table in ranged), default=0)
+    # One -m for all would have ended them alike, and so would vouch for each.
+    alike = len(unknown) == len(ranged) > 1
+    for table in unknown:
+        is_short = table.sizes[-1] < _usual_largest(table)
+        if text := output.text_after(table):
+            doubt = f'then comes "{one_line(text, 80)}"'
+        elif is_short and _next_size(table) <= furthest:
+            doubt = f"another table goes on to {format_size(furthest)}"
+        elif is_short and not alike and table is not output.tables[-1]:
+            doubt = "then another benchmark begins"
+        else:
+            continue
+        reason = (
+            f"{_unusual_end(table)}, and {doubt}, so it may be cut short. If that was its -m, "
+            f"pass --message-size {format_size(table.sizes[-1])}"
+        )
+        return Fault(Kind.UNPROVEN, reason)
+    return None
+
+
+def _of_unknown_range(output: OsuReader, asked: Asked) -> list[Table]:
+    """The tables that end at a size which nothing accounts for."""
+    return [
+        table
+        for table in filter(_has_range, output.tables)
+        if not (asked.sizes or table.stated or table.closed)
+        and not _ends_at(table, _usual_largest(table))
+        and not _ends_at_memory_limit(table, output, asked)
+    ]
+
+
+def _not_as_asked(output: OsuReader, asked: Asked) -> Fault | None:
+    first = output.tables[0]
+    refuses_if_unable = asked.gpu_unmarked and not _older(first, _FIRST_WITH_GPU_PAIRS)
+    if asked.on_gpu and not (output.on_gpu or refuses_if_unable):
+        reason = "OSU printed no sign of the GPU: a build without GPU support uses host buffers"
+        return Fault(Kind.NOT_AS_ASKED, reason)
+    if asked.validates and "Validation" not in first.columns:
+        return Fault(Kind.NOT_AS_ASKED, "OSU printed no validation column: this build ignores -c")
+    return None
+
+
+def _older(table: Table, version: tuple[int, int]) -> bool:
+    numbers = tuple(int(number) for number in re.findall(r"\d{1,9}", table.version))
+    return bool(numbers) and numbers < version
+
+
+def _has_range(table: Table) -> bool:
+    return table.sized and bool(table.rows) and not _ONE_ELEMENT.search(table.title)
+
+
+def _usual_largest(table: Table) -> int:
+    return 1 << 20 if _ENDS_AT_1M.search(table.title) else 4 << 20
+
+
+def _unusual_end(table: Table) -> str:
+    last, usual = format_size(table.sizes[-1]), format_size(_usual_largest(table))
+    return f"the OSU table ends at size {last}, not at the default of {usual}"
+
+
+def _ends_at_memory_limit(table: Table, output: OsuReader, asked: Asked) -> bool:
+    limits = set(output.messages.size_limits)
+    if asked.quiet_limit and _older(table, _FIRST_TO_WARN_OF_LIMIT):
+        limits.add(asked.quiet_limit)
+    return any(_ends_at(table, limit) for limit in limits)
+
+
+def _ends_at(table: Table, size: int) -> bool:
+    return float(table.rows[-1][0]) <= size < _next_size(table)
+
+
+def _next_size(table: Table, factor: int = 2) -> float:
+    """The size that would come next. Two rows are too few to vouch for a step of their own."""
+    last = [float(row[0]) for row in table.rows[-3:]]
+    step: float = factor
+    if len(last) == 3 and last[0]:
+        step = max(min(last[1] / last[0], last[2] / last[1]), 2)
+    return max(last[-1] * step, 1)
+
+
+def _factor(table: Table) -> float:
+    """What the size is multiplied by from row to row: 2, unless -m gave a step."""
+    steps = (following / size for size, following in pairwise(table.sizes) if size)
+    return max(min(steps, default=2), 2)

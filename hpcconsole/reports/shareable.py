@@ -1,0 +1,147 @@
+"""A stored run's texts as they may be passed on. Every export reads them through this."""
+
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cached_property, lru_cache
+from itertools import takewhile
+from typing import Any
+
+from hpcconsole.base.redact import MASK, Redactor
+from hpcconsole.base.secrets import Hint, hint_of
+from hpcconsole.base.text import clean, decode
+from hpcconsole.catalog.ids import case_id, split_id
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.store.folders import Stored
+from hpcconsole.store.journal import read_blob
+from hpcconsole.store.logs import stored_text
+from hpcconsole.store.model import Attempt, Blob, CaseRun, Job, Step
+
+_LARGEST_FILE = 64 << 10
+_SETS_A_VARIABLE = re.compile(r"(?m)^(?:export +)?\w+=.*")
+_VARIABLE_TABLES = ("env", "params", "matrix")
+
+
+class Shareable:
+    def __init__(self, stored: Stored, *, keep_secrets: bool = False) -> None:
+        self.run = stored.run
+        self.keeps_secrets = keep_secrets
+        self._folder = stored.folder
+        self._short_text = lru_cache(maxsize=4096)(self._masked)
+
+    def text(self, text: str) -> str:
+        if self.keeps_secrets or not text:
+            return text
+        return self._short_text(text) if len(text) <= 2000 else self._masked(text)
+
+    def hidden(self, value: str) -> str:
+        """For the values of `env` and `setup`, which are left out whatever they look like."""
+        return value if self.keeps_secrets else MASK
+
+    def case_id(self, case: CaseRun) -> str:
+        return self._masked_ids.get(case, case.id)
+
+    def parameter(self, name: str, value: str) -> str:
+        if self.keeps_secrets or not self._redactor.hides(name, value):
+            masked = self.text(value)
+            return value if masked == clean(value) else masked
+        return MASK
+
+    def log(self, step: Step, stream: str) -> str:
+        return self.text(self._log(step, stream))
+
+    def directives(self, job: Job) -> list[str]:
+        """What the scheduler was asked for: the comment lines that begin the job's script."""
+        with suppress(OSError):
+            lines = decode(read_blob(self._folder, Blob(*job.script))).split("\n")[1:]
+            header = takewhile(lambda line: line.startswith("#"), lines)
+            return [self.text(line) for line in header if not line.startswith("# ")]
+        return []
+
+    def _log(self, step: Step, stream: str) -> str:
+        copy = step.logs.get(stream)
+        return decode(stored_text(self._folder, copy, whole_lines=not self.keeps_secrets))
+
+    def _masked(self, text: str) -> str:
+        return self._redactor.mask(text)
+
+    @cached_property
+    def _masked_ids(self) -> dict[CaseRun, str]:
+        """Ids that differed only in a secret are numbered, so that each still names one case."""
+        ids, seen = {}, Counter[str]()
+        for case in self.run.cases:
+            params = {name: self.parameter(name, value) for name, value in case.params.items()}
+            if params != case.params:
+                masked = case_id(case.test, split_id(case.id)[1] | params, case.nodes)
+                seen[masked] += 1
+                ids[case] = masked if seen[masked] == 1 else f"{masked}#{seen[masked]}"
+        return ids
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        run, redactor = self.run, Redactor()
+        attempts = [attempt for case in run.cases for attempt in case.attempts]
+        used = {id(attempt.settings): attempt.settings for attempt in attempts}
+        for settings in {run.settings, *used.values()}:
+            _add_table(redactor, asdict(settings))
+            redactor.add_setup(settings.setup)
+        for definition in run.definitions.values():
+            _add_table(redactor, definition.table)
+        for name, value in {item for case in run.cases for item in case.params.items()}:
+            redactor.add_variable(name, value)
+        for name, value in os.environ.items():  # jobs inherit the submitting shell's variables
+            if hint_of(name) is not Hint.NONE and len(value) >= 8:
+                redactor.add_variable(name, value)
+        if any(attempt.status is not Status.PASSED for attempt in attempts):
+            for name, text in self._small_files():
+                redactor.add_variable(name, text.strip())
+            for output in self._outputs(attempts):
+                redactor.add_output(output)
+        return redactor
+
+    def _outputs(self, attempts: list[Attempt]) -> Iterator[str]:
+        """Of all that did not pass, and of one pass a test, which may name what a failure shows."""
+        passes = {a.definition.digest: a for a in attempts if a.status is Status.PASSED}
+        others = [attempt for attempt in attempts if attempt.status is not Status.PASSED]
+        yield from {attempt.reason for attempt in others}
+        for attempt in (*passes.values(), *others):
+            yield from (self._log(step, name) for step in attempt.steps for name in step.logs)
+
+    def _small_files(self) -> Iterator[tuple[str, str]]:
+        """The variables that the tests' own files set, and the files named like secrets."""
+        for path in self._folder.glob("files-*.tar"):
+            import tarfile
+
+            with suppress(OSError, tarfile.TarError), tarfile.open(path) as archive:
+                for member in archive:
+                    if member.size > _LARGEST_FILE or not (file := archive.extractfile(member)):
+                        continue
+                    text, name = decode(file.read()), member.name.rpartition("/")[2]
+                    if hint_of(name) is not Hint.NONE and len(text.split()) == 1:
+                        yield name, text
+                    for line in _SETS_A_VARIABLE.findall(text):
+                        name, _, value = line.removeprefix("export").partition("=")
+                        if "$" not in value:
+                            yield name.strip(), value.strip().strip("'\"")
+
+
+def _add_table(redactor: Redactor, table: dict[str, Any]) -> None:
+    for key, value in table.items():
+        if key in _VARIABLE_TABLES and isinstance(value, dict):
+            for name, given in value.items():
+                for each in given if isinstance(given, list) else [given]:
+                    redactor.add_variable(name, str(each))
+        elif isinstance(value, dict):
+            _add_table(redactor, value)
+        elif isinstance(value, str) and key != "description":
+            redactor.add_script(value)
+        elif isinstance(value, list | tuple):
+            for item in value:
+                if isinstance(item, dict):
+                    _add_table(redactor, item)
+            words = [item for item in value if isinstance(item, str)]
+            redactor.add_script(shlex.join(words))

@@ -1,1 +1,0 @@
-"""Verdicts, metrics, outliers and comparisons. Nothing here does I/O."""

@@ -1,1 +1,0 @@
-"""Plan cases into jobs, drive them, and store what happened."""

@@ -1,0 +1,1 @@
+"""Runs on disk: their events, the journal, replay and look-up."""

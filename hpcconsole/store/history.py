@@ -1,0 +1,22 @@
+"""Looks across stored runs."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from hpcconsole.base.errors import Problem
+from hpcconsole.store import folders
+from hpcconsole.store.state import Run
+
+MOST_RUNS = 20
+
+
+def earlier_runs(run: Run, tests: Collection[str] = ()) -> Iterator[Run]:
+    """The latest few before it on the same cluster, newest first. `tests` narrows them."""
+    summaries = folders.summaries(run_id for run_id in folders.ids() if run_id < run.id)
+    nearby = (summary for summary in summaries if summary.cluster == run.cluster)
+    related = (summary for summary in nearby if not tests or set(summary.tests) & set(tests))
+    for summary in islice(related, MOST_RUNS):
+        try:
+            yield folders.Stored(folders.root() / summary.id).run
+        except Problem:
+            continue  # `runs` reports it

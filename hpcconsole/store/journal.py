@@ -1,0 +1,204 @@
+"""A run's journals, one for each driver that it has had. Starting the next one takes the lease.
+
+Each file has one writer and only grows, and nothing is locked, so all of it is safe on NFS.
+"""
+
+import contextlib
+import json
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+import jiter
+
+from hpcconsole.base import paths
+from hpcconsole.base.errors import Problem
+from hpcconsole.store.model import Blob
+from hpcconsole.store.state import Event
+
+LEASE = 60
+_RELEASED = b'{"e":"released"}\n'
+_NEWLINE = ord("\n")
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+
+
+class LeaseLost(Exception):
+    """Another process drives the run now."""
+
+
+def _journal(folder: Path, tenure: int) -> Path:
+    return folder / f"journal-{tenure}.jsonl"
+
+
+def _line(event: Event) -> bytes:
+    return _ENCODER.encode(event).encode() + b"\n"
+
+
+def _event(line: bytes) -> Event:
+    """jiter is three times as fast, but refuses the escapes that stand for non-UTF-8 bytes."""
+    try:
+        event: Event = jiter.from_json(line)
+    except ValueError:
+        event = json.loads(line)
+    return event
+
+
+def read_blob(folder: Path, blob: Blob) -> bytes:
+    if not blob.length:
+        return b""
+    with open(folder / f"data-{blob.tenure}.bin", "rb") as file:
+        file.seek(blob.offset)
+        return file.read(blob.length)
+
+
+class Reader:
+    """Yields each event once, however often it is asked."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.tenure = 1
+        self._offset = 0
+
+    def events(self) -> Iterator[Event]:
+        while True:
+            succeeded = _journal(self.folder, self.tenure + 1).exists()
+            with open(path := _journal(self.folder, self.tenure), "rb") as file:
+                file.seek(self._offset)
+                for line in file:
+                    if line[-1] != _NEWLINE or 0 in line:
+                        break  # torn by a crash, or still on its way over NFS
+                    try:
+                        event = _event(line)
+                    except ValueError:
+                        raise Problem(f"{path} is damaged at byte {self._offset}.") from None
+                    self._offset += len(line)
+                    yield event
+            if not succeeded:
+                return
+            self.tenure, self._offset = self.tenure + 1, 0
+
+    def skip_own(self, writer: "Writer") -> None:
+        """Passes over the events that this process wrote, and so has applied already."""
+        self.tenure, self._offset = writer.tenure, writer.size
+
+
+def _process_stamp(pid: int) -> str | None:
+    """None for a dead process. Elsewhere than on Linux, a reused pid reads as alive."""
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return None
+    except PermissionError:
+        pass
+    try:
+        state, *rest = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+    except OSError:
+        return ""
+    return None if state == "Z" else rest[18]
+
+
+def lease_is_held(folder: Path, tenure: int) -> bool:
+    with open(_journal(folder, tenure), "rb") as file:
+        header = file.readline()
+        status = os.fstat(file.fileno())
+        file.seek(max(0, status.st_size - len(_RELEASED)))
+        if file.read() == _RELEASED:
+            return False
+    try:
+        holder = json.loads(header)
+        here = holder["host"] == socket.gethostname()
+        if here and _process_stamp(holder["pid"]) != holder["stamp"]:
+            return False
+    except (ValueError, LookupError, TypeError):  # emptied by a crash
+        return False
+    return time.time() - status.st_mtime < LEASE
+
+
+class Writer:
+    def __init__(self, folder: Path, tenure: int) -> None:
+        """Raises FileExistsError if another process got there first."""
+        self.tenure = tenure
+        self._folder = folder
+        self._path = _journal(folder, tenure)
+        pid = os.getpid()
+        holder = {"host": socket.gethostname(), "pid": pid, "stamp": _process_stamp(pid)}
+        header = _line({"e": "driver", "at": time.time(), **holder})
+        # Linked into place whole, so that no journal is ever seen without its holder.
+        draft = folder / f".lease-{os.urandom(6).hex()}"
+        try:
+            with paths.naming(self._path):
+                paths.write_whole(draft, header)
+                os.link(draft, self._path)
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+        self.size = len(header)
+        self._data_size = 0
+        self._lines = bytearray()
+        self._data = bytearray()
+        self._closed = threading.Event()
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    @classmethod
+    def take_over(cls, folder: Path, tenure: int) -> Self | None:
+        if not lease_is_held(folder, tenure):
+            with contextlib.suppress(FileExistsError):
+                return cls(folder, tenure + 1)
+        return None
+
+    def add(self, event: Event) -> None:
+        self._lines += _line(event)
+
+    def keep(self, data: bytes) -> Blob:
+        blob = Blob(self.tenure, self._data_size + len(self._data), len(data))
+        self._data += data
+        return blob
+
+    def commit(self) -> None:
+        """Makes what was added durable. After a failure, the next call writes it again."""
+        if _journal(self._folder, self.tenure + 1).exists():
+            raise LeaseLost
+        self._data_size += _write(
+            self._folder / f"data-{self.tenure}.bin", self._data_size, self._data
+        )
+        self.size += _write(self._path, self.size, self._lines)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._lines += _RELEASED
+        self.commit()
+
+    def abandon(self) -> None:
+        self._closed.set()
+
+    def _beat(self) -> None:
+        while not self._closed.wait(LEASE / 6):
+            with contextlib.suppress(OSError):
+                os.utime(self._path)
+
+
+class Unwritten(Writer):
+    """Stands in for a journal that cannot be written. What is added to it is lost."""
+
+    def __init__(self) -> None:
+        self._lines = bytearray()
+
+    def commit(self) -> None:
+        raise Problem("This needs the run's journal, which cannot be written.")
+
+
+def _write(path: Path, offset: int, pending: bytearray) -> int:
+    if not pending:
+        return 0
+    with paths.naming(path), open(paths.private(str(path), os.O_WRONLY | os.O_CREAT), "wb") as file:
+        file.seek(offset)
+        file.write(pending)
+        file.flush()
+        os.fsync(file.fileno())
+    written = len(pending)
+    pending.clear()
+    return written

@@ -1,0 +1,124 @@
+"""Finds stored runs by the words that users call them, on one cluster or on all."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from hpcconsole import config
+from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.store import folders
+from hpcconsole.store.folders import Summary
+from hpcconsole.store.state import Run
+
+
+@dataclass(frozen=True)
+class Scope:
+    names: tuple[str, ...] = ()
+    """What runs on the cluster may call it. None: every cluster."""
+
+    @classmethod
+    def of(cls, cluster: str, ssh: str | None) -> Self:
+        """From --cluster and --ssh. A cluster that has left the config still has its runs."""
+        if cluster:
+            scope = cls((cluster,))
+            if not any(summary.cluster == cluster for summary in scope.summaries()):
+                config.load(cluster)  # refuses a name that is mistyped
+            return scope
+        if ssh:
+            configured = config.read_clusters()[1].values()
+            return cls((ssh, *(each.name for each in configured if each.ssh == ssh)))
+        return cls()
+
+    @property
+    def no_runs(self) -> str:
+        return f"There are no runs{self._where} yet. Start one with `hpcconsole run`."
+
+    @property
+    def _where(self) -> str:
+        return f" on {self.names[0]}" if self.names else ""
+
+    def summaries(self) -> Iterator[Summary]:
+        """Newest first."""
+        return filter(self._holds, folders.summaries())
+
+    def ids(self) -> Iterator[str]:
+        if not self.names:
+            return iter(folders.ids())
+        return (summary.id for summary in self.summaries())
+
+    def is_a_name(self, word: str) -> bool:
+        """Whether the word is a run's whole id or name, on whichever cluster."""
+        known = folders.ids()
+        if word in ("latest", "baseline") or word in known:
+            return True
+        return any(folders.labels(run_id).name == word for run_id in known)
+
+    def ids_with(self, part: str) -> list[str]:
+        if len(part) < 4:  # a shorter word would fit some id by chance
+            return []
+        fitting = (each for each in folders.ids() if each.startswith(part) or each.endswith(part))
+        return [summary.id for summary in folders.summaries(fitting) if self._holds(summary)]
+
+    def find(self, word: str | None) -> Path:
+        """A run by its id, the start or end of that, its name, `baseline` or `latest`."""
+        if not (latest := next(self.ids(), None)):
+            raise BadInput(self.no_runs)
+        if not word or word == "latest":
+            return folders.root() / latest
+        if word == "baseline":
+            return folders.root() / self._baseline()
+        run_id = self._named(word)
+        if self.names:
+            summary = next(folders.summaries([run_id]))
+            if summary.cluster and not self._holds(summary):
+                raise BadInput(f"Run {run_id} is on {summary.cluster}, not{self._where}.")
+        return folders.root() / run_id
+
+    def _holds(self, summary: Summary) -> bool:
+        """An unreadable run may be this cluster's latest, and must not be passed over silently."""
+        return not self.names or summary.cluster in self.names or not summary.readable
+
+    def _baseline(self) -> str:
+        if found := next(filter(self._holds, _baselines()), None):
+            return found.id
+        raise BadInput(
+            f"No run{self._where} is the baseline. `hpcconsole label RUN --baseline` marks one."
+        )
+
+    def _named(self, word: str) -> str:
+        known = folders.ids()
+        if word in known:
+            return word
+        names = {run_id: folders.labels(run_id).name for run_id in known}
+        matches = [run_id for run_id, name in names.items() if name == word] or self.ids_with(word)
+        if len(matches) > 1:
+            raise BadInput(f"'{word}' fits {len(matches)} runs: {', '.join(matches[:3])}...")
+        if not matches:
+            mend = did_you_mean(word, names.values()) or " `hpcconsole runs` lists them."
+            raise BadInput(f"There is no run '{word}'{self._where}.{mend}")
+        return matches[0]
+
+
+def _baselines() -> Iterator[Summary]:
+    return folders.summaries(run_id for run_id in folders.ids() if folders.labels(run_id).baseline)
+
+
+def baseline_of(run: Run) -> str | None:
+    """The id of the baseline of the run's own cluster."""
+    return next((each.id for each in _baselines() if each.cluster == run.cluster), None)
+
+
+def beside(run: Run, word: str) -> Path:
+    """A run to hold against another. Only an id or a name reaches beyond that one's cluster."""
+    if word == "latest":
+        return Scope((run.cluster,)).find(word)
+    if word != "baseline":
+        return Scope().find(word)
+    if own := baseline_of(run):
+        return folders.root() / own
+    where = f"on {run.cluster}" if run.cluster else "that was imported"
+    mend = "`hpcconsole label RUN --baseline` marks one."
+    if other := next(_baselines(), None):
+        mend += f" To use that of {other.place}, name it: {other.id}."
+    raise BadInput(f"No run {where} is the baseline. {mend}")

@@ -1,0 +1,255 @@
+"""The parts of a run: cases, their attempts, an attempt's steps, and the jobs that hold those."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from hpcconsole.base import hostlist
+from hpcconsole.config import Settings
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import SITE, Exit, Verdict
+from hpcconsole.readers.metrics import Series
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a run was asked for."""
+
+    title: str = ""
+    host: str = ""
+    tests: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    """The settings that came from the command line, which a rerun does not read from the config."""
+    pack: bool = False
+    each: str = ""
+    nodes: str = ""
+    sample: int = 0
+    rounds: int = 3
+    seed: int = 0
+    deadline: int = 0
+    """Seconds after the start, or after a rerun's."""
+    retries: int = 0
+    retest: bool = True
+    allow_admin: bool = False
+    allow_untested: bool = False
+    wake: bool = False
+    """Its nodes were asked for by name, so those that are powered down may be powered up."""
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A test as it was when an attempt was made."""
+
+    digest: str
+    name: str
+    source: str
+    table: dict[str, Any]
+    stages: tuple[str, ...] = ()
+    files: str = ""
+    """The digest of the archive of its files."""
+
+
+class Blob(NamedTuple):
+    """A stretch of one of the run's data files."""
+
+    tenure: int
+    offset: int
+    length: int
+
+
+class LogCopy(NamedTuple):
+    size: int
+    """Of the whole log. If the blob is shorter, it holds `head` bytes and then the end."""
+    head: int
+    blob: Blob
+
+
+@dataclass(eq=False)
+class Job:
+    """One submission. Its tasks are an array's members, or just task 0."""
+
+    token: str
+    name: str
+    at: float
+    size: int
+    script: tuple[int, int, int]
+    command: str
+    after: str = ""
+    packed: bool = False
+    where: str = "job"
+    host: str = ""
+    """Of the login node, for a job that is a process there."""
+    id: str = ""
+    """Empty until we know that the scheduler took it."""
+    warning: str = ""
+    tries: int = 1
+    live: dict[int, dict[Step, None]] = field(default_factory=dict)
+    """Each task's steps that have not ended."""
+    began: set[int] = field(default_factory=set)
+
+    def steps(self) -> Iterator[Step]:
+        return (step for steps in self.live.values() for step in steps)
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """One stage of an attempt. Most attempts have just one."""
+
+    attempt: Attempt
+    index: int
+    name: str
+    key: str
+    """Names it in events, records and files."""
+    job: Job | None = None
+    task: int = 0
+    returns: int = 0
+    started: float | None = None
+    job_id: str = ""
+    nodes: tuple[str, ...] = ()
+    cpus: str = ""
+    exit: Exit | None = None
+    logs: dict[str, LogCopy] = field(default_factory=dict)
+
+    @property
+    def succeeded(self) -> bool:
+        return bool(self.exit and self.exit.ok)
+
+    def log_name(self, stream: str) -> str:
+        return f"out/{self.key}.{stream[3:]}"
+
+    @property
+    def shown_job(self) -> str:
+        job = self.job
+        if self.job_id or not job or not job.id:
+            return self.job_id
+        if "[]" in job.id:
+            return job.id.replace("[]", f"[{self.task}]")
+        return f"{job.id.partition(';')[0]}_{self.task}" if job.size > 1 else job.id
+
+
+@dataclass(eq=False, slots=True)
+class Attempt:
+    case: CaseRun
+    number: int
+    definition: Definition
+    created: float
+    hosts: tuple[str, ...]
+    """Where it has to run, if anywhere."""
+    deadline: float | None
+    retries: int
+    settings: Settings
+    steps: list[Step] = field(default_factory=list)
+    """A rerun that resumes shares the earlier stages with the attempt before it."""
+    status: Status = Status.WAITING
+    reason: str = ""
+    cause: str = ""
+    """A word for the kinds of verdict that a rerun or a diagnosis treats apart."""
+    cancelling: bool = False
+    concluded: float | None = None
+    finding: Verdict | None = None
+    """What diagnosis makes of a pass that is an outlier. The stored verdict stays as it is."""
+    evidence: Sequence[str] = ()
+    metrics: list[Series] = field(default_factory=list)
+
+    @property
+    def current(self) -> Step:
+        """The first step that has not succeeded, or else the last."""
+        for step in self.steps:
+            if not (step.exit and step.exit.ok):
+                return step
+        return step
+
+    @property
+    def shown(self) -> Verdict:
+        return self.finding or Verdict(self.status, self.reason, self.cause)
+
+    @property
+    def folder(self) -> str:
+        return f"{self.case.index}.{self.steps[0].attempt.number}"
+
+    @property
+    def nodes(self) -> tuple[str, ...]:
+        if len(self.steps) == 1:
+            return self.steps[0].nodes or self.hosts
+        return tuple(dict.fromkeys(n for step in self.steps for n in step.nodes)) or self.hosts
+
+    @property
+    def job_id(self) -> str:
+        return ",".join(filter(None, (step.shown_job for step in self.steps)))
+
+    @property
+    def submitted(self) -> float | None:
+        return next((s.job.at for s in self.steps if s.job and s.attempt is self), None)
+
+    @property
+    def started(self) -> float | None:
+        return next((step.started for step in self.steps if step.attempt is self), None)
+
+    @property
+    def ended(self) -> float | None:
+        exit = self.current.exit
+        return exit.at if exit else None
+
+    @property
+    def duration(self) -> float | None:
+        """Time spent running, without the waits between stages."""
+        spans = [s.exit.at - s.started for s in self.steps if s.exit and s.started]
+        return max(0.0, sum(spans)) if spans else None
+
+    @property
+    def exit_code(self) -> int | None:
+        exit = self.current.exit
+        return exit.code if exit else None
+
+    @property
+    def mark(self) -> str:
+        """A pass must not hide the failure before it."""
+        if self.number == 1 or self.shown.status is not Status.PASSED:
+            return ""
+        failures = self.case.failures(before=self.number)
+        if not failures:
+            return ""
+        same = ((a.definition, a.settings) == (self.definition, self.settings) for a in failures)
+        return "flaky" if any(same) else "changed"
+
+
+@dataclass(eq=False, slots=True)
+class CaseRun:
+    index: int
+    id: str
+    test: str
+    params: dict[str, str]
+    nodes: tuple[str, ...]
+    """In a sweep, the nodes that it is about."""
+    retest: bool
+    attempts: list[Attempt] = field(default_factory=list)
+    status: Status = Status.WAITING
+    """Its last attempt's, as shown."""
+
+    @property
+    def last(self) -> Attempt:
+        return self.attempts[-1]
+
+    @property
+    def reason(self) -> str:
+        last = self.attempts[-1]
+        return (last.finding or last).reason
+
+    def failures(self, before: int) -> list[Attempt]:
+        """The earlier attempts that ran and did not pass."""
+        return [
+            attempt
+            for attempt in self.attempts[: before - 1]
+            if attempt.shown.status is Status.FAILED
+            or (attempt.shown.status is Status.ERROR and attempt.started and attempt.cause != SITE)
+        ]
+
+    @property
+    def note(self) -> str:
+        """The reason, or for a pass after a failure, where it had failed."""
+        if self.reason or not (mark := self.last.mark):
+            return self.reason
+        nodes = hostlist.fold(n for a in self.failures(self.last.number) for n in a.nodes)
+        return f"{mark}: failed before{' on ' * bool(nodes)}{nodes}"
