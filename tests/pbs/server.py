@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from tests.support.tools import until
 
 _ENVIRONMENT = 'source "${PBS_CONF_FILE:-/etc/pbs.conf}"; PATH=$PBS_EXEC/bin:$PBS_EXEC/sbin:$PATH; '
-_ERASE = 'for job in $(qselect {0}; qselect -x {0}); do qdel "$job"; qdel -x "$job"; done; :'
+_ERASE = 'for job in $(qselect {0}; qselect -x {0}); do qdel -x -W force "$job"; done; :'
 
 
 class Server(ExitStack):

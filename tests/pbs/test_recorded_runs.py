@@ -108,6 +108,20 @@ def test_a_job_that_is_told_to_end_writes_down_who_deleted_it(user, replay):
     assert status == "error" and "was preempted" in reason
 
 
+def test_a_job_that_a_hook_refuses_is_quoted_and_taken_out(user, replay):
+    replay.answer(job="hook_held.txt", trace="tracejob_hook_held.txt")
+    assert "Lower its resources" not in user("run", "smoke.job", status=1).stdout
+    (row,) = user.rows()
+    assert row["status"] == "error" and "pbs2 says: health check failed" in row["reason"]
+    assert "qdel 1.vm" in replay.commands("qdel")
+
+
+def test_a_job_that_its_routing_queue_drops_names_the_limit(user, replay):
+    replay.answer(queues="site_queues.txt")
+    status, reason = user.verdict("smoke.job", "--partition", "picky")
+    assert status == "error" and "wide takes at least nodect=2" in reason
+
+
 def test_a_job_for_more_nodes_than_the_queue_has_is_taken_out(user, replay):
     replay.answer(job="too_many_nodes.txt")
     assert user.verdict("smoke.job", "--set", "nodes=4") == (
