@@ -8,6 +8,7 @@ from hpcconsole.backends.cluster import Cluster
 from hpcconsole.base.errors import Problem
 from hpcconsole.base.text import count
 from hpcconsole.store import requests
+from hpcconsole.store.events import Cancelling
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import Unwritten
 from hpcconsole.store.model import CaseRun
@@ -28,7 +29,7 @@ def end_jobs(folder: Path, cluster: Cluster, cases: Sequence[CaseRun], *, whole_
     attempts = list(run.live) if whole_run else [run.cases[case.index].last for case in cases]
     attempts = [attempt for attempt in attempts if attempt in run.live]
     context = Context(run, folder, Unwritten(), cluster, Planner(run, cluster))
-    context.emit("cancelling", attempts=[(a.case.index, a.number) for a in attempts], all=whole_run)
+    context.emit(Cancelling([(a.case.index, a.number) for a in attempts], all=whole_run))
     stopper = Stopper(context, Watch(context))
     stopper.consider(attempts)
     stopper.tick()

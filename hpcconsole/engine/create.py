@@ -3,9 +3,8 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.backends.model import Node
@@ -15,8 +14,9 @@ from hpcconsole.catalog.tests import Case, Test
 from hpcconsole.config import Settings
 from hpcconsole.engine import sweep
 from hpcconsole.store import definitions, folders
+from hpcconsole.store.events import CasesAdded, Defined, Event, FactsSeen, HardwareSeen, NewCase
 from hpcconsole.store.model import Options
-from hpcconsole.store.state import Event, Run
+from hpcconsole.store.state import Run
 
 
 @dataclass(frozen=True)
@@ -47,22 +47,26 @@ class Draft:
         for case in self.cases:
             by_test[case.test].append(dict(case.params))
         frozen = {test: definitions.freeze(test, each, folder) for test, each in by_test.items()}
-        rows = []
-        for case in self.cases:
-            row: dict[str, Any] = {"id": case.id, "params": case.params}
-            row["definition"] = frozen[case.test].digest
-            extra = {"nodes": case.nodes, "hosts": self.hosts.get(row["id"])}
-            extra["retries"] = self.options.retries  # type: ignore[assignment]
-            rows.append(row | {key: value for key, value in extra.items() if value})
+        rows = [
+            NewCase(
+                id=case.id,
+                params=dict(case.params),
+                definition=frozen[case.test].digest,
+                nodes=case.nodes,
+                hosts=self.hosts.get(case.id) or None,
+                retries=self.options.retries,
+            )
+            for case in self.cases
+        ]
         kinds = defaultdict(list)
         for node in self.nodes:
             kinds[node.hardware].append(node.name)
         now = time.time()
         return [
-            *({"e": "definition", **asdict(definition)} for definition in frozen.values()),
-            {"e": "hardware", "kinds": kinds},
-            {"e": "facts", "facts": {"scheduler": self.scheduler}},
-            {"e": "cases", "at": now, "deadline": deadline_from(now, self.options), "cases": rows},
+            *map(Defined.of, frozen.values()),
+            HardwareSeen(kinds),
+            FactsSeen({"scheduler": self.scheduler}),
+            CasesAdded(now, rows, deadline_from(now, self.options)),
         ]
 
     def save(self) -> Path:

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from hpcconsole.base.errors import BadInput, describe
@@ -17,10 +16,10 @@ from hpcconsole.readers.lines import TOO_LONG, Lines
 from hpcconsole.readers.osu.faults import Asked, assumption, find_fault
 from hpcconsole.readers.osu.reader import OsuReader
 from hpcconsole.store import folders
+from hpcconsole.store.events import CasesAdded, Concluded, Defined, KeptLog, NewCase
 from hpcconsole.store.journal import Writer
 from hpcconsole.store.logs import Excerpt
 from hpcconsole.store.model import Definition, Options
-from hpcconsole.store.state import Event
 
 _DEFINITION = Definition("imported", "import", "", {})
 
@@ -32,22 +31,21 @@ def import_files(files: Sequence[Path], cluster: str = "", sizes: SizeRange | No
     if len(set(names)) < len(names):  # with as much of their folders as tells them apart
         names = [str(file.relative_to(os.path.commonpath(files))) for file in files]
     params = [{"file": name} for name in names]
-    rows = [{"id": case_id("import", p), "params": p, "definition": "imported"} for p in params]
+    rows = [NewCase(case_id("import", each), each, _DEFINITION.digest) for each in params]
     run_id = folders.new_id()
     options = Options(title=f"import of {count(len(files), 'file')}")
     with folders.creating(run_id, Settings(name=cluster), options) as (_, journal):
-        journal.add({"e": "definition", **asdict(_DEFINITION)})
-        journal.add({"e": "cases", "at": time.time(), "cases": rows})
+        journal.add(Defined.of(_DEFINITION))
+        journal.add(CasesAdded(time.time(), rows))
         for index, file in enumerate(files):
             try:
-                verdict = _judged(file, Asked(sizes=sizes), journal)
-                journal.add({"e": "verdict", "case": index, "attempt": 1, **verdict})
+                journal.add(_judged(index, file, Asked(sizes=sizes), journal))
             except OSError as error:
                 raise BadInput(f"{describe(error)}.") from None
     return folders.root() / run_id
 
 
-def _judged(file: Path, asked: Asked, journal: Writer) -> Event:
+def _judged(case: int, file: Path, asked: Asked, journal: Writer) -> Concluded:
     output, lines, excerpt = OsuReader(), Lines(), Excerpt()
     with file.open("rb") as stream:
         while data := stream.read(1 << 20):
@@ -60,11 +58,13 @@ def _judged(file: Path, asked: Asked, journal: Writer) -> Event:
     if lines.overflowed:
         raise BadInput(f"{file}: this is no OSU output: it has {TOO_LONG}.")
     fault = find_fault(output, asked)
-    return {
-        "at": time.time(),
-        "status": Status.FAILED if fault else Status.PASSED,
-        "reason": one_line(fault.reason) if fault else assumption(output, asked),
-        "evidence": telling_lines(excerpt.data, b"") if fault else [],
-        "metrics": output.series(),
-        "logs": [(0, "stdout", size, len(excerpt.head), journal.keep(excerpt.data))],
-    }
+    return Concluded(
+        case=case,
+        attempt=1,
+        at=time.time(),
+        status=Status.FAILED if fault else Status.PASSED,
+        reason=one_line(fault.reason) if fault else assumption(output, asked),
+        evidence=telling_lines(excerpt.data, b"") if fault else [],
+        metrics=output.series(),
+        logs=[KeptLog(0, "stdout", size, len(excerpt.head), journal.keep(excerpt.data))],
+    )

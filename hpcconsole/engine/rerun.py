@@ -3,9 +3,11 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import structs
 
 from hpcconsole import config
 from hpcconsole.base.errors import BadInput
@@ -17,8 +19,9 @@ from hpcconsole.engine.create import admin_changes, deadline_from
 from hpcconsole.engine.drive.gates import Needs
 from hpcconsole.store import requests
 from hpcconsole.store.definitions import Specs, freeze
+from hpcconsole.store.events import AttemptsAdded, Defined, Event, NewAttempt, SettingsChanged
 from hpcconsole.store.model import Attempt, CaseRun, Definition
-from hpcconsole.store.state import Event, Run
+from hpcconsole.store.state import Run
 
 
 def failed_cases(run: Run) -> list[CaseRun]:
@@ -82,21 +85,19 @@ class Rerun:
             last, definition = case.last, frozen.get(case.test, case.last.definition)
             self.test(case).spec(case.params, len(case.nodes))  # fails now, and not in the driver
             row = retry_row(last, definition, retries)
-            row["resume"] = min(row["resume"], self._unchanged_stages(last, definition))
+            resume, hosts = min(row.resume, self._unchanged_stages(last, definition)), row.hosts
             if same_nodes and not last.definition.table.get("components"):
-                row["hosts"] = last.nodes
+                hosts = last.nodes
             elif not (case.nodes or run.options.nodes or run.options.sample):
-                row["hosts"] = ()
-            rows.append(row)
+                hosts = ()
+            rows.append(structs.replace(row, resume=resume, hosts=hosts))
         now = time.time()
         deadline = deadline_from(now, run.options)
-        events: list[Event] = [{"e": "definition", **asdict(each)} for each in frozen.values()]
-        events.append(
-            {"e": "settings", "settings": asdict(self._settings(flags)), "flags": [*flags]}
-        )
-        events.append(
-            {"e": "attempts", "at": now, "deadline": deadline, "asked": True, "attempts": rows}
-        )
+        events: list[Event] = [
+            *map(Defined.of, frozen.values()),
+            SettingsChanged(self._settings(flags), tuple(flags)),
+            AttemptsAdded(now, rows, deadline, asked=True),
+        ]
         requests.post(folder, events)
 
     def _unchanged_stages(self, last: Attempt, definition: Definition) -> int:
@@ -121,14 +122,14 @@ class Rerun:
         )
 
 
-def retry_row(last: Attempt, definition: Definition, retries: int) -> dict[str, Any]:
+def retry_row(last: Attempt, definition: Definition, retries: int) -> NewAttempt:
     tidied = last.cause == FILES_GONE or "cleanup" in last.definition.table
     resumes = not (last.current.succeeded or tidied)
-    return {
-        "case": last.case.index,
-        "after": last.number,
-        "definition": definition.digest,
-        "hosts": last.hosts,
-        "resume": last.current.index if resumes else 0,
-        "retries": retries,
-    }
+    return NewAttempt(
+        case=last.case.index,
+        after=last.number,
+        definition=definition.digest,
+        hosts=last.hosts,
+        resume=last.current.index if resumes else 0,
+        retries=retries,
+    )

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hpcconsole.base import paths
 from hpcconsole.base.errors import BadInput, Problem, describe
@@ -17,8 +17,9 @@ from hpcconsole.config import Settings
 from hpcconsole.diagnosis.status import Status, tally
 from hpcconsole.store.journal import Reader, Writer
 from hpcconsole.store.model import Options
-from hpcconsole.store.state import Run, restored
+from hpcconsole.store.state import Run
 
+T = TypeVar("T")
 FORMAT = 1
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
@@ -81,8 +82,8 @@ class Stored:
             head = _read(self.folder / "run.json")
             if head["format"] > FORMAT:
                 raise Problem(f"Run {self.folder.name} was stored by a newer hpcconsole. Upgrade.")
-            settings = restored(Settings, head["settings"])
-            options = restored(Options, head["options"])
+            settings = _restored(Settings, head["settings"])
+            options = _restored(Options, head["options"])
             self.run = Run(self.folder.name, head["created"], settings, options)
             self.reader = Reader(self.folder)
             self.refresh()
@@ -242,6 +243,13 @@ def _summary_fields(run: Run) -> dict[str, Any]:
         "counts": dict(+run.counts),
         "tests": sorted({definition.name for definition in run.definitions.values()}),
     }
+
+
+def _restored(kind: type[T], stored: dict[str, Any]) -> T:
+    """A dataclass from JSON, with its lists as tuples again, and without unknown fields."""
+    known = {name: value for name, value in stored.items() if name in kind.__annotations__}
+    lists = {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
+    return kind(**known | lists)
 
 
 def _read(path: Path | str) -> dict[str, Any]:

@@ -4,7 +4,6 @@ Each file has one writer and only grows, and nothing is locked, so all of it is 
 """
 
 import contextlib
-import json
 import os
 import socket
 import threading
@@ -13,17 +12,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-import jiter
-
 from hpcconsole.base import paths
 from hpcconsole.base.errors import Problem
+from hpcconsole.store import codec
+from hpcconsole.store.events import Event, LeaseReleased, LeaseTaken
 from hpcconsole.store.model import Blob
-from hpcconsole.store.state import Event
 
 LEASE = 60
-_RELEASED = b'{"e":"released"}\n'
+_RELEASED = codec.encode(LeaseReleased()) + b"\n"
 _NEWLINE = ord("\n")
-_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class LeaseLost(Exception):
@@ -35,16 +32,7 @@ def _journal(folder: Path, tenure: int) -> Path:
 
 
 def _line(event: Event) -> bytes:
-    return _ENCODER.encode(event).encode() + b"\n"
-
-
-def _event(line: bytes) -> Event:
-    """jiter is three times as fast, but refuses the escapes that stand for non-UTF-8 bytes."""
-    try:
-        event: Event = jiter.from_json(line)
-    except ValueError:
-        event = json.loads(line)
-    return event
+    return codec.encode(event) + b"\n"
 
 
 def read_blob(folder: Path, blob: Blob) -> bytes:
@@ -72,7 +60,7 @@ class Reader:
                     if line[-1] != _NEWLINE or 0 in line:
                         break  # torn by a crash, or still on its way over NFS
                     try:
-                        event = _event(line)
+                        event = codec.decode(line)
                     except ValueError:
                         raise Problem(f"{path} is damaged at byte {self._offset}.") from None
                     self._offset += len(line)
@@ -109,11 +97,12 @@ def lease_is_held(folder: Path, tenure: int) -> bool:
         if file.read() == _RELEASED:
             return False
     try:
-        holder = json.loads(header)
-        here = holder["host"] == socket.gethostname()
-        if here and _process_stamp(holder["pid"]) != holder["stamp"]:
-            return False
-    except (ValueError, LookupError, TypeError):  # emptied by a crash
+        holder = codec.decode(header)
+    except ValueError:  # emptied by a crash
+        return False
+    if not isinstance(holder, LeaseTaken):
+        return False
+    if holder.host == socket.gethostname() and _process_stamp(holder.pid) != holder.stamp:
         return False
     return time.time() - status.st_mtime < LEASE
 
@@ -125,8 +114,8 @@ class Writer:
         self._folder = folder
         self._path = _journal(folder, tenure)
         pid = os.getpid()
-        holder = {"host": socket.gethostname(), "pid": pid, "stamp": _process_stamp(pid)}
-        header = _line({"e": "driver", "at": time.time(), **holder})
+        holder = LeaseTaken(socket.gethostname(), pid, _process_stamp(pid), at=time.time())
+        header = _line(holder)
         # Linked into place whole, so that no journal is ever seen without its holder.
         draft = folder / f".lease-{os.urandom(6).hex()}"
         try:

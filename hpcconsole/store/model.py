@@ -74,7 +74,7 @@ class Job:
     name: str
     at: float
     size: int
-    script: tuple[int, int, int]
+    script: Blob
     command: str
     after: str = ""
     packed: bool = False

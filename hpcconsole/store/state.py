@@ -5,27 +5,21 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from operator import attrgetter
+from typing import Any
+
+from msgspec.structs import asdict
 
 from hpcconsole.base import hostlist
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis.findings import Findings
 from hpcconsole.diagnosis.status import LIVE, Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict, untested
-from hpcconsole.readers.metrics import Series
-from hpcconsole.store.model import Attempt, Blob, CaseRun, Definition, Job, LogCopy, Options, Step
+from hpcconsole.store import events
+from hpcconsole.store.model import Attempt, CaseRun, Definition, Job, LogCopy, Options, Step
 
-Event = dict[str, Any]
-T = TypeVar("T")
 # Going through the enum is slow enough to show in the replay of a large run.
-_STATUSES = {status.value: status for status in Status}
 _WAITING, _QUEUED, _RUNNING = Status.WAITING, Status.QUEUED, Status.RUNNING
-
-
-def restored(kind: type[T], stored: dict[str, Any]) -> T:
-    """A record from JSON, with its lists as tuples again."""
-    names = kind.__annotations__
-    return kind(**{k: tuple(v) if type(v) is list else v for k, v in stored.items() if k in names})
 
 
 @dataclass(eq=False)
@@ -78,15 +72,17 @@ class Run:
     def remote(self) -> str:
         return f"{self.settings.workdir}/{self.id}"
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: events.Event) -> None:
         self.version += 1
-        _HANDLERS[event["e"]](self, event)
+        _HANDLERS[type(event)](self, event)
 
     def _changed(self, attempt: Attempt) -> None:
         if attempt in self.live:
             step = attempt.current
-            begun = step.started or step.exit
-            attempt.status = _RUNNING if begun else _QUEUED if step.job else _WAITING
+            if step.started or step.exit:
+                attempt.status = _RUNNING
+            else:
+                attempt.status = _QUEUED if step.job else _WAITING
         self._recount(attempt.case)
         if self.on_change:
             self.on_change(attempt)
@@ -112,22 +108,28 @@ class Run:
             if not job.live:
                 del self.jobs_out[job.token]
 
-    def _add_attempt(self, case: CaseRun, event: Event, row: dict[str, Any]) -> None:
-        number, definition = len(case.attempts) + 1, self.definitions[row["definition"]]
-        kept = row.get("resume", 0)
+    def _add_attempt(
+        self,
+        case: CaseRun,
+        event: events.CasesAdded | events.AttemptsAdded,
+        new: events.NewCase | events.NewAttempt,
+        kept_steps: list[Step],
+    ) -> None:
+        number, definition = len(case.attempts) + 1, self.definitions[new.definition]
         attempt = Attempt(
-            case,
-            number,
-            definition,
-            event["at"],
-            tuple(row.get("hosts", case.nodes)),
-            event.get("deadline"),
-            row.get("retries", 0),
-            self.settings,
-            case.attempts[-1].steps[:kept] if kept else [],
+            case=case,
+            number=number,
+            definition=definition,
+            created=event.at,
+            hosts=case.nodes if new.hosts is None else new.hosts,
+            deadline=event.deadline,
+            retries=new.retries,
+            settings=self.settings,
+            steps=kept_steps,
         )
-        for index, name in enumerate((definition.stages or ("",))[kept:], kept):
-            step = Step(attempt, index, name, f"{case.index}.{number}.{index}")
+        stages = definition.stages or ("",)
+        for index in range(len(kept_steps), len(stages)):
+            step = Step(attempt, index, stages[index], f"{case.index}.{number}.{index}")
             attempt.steps.append(step)
             self.steps[step.key] = step
         case.attempts.append(attempt)
@@ -136,130 +138,157 @@ class Run:
         if self.on_change:
             self.on_change(attempt)
 
-    def _on_definition(self, event: Event) -> None:
-        self.definitions[event["digest"]] = restored(Definition, event)
+    def _on_defined(self, event: events.Defined) -> None:
+        self.definitions[event.digest] = Definition(**asdict(event))
 
-    def _on_cases(self, event: Event) -> None:
-        for row in event["cases"]:
-            nodes, retest = tuple(row.get("nodes", ())), row.get("retest", False)
-            test = self.definitions[row["definition"]].name
-            case = CaseRun(len(self.cases), row["id"], test, row["params"], nodes, retest)
+    def _on_cases_added(self, event: events.CasesAdded) -> None:
+        for new in event.cases:
+            test = self.definitions[new.definition].name
+            case = CaseRun(len(self.cases), new.id, test, new.params, new.nodes, new.retest)
             self.cases.append(case)
             self.by_id[case.id] = case
-            self.counts[case.status] += not retest
-            self._add_attempt(case, event, row)
+            if not case.retest:
+                self.counts[case.status] += 1
+            self._add_attempt(case, event, new, [])
 
-    def _on_attempts(self, event: Event) -> None:
-        self.cancelled &= not event.get("asked")
-        for row in event["attempts"]:
-            self._add_attempt(self.cases[row["case"]], event, row)
+    def _on_attempts_added(self, event: events.AttemptsAdded) -> None:
+        if event.asked:
+            self.cancelled = False
+        for new in event.attempts:
+            case = self.cases[new.case]
+            self._add_attempt(case, event, new, case.last.steps[: new.resume])
 
-    def _on_settings(self, event: Event) -> None:
-        self.settings = restored(Settings, event["settings"])
-        self.options = replace(self.options, flags=(*self.options.flags, *event["flags"]))
+    def _on_settings_changed(self, event: events.SettingsChanged) -> None:
+        self.settings = event.settings
+        self.options = replace(self.options, flags=(*self.options.flags, *event.flags))
 
-    def _on_intent(self, event: Event) -> None:
-        job = self.jobs[event["token"]] = restored(Job, event)
-        for task, keys in enumerate(event["tasks"]):
+    def _on_intended(self, event: events.Intended) -> None:
+        fields = asdict(event)
+        del fields["tasks"]
+        job = self.jobs[event.token] = Job(**fields)
+        for task, keys in enumerate(event.tasks):
             for key in keys:
                 step = self.steps[key]
                 self._attach(step, job, task)
                 step.attempt.reason = ""
                 self._changed(step.attempt)
 
-    def _on_resent(self, event: Event) -> None:
-        self.jobs[event["token"]].tries += 1
+    def _on_resent(self, event: events.Resent) -> None:
+        self.jobs[event.token].tries += 1
 
-    def _on_accepted(self, event: Event) -> None:
-        job = self.jobs[event["token"]]
-        job.id, job.warning = event["id"], event.get("warning", "")
+    def _on_accepted(self, event: events.Accepted) -> None:
+        job = self.jobs[event.token]
+        job.id, job.warning = event.id, event.warning
         for step in job.steps():
             if step.attempt.definition.stages and self.on_change:
                 self.on_change(step.attempt)  # its next stage can go in now
 
-    def _on_returned(self, event: Event) -> None:
-        for key in event["keys"]:
+    def _on_returned(self, event: events.Returned) -> None:
+        for key in event.keys:
             step = self.steps[key]
             self._release(step)
             step.job = None
-            step.returns += event.get("counted", False)
+            if event.counted:
+                step.returns += 1
             self._changed(step.attempt)
 
-    def _on_note(self, event: Event) -> None:
-        for key in event["keys"]:
+    def _on_noted(self, event: events.Noted) -> None:
+        for key in event.keys:
             if (attempt := self.steps[key].attempt) in self.live:
-                attempt.reason = event["reason"]
+                attempt.reason = event.reason
 
-    def _on_started(self, event: Event) -> None:
-        step, job, task = self.steps[event["key"]], self.jobs[event["token"]], event["task"]
+    def _on_started(self, event: events.Started) -> None:
+        step, job, task = self.steps[event.key], self.jobs[event.token], event.task
         job.began.add(task)
         if step.attempt in self.live:
             step.attempt.reason = ""
             if not step.exit and (step.job is not job or step.task != task):
                 self._attach(step, job, task)
-        step.started, step.job_id = event["at"], event["job"]
-        step.nodes, step.cpus = tuple(event["nodes"]), event.get("cpus", "")
+        step.started, step.job_id = event.at, event.job
+        step.nodes, step.cpus = event.nodes, event.cpus
         self._changed(step.attempt)
 
-    def _on_exited(self, event: Event) -> None:
-        step = self.steps[event["key"]]
-        step.exit = restored(Exit, event)
+    def _on_exited(self, event: events.Exited) -> None:
+        step = self.steps[event.key]
+        step.exit = Exit._make(_exit_fields(event))
         self._release(step)
         self._changed(step.attempt)
 
-    def _on_verdict(self, event: Event) -> None:
-        attempt = self.cases[event["case"]].attempts[event["attempt"] - 1]
+    def _on_concluded(self, event: events.Concluded) -> None:
+        attempt = self.cases[event.case].attempts[event.attempt - 1]
         if attempt not in self.live:
             return
         del self.live[attempt]
-        attempt.status, attempt.reason = _STATUSES[event["status"]], event.get("reason", "")
-        attempt.cause, attempt.concluded = event.get("cause", ""), event["at"]
-        attempt.evidence = event.get("evidence", ())
-        attempt.metrics = list(map(Series._make, event.get("metrics", ())))
+        attempt.status, attempt.reason = event.status, event.reason
+        attempt.cause, attempt.concluded = event.cause, event.at
+        attempt.evidence, attempt.metrics = event.evidence, event.metrics
         for step in attempt.steps:
             self._release(step)
-        for stage, stream, size, head, blob in event.get("logs", ()):
-            attempt.steps[stage].logs[stream] = LogCopy(size, head, Blob(*blob))
-        if "nodes" in event:
-            attempt.current.nodes = attempt.current.nodes or hostlist.expand(event["nodes"])
+        for log in event.logs:
+            attempt.steps[log.stage].logs[log.stream] = LogCopy(log.size, log.head, log.blob)
+        if event.nodes and not attempt.current.nodes:
+            attempt.current.nodes = hostlist.expand(event.nodes)
         self._changed(attempt)
         self.concluded.append(attempt)
-        self.undiagnosed |= bool(attempt.case.nodes)
+        if attempt.case.nodes:
+            self.undiagnosed = True
 
-    def _on_cancelling(self, event: Event) -> None:
-        self.cancelled |= event.get("all", False)
-        for case, number in event["attempts"]:
+    def _on_cancelling(self, event: events.Cancelling) -> None:
+        if event.all:
+            self.cancelled = True
+        for case, number in event.attempts:
             attempt = self.cases[case].attempts[number - 1]
             if attempt in self.live:
                 attempt.cancelling, attempt.reason = True, "cancelling"
                 self._changed(attempt)
 
-    def _on_facts(self, event: Event) -> None:
-        for name, value in event["facts"].items():
-            self.facts.setdefault(name, {}).setdefault(value, set()).update(event.get("nodes", ()))
+    def _on_facts_seen(self, event: events.FactsSeen) -> None:
+        for name, value in event.facts.items():
+            self.facts.setdefault(name, {}).setdefault(value, set()).update(event.nodes)
 
-    def _on_hardware(self, event: Event) -> None:
-        self.hardware |= {node: kind for kind, nodes in event["kinds"].items() for node in nodes}
+    def _on_hardware_seen(self, event: events.HardwareSeen) -> None:
+        self.hardware |= {node: kind for kind, nodes in event.kinds.items() for node in nodes}
 
-    def _on_findings(self, event: Event) -> None:
-        stale = self.findings
-        self.findings = Findings(**{key: event[key] for key in event.keys() - {"e"}})
+    def _on_diagnosed(self, event: events.Diagnosed) -> None:
+        earlier, self.findings = self.findings, Findings(**asdict(event))
         allowed = self.options.allow_untested
-        found = {key: untested(why, allowed) for key, why in self.findings.doubts.items()}
-        found |= {key: Verdict(Status.FAILED, why) for key, why in self.findings.outliers.items()}
-        for case in (self.by_id[key] for key in {*stale.outliers, *stale.doubts, *found}):
-            case.last.finding = found.get(case.id)
+        found = {key: untested(why, allowed) for key, why in event.doubts.items()}
+        found |= {key: Verdict(Status.FAILED, why) for key, why in event.outliers.items()}
+        for case_id in {*earlier.outliers, *earlier.doubts, *found}:
+            case = self.by_id[case_id]
+            case.last.finding = found.get(case_id)
             self._recount(case)
         self.undiagnosed = False
 
-    def _on_link(self, event: Event) -> None:
-        self.stale = (event["since"], event["why"]) if event["why"] else None
+    def _on_link_changed(self, event: events.LinkChanged) -> None:
+        self.stale = (event.since, event.why) if event.why else None
 
-    def _on_driver(self, event: Event) -> None:
+    def _on_lease_taken(self, event: events.LeaseTaken) -> None:
         self.stale = None
 
-    def _on_released(self, event: Event) -> None:
+    def _on_lease_released(self, event: events.LeaseReleased) -> None:
         pass
 
 
-_HANDLERS = {name[4:]: method for name, method in vars(Run).items() if name.startswith("_on_")}
+_exit_fields = attrgetter(*Exit._fields)
+_HANDLERS: dict[type, Callable[[Run, Any], None]] = {
+    events.Defined: Run._on_defined,
+    events.CasesAdded: Run._on_cases_added,
+    events.AttemptsAdded: Run._on_attempts_added,
+    events.SettingsChanged: Run._on_settings_changed,
+    events.Intended: Run._on_intended,
+    events.Resent: Run._on_resent,
+    events.Accepted: Run._on_accepted,
+    events.Returned: Run._on_returned,
+    events.Noted: Run._on_noted,
+    events.Started: Run._on_started,
+    events.Exited: Run._on_exited,
+    events.Concluded: Run._on_concluded,
+    events.Cancelling: Run._on_cancelling,
+    events.FactsSeen: Run._on_facts_seen,
+    events.HardwareSeen: Run._on_hardware_seen,
+    events.Diagnosed: Run._on_diagnosed,
+    events.LinkChanged: Run._on_link_changed,
+    events.LeaseTaken: Run._on_lease_taken,
+    events.LeaseReleased: Run._on_lease_released,
+}

@@ -25,9 +25,10 @@ from hpcconsole.tui.session import Session
 if TYPE_CHECKING:
     from hpcconsole.backends.base import Details
     from hpcconsole.backends.listing import QueueJob
+    from hpcconsole.store.events import Event
     from hpcconsole.store.folders import Stored
     from hpcconsole.store.model import CaseRun
-    from hpcconsole.store.state import Event, Run
+    from hpcconsole.store.state import Run
 
 
 class Console(Services):

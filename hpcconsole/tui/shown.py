@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from hpcconsole.base.errors import Problem
 
 if TYPE_CHECKING:
+    from hpcconsole.store.events import Event
     from hpcconsole.store.folders import Stored
-    from hpcconsole.store.state import Event
 
 _BATCH = 500  # events applied between two looks at the keyboard
 

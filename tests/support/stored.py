@@ -2,12 +2,13 @@
 
 import random
 import time
-from dataclasses import asdict
 
 from hpcconsole.config import Settings
+from hpcconsole.diagnosis.status import Status
 from hpcconsole.engine.sweep import pairs
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store import fleet, folders
+from hpcconsole.store.events import CasesAdded, Concluded, Defined, Diagnosed, HardwareSeen, NewCase
 from hpcconsole.store.model import Definition, Options
 from tests.support.fleet import Fleet
 
@@ -24,29 +25,20 @@ def sweep(count):
     kinds = {kind: [] for kind in machine.hardware.values()}
     for name, kind in machine.hardware.items():
         kinds[kind].append(name)
-    rows = [
-        {"id": f"bw@{','.join(g)}", "params": {}, "definition": "bw", "nodes": g} for g in groups
-    ]
-    events = [
-        {"e": "definition", **asdict(definition)},
-        {"e": "hardware", "kinds": kinds},
-        {"e": "cases", "at": now, "cases": rows},
-    ]
+    rows = [NewCase(f"bw@{','.join(group)}", {}, "bw", group) for group in groups]
+    events = [Defined.of(definition), HardwareSeen(kinds), CasesAdded(now, rows)]
     for index, group in enumerate(groups):
         speed = min(map(machine.speed.get, group))
         values = [round(size**0.5 * speed * chance.gauss(1, 0.02), 2) for size in SIZES]
         metrics = [Series("", "bandwidth", "MB/s", "higher", SIZES, values)]
-        verdict = {"case": index, "attempt": 1, "at": now, "status": "passed", "metrics": metrics}
-        events.append({"e": "verdict", **verdict})
+        events.append(Concluded(index, 1, now, Status.PASSED, metrics=metrics))
     run_id = folders.new_id()
     settings, options = Settings("test", scheduler="slurm"), Options("bw", each="pair")
     with folders.creating(run_id, settings, options) as (folder, journal):
         for event in events:
             journal.add(event)
         journal.commit()
-        found = asdict(fleet.examine(folders.Stored(folder).run, may_retest=False))
-        del found["retests"]
-        journal.add({"e": "findings", **found})
+        journal.add(Diagnosed.of(fleet.examine(folders.Stored(folder).run, may_retest=False)))
     stored = folders.Stored(folders.root() / run_id)
     stored.save_summary()
     return stored.run

@@ -6,7 +6,6 @@ import json
 import re
 import shutil
 import time
-from dataclasses import asdict
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,8 +13,10 @@ import pytest
 
 from hpcconsole.cli.main import main
 from hpcconsole.config import Settings
+from hpcconsole.diagnosis.status import Status
 from hpcconsole.reports import nodemap
 from hpcconsole.store import folders
+from hpcconsole.store.events import CasesAdded, Concluded, Defined, Diagnosed, HardwareSeen, NewCase
 from hpcconsole.store.journal import Writer
 from hpcconsole.store.logs import HEAD, TAIL
 from hpcconsole.store.model import Definition, Options
@@ -187,24 +188,17 @@ def test_a_file_holds_what_its_ending_says(user, monkeypatch, words, begins):
 def stored_sweep(user, *, judged, retested=()):
     """Three nodes whose cases have passed. This process holds the lease, as a driver would."""
     now = time.time()
-    rows = [
-        {"id": f"t@{node}", "params": {}, "definition": "t", "nodes": [node]}
-        for node in ("n1", "n2", "n3")
-    ]
     events = [
-        {"e": "definition", **asdict(Definition("t", "t", "", {"command": "true"}))},
-        {"e": "hardware", "kinds": {"any": ["n1", "n2", "n3"]}},
-        {"e": "cases", "at": now, "cases": rows},
-        *(
-            {"e": "verdict", "case": i, "attempt": 1, "at": now, "status": "passed"}
-            for i in range(3)
-        ),
+        Defined.of(Definition("t", "t", "", {"command": "true"})),
+        HardwareSeen({"any": ["n1", "n2", "n3"]}),
+        CasesAdded(now, [NewCase(f"t@{node}", {}, "t", (node,)) for node in ("n1", "n2", "n3")]),
+        *(Concluded(case, 1, now, Status.PASSED) for case in range(3)),
     ]
     for node in retested:
-        row = rows[0] | {"id": f"t:retest=1@{node}", "nodes": [node], "retest": True}
-        events.append({"e": "cases", "at": now, "cases": [row]})
+        retest = NewCase(f"t:retest=1@{node}", {}, "t", (node,), retest=True)
+        events.append(CasesAdded(now, [retest]))
     if judged:
-        events.append({"e": "findings", "good": sorted({"n1", "n2", "n3"} - set(retested))})
+        events.append(Diagnosed(good=sorted({"n1", "n2", "n3"} - set(retested))))
     run_id = folders.new_id()
     settings = Settings("test", scheduler="local", workdir=str(user.workdir))
     with folders.creating(run_id, settings, Options("t", each="node")) as (_, journal):

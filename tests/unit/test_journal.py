@@ -9,22 +9,25 @@ import sys
 import pytest
 
 from hpcconsole.base.errors import Problem
+from hpcconsole.diagnosis.status import Status
 from hpcconsole.engine.drive.inbox import parse
+from hpcconsole.readers.metrics import Series
+from hpcconsole.store.events import Concluded, FactsSeen, Resent
 from hpcconsole.store.journal import LeaseLost, Reader, Writer, lease_is_held
 
 
 def kinds(reader):
-    return [event["e"] for event in reader.events()]
+    return [event.__struct_config__.tag for event in reader.events()]
 
 
 def test_a_torn_last_line_is_left_until_it_is_whole(tmp_path):
     Writer(tmp_path, 1).abandon()
     reader = Reader(tmp_path)
     with open(tmp_path / "journal-1.jsonl", "ab", buffering=0) as file:
-        file.write(b'{"e":"a"}\n{"e":')
-        assert kinds(reader) == ["driver", "a"]
-        file.write(b'"b"}\n{"e":"never')
-        assert kinds(reader) == ["b"]
+        file.write(b'{"e":"resent","token":"a"}\n{"e":')
+        assert kinds(reader) == ["driver", "resent"]
+        file.write(b'"link","since":1,"why":""}\n{"e":"never')
+        assert kinds(reader) == ["link"]
     Writer(tmp_path, 2).close()
     assert kinds(reader) == ["driver", "released"]
 
@@ -32,9 +35,15 @@ def test_a_torn_last_line_is_left_until_it_is_whole(tmp_path):
 def test_odd_numbers_and_odd_bytes_read_back_as_they_were_written(tmp_path):
     chance = random.Random(7)
     numbers = [struct.unpack("d", chance.randbytes(8))[0] for _ in range(2000)]
+    values = [*numbers, math.nan, math.inf, -math.inf, -0.0]
+    finite = [number for number in numbers if math.isfinite(number)]
+    texts = [os.fsdecode(chance.randbytes(12)) for _ in range(200)]
     events = [
-        {"e": "numbers", "values": [*numbers, math.nan, math.inf, -math.inf, -0.0, 1 << 70]},
-        *({"e": "text", "id": os.fsdecode(chance.randbytes(12))} for _ in range(200)),
+        *(
+            Concluded(0, 1, 0.5, Status.PASSED, metrics=[Series("", "m", "", "", [1 << 70], each)])
+            for each in (values, finite)
+        ),
+        *(FactsSeen({text: text}, (text,)) for text in texts),
     ]
     writer = Writer(tmp_path, 1)
     for event in events:
@@ -43,9 +52,14 @@ def test_odd_numbers_and_odd_bytes_read_back_as_they_were_written(tmp_path):
     assert repr(list(Reader(tmp_path).events())[1:-1]) == repr(events)
 
 
-def test_damage_in_the_middle_is_reported_and_not_skipped(tmp_path):
-    (tmp_path / "journal-1.jsonl").write_text('{"e":"a"}\noops\n{"e":"b"}\n')
-    with pytest.raises(Problem, match="damaged at byte 10"):
+@pytest.mark.parametrize(
+    "line",
+    [b"oops", b"[]", b"\xff", b'{"e":"other"}', b'{"e":"resent"}', b'{"e":"resent","token":1}'],
+)
+def test_damage_in_the_middle_is_reported_and_not_skipped(tmp_path, line):
+    whole = b'{"e":"released"}\n'
+    (tmp_path / "journal-1.jsonl").write_bytes(whole + line + b"\n" + whole)
+    with pytest.raises(Problem, match="damaged at byte 17"):
         kinds(Reader(tmp_path))
 
 
@@ -75,10 +89,10 @@ def test_a_lease_from_another_host_holds_until_it_expires(tmp_path):
 def test_a_driver_that_lost_its_lease_writes_nothing_more(tmp_path):
     slow = Writer(tmp_path, 1)
     Writer(tmp_path, 2).close()
-    slow.add({"e": "late"})
+    slow.add(Resent("late"))
     with pytest.raises(LeaseLost):
         slow.close()
-    assert "late" not in kinds(Reader(tmp_path))
+    assert "resent" not in kinds(Reader(tmp_path))
 
 
 def test_a_record_that_is_torn_anywhere_is_not_read():

@@ -8,6 +8,7 @@ from hpcconsole.backends.model import Target
 from hpcconsole.base.errors import Problem
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.plan import Task
+from hpcconsole.store import events
 from hpcconsole.store.model import Attempt, Job
 
 _FRESH = 10  # seconds for which the nodes' states are trusted, while places are short
@@ -63,7 +64,7 @@ class BusyNodes:
         # Handed back first: a job that outlives a crash or a failed cancel is a mere duplicate.
         context = self._context
         steps = [step for job in jobs for step in job.steps()]
-        context.emit("returned", keys=[step.key for step in steps])
+        context.emit(events.Returned(keys=[step.key for step in steps]))
         context.note(steps, "held back: its nodes are busy, and idle ones go first")
         context.journal.commit()
         try:

@@ -17,6 +17,7 @@ from hpcconsole.engine.drive.watch import Watch
 from hpcconsole.readers.evidence import telling_lines
 from hpcconsole.readers.reading import STREAMS, Reading
 from hpcconsole.shell import files
+from hpcconsole.store import events
 from hpcconsole.store.logs import HEAD, TAIL, Excerpt
 from hpcconsole.store.model import Attempt, Step
 
@@ -198,7 +199,9 @@ class Collector:
         if remark := self._cleanups.remarks.pop(attempt, ""):
             found = found._replace(reason=f"{found.reason}; {remark}")
         logs = [
-            (s.step.index, s.name, s.offset, len(s.kept.head), context.journal.keep(s.kept.data))
+            events.KeptLog(
+                s.step.index, s.name, s.offset, len(s.kept.head), context.journal.keep(s.kept.data)
+            )
             for s in collection.streams
             if s.kept.head and s.name not in s.step.logs
         ]

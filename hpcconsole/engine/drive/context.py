@@ -4,12 +4,13 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.base.text import one_line
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.plan import Planner
+from hpcconsole.readers.metrics import Series
+from hpcconsole.store import events
 from hpcconsole.store.journal import Writer
 from hpcconsole.store.model import Attempt, Step
 from hpcconsole.store.state import Run
@@ -33,20 +34,33 @@ class Context:
     troubles: dict[str, str] = field(default_factory=dict)
     """Why a part of the driver is not getting answers."""
 
-    def emit(self, kind: str, **fields: Any) -> None:
-        event = {"e": kind, **fields}
+    def emit(self, event: events.Event) -> None:
         self.journal.add(event)
         self.run.apply(event)
 
-    def conclude(self, attempt: Attempt, verdict: Verdict, **fields: Any) -> None:
-        fields |= {"reason": one_line(verdict.reason), "cause": verdict.cause}
+    def conclude(
+        self,
+        attempt: Attempt,
+        verdict: Verdict,
+        *,
+        metrics: Iterable[Series] = (),
+        logs: Iterable[events.KeptLog] = (),
+        evidence: Iterable[str] = (),
+        nodes: str = "",
+    ) -> None:
         self.emit(
-            "verdict",
-            case=attempt.case.index,
-            attempt=attempt.number,
-            at=time.time(),
-            status=verdict.status,
-            **{key: value for key, value in fields.items() if value},
+            events.Concluded(
+                case=attempt.case.index,
+                attempt=attempt.number,
+                at=time.time(),
+                status=verdict.status,
+                reason=one_line(verdict.reason),
+                cause=verdict.cause,
+                evidence=list(evidence),
+                metrics=list(metrics),
+                logs=list(logs),
+                nodes=nodes,
+            )
         )
         for step in attempt.steps:
             self.noticed.pop(step, None)
@@ -66,4 +80,4 @@ class Context:
         reason = one_line(reason)
         keys = [s.key for s in steps if s.attempt.reason != reason and s is s.attempt.current]
         if keys:
-            self.emit("note", keys=keys, reason=reason)
+            self.emit(events.Noted(keys=keys, reason=reason))

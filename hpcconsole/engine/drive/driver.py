@@ -13,7 +13,7 @@ from hpcconsole.engine.drive.stop import Stopper
 from hpcconsole.engine.drive.submit import Submitter
 from hpcconsole.engine.drive.watch import Watch
 from hpcconsole.engine.plan import Planner
-from hpcconsole.store import requests
+from hpcconsole.store import events, requests
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import Writer
 from hpcconsole.store.model import Attempt
@@ -116,7 +116,7 @@ class Driver:
         waiting = requests.pending(context.folder)
         for request in waiting:
             for event in requests.events_of(request, context.run):
-                context.emit(event.pop("e"), **event)
+                context.emit(event)
             context.journal.commit()
             self._stored.save_summary()
             request.unlink(missing_ok=True)
@@ -127,4 +127,4 @@ class Driver:
         why = next(iter(context.troubles.values()), "")
         since, known = context.run.stale or (time.time(), "")
         if why != known:
-            context.emit("link", since=since, why=why)
+            context.emit(events.LinkChanged(since=since, why=why))

@@ -5,6 +5,7 @@ from hpcconsole.diagnosis import verdict
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive.context import Context
+from hpcconsole.store import events
 from hpcconsole.store.model import Job, Step
 
 OUT_OF_MEMORY = Verdict(Status.FAILED, "it ran past its memory limit")
@@ -26,7 +27,7 @@ def job_ended(context: Context, job: Job, task: int, seen: Seen | None) -> None:
             ending = by_scheduler(context, step, seen) or _unexplained(context, step, seen)
             context.end(step.attempt, ending, seen.nodes if seen else "")
     if again:
-        context.emit("returned", keys=again, counted=True)
+        context.emit(events.Returned(keys=again, counted=True))
 
 
 def by_scheduler(context: Context, step: Step, seen: Seen | None) -> Verdict | None:

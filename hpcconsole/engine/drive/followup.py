@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import fields
 
 from hpcconsole.catalog.ids import case_id
-from hpcconsole.diagnosis.findings import Findings
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import NODE_FAILURE, UNTESTED
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.rerun import retry_row
+from hpcconsole.store import events
 from hpcconsole.store.model import Attempt
 
 _LULL = 30
@@ -28,7 +27,9 @@ def retry(context: Context, attempts: Iterable[Attempt]) -> None:
             and not (attempt.cancelling or context.run.cancelled)
         ):
             row = retry_row(attempt, attempt.definition, attempt.retries - 1)
-            context.emit("attempts", at=time.time(), deadline=attempt.deadline, attempts=[row])
+            context.emit(
+                events.AttemptsAdded(at=time.time(), deadline=attempt.deadline, attempts=[row])
+            )
 
 
 def diagnose(context: Context) -> None:
@@ -53,16 +54,9 @@ def diagnose(context: Context) -> None:
             number += 1
         taken.add(name)
         digest = case.last.definition.digest
-        rows.append(
-            {
-                "id": name,
-                "params": case.params,
-                "definition": digest,
-                "nodes": nodes,
-                "retest": True,
-            }
-        )
+        rows.append(events.NewCase(name, case.params, digest, nodes, retest=True))
     if rows:
-        context.emit("cases", at=time.time(), deadline=deadline, cases=rows)
-    found = {each.name: getattr(diagnosis, each.name) for each in fields(Findings)}
-    context.emit("findings", **found | ({"doubts": {}} if run.live else {}))
+        context.emit(events.CasesAdded(at=time.time(), deadline=deadline, cases=rows))
+    if run.live:
+        diagnosis.doubts = {}
+    context.emit(events.Diagnosed.of(diagnosis))

@@ -9,6 +9,7 @@ from hpcconsole.diagnosis import verdict
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive.context import Context
+from hpcconsole.store import events
 from hpcconsole.store.model import Step
 
 _MOST = 4000
@@ -31,6 +32,24 @@ def parse(output: bytes) -> dict[str, tuple[str, Record]]:
         ):
             records[name] = (kind, dict(cell.partition("=")[::2] for cell in cells[:-1]))
     return records
+
+
+def _exited(step: Step, record: Record) -> events.Exited:
+    return events.Exited(
+        key=step.key,
+        at=float(record["at"]),
+        code=int(record["code"]),
+        ok=bool(record["ok"]),
+        stopped=one_line(record.get("stopped", "")),
+        said=one_line(record.get("said", "")),
+        why=one_line(record.get("why", "")),
+        stdout=int(record["stdout"]),
+        stderr=int(record["stderr"]),
+        cleanup=one_line(record.get("cleanup", "")),
+        artifacts=tuple(record.get("artifacts", "").split("/")[:-1]),
+        suspended=bool(int(record.get("suspended") or 0)),
+        disk_full=bool(int(record.get("disk_full") or 0)),
+    )
 
 
 class Inbox:
@@ -87,14 +106,15 @@ class Inbox:
         job = context.run.jobs[record["token"]]
         nodes = hostlist.expand(record["nodes"])
         context.emit(
-            "started",
-            key=step.key,
-            token=job.token,
-            task=int(record["task"]),
-            at=float(record["at"]),
-            job=one_line(record["job"]),
-            nodes=nodes,
-            cpus=one_line(record["cpus"]),
+            events.Started(
+                key=step.key,
+                token=job.token,
+                task=int(record["task"]),
+                at=float(record["at"]),
+                job=one_line(record["job"]),
+                nodes=nodes,
+                cpus=one_line(record["cpus"]),
+            )
         )
         self._on_facts(record)
 
@@ -108,7 +128,7 @@ class Inbox:
             if value not in run.facts.get(name, ()) or not run.facts[name][value].issuperset(node)
         }
         if news:
-            self._context.emit("facts", facts=news, nodes=node)
+            self._context.emit(events.FactsSeen(facts=news, nodes=node))
 
     def _on_exit(self, record: Record) -> bool:
         step = self._step(record)
@@ -118,19 +138,7 @@ class Inbox:
             if time.monotonic() - since < self._context.run.settings.output_wait / 2:
                 return False
         if not step.exit and step.attempt in self._context.run.live:
-            fields: dict[str, object] = {
-                key: one_line(record[key])
-                for key in ("stopped", "said", "why", "cleanup")
-                if record.get(key)
-            }
-            fields |= {key: int(record[key]) for key in ("code", "stdout", "stderr")}
-            for flag in ("suspended", "disk_full"):
-                if int(record.get(flag) or 0):
-                    fields[flag] = True
-            if record.get("artifacts"):
-                fields["artifacts"] = record["artifacts"].split("/")[:-1]
-            ok = bool(record["ok"])
-            self._context.emit("exited", key=step.key, at=float(record["at"]), ok=ok, **fields)
+            self._context.emit(_exited(step, record))
         return True
 
     def _on_left(self, record: Record) -> None:
@@ -141,7 +149,7 @@ class Inbox:
         named = (context.run.steps[key] for key in record["keys"].split())
         steps = [step for step in named if step in held]
         if record["why"] == "time":
-            context.emit("returned", keys=[step.key for step in steps])
+            context.emit(events.Returned(keys=[step.key for step in steps]))
         for step in steps:
             if record["why"] == "deadline":
                 why = "the run's deadline passed before it could start"

@@ -16,9 +16,9 @@ from hpcconsole.engine.job.script import Submission
 from hpcconsole.engine.plan import Task
 from hpcconsole.shell import files
 from hpcconsole.shell.protocol import Reply
-from hpcconsole.store import definitions
+from hpcconsole.store import definitions, events
 from hpcconsole.store.journal import read_blob
-from hpcconsole.store.model import Blob, Job, Step
+from hpcconsole.store.model import Job, Step
 
 _MOST_TRIES = 6
 _CANNOT_WRITE = 73
@@ -74,18 +74,19 @@ class Submitter:
             shape, parent = array[0].shape, _parent(array[0].steps[0])
             in_process = context.cluster.backend_for(shape.where).name == "local"
             context.emit(
-                "intent",
-                token=written.token,
-                name=written.name,
-                at=time.time(),
-                size=len(array),
-                script=context.journal.keep(written.script.encode(errors="surrogateescape")),
-                command=written.command,
-                after=parent,
-                packed=any(len(task.steps) > 1 for task in array),
-                where=shape.where,
-                host=context.cluster.host if in_process else "",
-                tasks=[[step.key for step in task.steps] for task in array],
+                events.Intended(
+                    token=written.token,
+                    name=written.name,
+                    at=time.time(),
+                    size=len(array),
+                    script=context.journal.keep(written.script.encode(errors="surrogateescape")),
+                    command=written.command,
+                    after=parent,
+                    packed=any(len(task.steps) > 1 for task in array),
+                    where=shape.where,
+                    host=context.cluster.host if in_process else "",
+                    tasks=[[step.key for step in task.steps] for task in array],
+                )
             )
             batch.append((context.run.jobs[written.token], written.script))
         answers = self._submit(batch)
@@ -111,8 +112,8 @@ class Submitter:
             if job.tries >= _MOST_TRIES:
                 self._reject(job, f"no clear answer to {job.tries} submits: {job.warning}")
                 continue
-            context.emit("resent", token=job.token)
-            text = read_blob(context.folder, Blob(*job.script)).decode(errors="surrogateescape")
+            context.emit(events.Resent(token=job.token))
+            text = read_blob(context.folder, job.script).decode(errors="surrogateescape")
             batch.append((job, text))
         if batch:
             self._submit(batch)
@@ -148,14 +149,14 @@ class Submitter:
     def _record(self, job: Job, answer: Submitted) -> None:
         context, steps = self._context, list(job.steps())
         if answer.answer is Answer.ACCEPTED:
-            context.emit("accepted", token=job.token, id=answer.job_id, warning=answer.message)
+            context.emit(events.Accepted(token=job.token, id=answer.job_id, warning=answer.message))
         elif answer.answer is Answer.REJECTED:
             if context.planner.narrow(steps):
-                context.emit("returned", keys=[step.key for step in steps])
+                context.emit(events.Returned(keys=[step.key for step in steps]))
             else:
                 self._reject(job, f"rejected: {answer.message}{self._what_is_too_large(steps[0])}")
         elif answer.answer is Answer.BUSY:
-            context.emit("returned", keys=[step.key for step in steps])
+            context.emit(events.Returned(keys=[step.key for step in steps]))
             context.note(steps, f"held back: {answer.message}")
         else:
             job.warning = answer.message
@@ -166,7 +167,7 @@ class Submitter:
         for step in job.steps():
             prefix = "" if step is step.attempt.current else f"its later stage {step.name} was "
             self._context.stopping[step.attempt] = Verdict(Status.ERROR, prefix + reason)
-        self._context.emit("returned", keys=[step.key for step in job.steps()])
+        self._context.emit(events.Returned(keys=[step.key for step in job.steps()]))
 
     def _what_is_too_large(self, step: Step) -> str:
         """Newer Slurms refuse such a job at once, without saying what they do not have."""

@@ -12,6 +12,7 @@ from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive import endings
 from hpcconsole.engine.drive.context import Context
+from hpcconsole.store import events
 from hpcconsole.store.model import Job, Step
 
 _SHORT_GRACE = 2.0
@@ -137,7 +138,7 @@ class Watch:
     def _judge(self, job: Job) -> None:
         context, listed = self.context, self._listed[job]
         if not job.id and listed:
-            context.emit("accepted", token=job.token, id=next(iter(listed.values())).job_id)
+            context.emit(events.Accepted(token=job.token, id=next(iter(listed.values())).job_id))
         notes: dict[str, list[Step]] = defaultdict(list)
         for task, steps in list(job.live.items()):
             slot, seen = (job, task), listed.get(task)
@@ -176,7 +177,7 @@ class Watch:
         if why and slot in self._hopeless:  # twice, in case the scheduler was just being changed
             if not too_large and planner.narrow(steps):
                 # The next poll finds the job with nothing left to do, and cancels it.
-                self.context.emit("returned", keys=[step.key for step in steps])
+                self.context.emit(events.Returned(keys=[step.key for step in steps]))
                 self._asked[slot[0]] = None
                 self.hurry()
                 return

@@ -1,0 +1,251 @@
+"""Everything that can happen to a run, as it is written in the journal.
+
+The tags and field names are the stored format. A field can be added, with a default: readers pass
+over fields that they do not know. Times are seconds since the epoch.
+"""
+
+from dataclasses import asdict
+from typing import Any, NamedTuple, Self
+
+from msgspec import Struct
+
+from hpcconsole.config import Settings
+from hpcconsole.diagnosis.findings import Findings
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.readers.metrics import Series
+from hpcconsole.store.model import Blob, Definition
+
+
+class _Row(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Nothing in an event points back at it, so the garbage collector need not track it."""
+
+
+class _Event(_Row, frozen=True, tag_field="e"):
+    pass
+
+
+class Defined(_Event, frozen=True, tag="definition"):
+    """A test was frozen. The fields are a `Definition`'s."""
+
+    digest: str
+    name: str
+    source: str
+    table: dict[str, Any]
+    stages: tuple[str, ...] = ()
+    files: str = ""
+
+    @classmethod
+    def of(cls, definition: Definition) -> Self:
+        return cls(**asdict(definition))
+
+
+class NewCase(_Row, frozen=True):
+    id: str
+    params: dict[str, str]
+    definition: str
+    """Its digest."""
+    nodes: tuple[str, ...] = ()
+    hosts: tuple[str, ...] | None = None
+    """Where it has to run. None: on its `nodes`."""
+    retries: int = 0
+    retest: bool = False
+
+
+class CasesAdded(_Event, frozen=True, tag="cases"):
+    """Each comes with its first attempt."""
+
+    at: float
+    cases: list[NewCase]
+    deadline: float | None = None
+
+
+class NewAttempt(_Row, frozen=True):
+    case: int
+    after: int
+    """The number of the attempt that it follows, so that a request taken twice acts once."""
+    definition: str
+    hosts: tuple[str, ...] | None = None
+    resume: int = 0
+    """How many stages it keeps from the attempt before."""
+    retries: int = 0
+
+
+class AttemptsAdded(_Event, frozen=True, tag="attempts"):
+    at: float
+    attempts: list[NewAttempt]
+    deadline: float | None = None
+    asked: bool = False
+    """A user's rerun, and not an automatic retry."""
+
+
+class SettingsChanged(_Event, frozen=True, tag="settings"):
+    settings: Settings
+    flags: tuple[str, ...]
+    """Those that came from the command line."""
+
+
+class Intended(_Event, frozen=True, tag="intent"):
+    """A job is about to be submitted. But for `tasks`, the fields are a `Job`'s."""
+
+    token: str
+    name: str
+    at: float
+    size: int
+    script: Blob
+    command: str
+    tasks: list[list[str]]
+    """The keys of each task's steps."""
+    after: str = ""
+    packed: bool = False
+    where: str = "job"
+    host: str = ""
+
+
+class Resent(_Event, frozen=True, tag="resent"):
+    token: str
+
+
+class Accepted(_Event, frozen=True, tag="accepted"):
+    token: str
+    id: str
+    warning: str = ""
+
+
+class Returned(_Event, frozen=True, tag="returned"):
+    """These steps left their job unstarted, and wait for another."""
+
+    keys: list[str]
+    counted: bool = False
+    """It uses up their one further chance."""
+
+
+class Noted(_Event, frozen=True, tag="note"):
+    """Why these steps are still waiting or queued."""
+
+    keys: list[str]
+    reason: str
+
+
+class Started(_Event, frozen=True, tag="started"):
+    key: str
+    token: str
+    task: int
+    at: float
+    job: str
+    nodes: tuple[str, ...]
+    cpus: str = ""
+
+
+class Exited(_Event, frozen=True, tag="exited"):
+    """But for `key`, the fields are an `Exit`'s."""
+
+    key: str
+    at: float
+    code: int
+    ok: bool = False
+    stopped: str = ""
+    said: str = ""
+    why: str = ""
+    stdout: int = 0
+    stderr: int = 0
+    cleanup: str = ""
+    artifacts: tuple[str, ...] = ()
+    suspended: bool = False
+    disk_full: bool = False
+
+
+class KeptLog(NamedTuple):
+    stage: int
+    stream: str
+    size: int
+    head: int
+    blob: Blob
+
+
+class Concluded(_Event, frozen=True, tag="verdict"):
+    case: int
+    attempt: int
+    at: float
+    status: Status
+    reason: str = ""
+    cause: str = ""
+    evidence: list[str] = []
+    metrics: list[Series] = []
+    logs: list[KeptLog] = []
+    nodes: str = ""
+    """A hostlist from the scheduler, for an attempt that left no start record."""
+
+
+class Cancelling(_Event, frozen=True, tag="cancelling"):
+    attempts: list[tuple[int, int]]
+    """Each as its case's index and its own number."""
+    all: bool
+
+
+class FactsSeen(_Event, frozen=True, tag="facts"):
+    facts: dict[str, str]
+    nodes: tuple[str, ...] = ()
+
+
+class HardwareSeen(_Event, frozen=True, tag="hardware"):
+    kinds: dict[str, list[str]]
+    """The nodes of each kind."""
+
+
+class Diagnosed(_Event, frozen=True, tag="findings"):
+    """The fields are those of `Findings`. They replace any earlier ones."""
+
+    outliers: dict[str, str] = {}
+    doubts: dict[str, str] = {}
+    bad_nodes: dict[str, list[str]] = {}
+    bad_links: dict[str, list[str]] = {}
+    untested: dict[str, str] = {}
+    good: list[str] = []
+    notes: list[str] = []
+
+    @classmethod
+    def of(cls, findings: Findings) -> Self:
+        return cls(**{name: getattr(findings, name) for name in cls.__struct_fields__})
+
+
+class LinkChanged(_Event, frozen=True, tag="link"):
+    since: float
+    why: str
+    """Why the cluster does not answer. Empty once it does again."""
+
+
+class LeaseTaken(_Event, frozen=True, tag="driver"):
+    """The first line of each journal."""
+
+    host: str
+    pid: int
+    stamp: str | None
+    """Tells the process from a later one with its pid."""
+    at: float = 0
+
+
+class LeaseReleased(_Event, frozen=True, tag="released"):
+    pass
+
+
+Event = (
+    Defined
+    | CasesAdded
+    | AttemptsAdded
+    | SettingsChanged
+    | Intended
+    | Resent
+    | Accepted
+    | Returned
+    | Noted
+    | Started
+    | Exited
+    | Concluded
+    | Cancelling
+    | FactsSeen
+    | HardwareSeen
+    | Diagnosed
+    | LinkChanged
+    | LeaseTaken
+    | LeaseReleased
+)
