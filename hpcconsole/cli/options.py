@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from hpcconsole.api.options import BY_KEY, RUN_OPTIONS, Choices, RunOption, percentage, whole_number
 from hpcconsole.base.errors import BadInput, did_you_mean
 from hpcconsole.base.units import parse_duration, parse_size
 from hpcconsole.catalog.osu_sizes import size_range
@@ -36,18 +37,7 @@ def _checked(parse: Callable[[str], Any]) -> Callable[[str], Any]:
 
 
 def _whole(least: int, most: int) -> Callable[[str], Any]:
-    def parse(text: str) -> int:
-        if not text.isdecimal() or not least <= int(text) <= most:
-            raise ValueError(f"should be a whole number from {least} to {most:,}")
-        return int(text)
-
-    return _checked(parse)
-
-
-def _percent(text: str) -> float:
-    if not text.endswith("%") or not 0 < float(text[:-1]) < 1e6:
-        raise ValueError("should be a percentage, such as 5%")
-    return float(text[:-1]) / 100
+    return _checked(whole_number(least, most))
 
 
 def cluster(parser: Parser) -> None:
@@ -85,55 +75,33 @@ def as_json(parser: Parser) -> None:
     parser.flag("--json", "print JSON")
 
 
+def run_option(parser: Parser, option: RunOption) -> None:
+    """Left out, its value is None."""
+    about = option.about.replace("%", "%%")
+    if option.metavar:
+        parse = _checked(option.parse)
+        parser.add_argument(
+            option.flag, dest=option.key, type=parse, metavar=option.metavar, help=about
+        )
+    else:
+        parser.add_argument(
+            option.flag, dest=option.key, action="store_const", const=option.switches_to, help=about
+        )
+
+
+def choices_of(args: argparse.Namespace) -> Choices:
+    return {key: getattr(args, key) for key in BY_KEY if getattr(args, key) is not None}
+
+
 def starting(parser: Parser) -> None:
     parser.flag("--detach", "return once the jobs are submitted")
-    parser.add_argument(
-        "--retries",
-        type=_whole(0, 100),
-        default=0,
-        metavar="N",
-        help="try a failed case up to N more times",
-    )
     parser.flag("--allow-admin", "run tests that change the cluster, without asking")
 
 
 def run(parser: Parser) -> None:
-    add = parser.add_argument
     parser.flag("--dry-run", "print a script that would submit the jobs")
-    parser.flag("--pack", "run many cases inside shared allocations")
-    add("--name", default="", help="name the run, which also keeps it from `prune`")
-    add(
-        "--each",
-        type=str.lower,
-        choices=("node", "pair"),
-        default="",
-        help="run on every node, or on pairs",
-    )
-    add("--nodes", default="", metavar="HOSTLIST", help="use only these nodes")
-    add(
-        "--sample",
-        type=_whole(1, 10**6),
-        default=0,
-        metavar="N",
-        help="use N nodes, picked at random",
-    )
-    add(
-        "--rounds",
-        type=_whole(1, 10**6),
-        default=3,
-        metavar="N",
-        help="rounds of disjoint pairs (3)",
-    )
-    add("--seed", type=int, default=0, help="changes the pairs and the sample (0)")
-    add(
-        "--deadline",
-        type=_checked(parse_duration),
-        default=0,
-        metavar="TIME",
-        help="start no case later than this from now",
-    )
-    parser.flag("--no-retest", "do not retest a sweep's suspects")
-    parser.flag("--allow-untested", "count a node that could not be tested as skipped")
+    for option in RUN_OPTIONS:
+        run_option(parser, option)
 
 
 def rerun(parser: Parser) -> None:
@@ -141,6 +109,7 @@ def rerun(parser: Parser) -> None:
         "--case", action="append", default=[], help="rerun these cases, passed or not"
     )
     parser.flag("--same-nodes", "go to the nodes of the last attempt")
+    run_option(parser, BY_KEY["retries"])
 
 
 def cancel(parser: Parser) -> None:
@@ -223,7 +192,7 @@ def compare(parser: Parser) -> None:
     parser.add_argument("new", nargs="?", metavar="NEW", help="left out: the latest run")
     about = "the smallest change that counts (10%%)"
     parser.add_argument(
-        "--threshold", type=_checked(_percent), default=0.1, metavar="PERCENT", help=about
+        "--threshold", type=_checked(percentage), default=0.1, metavar="PERCENT", help=about
     )
 
 

@@ -9,6 +9,7 @@ from hpcconsole.base.text import count
 from hpcconsole.base.units import format_duration
 from hpcconsole.catalog import select
 from hpcconsole.cli import common, progress, terminal
+from hpcconsole.cli.options import choices_of
 from hpcconsole.cli.terminal import say, warn
 from hpcconsole.diagnosis.status import LIVE
 from hpcconsole.engine import admin, cancelling, create
@@ -20,17 +21,6 @@ from hpcconsole.store.folders import Stored
 from hpcconsole.store.model import CaseRun, Options
 from hpcconsole.store.state import Run
 
-_PLAIN_OPTIONS = (
-    "pack",
-    "each",
-    "nodes",
-    "sample",
-    "rounds",
-    "seed",
-    "deadline",
-    "retries",
-    "allow_untested",
-)
 _NO_DETACH = (
     "--detach needs a background process to submit the later jobs, and that could not log in "
     "without you. Keep an ssh ControlMaster open, or leave --detach out."
@@ -49,9 +39,8 @@ def run(args: Namespace) -> int:
     options = Options(
         tests=tuple(str(path.resolve()) for path in args.tests),
         flags=tuple(common.flags_of(args)),
-        retest=not args.no_retest,
         allow_admin=args.dry_run or _consent(create.admin_changes(cases), args.allow_admin),
-        **{key: getattr(args, key) for key in _PLAIN_OPTIONS},
+        **{key: value for key, value in choices_of(args).items() if key != "name"},
     )
     with common.connections() as clusters:
         cluster = clusters.get(settings, ask=True)
@@ -147,7 +136,10 @@ def rerun(args: Namespace) -> int:
             raise BadInput(_NO_DETACH)
         seen = len(run.concluded)
         again.post(
-            stored.folder, common.flags_of(args), same_nodes=args.same_nodes, retries=args.retries
+            stored.folder,
+            common.flags_of(args),
+            same_nodes=args.same_nodes,
+            retries=args.retries or 0,
         )
         warn(f"Run {run.id}: {count(len(again.cases), 'case')} again on {summary.place(run)}")
         follower = Follower(stored, clusters)

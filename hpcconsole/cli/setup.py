@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hpcconsole import config
+from hpcconsole.api.options import BY_KEY
 from hpcconsole.base import paths
 from hpcconsole.base.errors import BadInput, Problem
 from hpcconsole.cli import common, terminal
@@ -115,6 +116,8 @@ def complete(parser: ArgumentParser) -> None:
         from hpcconsole.catalog.load import load
         from hpcconsole.store import folders
 
+        if action.dest in BY_KEY and BY_KEY[action.dest].words:
+            return list(BY_KEY[action.dest].words)
         with suppress(Problem):
             if action.dest == "selectors":
                 return list(load(parsed_args.tests).tests)

@@ -33,7 +33,7 @@ class Dialog(ModalScreen[Answer | None]):
     Dialog VerticalScroll { height: auto; max-height: 70vh; scrollbar-size-vertical: 1; }
     Dialog.whole VerticalScroll { height: 1fr; max-height: 100%; padding: 0 1; }
     Dialog Horizontal { height: 1; }
-    Dialog Horizontal > Static { width: 13; }
+    Dialog Horizontal > Static { width: 16; }
     Dialog Input { width: 1fr; background: $panel; }
     Dialog OptionList { height: auto; max-height: 70vh; }
     Dialog OptionList > .option-list--option-highlighted { text-style: bold underline; }

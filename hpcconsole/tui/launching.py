@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 import tomli_w
 
-from hpcconsole.base import hostlist
+from hpcconsole.api.options import RUN_OPTIONS, as_flags, parse_fields
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import count
-from hpcconsole.base.units import format_duration, parse_duration
 from hpcconsole.catalog import select
 from hpcconsole.catalog.load import BUILTIN, Catalog
 from hpcconsole.catalog.tests import Case
 from hpcconsole.engine import create
+from hpcconsole.store import folders
 from hpcconsole.store.model import Options
 from hpcconsole.tui.dialogs import Form
 from hpcconsole.tui.widgets.base import Piece
@@ -25,8 +25,6 @@ from hpcconsole.tui.widgets.base import Piece
 if TYPE_CHECKING:
     from hpcconsole.backends.cluster import Cluster
     from hpcconsole.tui.app import Console
-
-_SWEEPS = ("", "node", "pair")
 
 
 def offered(catalog: Catalog) -> list[Case]:
@@ -51,20 +49,20 @@ class Launch:
     def __init__(self, host: Console) -> None:
         self._host = host
         self._set = ""
-        self.options = Options()
+        self._typed: dict[str, str] = {}
         self._starting = False
 
     def reset(self) -> None:
-        self._set, self.options = "", Options()
+        self._set, self._typed = "", {}
+
+    @property
+    def options(self) -> Options:
+        return Options(**{k: v for k, v in parse_fields(self._typed).items() if k != "name"})
 
     def describe(self) -> str:
         """The choices in force, as the command line would spell them."""
         words = [f"--set {word}" for word in shlex.split(self._set)]
-        for key in ("each", "nodes", "sample", "rounds", "retries", "deadline", "pack"):
-            if (value := getattr(self.options, key)) != getattr(Options, key):
-                value = format_duration(value) if key == "deadline" else value
-                words.append("--pack" if key == "pack" else f"--{key} {value}")
-        return " ".join(words)
+        return " ".join([*words, *as_flags(self._typed)])
 
     def definition(self, case: Case) -> list[Piece]:
         table = {
@@ -93,33 +91,24 @@ class Launch:
         return job_scripts(draft, cluster)
 
     def next_sweep(self) -> None:
-        self.options = replace(
-            self.options, each=_SWEEPS[(_SWEEPS.index(self.options.each) + 1) % 3]
-        )
+        self._typed["each"] = {"": "node", "node": "pair"}.get(self.options.each, "")
 
     def ask(self, cases: Sequence[Case], done: Callable[[], None]) -> None:
-        now = self.options
         known = {key: value for case in cases[:50] for key, value in case.test.defaults.items()}
         example = shlex.join(f"{k}={v}" for k, v in known.items()) or "time=5m nodes=2"
-        fields = {
-            "Parameters": (self._set, f"(such as {example})"),
-            "Pack": ("yes" * now.pack, "(yes, to share allocations)"),
-            "Each": (now.each, "(node or pair, for a sweep)"),
-            "Nodes": (now.nodes, "(a hostlist, such as n[1-16])"),
-            "Sample": (str(now.sample or ""), "(so many nodes, at random)"),
-            "Rounds": (str(now.rounds), "(of disjoint pairs)"),
-            "Retries": (str(now.retries or ""), "(none)"),
-            "Deadline": (format_duration(now.deadline) * bool(now.deadline), "(such as 2h)"),
-        }
+        fields = {"Parameters": (self._set, f"(such as {example})")}
+        for option in RUN_OPTIONS:
+            fields[option.label] = (self._typed.get(option.key, ""), f"({option.hint})")
 
         def take(values: list[str]) -> None:
-            options = _parsed(dict(zip(fields, map(str.strip, values), strict=True)))
+            typed = {o.key: text.strip() for o, text in zip(RUN_OPTIONS, values[1:], strict=True)}
+            parse_fields(typed)
             for case in self._cases(cases[:50], values[0]):
                 try:
                     case.test.spec(case.params)
                 except BadInput as error:  # the fault is in what was typed, not in the file
                     raise BadInput(str(error).replace(f"{case.test.where}.", "")) from None
-            self._set, self.options = values[0], options
+            self._set, self._typed = values[0], typed
 
         form = Form("Parameters and options for the next runs", fields, check=take)
         self._host.push_screen(form, lambda _: done())
@@ -157,7 +146,12 @@ class Launch:
             asked = replace(
                 options, tests=tests, flags=tuple(session.flags), allow_admin=bool(changes)
             )
-            return create.draft(cases, session.connect(), session.settings, asked).save()
+            if name := self._typed.get("name"):
+                folders.check_name(name)
+            folder = create.draft(cases, session.connect(), session.settings, asked).save()
+            if name:
+                folders.label(folder.name, name=self._typed.pop("name"))
+            return folder
 
         def done(folder: Path | None) -> None:
             self._starting = False
@@ -174,29 +168,3 @@ class Launch:
         if not session.cluster:
             host.tell(f"{count(len(chosen), 'case')} will start once the cluster answers.")
         host.background(work, done, failed)
-
-
-def _parsed(typed: dict[str, str]) -> Options:
-    numbers = {}
-    for label in ("Sample", "Rounds", "Retries"):
-        if typed[label] and not (typed[label].isdecimal() and len(typed[label]) < 7):
-            raise BadInput(f"{label}: should be a whole number.")
-        numbers[label] = int(typed[label] or 0)
-    if typed["Each"].lower() not in _SWEEPS:
-        raise BadInput("Each: should be node, pair or empty.")
-    if typed["Pack"].lower() not in ("", "no", "n", "false", "yes", "y", "true"):
-        raise BadInput("Pack: should be yes or no.")
-    try:
-        hostlist.expand(typed["Nodes"])
-        deadline = parse_duration(typed["Deadline"]) if typed["Deadline"] else 0
-    except ValueError as error:
-        raise BadInput(f"{error}.") from None
-    return Options(
-        pack=typed["Pack"].lower() in ("yes", "y", "true"),
-        each=typed["Each"].lower(),
-        nodes=typed["Nodes"],
-        sample=numbers["Sample"],
-        rounds=numbers["Rounds"] or Options.rounds,
-        retries=numbers["Retries"],
-        deadline=deadline,
-    )
