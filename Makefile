@@ -1,21 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SHELLCHECK := $(or $(shell command -v shellcheck),@echo shellcheck is not installed. Not checked:)
+PYTEST := $(BIN)/pytest --numprocesses auto --dist loadgroup
+SHELL_SCRIPTS := $(shell find hpcconsole tests benchmarks -name '*.sh') hpcconsole/shell/askpass \
+	$(wildcard .ci/* tests/lab/*)
 
-.PHONY: run test lint bench clean
+.PHONY: run test quick lint bench clean
 
 run: .venv/ready
 	@$(BIN)/hpcconsole $(ARGS)
 
 test: .venv/ready-dev
-	$(BIN)/pytest --numprocesses auto --dist loadgroup $(ARGS)
+	$(PYTEST) $(ARGS)
 
 lint: .venv/ready-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(SHELLCHECK) .ci/* tests/lab/*
+	@echo shellcheck; $(BIN)/shellcheck $(SHELL_SCRIPTS)
 
 bench: .venv/ready-dev
 	$(BIN)/python -m benchmarks $(ARGS)

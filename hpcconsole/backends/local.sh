@@ -1,5 +1,5 @@
-# The local scheduler. A job is a file in the queue folder, which holds one line:
-# pid, state, time of the last change, CPUs.
+# The local scheduler. A job is a file in the queue folder, which gets a line
+# at each change: pid, state, time, CPUs.
 
 hc_alive() { # pid name: a pid counts only while it is still that job's
     local word
@@ -9,15 +9,20 @@ hc_alive() { # pid name: a pid counts only while it is still that job's
 
 hc_state() { printf '%s %s %(%s)T %s\n' $$ "$1" -1 "$cpus" >>"$queue/$name"; }
 
-hc_read() { # file: sets pid, state, since and held from its last line
+hc_read_last() { # file: sets pid, state, since and held from its last line
     local line
-    state=
     while read -r line; do read -r pid state since held <<<"$line"; done <"$1"
-    [[ $state != @(PENDING|RUNNING) ]] || hc_alive "$pid" "${1##*/}" || {
-        # It may have written its last word just now.
-        while read -r line; do read -r pid state since held <<<"$line"; done <"$1"
-        [[ $state != @(PENDING|RUNNING) ]] || state=KILLED
-    }
+}
+
+hc_active() { [[ $state == @(PENDING|RUNNING) ]]; }
+
+hc_read() { # file: as hc_read_last, but a job whose process is gone has the state KILLED
+    state=
+    hc_read_last "$1"
+    if hc_active && ! hc_alive "$pid" "${1##*/}"; then
+        hc_read_last "$1" # it may have written its last state just now
+        if hc_active; then state=KILLED; fi
+    fi
 }
 
 hc_submit() { # queue name script log CPUs-a-lane lanes slots after
@@ -30,10 +35,15 @@ hc_submit() { # queue name script log CPUs-a-lane lanes slots after
     echo $!
 }
 
-hc_serve() {
+hc_lock() { # descriptor: fails only if another holds it, not where the file system has no locks
+    flock -n "$1" || (($? != 1))
+}
+
+hc_serve() { # takes hc_submit's arguments
     local queue=$1 name=$2 each=$5 lanes=$6 slots=$7 after=$8
     local cpus=0 locks=() ending=ENDED code lock slot
-    exec {lock}>>"$queue/$name" && { flock -n "$lock" || (($? != 1)); } || exit
+    exec {lock}>>"$queue/$name" || exit
+    hc_lock "$lock" || exit # the same job was submitted twice
     trap 'hc_state CANCELLED; exit' TERM
     hc_state PENDING
     while [[ $after ]] && grep -qsaF hc_serve "/proc/$after/cmdline"; do sleep 0.05; done
@@ -42,8 +52,9 @@ hc_serve() {
         exec {gate}>"$queue/.slots/gate" && flock "$gate"
         while :; do
             for ((slot = 0; slot < slots && cpus < each * lanes; slot++)); do
-                [[ -z ${locks[slot]-} ]] && exec {lock}>"$queue/.slots/$slot" || continue
-                if flock -n "$lock" || (($? != 1)); then
+                [[ -z ${locks[slot]-} ]] || continue
+                exec {lock}>"$queue/.slots/$slot" || continue
+                if hc_lock "$lock"; then
                     locks[slot]=$lock cpus=$((cpus + 1))
                 else
                     exec {lock}>&-
@@ -61,6 +72,7 @@ hc_serve() {
         for lock in "${locks[@]}"; do exec {lock}>&-; done
         hc_lanes=$lanes
         unset locks
+        # shellcheck disable=SC2154 # hc_submit sets it
         eval "$hc_inherited" 2>/dev/null
         HC_JOB=$$ HC_LANES=$hc_lanes exec bash -p "$3"
     )
@@ -73,10 +85,12 @@ hc_serve() {
 }
 
 hc_end_session() {
-    local file line fields
+    local file line fields process session
     for file in /proc/[0-9]*/stat; do
-        read -r line <"$file" && read -r -a fields <<<"${line##*) }" || continue
-        [[ ${fields[3]} != "$$" || ${line%% *} == "$$" ]] || kill -KILL "${line%% *}"
+        read -r line <"$file" || continue
+        read -r -a fields <<<"${line##*) }" # after the command's name, which may hold spaces
+        process=${line%% *} session=${fields[3]}
+        if [[ $session == "$$" && $process != "$$" ]]; then kill -KILL "$process"; fi
     done 2>/dev/null
 }
 
@@ -86,12 +100,12 @@ hc_list() { # queue
     for file in "$1"/*; do
         [[ -f $file ]] && hc_read "$file" && [[ $state ]] || continue
         echo "$pid $state $since $((now - since)) $held ${file##*/}"
-        [[ $state == @(PENDING|RUNNING) ]] || ((now - since < 3600)) || old+=("$file")
+        if ! hc_active && ((now - since >= 3600)); then old+=("$file"); fi
     done
     ((${#old[@]} == 0)) || rm -f -- "${old[@]}"
 }
 
 hc_cancel() { # queue name [pid]
     [[ -f $1/$2 ]] && hc_read "$1/$2" || return 0
-    [[ $state != @(PENDING|RUNNING) || ${3:-$pid} != "$pid" ]] || kill -TERM -- "-$pid"
+    if hc_active && [[ ${3:-$pid} == "$pid" ]]; then kill -TERM -- "-$pid"; fi
 }

@@ -1,6 +1,7 @@
 # Reads what only login shells get, such as `module`, unless that is there already. This is no
 # function, because `declare` in a profile would then make local variables.
 # hc_profiles is `all`, `site` or `none`: a profile that ends the shell is left out of the next try.
+# shellcheck disable=SC2154,SC2329 # the caller sets hc_profiles, and profiles call exec
 if [[ $hc_profiles != none ]] && ! builtin type module &>/dev/null; then
     hc_path=$PATH
     exec() { :; } # people who cannot change their login shell start another from here

@@ -6,6 +6,7 @@ hc_umask=$(umask)
 
 # Prints what an ordinary bash of the user's has, as records of a kind, a name and a value.
 # That bash may have any function, alias, option or trap, and may never get this far.
+# shellcheck disable=SC2016 # the other bash expands it
 hc_describe_their_bash() {
     "$BASH" --noprofile --norc -c '{
         \builtin set +eu
@@ -22,6 +23,7 @@ hc_describe_their_bash() {
 }
 
 # Takes what BASH_ENV exports, and functions such as `module` that stand in for no command.
+# shellcheck disable=SC2034 # requests read hc_umask
 hc_inherit() {
     local hc_kind hc_name hc_value
     while IFS= read -rd '' hc_kind && IFS= read -rd '' hc_name && IFS= read -rd '' hc_value; do

@@ -1,5 +1,7 @@
 # How the hook tests reach the server, the mom and the account that submits.
+# shellcheck disable=SC2034,SC2154 # it shares lock, submitter and mom with its callers
 
+# shellcheck source=/dev/null
 source "${PBS_CONF_FILE:-/etc/pbs.conf}"
 PATH=$PBS_EXEC/bin:$PATH:/usr/sbin:/sbin
 unset TZ # logs are named by the daemons' date

@@ -1,6 +1,7 @@
 # Runs as root on the mom's host, and changes its log mask.
 
 set -e -o pipefail
+# shellcheck source=/dev/null
 source "${PBS_CONF_FILE:-/etc/pbs.conf}"
 unset TZ
 home=${PBS_MOM_HOME:-$PBS_HOME}
@@ -18,7 +19,8 @@ old_mask() {
 }
 
 reread() { # The mom reads its config some time after the signal.
-    local log=$home/mom_logs/$(date +%Y%m%d) before try
+    local log before try
+    log=$home/mom_logs/$(date +%Y%m%d)
     before=$(grep -acs ';parse_config;' "$log") || true
     kill -HUP "$(<"$home/mom_priv/mom.lock")" || return 0 # it will read the file when it starts
     for ((try = 0; try < 50; try++)); do
@@ -30,7 +32,7 @@ reread() { # The mom reads its config some time after the signal.
 
 raise_mask() {
     cp -p -- "$config" "$saved.new" && mv -- "$saved.new" "$saved"
-    printf '\n$logevent %d%s\n' $(($(old_mask) | 4095)) "$ours" >>"$config"
+    printf '\n%s %d%s\n' "\$logevent" $(($(old_mask) | 4095)) "$ours" >>"$config"
     reread
 }
 

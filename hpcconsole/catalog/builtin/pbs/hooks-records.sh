@@ -1,4 +1,5 @@
 # Finds the hook_perf_stat records of the hooks named ${prefix}_EVENT in the log marked `pbs`.
+# shellcheck disable=SC2154 # hooks.sh sets prefix, and wait is a parameter of the test
 
 missing=()
 
@@ -15,13 +16,14 @@ require() { # EVENT STEP...: prints each step's times. The first step encloses t
     local event=$1 own=hook_$1_${prefix}_$1_ step action label line
     local times='walltime=[0-9.]+ cputime=[0-9.]+'
     # Whatever does not come in time is reported below, by name. One wait in vain is enough.
-    log_wait pbs "label=$own[^ ]* action=$2 $times profile_stop" $((${#missing[@]} ? 1 : wait)) \
+    log_wait pbs "label=${own}[^ ]* action=$2 $times profile_stop" $((${#missing[@]} ? 1 : wait)) \
         >/dev/null || true
-    [[ " $* " != *" hook_output "* ]] || ((${#missing[@]})) || # it follows the outer step
+    if [[ " $* " == *" hook_output "* && ${#missing[@]} == 0 ]]; then # it follows the outer step
         log_wait pbs "label=hook_${event}_[^ ]* action=hook_output" 5 >/dev/null || true
+    fi
     log_since pbs | { grep -aF 'hook_perf_stat;' || true; } >records
     for step in "${@:2}"; do
-        action=$(action_of "$step") label=$own[^\ ]*
+        action=$(action_of "$step") label="${own}[^ ]*"
         if [[ $step == *_process_hooks || $step == pbs_python ]]; then
             grep -aqE "label=$label action=$action profile_start" records ||
                 missing+=("$event $step profile_start")

@@ -1,9 +1,11 @@
 # Restores the server from the undo record beside this file. It is safe to run again, and a step
 # that fails does not keep the others from being tried.
+# shellcheck disable=SC2154 # the record sets prefix, submitter, log_events and mom
 
 set -o pipefail
 cd -- "$(dirname -- "$0")" || exit
 [[ -e record ]] || exit 0
+# shellcheck source=/dev/null
 source record
 source hooks-access.sh
 
@@ -38,6 +40,7 @@ remove_jobs() {
     for ((try = 0; try < 60; try++)); do
         ids=$(own_jobs) || return
         [[ $ids ]] || return 0
+        # shellcheck disable=SC2086 # a word an id
         as_root qdel -x $ids 2>/dev/null # a running job takes a few tries
         sleep 0.5
     done
@@ -49,6 +52,7 @@ remove_reservations() {
     ids=$(as_root pbs_rstat -f |
         awk -v name="$prefix" '/^Resv ID:/ { id = $3 } $0 == "Reserve_Name = " name { print id }') ||
         return
+    # shellcheck disable=SC2086 # a word an id
     [[ -z $ids ]] || as_root pbs_rdel $ids
 }
 

@@ -1,4 +1,5 @@
 # The steps of a hook test. Nothing changes before `begin` has put the undo record in place.
+# shellcheck disable=SC2034,SC2154 # it shares variables with the tests in hooks.toml
 
 [[ -r ${PBS_CONF_FILE:-/etc/pbs.conf} ]] || skip "it needs to read ${PBS_CONF_FILE:-/etc/pbs.conf}"
 source hooks-access.sh
@@ -18,8 +19,8 @@ begin() { # server | mom: whose log is raised and read
         # Read under the lock, or it could be another test's raised value.
         log_events=$(server_setting log_events) || refused "qmgr list server"
         write_record
-        as_root cp record "$lock/record.new" && as_root mv "$lock/record"{.new,} ||
-            hc_error "cannot write to $lock"
+        as_root cp record "$lock/record.new" || hc_error "cannot write to $lock"
+        as_root mv "$lock/record.new" "$lock/record" || hc_error "cannot write to $lock"
         log_mark pbs "${PBS_HOME//%/%%}/server_logs/%Y%m%d" as_root
         manage "set server log_events = $((log_events | 4095))" || refused "qmgr set server"
     else
@@ -35,13 +36,15 @@ check_server() {
     as_root true 2>/dev/null ||
         skip "it needs root, or sudo without a password, on the PBS server's host"
     # qmgr exits 0 when it refuses to list hooks.
-    [[ -z $(manage 'list hook' 2>&1 >/dev/null) ]] && as_root test -e "${lock%/*}/server.lock" ||
+    if [[ $(manage 'list hook' 2>&1 >/dev/null) ]] || ! as_root test -e "${lock%/*}/server.lock"; then
         skip "it needs root on the PBS server's host, $PBS_SERVER, and this is $HOSTNAME"
+    fi
 }
 
 check_submitter() {
-    [[ $submitter != -* ]] && id -- "$submitter" &>/dev/null ||
+    if [[ $submitter == -* ]] || ! id -- "$submitter" &>/dev/null; then
         hc_error "there is no account '$submitter' on $HOSTNAME"
+    fi
     [[ $submitter != root || $(server_setting acl_roots) ]] ||
         skip "it needs an account to submit as, since PBS refuses root; pass --set user=NAME"
     as_user true 2>/dev/null || skip "it needs sudo to the account $submitter, without a password"
@@ -106,7 +109,8 @@ await_copy() { # file [mark]: a job that starts before this would miss the hook
 least_walltime() { # in seconds: what the queue demands, or the first one that it routes to
     local name=${queue:-$(server_setting default_queue)} least=60 record h m s
     for _ in 1 2 3 4; do
-        [[ $name ]] && record=$(as_user qstat -Q -f -w "$name" 2>/dev/null) || break
+        [[ $name ]] || break
+        record=$(as_user qstat -Q -f -w "$name" 2>/dev/null) || break
         IFS=: read -r h m s <<<"$(sed -n 's/^    resources_min.walltime = //p' <<<"$record")"
         s=$((10#${h:-0} * 3600 + 10#${m:-0} * 60 + 10#${s:-0}))
         ((s < least)) || least=$s
