@@ -3,14 +3,17 @@
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 from hpcconsole.base import paths, tomlfile
 from hpcconsole.base.errors import BadInput, did_you_mean
 from hpcconsole.base.tomlfile import Table
 from hpcconsole.base.units import parse_duration
+
+if TYPE_CHECKING:
+    from hpcconsole.base.redact import Redactor
 
 FILE_NAME = "config.toml"
 
@@ -47,6 +50,10 @@ class Settings:
     output_wait: int = _key(90, "how long a finished job's files may take to show, such as 90s")
     site: str = ""
     """The scheduler's own name for the cluster that a run went to."""
+
+    def add_secrets_to(self, redactor: "Redactor") -> None:
+        redactor.add_table(asdict(self))
+        redactor.add_setup(self.setup)
 
 
 KEYS = {key.name: str(key.metadata["about"]) for key in fields(Settings) if key.metadata}

@@ -1,5 +1,6 @@
 """A connected cluster, with the one scheduler poll that all its users share."""
 
+import logging
 import threading
 import time
 from collections.abc import Sequence
@@ -10,13 +11,17 @@ from hpcconsole.backends import detect
 from hpcconsole.backends.base import Backend, Poll
 from hpcconsole.backends.local import Local
 from hpcconsole.backends.model import Partition
+from hpcconsole.base import log
 from hpcconsole.config import Settings
 from hpcconsole.shell.pipes import Prompter, ThisMachine
 from hpcconsole.shell.protocol import Shell
 
+_log = logging.getLogger(__name__)
+
 
 class Cluster:
     def __init__(self, shell: Shell, settings: Settings, *, writes: bool = True) -> None:
+        log.hide_secrets_of(settings)
         found = detect.probe(shell, settings, writes=writes)
         self.shell = shell
         self.host, self.user = found.host, found.user
@@ -25,6 +30,14 @@ class Cluster:
         self.backend = detect.backend_class(found.scheduler)(shell, found.workdir, found.prelude)
         self.backend.aim(settings.site, settings.extra_args)
         self.backend.greet()
+        _log.info(
+            "%s on %s as %s, work directory %s, its clock %+.0f s from ours",
+            f"{self.backend.name} {self.backend.version}".strip(),
+            self.host,
+            self.user,
+            self.workdir,
+            self.clock_offset,
+        )
         self.login = Local(shell, found.workdir, self.backend.prelude, shares_cpus=False)
         self._lock = threading.Lock()
         self._polls: dict[str, tuple[float, Poll]] = {}

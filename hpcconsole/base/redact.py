@@ -11,8 +11,9 @@ import re
 import shlex
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
 from hpcconsole.base import secrets
@@ -25,6 +26,7 @@ _SHORTEST = 4
 _DISTINCT = 8
 """A shorter value is hidden only where it is a whole word."""
 
+_VARIABLE_TABLES = ("env", "params", "matrix")
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
 _ASSIGNMENT = re.compile(r"""(?<![^\s;&(])([A-Za-z_]\w*+)=('[^']*'|"[^"]*"|[^\s;&|]*)""")
 _DUMPED = re.compile(r"(?m)^([A-Z_][A-Z0-9_]*+)=(.+)$")
@@ -89,6 +91,33 @@ class Redactor:
         self._add_labelled(value)
         line = f"{name}={value}"
         self._secrets.update(line[slice(*span)] for span in secrets.shaped(line, wary=True))
+
+    def add_environment(self, environment: Mapping[str, str]) -> None:
+        """Jobs inherit the submitting shell's variables. Only those named like secrets count."""
+        for name, value in environment.items():
+            if len(value) >= _DISTINCT and secrets.hint_of(name) is not Hint.NONE:
+                self.add_variable(name, value)
+
+    def add_table(self, table: Mapping[str, Any]) -> None:
+        """A test or a cluster's settings: the variables in it, and every other text as a script."""
+        for key, value in table.items():
+            if key in _VARIABLE_TABLES and isinstance(value, dict):
+                self._add_variables(value)
+            elif isinstance(value, dict):
+                self.add_table(value)
+            elif isinstance(value, str) and key != "description":
+                self.add_script(value)
+            elif isinstance(value, list | tuple):
+                for item in value:
+                    if isinstance(item, dict):
+                        self.add_table(item)
+                self.add_script(shlex.join(item for item in value if isinstance(item, str)))
+
+    def _add_variables(self, variables: Mapping[str, Any]) -> None:
+        for name, given in variables.items():
+            values = given if isinstance(given, list) else [given]
+            for value in values:
+                self.add_variable(name, str(value))
 
     def add_script(self, text: str) -> None:
         """Shell text, or options."""

@@ -24,8 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="replace")
     try:
         args = _parse(list(sys.argv[1:] if argv is None else argv))
-        module, _, name = args.handler.partition(".")
-        status: int = getattr(importlib.import_module(f"hpcconsole.cli.{module}"), name)(args)
+        status = _call(args)
         sys.stdout.flush()
     except Problem as error:
         warn(f"hpcconsole: {error}")
@@ -44,6 +43,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     finally:
         gc.freeze()  # or leaving would first take a large run apart, object by object
+    return status
+
+
+def _call(args: Namespace) -> int:
+    from hpcconsole.cli.logged import logged  # not before now: --help and completion do without
+
+    module, _, name = args.handler.partition(".")
+    with logged(args.handler, debug=args.debug):
+        status: int = getattr(importlib.import_module(f"hpcconsole.cli.{module}"), name)(args)
     return status
 
 

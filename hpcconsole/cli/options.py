@@ -49,6 +49,10 @@ def cluster(parser: Parser) -> None:
         )
 
 
+def debug(parser: Parser) -> None:
+    parser.flag("--debug", "log in more detail, and to stderr too")
+
+
 def tests(parser: Parser) -> None:
     about = "a test file or a folder of them; repeatable"
     parser.add_argument(

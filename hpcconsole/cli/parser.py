@@ -132,7 +132,7 @@ def _command(parser: Parser, name: str) -> Parser:
     parser.epilog = f"example:\n  hpcconsole {name} {example}".rstrip()
     parser.set_defaults(handler=handler)
     # Every command takes the cluster options, so that a script can pass one set to them all.
-    for add in (*own, options.tests, options.cluster):
+    for add in (*own, options.tests, options.debug, options.cluster):
         add(parser)
     return parser
 
@@ -160,5 +160,6 @@ def for_console(*, with_commands: bool) -> Parser:
         for name, (_, about, *_) in COMMANDS.items():
             _command(commands.add_parser(name, help=about), name)
     options.tests(parser)
+    options.debug(parser)
     options.cluster(parser)
     return parser

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import subprocess
 import sys
 from typing import TYPE_CHECKING, Self
 
 from hpcconsole.backends.cluster import Clusters
 from hpcconsole.base.errors import Unreachable
+from hpcconsole.engine import runlog
 from hpcconsole.store import requests
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import LeaseLost, Writer, lease_is_held
@@ -16,6 +18,8 @@ from hpcconsole.store.state import Run
 
 if TYPE_CHECKING:
     from hpcconsole.engine.drive.driver import Driver
+
+_log = logging.getLogger(__name__)
 
 
 class Follower:
@@ -25,6 +29,7 @@ class Follower:
         self._submits = submits
         self._driver: Driver | None = None
         self._journal: Writer | None = None
+        self._log_file: contextlib.ExitStack | None = None
         self.done = False
 
     @property
@@ -75,10 +80,14 @@ class Follower:
     def _take_over(self) -> bool:
         from hpcconsole.engine.drive.driver import Driver
 
+        if not self._log_file:
+            self._log_file = contextlib.ExitStack()
+            self._log_file.enter_context(runlog.of(self.stored))
         cluster = self._clusters.get(self.run.settings)
         self._journal = Writer.take_over(self.stored.folder, self.stored.reader.tenure)
         if self._journal:
             self.stored.refresh()
+            _log.info("driving run %s: %d cases are left", self.run.id, self.run.unfinished)
             self._driver = Driver(self.stored, self._journal, cluster, submits=self._submits)
         return self.driving
 
@@ -98,6 +107,7 @@ class Follower:
             self._let_go()
 
     def _start_over(self) -> None:
+        _log.warning("another process has taken over run %s", self.run.id)
         self._let_go()
         self.stored = Stored(self.stored.folder)  # what we had not committed never happened
 
@@ -105,6 +115,10 @@ class Follower:
         if self._journal:
             self._journal.abandon()
         self._driver = self._journal = None
+        if self._log_file:
+            _log.info("leaving run %s: %d cases are left", self.run.id, self.run.unfinished)
+            self._log_file.close()
+            self._log_file = None
 
     def __enter__(self) -> Self:
         return self

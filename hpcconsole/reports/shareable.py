@@ -2,14 +2,11 @@
 
 import os
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from functools import cached_property, lru_cache
 from itertools import takewhile
-from typing import Any
 
 from hpcconsole.base.redact import MASK, Redactor
 from hpcconsole.base.secrets import Hint, hint_of
@@ -23,7 +20,6 @@ from hpcconsole.store.model import Attempt, Blob, CaseRun, Job, Step
 
 _LARGEST_FILE = 64 << 10
 _SETS_A_VARIABLE = re.compile(r"(?m)^(?:export +)?\w+=.*")
-_VARIABLE_TABLES = ("env", "params", "matrix")
 
 
 class Shareable:
@@ -87,15 +83,12 @@ class Shareable:
         attempts = [attempt for case in run.cases for attempt in case.attempts]
         used = {id(attempt.settings): attempt.settings for attempt in attempts}
         for settings in {run.settings, *used.values()}:
-            _add_table(redactor, asdict(settings))
-            redactor.add_setup(settings.setup)
+            settings.add_secrets_to(redactor)
         for definition in run.definitions.values():
-            _add_table(redactor, definition.table)
+            redactor.add_table(definition.table)
         for name, value in {item for case in run.cases for item in case.params.items()}:
             redactor.add_variable(name, value)
-        for name, value in os.environ.items():  # jobs inherit the submitting shell's variables
-            if hint_of(name) is not Hint.NONE and len(value) >= 8:
-                redactor.add_variable(name, value)
+        redactor.add_environment(os.environ)
         if any(attempt.status is not Status.PASSED for attempt in attempts):
             for name, text in self._small_files():
                 redactor.add_variable(name, text.strip())
@@ -127,21 +120,3 @@ class Shareable:
                         name, _, value = line.removeprefix("export").partition("=")
                         if "$" not in value:
                             yield name.strip(), value.strip().strip("'\"")
-
-
-def _add_table(redactor: Redactor, table: dict[str, Any]) -> None:
-    for key, value in table.items():
-        if key in _VARIABLE_TABLES and isinstance(value, dict):
-            for name, given in value.items():
-                for each in given if isinstance(given, list) else [given]:
-                    redactor.add_variable(name, str(each))
-        elif isinstance(value, dict):
-            _add_table(redactor, value)
-        elif isinstance(value, str) and key != "description":
-            redactor.add_script(value)
-        elif isinstance(value, list | tuple):
-            for item in value:
-                if isinstance(item, dict):
-                    _add_table(redactor, item)
-            words = [item for item in value if isinstance(item, str)]
-            redactor.add_script(shlex.join(words))

@@ -1,5 +1,6 @@
 """Runs scripts through one long-lived bash, and frames each reply with a random marker."""
 
+import logging
 import os
 import re
 import threading
@@ -9,11 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hpcconsole.base.errors import LoginNeeded, Unreachable
+from hpcconsole.base.errors import LoginNeeded, Problem, Unreachable
 from hpcconsole.base.text import decode, one_line
 from hpcconsole.shell.pipes import Dialer, Pipe, Prompter
 
 _SERVER = Path(__file__).with_name("server.sh").read_bytes()
+_SLOW_SECONDS = 5
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -77,21 +80,19 @@ class Shell:
         """
         if not scripts:
             return []
+        commands = scripts if shown is None else shown
         bodies = [(script or ":").encode(errors="surrogateescape") for script in scripts]
         request = b"".join(b"%d\n%s" % (len(body), body) for body in bodies)
         with self._lock:
             pipe = self._connect(None)
             began = time.time()
-            if self._serving:
-                replies = self._talk(pipe, request, len(scripts), timeout)
-            else:  # the first reply holds whatever the login scripts printed
-                request = _SERVER.replace(b"MARKER", self._marker) + request
-                replies = self._talk(pipe, request, 1 + len(scripts), timeout)[1:]
-                self._serving = True
-        seconds = (time.time() - began) / len(scripts)
-        for command, reply in zip(scripts if shown is None else shown, replies, strict=True):
-            if command:
-                self.log.append(Sent(began, command[:2000], reply.code, seconds))
+            try:
+                replies = self._request(pipe, request, len(scripts), timeout)
+            except Unreachable as error:
+                waited_for = next(filter(None, commands), "a file transfer")
+                _log.warning("%s It was running: %s", error, waited_for)
+                raise
+        self._record(commands, replies, began)
         return replies
 
     def close(self) -> None:
@@ -103,13 +104,41 @@ class Shell:
         if self._refusal:
             raise self._refusal
         if self._pipe is None:
+            began = time.monotonic()
             try:
                 self._pipe = self.dialer.open(prompter)
-            except LoginNeeded as error:
-                self._refusal = error
+            except Problem as error:
+                _log.warning("no connection to %s: %s", self.host, error)
+                if isinstance(error, LoginNeeded):
+                    self._refusal = error
                 raise
-            self._marker, self._serving = os.urandom(12).hex().encode(), False
+            _log.info("connected to %s in %.2f s", self.host, time.monotonic() - began)
+            self._marker = os.urandom(12).hex().encode()
+            self._serving = False
         return self._pipe
+
+    def _request(self, pipe: Pipe, request: bytes, count: int, timeout: float) -> list[Reply]:
+        """The first request on a pipe takes the server's own script along."""
+        if self._serving:
+            return self._talk(pipe, request, count, timeout)
+        server = _SERVER.replace(b"MARKER", self._marker)
+        _login_output, *replies = self._talk(pipe, server + request, 1 + count, timeout)
+        self._serving = True
+        return replies
+
+    def _record(self, commands: Sequence[str], replies: list[Reply], began: float) -> None:
+        total = time.time() - began
+        seconds = total / len(replies)
+        for command, reply in zip(commands, replies, strict=True):
+            if not command:
+                continue
+            self.log.append(Sent(began, command[:2000], reply.code, seconds))
+            _log.info("exit %d in %.3f s: %s", reply.code, seconds, command)
+            # A comment stands for a script of the user's, whose output may hold anything.
+            if reply.code and reply.stderr and not command.startswith("#"):
+                _log.info("it said: %s", reply.complaint)
+        if total > _SLOW_SECONDS and not any(commands):
+            _log.info("reading or writing files took %.1f s", total)
 
     def _talk(self, pipe: Pipe, request: bytes, count: int, timeout: float) -> list[Reply]:
         outgoing = memoryview(request)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from typing import TYPE_CHECKING
 
 from hpcconsole.base.errors import LoginLapsed, LoginNeeded
@@ -11,6 +12,8 @@ from hpcconsole.shell.sshconfig import Host, resolve
 
 if TYPE_CHECKING:
     from hpcconsole.shell.transport import Connection
+
+_log = logging.getLogger(__name__)
 
 
 class Ssh:
@@ -47,6 +50,10 @@ class Ssh:
             raise LoginLapsed(f"{ended} {error}") from None
 
     def _log_in(self, host: Host, prompter: Prompter | None) -> Pipe:
+        client = "paramiko" if self._uses_paramiko else "ssh"
+        _log.info(
+            "logging in to %s port %d as %s, with %s", host.name, host.port, host.user, client
+        )
         pipe: Pipe
         if self._uses_paramiko:
             from hpcconsole.shell.transport import Connection

@@ -5,6 +5,7 @@ import signal
 import sys
 from pathlib import Path
 
+from hpcconsole.base import log
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import clean
 from hpcconsole.tui.session import Session
@@ -22,7 +23,8 @@ def start(cluster: str, flags: dict[str, str], tests: list[Path], screen: str | 
     for number in (signal.SIGHUP, signal.SIGTERM):  # a closed terminal is a quit like any other
         signal.signal(number, lambda *_: console.call_later(console.exit))
     try:
-        gave_up = console.run()
+        with log.off_the_screen():
+            gave_up = console.run()
     finally:
         lines = session.close()
     with contextlib.suppress(OSError):
