@@ -1,0 +1,92 @@
+"""What a sweep is judged from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from hpcconsole.diagnosis.experiments import Ticket
+from hpcconsole.diagnosis.hardware import Hardware
+from hpcconsole.diagnosis.results import Measure
+from hpcconsole.readers.metrics import Series
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    """The test failed, or one of its nodes died under it."""
+    HUNG = "hung"
+    """It ran past its time limit."""
+    PENDING = "pending"
+    """It is waiting, queued or running."""
+    NOT_RUN = "not run"
+    """It says nothing about its nodes: drained, busy, cancelled, or the site's trouble."""
+    SKIPPED = "skipped"
+    """It found on the node that it could not run. That counts if like nodes ran it."""
+    EXCLUDED = "excluded"
+    """By the scheduler's description of the node, the test is not meant for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Expected:
+    """What the hardware says that a metric should reach. A curve must reach it at its best."""
+
+    metric: str
+    value: float
+    tolerance: float
+    """The share by which a sound part may be worse."""
+    series: str = ""
+
+
+@dataclass(eq=False, slots=True)
+class Trial:
+    """One attempt at one case of a sweep."""
+
+    case: str
+    test: str
+    """What the cases to compare have in common: the id without nodes, retest or repeat number."""
+    nodes: tuple[str, ...]
+    """In rank order. The command runs on the first."""
+    outcome: Outcome
+    metrics: Sequence[Series] = ()
+    attempt: int = 1
+    reason: str = ""
+    """Why it did not pass. It is handed on, and never read."""
+    named: tuple[str, ...] = ()
+    """The nodes that the launcher, MPI or the scheduler blamed, or that kept it from running."""
+    breach: Measure | None = None
+    """The bound of the test's own that it failed."""
+    expected: Sequence[Expected] = ()
+    started: float | None = None
+    ended: float | None = None
+    """Times only tell which failures came at one moment."""
+    ticket: Ticket | None = None
+    """For a retest, its experiment's."""
+
+    @property
+    def broke(self) -> bool:
+        return self.outcome is Outcome.FAILED or self.outcome is Outcome.HUNG
+
+    @property
+    def ran(self) -> bool:
+        return self.outcome is Outcome.PASSED or self.broke
+
+
+@dataclass(frozen=True)
+class Sweep:
+    trials: Sequence[Trial]
+    """Every attempt of every case, retests included, in the order in which the cases were made."""
+    hardware: Mapping[str, Hardware]
+    """Every node that is to get a verdict."""
+    cluster: str = ""
+    switches: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """All the nodes below each switch or block, at every level."""
+    facts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each node, the facts that must be the same on like nodes."""
+    baseline: Sequence[Trial] = ()
+    """The trials of the cluster's baseline, if that is another run."""
+    threshold: float | None = None
+    """The least effect worth a finding, as a share. None fits it to the noise."""
+    thresholds: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """The same by test and metric. These come first."""
+    may_retest: bool = True
+    """False with --no-retest, for an import, after a cancel and past the deadline."""

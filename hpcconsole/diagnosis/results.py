@@ -1,0 +1,223 @@
+"""What a sweep says about the machine. It is stored, and reports put it into words."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class NodeVerdict(StrEnum):
+    """From worst to best."""
+
+    BAD = "bad"
+    SUSPECT = "suspect"
+    UNTESTED = "untested"
+    UNJUDGED = "unjudged"
+    GOOD = "good"
+
+
+class Basis(StrEnum):
+    LIMIT = "limit"
+    PEERS = "peers"
+    HISTORY = "history"
+    HARDWARE = "hardware"
+
+
+class Kind(StrEnum):
+    NODE = "node"
+    DEVICE = "device"
+    LINK = "link"
+    SWITCH = "switch"
+    GROUP = "group"
+    MACHINE = "machine"
+
+
+class Symptom(StrEnum):
+    SLOW = "slow"
+    """A metric is worse than it should be."""
+    SOMETIMES_SLOW = "sometimes slow"
+    """In more of its runs than chance explains, but not in all."""
+    FAILED = "failed"
+    HUNG = "hung"
+    DIFFERS = "differs"
+    """A fact or the hardware is not what like nodes have: see the finding's `oddities`."""
+
+
+class Scope(StrEnum):
+    """When the symptom shows."""
+
+    ALWAYS = "always"
+    AS_FIRST = "as first"
+    """Only when the node is the first of a pair, where the command and the sending rank run."""
+    AS_SECOND = "as second"
+    ACROSS = "across"
+    """The nodes are fine with each other, and not with others."""
+    AT_SCALE = "at scale"
+    """Only in large groups. Smaller ones were fine, up to the finding's `fine_up_to`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """A figure, and what it was held against."""
+
+    metric: str
+    series: str = ""
+    unit: str = ""
+    better: str = ""
+    size: int | None = None
+    position: int | None = None
+    """Which of the values, from 0, where one output has several for one series and size."""
+    value: float | None = None
+    expected: float | None = None
+    limit: float | None = None
+    """A bound between the two that sound nodes keep and the fault does not, in the same unit."""
+    spread: float | None = None
+    """Among the peers, as a share."""
+    peers: int = 0
+    """How many like nodes, pairs or groups `expected` comes from."""
+
+
+@dataclass(frozen=True, slots=True)
+class Oddity:
+    """Something in which nodes differ from their like."""
+
+    name: str
+    """`memory` (in bytes), `cores`, `gpus`, `feature`, or a fact's name."""
+    value: str
+    usual: str = ""
+    sharing: int = 1
+    """How many nodes have `value`."""
+    peers: int = 0
+    """How many have `usual`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    kind: Kind
+    name: str
+    nodes: tuple[str, ...]
+    test: str
+    """Empty for a fact, or for the hardware."""
+    symptom: Symptom
+    confirmed: bool
+    """Only a confirmed finding about a node or a device makes a node bad."""
+    basis: Basis | None = None
+    """None for a plain failure."""
+    measure: Measure | None = None
+    scope: Scope = Scope.ALWAYS
+    shown: int = 0
+    """In how many of the `runs` the symptom showed."""
+    runs: int = 0
+    controls: int = 0
+    """How many runs of known-good nodes went beside the retests."""
+    cases: tuple[str, ...] = ()
+    """The cases that showed it, retests included. None of them is a plain pass."""
+    reproduce_on: tuple[str, ...] = ()
+    """The nodes of a case that showed it, in rank order."""
+    reason: str = ""
+    """A failed case's own."""
+    named: bool = False
+    """The launcher, MPI or the scheduler named this node."""
+    fine_without: bool = False
+    """The group that it spoiled ran well without it."""
+    fine_up_to: int = 0
+    oddities: tuple[Oddity, ...] = ()
+
+
+class Why(StrEnum):
+    """The reason for a verdict."""
+
+    PASSED = "passed"
+    FINDING = "finding"
+    NO_PEERS = "no peers"
+    """Unjudged: a metric had nothing to be held against."""
+    TOO_NOISY = "too noisy"
+    """Unjudged: see the measure's spread."""
+    TOO_COARSE = "too coarse"
+    """Unjudged: the metric is printed with too few digits."""
+    NOT_RUN = "not run"
+    """Untested: see the `reason`. With no test either, no case ran on it at all."""
+    PENDING = "pending"
+    SKIPPED = "skipped"
+    """Untested: it skipped a test that its like ran, or every test."""
+    MISSING = "missing"
+    """Untested: it lacks the measure's series or size, which its like have."""
+    FAILED_EVERYWHERE = "failed everywhere"
+    NO_FAIR_TRIAL = "no fair trial"
+    """Untested: it was never first in a pair with a sound partner, or only in spoiled groups."""
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """A verdict, and the nodes that have it for the same reason."""
+
+    verdict: NodeVerdict
+    why: Why
+    nodes: tuple[str, ...] = ()
+    test: str = ""
+    finding: int | None = None
+    """An index into the diagnosis's findings."""
+    measure: Measure | None = None
+    reason: str = ""
+    """The case's own."""
+    was_bad: bool = False
+    """They were bad before a rerun: see the diagnosis's `cleared`."""
+
+
+class Remark(StrEnum):
+    HICCUP = "hiccup"
+    """Slow in `shown` of `runs`, which chance explains."""
+    FAILED_ONCE = "failed once"
+    """A pair or a group failed, passed when it was repeated, and no node is to blame."""
+    MOMENT = "moment"
+    """Many nodes failed at one moment, and not again."""
+    SHIFTED = "shifted"
+    """Known-good nodes measured `value` during the retests, and `expected` before."""
+    SPLIT = "split"
+    """These nodes measure apart and share the `label`, so they were compared with each other."""
+    PATHS = "paths"
+    """Pairs fall into tiers, `value` and `expected`, as with more hops. No node is the cause."""
+    NOT_MEANT = "not meant"
+    """The test does not apply to these nodes: see the `reason`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Worth saying, but no finding."""
+
+    remark: Remark
+    test: str
+    nodes: tuple[str, ...]
+    measure: Measure | None = None
+    shown: int = 0
+    runs: int = 0
+    label: str = ""
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """Which leaf switches a test of pairs or groups has measured."""
+
+    test: str
+    leaves: int
+    not_inside: tuple[str, ...] = ()
+    """Leaves with two nodes or more, of which no two ran together."""
+    not_across: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    standings: tuple[Standing, ...] = ()
+    """Worst first. Each node is in exactly one."""
+    findings: tuple[Finding, ...] = ()
+    notes: tuple[Note, ...] = ()
+    cleared: tuple[Finding, ...] = ()
+    """Confirmed before a rerun, and gone since."""
+    coverage: tuple[Coverage, ...] = ()
+    settled: bool = True
+    """False while cases or retests are still to come."""
+
+    def nodes(self, verdict: NodeVerdict) -> list[str]:
+        return [node for each in self.standings if each.verdict is verdict for node in each.nodes]
+
+    def by_node(self) -> dict[str, Standing]:
+        return {node: each for each in self.standings for node in each.nodes}
