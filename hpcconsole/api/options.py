@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hpcconsole.base import hostlist
+from hpcconsole.base.each import parse_each
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.units import parse_duration
 
@@ -56,12 +57,6 @@ def _hostlist(text: str) -> str:
     return text
 
 
-def _sweep(text: str) -> str:
-    if text.lower() not in ("node", "pair"):
-        raise ValueError("should be node or pair")
-    return text.lower()
-
-
 @dataclass(frozen=True, kw_only=True)
 class RunOption:
     key: str
@@ -94,11 +89,11 @@ RUN_OPTIONS = (
         key="each",
         flag="--each",
         metavar="WHAT",
-        parse=_sweep,
-        words=("node", "pair"),
-        about="node or pair: run on every node, or on pairs",
+        parse=parse_each,
+        words=("node", "pair", "all"),
+        about="sweep: run on each node or pair, on groups of N nodes, or on all at once",
         label="Each",
-        hint="node or pair, for a sweep",
+        hint="node, pair, all or a number, for a sweep",
     ),
     RunOption(
         key="nodes",
@@ -126,6 +121,15 @@ RUN_OPTIONS = (
         about="rounds of disjoint pairs (3)",
         label="Rounds",
         hint="3, of disjoint pairs",
+    ),
+    RunOption(
+        key="threshold",
+        flag="--threshold",
+        metavar="PERCENT",
+        parse=percentage,
+        about="the least effect that is worth a finding (fitted to the noise)",
+        label="Threshold",
+        hint="such as 5%; else it is fitted to the noise",
     ),
     RunOption(
         key="retries",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from hpcconsole.backends.listing import Listing, QueueJob
 from hpcconsole.backends.model import Node, Partition, Request, Seen, Submitted, Target
+from hpcconsole.backends.topology import Topology
 from hpcconsole.base.errors import Unreachable
 from hpcconsole.shell.protocol import Reply, Shell
 
@@ -115,6 +116,23 @@ class Backend(ABC):
     @abstractmethod
     def drain_command(nodes: Sequence[str], reason: str) -> str:
         """For the user to run. We never do."""
+
+    def topology(self, partition: Partition) -> Topology:
+        """The switches that its nodes hang on. Empty if the scheduler knows of none."""
+        return Topology()
+
+    def move_script(self, pair: Sequence[str], script: str) -> str:
+        """bash for the top of a pair's job, if that may start on the second of the two nodes.
+
+        It runs the script at that path on the first in its place.
+        """
+        return ""
+
+    def pair_launcher(
+        self, parts: Sequence[Resources], settings: Settings, pair: Sequence[str]
+    ) -> str:
+        """Like `launcher`, with rank 0 on the first of the two nodes."""
+        return self.launcher(parts, settings)
 
     def largest_array(self, parts: Sequence[Resources], settings: Settings) -> int:
         """How many tasks one submission of such jobs may hold."""

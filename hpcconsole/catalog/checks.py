@@ -57,6 +57,15 @@ class Metric(Model):
     tolerance: (
         Annotated[float, BeforeValidator(_fraction), Field(ge=0), schema("number", "string")] | None
     ) = Field(None, description='"5%" or 0.05')
+    threshold: (
+        Annotated[
+            float,
+            BeforeValidator(_fraction),
+            Field(gt=0, allow_inf_nan=False),
+            schema("number", "string"),
+        ]
+        | None
+    ) = Field(None, description='In a sweep, the least effect worth a finding: "5%" or 0.05')
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

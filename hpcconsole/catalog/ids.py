@@ -4,6 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote, unquote
 
+from hpcconsole.base import hostlist
+
+_MOST_SPELLED_OUT = 8
 # Escaped so that an id is one word, and no two cases share one.
 _SPECIAL = re.compile(r"[^!-~\w]|[,@]|%(?=[0-9A-Fa-f]{2})")
 
@@ -12,6 +15,8 @@ def case_id(test: str, params: Mapping[str, str], nodes: Sequence[str] = ()) -> 
     text = test
     if params:
         text += ":" + ",".join(f"{key}={_escaped(params[key])}" for key in sorted(params))
+    if len(nodes) > _MOST_SPELLED_OUT:
+        return f"{text}@{hostlist.fold(nodes)}"
     return f"{text}@{','.join(nodes)}" if nodes else text
 
 

@@ -24,7 +24,7 @@ DEFAULT_TIME = 600
 
 
 class Resources(Model):
-    nodes: Count | None = Field(None, description="How many distinct nodes")
+    nodes: Count | None = Field(None, description='How many distinct nodes, or "all"')
     tasks: Count | None = Field(None, description="How many ranks in all")
     tasks_per_node: Count | None = None
     cpus_per_task: Count | None = None

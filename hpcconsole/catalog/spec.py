@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from hpcconsole.base.each import parse_each
 from hpcconsole.catalog.checks import Expect, Metric
 from hpcconsole.catalog.fields import (
     Count,
@@ -20,6 +21,10 @@ from hpcconsole.catalog.fields import (
 )
 from hpcconsole.catalog.osu import Osu
 from hpcconsole.catalog.resources import Requires, Resources
+
+
+def _each(value: Any) -> str:
+    return "" if value == "" else parse_each(str(value))
 
 
 class Container(Model):
@@ -67,7 +72,9 @@ class Spec(Program):
     stages: tuple[Stage, ...] = Field((), max_length=100)
     needs: Lines = Field((), description="Tests that must pass first")
     pack: Flag | None = Field(None, description="true: shares allocations; false: never does")
-    each: Annotated[Literal["", "node", "pair"], BeforeValidator(lowered)] = ""
+    each: Annotated[str, BeforeValidator(_each), schema("string", "integer")] = Field(
+        "", description="Sweeps it: node, pair, all, or a number for groups of so many nodes"
+    )
     max_parallel: Count | None = Field(None, description="How many of its jobs may be out at once")
     cleanup: Text = Field("", description="bash that always runs afterwards")
     where: Annotated[Literal["job", "login"], BeforeValidator(lowered)] = "job"

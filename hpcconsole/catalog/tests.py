@@ -13,9 +13,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from hpcconsole.base import tomlfile
+from hpcconsole.base.each import ALL
 from hpcconsole.base.errors import BadInput, did_you_mean
 from hpcconsole.base.tomlfile import Table
-from hpcconsole.catalog.fields import as_text, listed
+from hpcconsole.catalog.fields import as_text, listed, lowered
 from hpcconsole.catalog.ids import case_id
 from hpcconsole.catalog.osu import Osu
 from hpcconsole.catalog.resources import Resources
@@ -129,12 +130,22 @@ class Test:
         for param, value in values.items():
             if path := self.path(param):
                 self._override(table, path, value)
+        self._take_all_nodes(table)
         if nodes:
             _narrow(table, self.spec(values), nodes)
         try:
             return Spec.model_validate(table)
         except ValidationError as error:
             raise BadInput(tomlfile.explain(error, self.where, known_keys())) from None
+
+    def _take_all_nodes(self, table: Table) -> None:
+        """`resources.nodes = "all"` is another way to write `each = "all"`."""
+        resources = table.get("resources")
+        if isinstance(resources, dict) and lowered(resources.get("nodes")) == ALL:
+            if lowered(table.get("each") or ALL) != ALL:
+                raise BadInput(f'{self.where}: give each or resources.nodes = "all", not both.')
+            del resources["nodes"]
+            table["each"] = ALL
 
     def _override(self, table: Table, path: tuple[str, ...], value: str) -> None:
         for key in path[:-1]:

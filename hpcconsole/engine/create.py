@@ -3,18 +3,19 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.backends.model import Node
+from hpcconsole.backends.topology import Topology
 from hpcconsole.base.errors import BadInput
-from hpcconsole.catalog.select import check_size
 from hpcconsole.catalog.tests import Case, Test
 from hpcconsole.config import Settings
 from hpcconsole.engine import sweep
+from hpcconsole.engine.placing import place
 from hpcconsole.store import definitions, folders
-from hpcconsole.store.events import CasesAdded, Defined, Event, FactsSeen, HardwareSeen, NewCase
+from hpcconsole.store.events import CasesAdded, Defined, Event, FactsSeen, NewCase
 from hpcconsole.store.model import Options
 from hpcconsole.store.state import Run
 
@@ -29,6 +30,7 @@ class Draft:
     settings: Settings
     options: Options
     scheduler: str
+    topology: Topology = field(default_factory=Topology)
 
     @property
     def needs_a_driver(self) -> bool:
@@ -58,13 +60,10 @@ class Draft:
             )
             for case in self.cases
         ]
-        kinds = defaultdict(list)
-        for node in self.nodes:
-            kinds[node.hardware].append(node.name)
         now = time.time()
         return [
             *map(Defined.of, frozen.values()),
-            HardwareSeen(kinds),
+            sweep.hardware_seen(self.nodes, self.topology),
             FactsSeen({"scheduler": self.scheduler}),
             CasesAdded(now, rows, deadline_from(now, self.options)),
         ]
@@ -109,52 +108,20 @@ def consent_question(changes: list[str]) -> str:
 def draft(cases: Sequence[Case], cluster: Cluster, settings: Settings, options: Options) -> Draft:
     if admin_changes(cases) and not options.allow_admin:
         raise BadInput("Admin tests change the cluster. Pass --allow-admin to run them.")
-    groups: dict[tuple[str, str], list[Case]] = defaultdict(list)
-    for case in cases:
-        spec = case.spec
-        on_nodes = spec.where == "job" and not any(p.components for p in spec.programs)
-        each = "named" if case.nodes else options.each or spec.each
-        if not each and (options.nodes or options.sample):
-            each = "confined"
-        if each and not on_nodes and (case.nodes or spec.where == "job"):
-            raise BadInput(f"{case.id} cannot be tied to nodes: it is no job, or has components.")
-        name = spec.resources.partition or settings.partition
-        groups[each if on_nodes else "", name].append(case)
-    placed: list[Case] = []
-    hosts: dict[str, tuple[str, ...]] = {}
-    swept: dict[str, Node] = {}
     options = replace(options, wake=bool(options.nodes) or any(case.nodes for case in cases))
-    for (each, name), group in groups.items():
-        if not each:
-            placed += group
-            continue
-        partition = cluster.partition(name, settings.reservation)
-        if each == "named":
-            named = ",".join({node for case in group for node in case.nodes})
-            nodes = sweep.chosen_nodes(partition, replace(options, nodes=named, sample=0))
-            swept |= {node.name: node for node in nodes}
-            placed += group
-            continue
-        if not options.nodes:
-            partition = sweep.within_constraints(partition, cluster.backend, settings)
-        nodes = sweep.chosen_nodes(partition, options)
-        fleets = sweep.fleets(group, nodes, cluster.backend, settings, wake=options.wake)
-        if each == "confined":
-            for alike, fleet in fleets:
-                hosts |= dict(zip((c.id for c in alike), sweep.confined(alike, fleet), strict=True))
-            placed += group
-        else:
-            swept |= {node.name: node for node in nodes}
-            for alike, fleet in fleets:
-                placed += sweep.spread(alike, each, fleet, options)
-    check_size(len(placed))
-    if swept:
-        placed = list({case.id: case for case in placed}.values())
-        options = replace(options, deadline=options.deadline or sweep.default_deadline(placed))
-    elif len(groups) > 1:
-        placed = list(cases)
-    tests = list(dict.fromkeys(case.test.name for case in placed))
+    placed = place(cases, cluster, settings, options)
+    if placed.swept and not options.deadline:
+        options = replace(options, deadline=sweep.default_deadline(placed.cases))
+    tests = list(dict.fromkeys(case.test.name for case in placed.cases))
     title = ", ".join(tests[:3]) + (f" and {len(tests) - 3} more" if len(tests) > 3 else "")
     options = replace(options, title=title, host=cluster.host.partition(".")[0])
     scheduler = f"{cluster.backend.name} {cluster.backend.version}".strip()
-    return Draft(placed, hosts, list(swept.values()), cluster.settle(settings), options, scheduler)
+    return Draft(
+        cases=placed.cases,
+        hosts=placed.hosts,
+        nodes=list(placed.swept.values()),
+        settings=cluster.settle(settings),
+        options=options,
+        scheduler=scheduler,
+        topology=placed.topology,
+    )

@@ -1,20 +1,26 @@
-"""Spreads cases over nodes, or over pairs of them."""
+"""Spreads cases over nodes, or over pairs or groups of them."""
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import cycle, islice
+from typing import NamedTuple
 
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.model import Node, Partition
+from hpcconsole.backends.topology import Topology
 from hpcconsole.base import hostlist
+from hpcconsole.base.each import ALL, NODE, PAIR
 from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog.select import check_size
 from hpcconsole.catalog.tests import Case
 from hpcconsole.config import Settings
 from hpcconsole.engine import requirements
-from hpcconsole.store.model import Options
+from hpcconsole.engine.directions import Pair
+from hpcconsole.engine.groups import Group, groups, whole
+from hpcconsole.engine.pairs import pairs
+from hpcconsole.store.events import HardwareSeen
+from hpcconsole.store.model import NodeHardware, Options
 
 _QUEUE_ALLOWANCE = 3600
 
@@ -51,6 +57,15 @@ def within_constraints(partition: Partition, backend: Backend, settings: Setting
     return replace(partition, nodes=tuple(nodes))
 
 
+class Fleet(NamedTuple):
+    """Cases that can use the same nodes."""
+
+    cases: list[Case]
+    nodes: list[Node]
+    """Those that have what the cases ask for. One that is not to be woken is marked unusable."""
+    unfit: list[Node]
+
+
 def fleets(
     cases: Sequence[Case],
     nodes: Sequence[Node],
@@ -58,13 +73,10 @@ def fleets(
     settings: Settings,
     *,
     wake: bool,
-) -> list[tuple[list[Case], list[Node]]]:
-    """The cases in groups, each with the nodes marked unusable where its cases cannot run.
-
-    That keeps such a node from spoiling the pairs of others. The driver gives its own verdict.
-    """
+) -> list[Fleet]:
+    """Setting unfit nodes apart keeps them from spoiling the pairs and groups of others."""
     unfit_for: dict[int, frozenset[str]] = {}
-    groups: dict[frozenset[str], list[Case]] = defaultdict(list)
+    by_unfit: dict[frozenset[str], list[Case]] = defaultdict(list)
     for case in cases:
         spec = case.spec
         if id(spec) not in unfit_for:
@@ -72,81 +84,109 @@ def fleets(
             unfit_for[id(spec)] = frozenset(
                 node.name
                 for node in nodes
-                if (node.asleep and not wake)
-                or requirements.lacking(spec.requires, node, wants.gpus)
+                if requirements.lacking(spec.requires, node, wants.gpus)
                 or backend.lacks(node, wants, settings)
             )
-        groups[unfit_for[id(spec)]].append(case)
+        by_unfit[unfit_for[id(spec)]].append(case)
+    if not wake:
+        nodes = [replace(n, unusable="powered down") if n.asleep else n for n in nodes]
     return [
-        (alike, [replace(n, unusable="unfit") if n.name in unfit else n for n in nodes])
-        for unfit, alike in groups.items()
+        Fleet(
+            cases=alike,
+            nodes=[node for node in nodes if node.name not in unfit],
+            unfit=[node for node in nodes if node.name in unfit],
+        )
+        for unfit, alike in by_unfit.items()
     ]
 
 
-def spread(cases: Sequence[Case], each: str, nodes: Sequence[Node], options: Options) -> list[Case]:
-    if each == "node":
-        groups: list[tuple[str, ...]] = [(node.name,) for node in nodes]
-    elif len(nodes) < 2:
-        raise BadInput("Pairs need at least two nodes. Try --each node.")
+def spread(fleet: Fleet, each: str, topology: Topology, options: Options) -> list[Case]:
+    """A case of each test for every node, pair or group. The driver skips those on unfit nodes."""
+    everyone = sorted([*fleet.nodes, *fleet.unfit], key=lambda node: hostlist.natural(node.name))
+    if each == NODE:
+        found: Sequence[Group] = [(node.name,) for node in everyone]
+    elif each == PAIR:
+        found = _pairs(fleet, topology, options)
     else:
-        check_size(len(cases) * (len(nodes) // 2) * min(options.rounds, len(nodes)))
-        groups = list(pairs(nodes, options.rounds, options.seed))
-    check_size(len(cases) * len(groups))
-    return [Case(case.test, case.params, group) for group in groups for case in cases]
+        found = _groups(fleet, each, topology)
+    check_size(len(fleet.cases) * len(found))
+    for case in fleet.cases:
+        _check_width(case, max(map(len, found)))
+    return [Case(case.test, case.params, group) for group in found for case in fleet.cases]
 
 
-def pairs(nodes: Sequence[Node], rounds: int, seed: int) -> Iterator[tuple[str, ...]]:
-    """Rounds of disjoint pairs, none twice, of like hardware wherever a kind has enough nodes."""
-    kinds: dict[str, list[str]] = defaultdict(list)
-    for node in nodes:
-        if not node.unusable:
-            kinds[node.hardware].append(node.name)
-    pools = sorted(kinds.values(), key=len, reverse=True)
-    while len(pools) > 1 and len(pools[-1]) < 6:
-        few = pools.pop()
-        pools[-1] += few
-    shuffler = random.Random(seed)
-    for pool in pools:
-        shuffler.shuffle(pool)
-    found: dict[frozenset[str], None] = {}
-    for turn in range(min(rounds, len(nodes))):
-        for pool in pools:
-            found |= dict.fromkeys(map(frozenset, _round(pool, turn)))
-    # A node that sat out every round, or that cannot run now, still gets a case: the first is
-    # then tested, and the second is reported as untested and can be rerun.
-    paired = {name for pair in found for name in pair}
-    partners = cycle(pools[0] if pools and len(pools[0]) > 1 else [node.name for node in nodes])
-    for node in nodes:
-        if node.name not in paired:
-            partner = next(name for name in islice(partners, 2) if name != node.name)
-            found[frozenset((node.name, partner))] = None
-    return (tuple(sorted(pair, key=hostlist.natural)) for pair in found)
+def _pairs(fleet: Fleet, topology: Topology, options: Options) -> list[Pair]:
+    size = len(fleet.nodes)
+    check_size(len(fleet.cases) * (size // 2) * min(options.rounds, size))
+    found = pairs(fleet.nodes, topology, options.rounds, options.seed)
+    # These will be skipped, each with what its node lacks.
+    unfit = [node.name for node in fleet.unfit]
+    found += zip(unfit[::2], unfit[1::2], strict=False)
+    if len(unfit) % 2 and (others := unfit[:-1] or [node.name for node in fleet.nodes]):
+        found.append((unfit[-1], others[0]))
+    if not found and size > 1:
+        raise BadInput("No two of these nodes can share a job: no switch or block holds two.")
+    if not found:
+        raise BadInput("Pairs need at least two nodes. Try --each node.")
+    return found
 
 
-def _round(pool: list[str], turn: int) -> Iterator[tuple[str, str]]:
-    """One round of a round-robin tournament: the last seat stays put and the others turn."""
-    seats = len(pool) - 1 + len(pool) % 2
-    if turn >= seats:
-        return
-    for step in range(1, (seats + 1) // 2):
-        yield pool[(turn + step) % seats], pool[(turn - step) % seats]
-    if seats < len(pool):
-        yield pool[turn], pool[-1]
+def _groups(fleet: Fleet, each: str, topology: Topology) -> list[Group]:
+    size = 1 if each == ALL else int(each)
+    # With too few usable nodes there are cases all the same, which say why they cannot run.
+    regardless = [replace(node, unusable="") for node in [*fleet.nodes, *fleet.unfit]]
+    for nodes in (fleet.nodes, regardless):
+        if found := whole(nodes, topology) if each == ALL else groups(nodes, topology, size):
+            return found
+    most = max(map(len, topology.fabrics((node.name for node in regardless), size).values()))
+    raise BadInput(
+        f"Groups of {size} need that many nodes that can share a job, and there are {most}. "
+        "Try a smaller number, or --each all."
+    )
 
 
-def confined(cases: Sequence[Case], nodes: Sequence[Node]) -> list[tuple[str, ...]]:
+def _check_width(case: Case, width: int) -> None:
+    """A benchmark between two ranks would run on two of a group's nodes, and vouch for them all."""
+    programs = case.test.spec(case.params, width).programs
+    if (used := max(program.resources.node_count for program in programs)) < width:
+        raise BadInput(f"{case.id} runs on {used} nodes, not on {width}. Try --each pair for it.")
+
+
+def confined(fleet: Fleet) -> list[tuple[str, ...]]:
     """Hosts for cases that --nodes confines without sweeping: each takes the next usable ones."""
-    names = [node.name for node in nodes if not node.unusable]
+    usable = [node.name for node in fleet.nodes if not node.unusable]
+    given = [node.name for node in [*fleet.nodes, *fleet.unfit]]
     turn = 0
     hosts = []
-    for case in cases:
+    for case in fleet.cases:
         wanted = max(sum(part.node_count for part in p.parts) for p in case.spec.programs)
-        pool = names if wanted <= len(names) else [node.name for node in nodes]
+        pool = usable if wanted <= len(usable) else given
         if wanted > len(pool):
             raise BadInput(f"{case.id} needs {wanted} nodes, and only {len(pool)} were given.")
         hosts.append(tuple(pool[(turn + step) % len(pool)] for step in range(wanted)))
         turn += wanted
     return hosts
+
+
+def hardware_seen(nodes: Sequence[Node], topology: Topology) -> HardwareSeen:
+    kinds = defaultdict(list)
+    alike = defaultdict(list)
+    for node in nodes:
+        kinds[node.hardware].append(node.name)
+        labels = (f"{name}={value}" for name, value in node.labels.items())
+        features = tuple(sorted(filter(None, [*node.features.split(","), *labels])))
+        hardware = NodeHardware(
+            node.cpus, node.memory, node.gres.get("gpu", 0), _gpu(node), features
+        )
+        alike[hardware].append(node.name)
+    unusable = {node.name: node.unusable for node in nodes if node.unusable}
+    unusable |= {node.name: "powered down" for node in nodes if node.asleep and not node.unusable}
+    return HardwareSeen(kinds, list(alike.items()), topology, unusable)
+
+
+def _gpu(node: Node) -> str:
+    """The types of its GPUs, where the scheduler knows them."""
+    return ",".join(sorted(n.removeprefix("gpu:") for n in node.gres if n.startswith("gpu:")))
 
 
 def default_deadline(cases: Sequence[Case]) -> int:

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple, Self
 
 from msgspec import Struct
 
+from hpcconsole.backends.topology import Topology
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis.findings import Findings
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.metrics import Series
-from hpcconsole.store.model import Blob, Definition
+from hpcconsole.store.model import Blob, Definition, NodeHardware
 
 
 class _Row(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -190,6 +191,10 @@ class FactsSeen(_Event, frozen=True, tag="facts"):
 class HardwareSeen(_Event, frozen=True, tag="hardware"):
     kinds: dict[str, list[str]]
     """The nodes of each kind."""
+    described: list[tuple[NodeHardware, list[str]]] = []
+    topology: Topology = Topology()
+    unusable: dict[str, str] = {}
+    """The nodes that could take no job as the run began, and why."""
 
 
 class Diagnosed(_Event, frozen=True, tag="findings"):

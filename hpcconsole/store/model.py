@@ -36,6 +36,8 @@ class Options:
     allow_untested: bool = False
     wake: bool = False
     """Its nodes were asked for by name, so those that are powered down may be powered up."""
+    threshold: float | None = None
+    """The least effect worth a finding, as a fraction. None: fitted to the noise."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,17 @@ class Definition:
     stages: tuple[str, ...] = ()
     files: str = ""
     """The digest of the archive of its files."""
+
+
+@dataclass(frozen=True)
+class NodeHardware:
+    """A node as the scheduler describes it."""
+
+    cpus: int = 0
+    memory: int = 0
+    gpus: int = 0
+    gpu_model: str = ""
+    features: tuple[str, ...] = ()
 
 
 class Blob(NamedTuple):

@@ -10,13 +10,23 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from hpcconsole.backends.topology import Topology
 from hpcconsole.base import hostlist
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis.findings import Findings
 from hpcconsole.diagnosis.status import LIVE, Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict, untested
 from hpcconsole.store import events
-from hpcconsole.store.model import Attempt, CaseRun, Definition, Job, LogCopy, Options, Step
+from hpcconsole.store.model import (
+    Attempt,
+    CaseRun,
+    Definition,
+    Job,
+    LogCopy,
+    NodeHardware,
+    Options,
+    Step,
+)
 
 # Going through the enum is slow enough to show in the replay of a large run.
 _WAITING, _QUEUED, _RUNNING = Status.WAITING, Status.QUEUED, Status.RUNNING
@@ -44,6 +54,11 @@ class Run:
     """What it ran on: a fact's name, each value, and the nodes that had it."""
     hardware: dict[str, str] = field(default_factory=dict)
     """In a sweep, each node's kind."""
+    nodes: dict[str, NodeHardware] = field(default_factory=dict)
+    """The same, field by field. Empty in a run of format 1."""
+    topology: Topology = field(default_factory=Topology)
+    unusable: dict[str, str] = field(default_factory=dict)
+    """The swept nodes that could take no job as the run began, and why."""
     findings: Findings = field(default_factory=Findings)
     undiagnosed: bool = False
     cancelled: bool = False
@@ -248,6 +263,8 @@ class Run:
 
     def _on_hardware_seen(self, event: events.HardwareSeen) -> None:
         self.hardware |= {node: kind for kind, nodes in event.kinds.items() for node in nodes}
+        self.nodes |= {node: hardware for hardware, nodes in event.described for node in nodes}
+        self.topology, self.unusable = event.topology, event.unusable
 
     def _on_diagnosed(self, event: events.Diagnosed) -> None:
         earlier, self.findings = self.findings, Findings(**asdict(event))

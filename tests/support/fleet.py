@@ -3,9 +3,10 @@
 import random
 
 from hpcconsole.backends.model import Node
+from hpcconsole.backends.topology import Topology
 from hpcconsole.diagnosis.inquiry import Trial, diagnose
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.engine.sweep import pairs
+from hpcconsole.engine.pairs import pairs
 from hpcconsole.readers.metrics import Series
 
 SIZES = [1 << power for power in range(8)]
@@ -34,7 +35,11 @@ class Fleet:
         return Trial(name, "t", nodes, Status.PASSED, "", [series], retest=retest)
 
     def sweep(self, each, *, may_retest=True):
-        groups = pairs(self.nodes, 3, 0) if each == "pair" else [(n.name,) for n in self.nodes]
+        groups = (
+            pairs(self.nodes, Topology(), 3, 0)
+            if each == "pair"
+            else [(n.name,) for n in self.nodes]
+        )
         trials = [self.trial(group) for group in groups]
         for _ in range(5):
             found = diagnose(trials, self.hardware, may_retest=may_retest)

@@ -3,9 +3,10 @@
 import random
 import time
 
+from hpcconsole.backends.topology import Topology
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.engine.sweep import pairs
+from hpcconsole.engine.pairs import pairs
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store import fleet, folders
 from hpcconsole.store.events import CasesAdded, Concluded, Defined, Diagnosed, HardwareSeen, NewCase
@@ -21,7 +22,7 @@ def sweep(count):
     for node in machine.nodes[7::500]:
         machine.speed[node.name] *= 0.7
     definition = Definition("bw", "bw", "", {"command": "true"})
-    groups = list(pairs(machine.nodes, 3, 0))
+    groups = list(pairs(machine.nodes, Topology(), 3, 0))
     kinds = {kind: [] for kind in machine.hardware.values()}
     for name, kind in machine.hardware.items():
         kinds[kind].append(name)

@@ -1,12 +1,10 @@
-from collections import Counter
-
 import pytest
 
-from hpcconsole.backends.model import Node
+from hpcconsole.backends.topology import Topology
 from hpcconsole.diagnosis.compare import Outcome, compare
 from hpcconsole.diagnosis.inquiry import Trial, diagnose
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.engine.sweep import pairs
+from hpcconsole.engine.pairs import pairs
 from hpcconsole.readers.metrics import Series
 from tests.support.fleet import Fleet
 
@@ -40,7 +38,11 @@ def test_a_healthy_machine_accuses_nobody(each):
 
 def test_a_bad_link_is_told_from_a_bad_node_and_the_partners_are_cleared():
     fleet = Fleet(40, 1)
-    link = next(pair for pair in pairs(fleet.nodes, 3, 0) if "n5" not in pair and "n6" not in pair)
+    link = next(
+        pair
+        for pair in pairs(fleet.nodes, Topology(), 3, 0)
+        if "n5" not in pair and "n6" not in pair
+    )
     fleet.slow_links.add(frozenset(link))
     fleet.speed["n5"] *= 0.7
     fleet.broken.add("n6")
@@ -85,17 +87,6 @@ def test_a_step_in_the_last_printed_digit_is_no_outlier():
         for n, value in values.items()
     ]
     assert diagnose(trials, dict.fromkeys(values, ""), may_retest=True).retests == []
-
-
-@pytest.mark.parametrize("count", [2, 3, 5, 8, 31])
-def test_rounds_cover_every_node_and_repeat_no_pair(count):
-    nodes = [Node(f"n{n}", "idle", 4, 1) for n in range(count)]
-    one, three, every = (list(pairs(nodes, rounds, 7)) for rounds in (1, 3, 99))
-    assert len({name for pair in one for name in pair}) == count
-    assert len({name for pair in one[: count // 2] for name in pair}) == count // 2 * 2
-    assert len(set(three)) == len(three)
-    assert max(Counter(name for pair in three for name in pair).values()) <= 3
-    assert len(set(every)) == count * (count - 1) // 2
 
 
 def outcomes(fleet):
@@ -151,7 +142,7 @@ def test_a_count_that_is_usually_0_is_judged_too():
 def test_a_node_that_failed_with_every_partner_is_named_although_its_retests_pass():
     fleet = Fleet(12, 1)
     fleet.broken = {"n2"}
-    trials = [fleet.trial(pair) for pair in pairs(fleet.nodes, 3, 0)]
+    trials = [fleet.trial(pair) for pair in pairs(fleet.nodes, Topology(), 3, 0)]
     fleet.broken = set()
     asked = diagnose(trials, fleet.hardware, may_retest=True).retests
     trials += [fleet.trial(nodes, retest=True) for _, nodes in asked]

@@ -20,11 +20,21 @@ from hpcconsole.backends.model import (
     Submitted,
     Target,
 )
-from hpcconsole.backends.pbs import nodes, qstat, queues, reasons, replies, requests, traces
+from hpcconsole.backends.pbs import (
+    nodes,
+    qstat,
+    queues,
+    reasons,
+    replies,
+    requests,
+    topology,
+    traces,
+)
 from hpcconsole.backends.pbs.jobs import Jobs
 from hpcconsole.backends.pbs.queues import Route, Server
 from hpcconsole.backends.pbs.replies import Record
 from hpcconsole.backends.pbs.servers import Commands, Servers
+from hpcconsole.backends.topology import Topology
 from hpcconsole.base.errors import BadInput, Unreachable, did_you_mean
 from hpcconsole.shell.protocol import Reply
 
@@ -54,6 +64,8 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
     """Our name for a node, and PBS's, which may have a domain."""
     _node_resources: dict[str, str] = field(default_factory=dict)
     """Those that some node has, and their types."""
+    _pnames: set[str] = field(default_factory=set)
+    """The resources by which the vnodes advise grouping them."""
     _reservation_queues: dict[str, str] = field(default_factory=dict)
     _array_sizes: dict[tuple[object, ...], int] = field(default_factory=dict)
     _offering_arrays: bool = False
@@ -177,6 +189,13 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
             closed = f"no destination of the routing queue {queue} can be reached"
         return Partition(str(queue), tuple(by_name.values()), queues.max_time(ways), known, closed)
 
+    def topology(self, partition: Partition) -> Topology:
+        home = self._servers.home
+        queue = home.queues.get(partition.name, {})
+        named = [each.get("node_group_key", "") for each in (home.config, queue)]
+        keys = {key.strip() for text in [*named, *self._pnames] for key in text.split(",")}
+        return topology.from_labels(partition.nodes, keys)
+
     @staticmethod
     def drain_command(nodes: Sequence[str], reason: str) -> str:
         return shlex.join(["pbsnodes", "-o", "-C", reason, *nodes])
@@ -197,6 +216,7 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
         resources = replies.records(defined.text, replies.RESOURCE)
         server.types = {name: record.get("type", "") for name, record in resources.items()}
         vnodes = replies.records(described.text, replies.VNODE)
+        self._pnames |= {vnode["pnames"] for vnode in vnodes.values() if "pnames" in vnode}
         hosts = (nodes.host_of(*each) for each in vnodes.items())
         self._hosts |= {replies.short_host(host): host for host in hosts}
         for name in sorted(nodes.resource_names(vnodes)):

@@ -31,11 +31,13 @@ from hpcconsole.backends.slurm import (
     reasons,
     replies,
     requests,
+    topology,
 )
 from hpcconsole.backends.slurm.commands import Commands, mark
 from hpcconsole.backends.slurm.endings import Endings
 from hpcconsole.backends.slurm.limits import Limits
 from hpcconsole.backends.slurm.options import Option
+from hpcconsole.backends.topology import Topology
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput, Problem, Unreachable, did_you_mean
 from hpcconsole.shell.protocol import Reply
@@ -148,6 +150,17 @@ class Slurm(Backend):
 
     def launcher(self, parts: Sequence[Resources], settings: Settings) -> str:
         return requests.launcher(parts, settings.launcher)
+
+    def pair_launcher(
+        self, parts: Sequence[Resources], settings: Settings, pair: Sequence[str]
+    ) -> str:
+        return requests.launcher(parts, settings.launcher, pair)
+
+    def move_script(self, pair: Sequence[str], script: str) -> str:
+        return environment.move_script(pair, script)
+
+    def topology(self, partition: Partition) -> Topology:
+        return topology.read(self.ask, self._commands(self._elsewhere).on, partition.name)
 
     def lacks(self, node: Node, wants: Resources, settings: Settings) -> str:
         try:

@@ -1,6 +1,8 @@
 """The variables that steer Slurm's commands: which are followed, and which are dropped."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from shlex import quote
 
 from hpcconsole.base.errors import BadInput
 
@@ -54,6 +56,7 @@ done
 if [[ $HPCCONSOLE_NODES == *[,[]* ]]; then
     HPCCONSOLE_NODES=$(scontrol show hostnames "$HPCCONSOLE_NODES" | awk '!seen[$0]++' | paste -sd,)
 fi
+[[ $HPCCONSOLE_NODES != "${hc_pair#*,},${hc_pair%,*}" ]] || HPCCONSOLE_NODES=$hc_pair
 if ((${SLURM_HET_SIZE:-1} > 1)); then
     # srun would apply the first component's values to the others too, and die of the clash.
     unset SLURM_{CPUS,TRES}_PER_TASK SLURM_MEM_PER_{CPU,GPU,NODE}
@@ -68,6 +71,12 @@ fi
 unset SLURM_TIME_FORMAT SLURM_BITSTR_LEN
 export SLURM_EXPORT_ENV=ALL
 ((hc_lanes == 1)) || export SLURM_OVERLAP=1"""
+
+
+def move_script(pair: Sequence[str], script: str) -> str:
+    """bash that goes on with a pair's job on its first node."""
+    function = Path(__file__).with_name("first_node.sh").read_text()
+    return f"{function}hc_pair={quote(','.join(pair))}\nhc_move_to {quote(pair[0])} {quote(script)}"
 
 
 def show_script(setup: str) -> str:

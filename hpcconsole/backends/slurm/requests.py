@@ -175,7 +175,8 @@ def submit_command(request: Request, script: str, log: str, after: str, on: Sequ
     return f"{command} {shlex.quote(script)}"
 
 
-def launcher(parts: Sequence[Resources], template: str) -> str:
+def launcher(parts: Sequence[Resources], template: str, order: Sequence[str] = ()) -> str:
+    """With `order`, srun fills the nodes in that order, and not in Slurm's own."""
     template = template or "srun"
     parts = [_with_own_layout(part) for part in parts]
     values = launcher_values(parts)
@@ -187,6 +188,11 @@ def launcher(parts: Sequence[Resources], template: str) -> str:
         return f"{template} --het-group=0-{len(parts) - 1} --kill-on-bad-exit=1"
     layout = {**_layout(parts[0]), "ntasks": parts[0].ranks}
     words = [f"--{key}={value}" for key, value in layout.items() if value]
+    if order:
+        # This distribution takes a node for each rank, and newer releases refuse --nodes with it.
+        ranks = ",".join(node for node in order for _ in range(parts[0].ranks_per_node))
+        words = [word for word in words if not word.startswith(("--nodes=", "--ntasks-per-node="))]
+        words += ["--distribution=arbitrary", shlex.quote(f"--nodelist={ranks}")]
     return " ".join([template, *words, "--kill-on-bad-exit=1"])
 
 

@@ -13,7 +13,7 @@ from hpcconsole.store import events
 from hpcconsole.store.model import Step
 
 _MOST = 4000
-_FACTS = ("kernel", "gpu_driver", "modules", "mpi")
+_FACTS = ("kernel", "gpu_driver", "modules", "mpi", "cpu")
 _ORDER = {"start": 0, "facts": 1, "exit": 2, "left": 3}
 Record = dict[str, str]
 

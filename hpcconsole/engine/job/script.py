@@ -63,6 +63,8 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
     login = bool(setup) or any(map(_uses_modules, programs))
     specs = [planner.specs.of(step.attempt) for _, step in definitions.values()]
     runner = runner_for(backend.job_environment, specs)
+    pair = _pair_of(planner, steps[0])
+    move = backend.move_script(pair, script_path(run.remote, token)) if pair else ""
     lines = [
         "#!/bin/bash -p",
         *backend.directives(request),
@@ -81,6 +83,7 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
         f"HC_OSU_DIR={quote(run.settings.osu_dir)}",
         f"HC_RUNTIME={run.settings.container_runtime}",
         f"HPCCONSOLE_RUN={run.id} HPCCONSOLE_SCHEDULER={run.settings.scheduler}",
+        *filter(None, [move]),
         # Death by a signal tells the driver that no records will come, which an exit code cannot.
         f'source "$hc_run/{runner.name}" || kill -KILL $$',
         "hc_main\n",
@@ -91,6 +94,12 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
     # sbatch refuses a script with CRLF in it. Any CR here is inside single quotes.
     text = "\n".join(lines).replace("\r", r"'$'\r''")
     return Submission(token, name, tasks, text, runner, command)
+
+
+def _pair_of(planner: Planner, step: Step) -> tuple[str, ...]:
+    """The two nodes of a sweep's pair, the one that runs the command first. Else nothing."""
+    nodes = step.attempt.case.nodes
+    return nodes if len(nodes) == 2 == planner.program(step).resources.node_count else ()
 
 
 def _uses_modules(program: Program) -> bool:
@@ -132,6 +141,8 @@ def _definition(planner: Planner, backend: Backend, step: Step, index: int) -> s
     spec, program = planner.specs.of(step.attempt), planner.program(step)
     container = program.container
     launcher = backend.launcher(program.parts, planner.run.settings)
+    if pair := _pair_of(planner, step):
+        launcher = backend.pair_launcher(program.parts, planner.run.settings, pair)
     texts = {
         "hc_test": step.attempt.case.test,
         "hc_limit": str(program.parts[0].time),

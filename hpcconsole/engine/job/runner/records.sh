@@ -40,6 +40,9 @@ hc_facts() { # What the results rest on, for comparing runs.
     read -r -N 8192 text </proc/self/status
     [[ ! $text =~ Cpus_allowed_list:.([-,0-9]*) ]] || hc_binding=${BASH_REMATCH[1]}
     hc_about=("kernel=$kernel" "gpu_driver=$driver" "modules=$hc_loaded")
+    read -r -N 1024 text </proc/cpuinfo
+    local model=$'(^|\n)(model name|CPU part|cpu)\t+: ([^\n]*)' # x86, Arm and POWER
+    [[ ! $text =~ $model ]] || hc_about+=("cpu=${BASH_REMATCH[3]}")
     if [[ $hc_mpi ]]; then
         text=$(hc_user_shell hc_print_state -c 'type mpirun &>/dev/null && timeout 5 mpirun --version 2>&1' |
             grep -m1 '[0-9]\.[0-9]\|Version' | tr -s ' \t' ' ')

@@ -1,0 +1,85 @@
+"""Decides where each chosen case runs: anywhere, on given nodes, or once for each of many."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from hpcconsole.backends.cluster import Cluster
+from hpcconsole.backends.model import Node, Partition
+from hpcconsole.backends.topology import Topology
+from hpcconsole.base.errors import BadInput
+from hpcconsole.catalog.select import check_size
+from hpcconsole.catalog.tests import Case
+from hpcconsole.config import Settings
+from hpcconsole.engine import sweep
+from hpcconsole.store.model import Options
+
+_ANYWHERE, _NAMED, _CONFINED = "", "named", "confined"
+
+
+@dataclass
+class Placement:
+    cases: list[Case] = field(default_factory=list)
+    hosts: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By id, for the cases that --nodes confines without sweeping."""
+    swept: dict[str, Node] = field(default_factory=dict)
+    topology: Topology = field(default_factory=Topology)
+    """Of the swept nodes."""
+
+
+def place(
+    cases: Sequence[Case], cluster: Cluster, settings: Settings, options: Options
+) -> Placement:
+    batches: dict[tuple[str, str], list[Case]] = defaultdict(list)
+    for case in cases:
+        partition_name = case.spec.resources.partition or settings.partition
+        batches[_manner(case, options), partition_name].append(case)
+    placed = Placement()
+    for (manner, partition_name), batch in batches.items():
+        if manner == _ANYWHERE:
+            placed.cases += batch
+            continue
+        partition = cluster.partition(partition_name, settings.reservation)
+        if not options.nodes and manner != _NAMED:
+            partition = sweep.within_constraints(partition, cluster.backend, settings)
+        nodes = _nodes_for(batch, partition, options)
+        fleets = sweep.fleets(batch, nodes, cluster.backend, settings, wake=options.wake)
+        if manner == _CONFINED:
+            for fleet in fleets:
+                ids = (case.id for case in fleet.cases)
+                placed.hosts |= dict(zip(ids, sweep.confined(fleet), strict=True))
+            placed.cases += batch
+            continue
+        topology = cluster.backend.topology(partition).within(node.name for node in nodes)
+        placed.topology = placed.topology.joined(topology)
+        placed.swept |= {node.name: node for node in nodes}
+        if manner == _NAMED:
+            placed.cases += batch
+        else:
+            for fleet in fleets:
+                placed.cases += sweep.spread(fleet, manner, topology, options)
+    check_size(len(placed.cases))
+    if placed.swept:
+        placed.cases = list({case.id: case for case in placed.cases}.values())
+    else:
+        placed.cases = list(cases)
+    return placed
+
+
+def _manner(case: Case, options: Options) -> str:
+    """One of the three constants above, or else the sweep's `each`."""
+    spec = case.spec
+    manner = _NAMED if case.nodes else options.each or spec.each
+    if not manner and (options.nodes or options.sample):
+        manner = _CONFINED
+    if spec.where == "job" and not any(program.components for program in spec.programs):
+        return manner
+    if manner and (case.nodes or spec.where == "job"):
+        raise BadInput(f"{case.id} cannot be tied to nodes: it is no job, or has components.")
+    return _ANYWHERE
+
+
+def _nodes_for(batch: Sequence[Case], partition: Partition, options: Options) -> list[Node]:
+    if named := {node for case in batch for node in case.nodes}:
+        options = replace(options, nodes=",".join(named), sample=0)
+    return sweep.chosen_nodes(partition, options)
