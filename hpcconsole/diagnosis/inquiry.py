@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 
 from hpcconsole.base import hostlist
+from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis.causes import Cause
 from hpcconsole.diagnosis.findings import Findings
 from hpcconsole.diagnosis.outliers import MIN_GROUP, Key, Norm
 from hpcconsole.diagnosis.status import LIVE, Status
+from hpcconsole.diagnosis.wording import words
 from hpcconsole.readers.metrics import Series
 
 Nodes = tuple[str, ...]
@@ -29,11 +32,11 @@ class Trial:
     metrics: Sequence[Series] = ()
     created: float = 0
     retest: bool = False
-    node_failed: bool = False
+    cause: Cause | None = None
 
     @property
     def broke(self) -> bool:
-        return self.status is Status.FAILED or self.node_failed
+        return self.status is Status.FAILED or isinstance(self.cause, causes.NodeFailure)
 
     @property
     def ran(self) -> bool:
@@ -68,6 +71,25 @@ def diagnose(
     if not may_retest:
         result.retests.clear()
     return result
+
+
+def _why_untested(trial: Trial, node: str) -> str:
+    cause = trial.cause
+    if isinstance(cause, causes.NodeUnusable) and cause.node == node:
+        return cause.state
+    if isinstance(cause, causes.QueuedAtDeadline) and cause.busy == (node,):
+        return words(cause).removeprefix(f"{node} is ")
+    if isinstance(cause, causes.Untested) and type(cause) is not causes.Untested:
+        return words(cause)
+    return trial.reason
+
+
+def _why_skipped(trial: Trial) -> str:
+    if isinstance(trial.cause, causes.NodeLacks):
+        return f"it needs {trial.cause.lack}"
+    if isinstance(trial.cause, causes.NeedsUnmet):
+        return f"it needs {trial.cause.case}"
+    return trial.reason
 
 
 class _Inquiry:
@@ -129,15 +151,15 @@ class _Inquiry:
                 self._settle_node(node, trial)
         for trial in self._originals:
             unfinished = not trial.ran and (
-                trial.status is not Status.SKIPPED or trial.reason.startswith("untested")
+                trial.status is not Status.SKIPPED or isinstance(trial.cause, causes.Untested)
             )
             for node in set(trial.nodes) - self._sound if unfinished else ():
-                reason = trial.reason.removeprefix("untested: ").removeprefix(f"{node} is ")
+                reason = _why_untested(trial, node)
                 self._result.untested.setdefault(node, reason or f"still {trial.status}")
         skipped: dict[str, list[str]] = defaultdict(list)
         for trial in self._originals:
-            if trial.status is Status.SKIPPED and not trial.reason.startswith("untested"):
-                skipped[trial.reason.partition(", which ")[0]] += set(trial.nodes) - self._sound
+            if trial.status is Status.SKIPPED and not isinstance(trial.cause, causes.Untested):
+                skipped[_why_skipped(trial)] += set(trial.nodes) - self._sound
         for why, nodes in skipped.items():
             if nodes:
                 self._result.notes.append(

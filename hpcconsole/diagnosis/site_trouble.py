@@ -3,8 +3,9 @@
 import re
 
 from hpcconsole.base.text import decode
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.diagnosis.verdict import SITE, Exit, Verdict
+from hpcconsole.diagnosis.verdict import Exit, Verdict
 
 _TAIL = 16384
 _NO_SCHEDULER = re.compile(
@@ -28,32 +29,27 @@ def excuse(
     # A job that was told to end gets the signal that also ends a suspension.
     suspended = exit.suspended and exit.stopped != "signal"
     if found.status is Status.PASSED and suspended and measured:
-        return _trouble(
-            "the scheduler suspended its job while it measured, so its numbers are void"
-        )
+        return Verdict(Status.ERROR, causes.MeasuredWhileSuspended())
     if found.status is not Status.FAILED:
         return found
     stderr = decode(errors[-_TAIL:])
+    trouble: causes.SiteTrouble
     if suspended:
-        why = "the scheduler suspended its job while it ran"
+        trouble = causes.Suspended()
     elif exit.disk_full:
-        why = f"No space left in the work directory {workdir}"
+        trouble = causes.DiskFull(workdir)
     elif _PREEMPTED.search(stderr):
-        why = "its job was preempted"
+        trouble = causes.Preempted()
     elif _NO_SCHEDULER.search(stderr):
-        why = "the scheduler did not answer while it ran"
+        trouble = causes.SchedulerSilent()
     elif _shared_disk_is_full(f"{decode(output[-_TAIL:])}\n{stderr}", workdir):
-        why = "No space left, or no quota, where it writes"
+        trouble = causes.DiskFull()
     else:
         return found
-    return _trouble(f"{why} ({found.reason})")
+    return Verdict(Status.ERROR, trouble, symptom=found.cause)
 
 
 def _shared_disk_is_full(text: str, workdir: str) -> bool:
     """A full /tmp is the node's own fault, unless the work directory lies in it."""
     lines = filter(_NO_ROOM.search, text.split("\n"))
     return any(workdir in line or not _NODES_OWN_DISK.search(line) for line in lines)
-
-
-def _trouble(reason: str) -> Verdict:
-    return Verdict(Status.ERROR, reason, SITE)

@@ -1,10 +1,17 @@
-"""From how a step ended to a status and its reason."""
+"""From how a step ended to a status and its cause."""
 
-import signal
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Union
 
-from hpcconsole.base.units import format_duration
+from msgspec import Struct
+
+from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis.causes import Cause, Kind
 from hpcconsole.diagnosis.status import Status
+
+if TYPE_CHECKING:
+    AnyCause = Cause
+else:  # msgspec reads back only the classes that an annotation names
+    AnyCause = Union[*causes.every_cause()]
 
 
 class Exit(NamedTuple):
@@ -28,32 +35,39 @@ class Exit(NamedTuple):
     """It went wrong, and just afterwards the work directory took no data."""
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
     status: Status
-    reason: str = ""
-    cause: str = ""
+    cause: AnyCause | None = None
+    symptom: AnyCause | None = None
+    """The failure that the site's trouble showed as."""
+    last_line: str = ""
+    """Of its output, where the cause alone says little."""
+    stage: str = ""
+    """The stage at which it stopped."""
+    later_stage: str = ""
+    """The stage that the cause is about, if that is one still to come."""
+    cleanup: AnyCause | None = None
+    sentence: str = ""
+    """All of the above, as a format-1 run worded it."""
+
+    @property
+    def kind(self) -> Kind:
+        kind = self.cause.kind if self.cause else Kind.NONE
+        if self.cleanup and kind in (Kind.NONE, Kind.SKIP):
+            return self.cleanup.kind
+        return kind
 
 
-BLOCKED = "blocked"
-"""What it needs did not pass, so a rerun of that takes it along."""
-UNTESTED = "untested"
-NODE_FAILURE = "node failure"
-SITE = "site"
-"""The scheduler or a shared disk got in its way, which says nothing about its nodes."""
-REFUSED = "refused"
-"""A prolog or a health check kept its job off a node."""
-FILES_GONE = "files gone"
-"""A rerun cannot resume it."""
-
-CANCELLED = Verdict(Status.CANCELLED, "cancelled from hpcconsole")
+PASSED = Verdict(Status.PASSED)
+CANCELLED = Verdict(Status.CANCELLED, causes.CancelledHere())
 
 
 def timed_out(limit: int) -> Verdict:
-    return Verdict(Status.FAILED, f"it ran past its time limit of {format_duration(limit)}")
+    return Verdict(Status.FAILED, causes.TimeLimit(limit))
 
 
-def untested(why: str, allowed: bool) -> Verdict:
-    return Verdict(Status.SKIPPED if allowed else Status.ERROR, f"untested: {why}", UNTESTED)
+def untested(cause: causes.Untested, *, allowed: bool) -> Verdict:
+    return Verdict(Status.SKIPPED if allowed else Status.ERROR, cause)
 
 
 def of_exit(exit: Exit, expected: tuple[int, ...], limit: int) -> Verdict | None:
@@ -63,17 +77,20 @@ def of_exit(exit: Exit, expected: tuple[int, ...], limit: int) -> Verdict | None
     if exit.stopped == "cancel":
         return CANCELLED
     if exit.stopped:
-        return Verdict(Status.ERROR, "its job was told to end, and the scheduler does not say why")
-    if exit.said == "skip" and exit.code:  # it was said in a subshell, and the command went on
-        return Verdict(Status.FAILED, f"exit code {exit.code}, after skip was called ({exit.why})")
+        return Verdict(Status.ERROR, causes.ToldToEnd())
     if exit.said:
-        status = {"fail": Status.FAILED, "skip": Status.SKIPPED}.get(exit.said, Status.ERROR)
-        return Verdict(status, exit.why or f"the test called {exit.said} without a reason")
+        return of_call(exit)
     if exit.code in expected:
         return None
-    reason = f"exit code {exit.code}"
-    if exit.code - 128 in tuple(signal.Signals):
-        reason += f" ({signal.Signals(exit.code - 128).name})"
-    if expected != (0,):
-        reason += f", not {' or '.join(map(str, expected))}"
-    return Verdict(Status.FAILED, reason)
+    return Verdict(Status.FAILED, causes.ExitCode(exit.code, expected))
+
+
+def of_call(exit: Exit) -> Verdict:
+    """The verdict of a step that called `fail` or `skip`, or that the job gave up on."""
+    if exit.said == "fail":
+        return Verdict(Status.FAILED, causes.CalledFail(exit.why))
+    if exit.said != "skip":
+        return Verdict(Status.ERROR, causes.JobError(exit.why))
+    if exit.code:
+        return Verdict(Status.FAILED, causes.ExitAfterSkip(exit.code, exit.why))
+    return Verdict(Status.SKIPPED, causes.CalledSkip(exit.why))

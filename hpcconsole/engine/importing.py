@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hpcconsole.base.errors import BadInput, describe
-from hpcconsole.base.text import count, one_line
+from hpcconsole.base.text import count
 from hpcconsole.catalog.ids import case_id
 from hpcconsole.catalog.osu_sizes import SizeRange
 from hpcconsole.config import Settings
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.readers.evidence import telling_lines
 from hpcconsole.readers.lines import TOO_LONG, Lines
 from hpcconsole.readers.osu.faults import Asked, assumption, find_fault
@@ -58,12 +60,16 @@ def _judged(case: int, file: Path, asked: Asked, journal: Writer) -> Concluded:
     if lines.overflowed:
         raise BadInput(f"{file}: this is no OSU output: it has {TOO_LONG}.")
     fault = find_fault(output, asked)
+    if fault:
+        verdict = Verdict(Status.FAILED, causes.BadOutput(fault.reason))
+    else:
+        assumed = assumption(output, asked)
+        verdict = Verdict(Status.PASSED, causes.Remark(assumed) if assumed else None)
     return Concluded(
         case=case,
         attempt=1,
         at=time.time(),
-        status=Status.FAILED if fault else Status.PASSED,
-        reason=one_line(fault.reason) if fault else assumption(output, asked),
+        verdict=verdict,
         evidence=telling_lines(excerpt.data, b"") if fault else [],
         metrics=output.series(),
         logs=[KeptLog(0, "stdout", size, len(excerpt.head), journal.keep(excerpt.data))],

@@ -12,7 +12,7 @@ from hpcconsole.backends.model import Conflict, Inexpressible, Partition, Reques
 from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog.resources import Resources
 from hpcconsole.catalog.spec import Program, Spec
-from hpcconsole.diagnosis import verdict
+from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine import requirements
@@ -89,39 +89,40 @@ class Planner:
                 self._obstacles[id(spec)] = self._obstacle(spec)
             return self._obstacles[id(spec)] or self.host_obstacle(attempt)
         except BadInput as error:
-            return Verdict(Status.ERROR, str(error))
+            return Verdict(Status.ERROR, causes.BadRequest(str(error)))
 
     def _obstacle(self, spec: Spec) -> Verdict | None:
         backend = self.cluster.backend
         if why := requirements.unmet(
             spec.requires, backend, lambda: self.partition(spec.resources)
         ):
-            return Verdict(Status.SKIPPED, why)
+            return Verdict(Status.SKIPPED, causes.ClusterLacks(why))
         for program in spec.programs:
             try:
                 request = Request("check", program.parts, self.run.settings)
                 self.cluster.backend_for(spec.where).directives(request)
+            except Conflict as error:
+                return Verdict(Status.ERROR, causes.BadRequest(str(error)))
             except Inexpressible as error:
-                status = Status.ERROR if isinstance(error, Conflict) else Status.SKIPPED
-                return Verdict(status, str(error))
+                return Verdict(Status.SKIPPED, causes.ClusterLacks(str(error)))
         return None
 
     def host_obstacle(self, attempt: Attempt) -> Verdict | None:
-        spec = self.specs.of(attempt)
+        spec, allowed = self.specs.of(attempt), self.run.options.allow_untested
         for name in attempt.hosts:
             node = self.partition(spec.resources).by_name.get(name)
             why = node.unusable if node else "no longer in the partition"
             if node and node.asleep and not self.run.options.wake:
                 why = why or "powered down; name it in --nodes to power it up"
             if not node or why:
-                return verdict.untested(f"{name} is {why}", self.run.options.allow_untested)
+                return verdict.untested(causes.NodeUnusable(name, why), allowed=allowed)
             if lack := requirements.ruled_out(node, self.cluster.backend, self.run.settings):
-                why = f"extra_args ask for {lack}, which {name} lacks"  # it was named all the same
-                return verdict.untested(why, self.run.options.allow_untested)
+                # It was named all the same.
+                return verdict.untested(causes.RuledOut(name, lack), allowed=allowed)
             wants = spec.programs[0].resources
             lack = requirements.lacking(spec.requires, node, wants.gpus)
             if lack := lack or self.cluster.backend.lacks(node, wants, self.run.settings):
-                return Verdict(Status.SKIPPED, f"it needs {lack}, which {name} lacks")
+                return Verdict(Status.SKIPPED, causes.NodeLacks(name, lack))
         return None
 
     def too_large(self, step: Step, partition_name: str) -> str:

@@ -13,8 +13,8 @@ from hpcconsole import config
 from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog.load import load
 from hpcconsole.catalog.tests import Case, Test
+from hpcconsole.diagnosis.causes import FilesGone, Kind
 from hpcconsole.diagnosis.status import BAD, LIVE
-from hpcconsole.diagnosis.verdict import BLOCKED, FILES_GONE, UNTESTED
 from hpcconsole.engine.create import admin_changes, deadline_from
 from hpcconsole.engine.drive.gates import Needs
 from hpcconsole.store import requests
@@ -27,7 +27,9 @@ from hpcconsole.store.state import Run
 def failed_cases(run: Run) -> list[CaseRun]:
     """With the nodes that --allow-untested let pass as skipped."""
     return [
-        c for c in run.cases if not c.retest and (c.status in BAD or c.last.shown.cause == UNTESTED)
+        c
+        for c in run.cases
+        if not c.retest and (c.status in BAD or c.last.shown.kind is Kind.UNTESTED)
     ]
 
 
@@ -65,7 +67,7 @@ class Rerun:
         taken, needs = set(chosen), Needs(self._run)
         blocked = defaultdict(list)
         for case in self._run.cases:
-            if case.last.cause == BLOCKED:
+            if case.last.kind is Kind.BLOCKED:
                 blocked[self._specs.of(case.last).needs, case.nodes].append(case)
         while freed := [key for key in blocked if not taken.isdisjoint(needs.of(*key))]:
             taken.update(case for key in freed for case in blocked.pop(key))
@@ -123,7 +125,7 @@ class Rerun:
 
 
 def retry_row(last: Attempt, definition: Definition, retries: int) -> NewAttempt:
-    tidied = last.cause == FILES_GONE or "cleanup" in last.definition.table
+    tidied = isinstance(last.cause, FilesGone) or "cleanup" in last.definition.table
     resumes = not (last.current.succeeded or tidied)
     return NewAttempt(
         case=last.case.index,

@@ -189,6 +189,11 @@ class Reading:
         fault = find_fault(self._osu[stage], asked, exit_code)
         return fault.reason if fault else ""
 
+    def printed_nothing(self, stage: int) -> bool:
+        """Whether the stage has a reader, which saw neither a result nor a complaint."""
+        reader = self._osu.get(stage)
+        return reader is not None and not (reader.printed or reader.messages.complaint)
+
     def faults(self) -> list[str]:
         """What is wrong with the output of a case that ran to its end."""
         found = []

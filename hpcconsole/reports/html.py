@@ -14,7 +14,7 @@ from hpcconsole.base.text import clean
 from hpcconsole.base.units import format_duration
 from hpcconsole.diagnosis.status import BAD, Status
 from hpcconsole.readers.reading import STREAMS
-from hpcconsole.reports import summary
+from hpcconsole.reports import reasons, summary
 from hpcconsole.reports.curves import MOST_CURVES, Chart, Scale, chart_of, metric_names
 from hpcconsole.reports.recipe import recipe
 from hpcconsole.reports.shareable import Shareable
@@ -84,7 +84,7 @@ def _row(standing: Standing, case: CaseRun) -> _Row:
     verdict = standing.of(case.last)
     if verdict.status is case.status:
         return _Row(case, case.status, summary.remark(case))
-    return _Row(case, verdict.status, verdict.reason)
+    return _Row(case, verdict.status, reasons.reason(verdict))
 
 
 def _failure(shared: Shareable, specs: Specs, case: CaseRun) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 from hpcconsole.base.text import clean
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
-from hpcconsole.reports import summary
+from hpcconsole.reports import reasons, summary
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing, passed
 from hpcconsole.reports.tables import attempts, iso
@@ -51,7 +51,7 @@ def _testcase(shared: Shareable, attempt: Attempt, verdict: Verdict) -> Element:
     element.set("time", f"{attempt.duration or 0:.3f}")
     tag = _TAGS.get(verdict.status, "error")
     if tag:
-        reason = shared.text(verdict.reason)
+        reason = shared.text(reasons.reason(verdict))
         detail = SubElement(element, tag, message=clean(reason or verdict.status))
         lines = [reason, f"nodes: {','.join(attempt.nodes)}", *map(shared.text, attempt.evidence)]
         detail.text = clean("\n".join(lines))

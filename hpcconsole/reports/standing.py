@@ -1,12 +1,13 @@
 """What can be said of a run that has not ended. In a sweep, a pass is not the last word."""
 
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status, succeeded
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.store.model import Attempt
 from hpcconsole.store.state import Run
 
-_UNJUDGED = Verdict(Status.WAITING, "it ran well, but is not yet compared with the other nodes")
-_SUSPECT = Verdict(Status.WAITING, "it ran well, but a node of it is a suspect, and being retested")
+_UNJUDGED = Verdict(Status.WAITING, causes.NotComparedYet())
+_SUSPECT = Verdict(Status.WAITING, causes.BeingRetested())
 
 
 def passed(run: Run) -> bool:

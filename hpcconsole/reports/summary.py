@@ -11,6 +11,7 @@ from hpcconsole.base.units import at_size, format_duration, format_moment
 from hpcconsole.catalog.ids import case_id
 from hpcconsole.diagnosis.status import LIVE, Status, tally
 from hpcconsole.readers.metrics import Series
+from hpcconsole.reports import reasons
 from hpcconsole.reports.advice import next_step
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import left_to_do
@@ -149,7 +150,7 @@ def reproduction(run: Run, case: CaseRun, shared: Shareable | None = None) -> st
 
 def account(run: Run, case: CaseRun, attempt: Attempt) -> Iterator[tuple[str, str]]:
     """All about one attempt, as lines with their kinds: `reason`, and those of `explanation`."""
-    if reason := case.note if attempt is case.last else attempt.shown.reason:
+    if reason := case.note if attempt is case.last else reasons.reason(attempt.shown):
         yield "reason", reason
     yield from explanation(run, attempt)
     for step in attempt.steps:
@@ -171,7 +172,7 @@ def account(run: Run, case: CaseRun, attempt: Attempt) -> Iterator[tuple[str, st
     for other in case.attempts[-10:]:
         if other is not attempt:
             where = f" on {hostlist.fold(other.nodes)}" * bool(other.nodes)
-            why = f": {other.shown.reason}" * bool(other.shown.reason)
+            why = f": {reasons.reason(other.shown)}" * bool(reasons.reason(other.shown))
             yield "fact", f"attempt {other.number}: {other.shown.status}{where}{why}"
 
 

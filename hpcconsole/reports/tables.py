@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import TextIO
 
 from hpcconsole.base.text import clean
+from hpcconsole.reports import reasons
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing
 from hpcconsole.store.model import Attempt
@@ -49,7 +50,7 @@ def result_row(shared: Shareable, standing: Standing, attempt: Attempt) -> Row:
         shared.case_id(attempt.case),
         attempt.case.test,
         verdict.status,
-        shared.text(verdict.reason),
+        shared.text(reasons.reason(verdict)),
         attempt.number,
         run.cluster,
         attempt.job_id,

@@ -13,6 +13,7 @@ from hpcconsole.backends.topology import Topology
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis.findings import Findings
 from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store.model import Blob, Definition, NodeHardware
 
@@ -163,18 +164,32 @@ class KeptLog(NamedTuple):
     blob: Blob
 
 
-class Concluded(_Event, frozen=True, tag="verdict"):
+class Ended(_Event, frozen=True, kw_only=True):
+    """What the two forms of an attempt's end have in common."""
+
+    evidence: list[str] = []
+    metrics: list[Series] = []
+    logs: list[KeptLog] = []
+    nodes: str = ""
+    """A hostlist from the scheduler, for an attempt that left no start record."""
+
+
+class Concluded(Ended, frozen=True, tag="concluded"):
+    case: int
+    attempt: int
+    at: float
+    verdict: Verdict
+
+
+class ConcludedInWords(Ended, frozen=True, tag="verdict"):
+    """Format 1's `Concluded`. It is only ever read."""
+
     case: int
     attempt: int
     at: float
     status: Status
     reason: str = ""
     cause: str = ""
-    evidence: list[str] = []
-    metrics: list[Series] = []
-    logs: list[KeptLog] = []
-    nodes: str = ""
-    """A hostlist from the scheduler, for an attempt that left no start record."""
 
 
 class Cancelling(_Event, frozen=True, tag="cancelling"):
@@ -246,6 +261,7 @@ Event = (
     | Started
     | Exited
     | Concluded
+    | ConcludedInWords
     | Cancelling
     | FactsSeen
     | HardwareSeen

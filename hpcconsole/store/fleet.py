@@ -8,7 +8,6 @@ from hpcconsole.diagnosis.compare import Outcome
 from hpcconsole.diagnosis.inquiry import Diagnosis, Trial, diagnose
 from hpcconsole.diagnosis.outliers import middle_of, points_of
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.diagnosis.verdict import NODE_FAILURE
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
@@ -30,7 +29,7 @@ def examine(run: Run, *, may_retest: bool) -> Diagnosis:
             last.metrics,
             last.created,
             case.retest,
-            last.cause == NODE_FAILURE,
+            last.cause,
         )
         for case in run.cases
         if case.nodes

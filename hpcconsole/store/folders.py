@@ -7,20 +7,19 @@ import random
 import shutil
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from hpcconsole.base import paths
 from hpcconsole.base.errors import BadInput, Problem, describe
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis.status import Status, tally
+from hpcconsole.store import header
 from hpcconsole.store.journal import Reader, Writer
 from hpcconsole.store.model import Options
 from hpcconsole.store.state import Run
 
-T = TypeVar("T")
-FORMAT = 1
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
 
@@ -79,12 +78,8 @@ class Stored:
 
     def __post_init__(self) -> None:
         try:
-            head = _read(self.folder / "run.json")
-            if head["format"] > FORMAT:
-                raise Problem(f"Run {self.folder.name} was stored by a newer hpcconsole. Upgrade.")
-            settings = _restored(Settings, head["settings"])
-            options = _restored(Options, head["options"])
-            self.run = Run(self.folder.name, head["created"], settings, options)
+            head = header.read(self.folder)
+            self.run = Run(self.folder.name, head.created, head.settings, head.options)
             self.reader = Reader(self.folder)
             self.refresh()
         except _DAMAGE as error:
@@ -129,9 +124,7 @@ def creating(run_id: str, settings: Settings, options: Options) -> Iterator[tupl
     draft = root() / f".{run_id}"
     draft.mkdir(mode=0o700)
     try:
-        head = {"format": FORMAT, "created": time.time()}
-        head |= {"settings": asdict(settings), "options": asdict(options)}  # type: ignore[dict-item]
-        paths.write_whole(draft / "run.json", _json(head))
+        header.write(draft, header.Header(header.FORMAT, time.time(), settings, options))
         (draft / "requests").mkdir(mode=0o700)  # now, while there is room for a folder
         writer = Writer(draft, 1)
         try:
@@ -243,13 +236,6 @@ def _summary_fields(run: Run) -> dict[str, Any]:
         "counts": dict(+run.counts),
         "tests": sorted({definition.name for definition in run.definitions.values()}),
     }
-
-
-def _restored(kind: type[T], stored: dict[str, Any]) -> T:
-    """A dataclass from JSON, with its lists as tuples again, and without unknown fields."""
-    known = {name: value for name, value in stored.items() if name in kind.__annotations__}
-    lists = {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
-    return kind(**known | lists)
 
 
 def _read(path: Path | str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from typing import Self
 
 from hpcconsole.base import paths
 from hpcconsole.base.errors import Problem
-from hpcconsole.store import codec
+from hpcconsole.store import codec, header
 from hpcconsole.store.events import Event, LeaseReleased, LeaseTaken
 from hpcconsole.store.model import Blob
 
@@ -91,13 +91,13 @@ def _process_stamp(pid: int) -> str | None:
 
 def lease_is_held(folder: Path, tenure: int) -> bool:
     with open(_journal(folder, tenure), "rb") as file:
-        header = file.readline()
+        first_line = file.readline()
         status = os.fstat(file.fileno())
         file.seek(max(0, status.st_size - len(_RELEASED)))
         if file.read() == _RELEASED:
             return False
     try:
-        holder = codec.decode(header)
+        holder = codec.decode(first_line)
     except ValueError:  # emptied by a crash
         return False
     if not isinstance(holder, LeaseTaken):
@@ -115,17 +115,17 @@ class Writer:
         self._path = _journal(folder, tenure)
         pid = os.getpid()
         holder = LeaseTaken(socket.gethostname(), pid, _process_stamp(pid), at=time.time())
-        header = _line(holder)
+        first_line = _line(holder)
         # Linked into place whole, so that no journal is ever seen without its holder.
         draft = folder / f".lease-{os.urandom(6).hex()}"
         try:
             with paths.naming(self._path):
-                paths.write_whole(draft, header)
+                paths.write_whole(draft, first_line)
                 os.link(draft, self._path)
         finally:
             with contextlib.suppress(OSError):
                 draft.unlink()
-        self.size = len(header)
+        self.size = len(first_line)
         self._data_size = 0
         self._lines = bytearray()
         self._data = bytearray()
@@ -135,6 +135,7 @@ class Writer:
     @classmethod
     def take_over(cls, folder: Path, tenure: int) -> Self | None:
         if not lease_is_held(folder, tenure):
+            header.raise_format(folder)
             with contextlib.suppress(FileExistsError):
                 return cls(folder, tenure + 1)
         return None

@@ -8,8 +8,11 @@ from typing import Any, NamedTuple
 
 from hpcconsole.base import hostlist
 from hpcconsole.config import Settings
+from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.diagnosis.verdict import SITE, Exit, Verdict
+from hpcconsole.diagnosis.verdict import Exit, Verdict
+from hpcconsole.diagnosis.wording import reason
 from hpcconsole.readers.metrics import Series
 
 
@@ -156,9 +159,10 @@ class Attempt:
     steps: list[Step] = field(default_factory=list)
     """A rerun that resumes shares the earlier stages with the attempt before it."""
     status: Status = Status.WAITING
-    reason: str = ""
-    cause: str = ""
-    """A word for the kinds of verdict that a rerun or a diagnosis treats apart."""
+    verdict: Verdict | None = None
+    """None until it has ended."""
+    wait_reason: str = ""
+    """Why it is still waiting or queued, mostly in the scheduler's words."""
     cancelling: bool = False
     concluded: float | None = None
     finding: Verdict | None = None
@@ -176,7 +180,23 @@ class Attempt:
 
     @property
     def shown(self) -> Verdict:
-        return self.finding or Verdict(self.status, self.reason, self.cause)
+        """Diagnosis's verdict, or else its own, or else how it stands so far."""
+        if verdict := self.finding or self.verdict:
+            return verdict
+        return Verdict(self.status, causes.Remark(self.wait_reason) if self.wait_reason else None)
+
+    @property
+    def cause(self) -> causes.Cause | None:
+        return self.verdict.cause if self.verdict else None
+
+    @property
+    def kind(self) -> Kind:
+        """Of its own cause, whatever diagnosis makes of it."""
+        return self.verdict.kind if self.verdict else Kind.NONE
+
+    @property
+    def reason(self) -> str:
+        return reason(self.verdict) if self.verdict else self.wait_reason
 
     @property
     def folder(self) -> str:
@@ -247,8 +267,7 @@ class CaseRun:
 
     @property
     def reason(self) -> str:
-        last = self.attempts[-1]
-        return (last.finding or last).reason
+        return reason(self.last.shown)
 
     def failures(self, before: int) -> list[Attempt]:
         """The earlier attempts that ran and did not pass."""
@@ -256,7 +275,11 @@ class CaseRun:
             attempt
             for attempt in self.attempts[: before - 1]
             if attempt.shown.status is Status.FAILED
-            or (attempt.shown.status is Status.ERROR and attempt.started and attempt.cause != SITE)
+            or (
+                attempt.shown.status is Status.ERROR
+                and attempt.started
+                and attempt.kind != Kind.SITE
+            )
         ]
 
     @property

@@ -13,10 +13,11 @@ from msgspec.structs import asdict
 from hpcconsole.backends.topology import Topology
 from hpcconsole.base import hostlist
 from hpcconsole.config import Settings
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.findings import Findings
 from hpcconsole.diagnosis.status import LIVE, Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict, untested
-from hpcconsole.store import events
+from hpcconsole.store import events, format1
 from hpcconsole.store.model import (
     Attempt,
     CaseRun,
@@ -185,7 +186,7 @@ class Run:
             for key in keys:
                 step = self.steps[key]
                 self._attach(step, job, task)
-                step.attempt.reason = ""
+                step.attempt.wait_reason = ""
                 self._changed(step.attempt)
 
     def _on_resent(self, event: events.Resent) -> None:
@@ -210,13 +211,13 @@ class Run:
     def _on_noted(self, event: events.Noted) -> None:
         for key in event.keys:
             if (attempt := self.steps[key].attempt) in self.live:
-                attempt.reason = event.reason
+                attempt.wait_reason = event.reason
 
     def _on_started(self, event: events.Started) -> None:
         step, job, task = self.steps[event.key], self.jobs[event.token], event.task
         job.began.add(task)
         if step.attempt in self.live:
-            step.attempt.reason = ""
+            step.attempt.wait_reason = ""
             if not step.exit and (step.job is not job or step.task != task):
                 self._attach(step, job, task)
         step.started, step.job_id = event.at, event.job
@@ -231,11 +232,18 @@ class Run:
 
     def _on_concluded(self, event: events.Concluded) -> None:
         attempt = self.cases[event.case].attempts[event.attempt - 1]
+        self._conclude(attempt, event.verdict, event.at, event)
+
+    def _on_concluded_in_words(self, event: events.ConcludedInWords) -> None:
+        attempt = self.cases[event.case].attempts[event.attempt - 1]
+        self._conclude(attempt, format1.verdict_of(event, attempt), event.at, event)
+
+    def _conclude(self, attempt: Attempt, verdict: Verdict, at: float, event: events.Ended) -> None:
         if attempt not in self.live:
             return
         del self.live[attempt]
-        attempt.status, attempt.reason = event.status, event.reason
-        attempt.cause, attempt.concluded = event.cause, event.at
+        attempt.verdict, attempt.status, attempt.concluded = verdict, verdict.status, at
+        attempt.wait_reason = ""
         attempt.evidence, attempt.metrics = event.evidence, event.metrics
         for step in attempt.steps:
             self._release(step)
@@ -254,7 +262,7 @@ class Run:
         for case, number in event.attempts:
             attempt = self.cases[case].attempts[number - 1]
             if attempt in self.live:
-                attempt.cancelling, attempt.reason = True, "cancelling"
+                attempt.cancelling, attempt.wait_reason = True, "cancelling"
                 self._changed(attempt)
 
     def _on_facts_seen(self, event: events.FactsSeen) -> None:
@@ -269,8 +277,12 @@ class Run:
     def _on_diagnosed(self, event: events.Diagnosed) -> None:
         earlier, self.findings = self.findings, Findings(**asdict(event))
         allowed = self.options.allow_untested
-        found = {key: untested(why, allowed) for key, why in event.doubts.items()}
-        found |= {key: Verdict(Status.FAILED, why) for key, why in event.outliers.items()}
+        found = {
+            key: untested(causes.Doubt(why), allowed=allowed) for key, why in event.doubts.items()
+        }
+        found |= {
+            key: Verdict(Status.FAILED, causes.Outlier(why)) for key, why in event.outliers.items()
+        }
         for case_id in {*earlier.outliers, *earlier.doubts, *found}:
             case = self.by_id[case_id]
             case.last.finding = found.get(case_id)
@@ -301,6 +313,7 @@ _HANDLERS: dict[type, Callable[[Run, Any], None]] = {
     events.Started: Run._on_started,
     events.Exited: Run._on_exited,
     events.Concluded: Run._on_concluded,
+    events.ConcludedInWords: Run._on_concluded_in_words,
     events.Cancelling: Run._on_cancelling,
     events.FactsSeen: Run._on_facts_seen,
     events.HardwareSeen: Run._on_hardware_seen,

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from hpcconsole.diagnosis.causes import ExitCode, Kind
 from hpcconsole.diagnosis.site_trouble import excuse
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.diagnosis.verdict import SITE, Exit, Verdict
+from hpcconsole.diagnosis.verdict import Exit, Verdict
 from tests.faults.test_files import small_disk
 from tests.support.tools import until
 
@@ -141,6 +142,7 @@ def test_a_setup_that_hangs_can_be_cancelled(user):
     ],
 )
 def test_which_words_excuse_a_failure(stderr, excused):
-    failed = Verdict(Status.FAILED, "exit code 1")
+    failed = Verdict(Status.FAILED, ExitCode(1))
     found = excuse(failed, Exit(0, 1), b"", stderr.encode(), workdir="/tmp/work", measured=False)
-    assert (found.status, found.cause) == ((Status.ERROR, SITE) if excused else (Status.FAILED, ""))
+    expected = (Status.ERROR, Kind.SITE) if excused else (Status.FAILED, Kind.FAILURE)
+    assert (found.status, found.kind) == expected

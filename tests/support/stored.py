@@ -5,7 +5,7 @@ import time
 
 from hpcconsole.backends.topology import Topology
 from hpcconsole.config import Settings
-from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import PASSED
 from hpcconsole.engine.pairs import pairs
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store import fleet, folders
@@ -32,7 +32,7 @@ def sweep(count):
         speed = min(map(machine.speed.get, group))
         values = [round(size**0.5 * speed * chance.gauss(1, 0.02), 2) for size in SIZES]
         metrics = [Series("", "bandwidth", "MB/s", "higher", SIZES, values)]
-        events.append(Concluded(index, 1, now, Status.PASSED, metrics=metrics))
+        events.append(Concluded(index, 1, now, PASSED, metrics=metrics))
     run_id = folders.new_id()
     settings, options = Settings("test", scheduler="slurm"), Options("bw", each="pair")
     with folders.creating(run_id, settings, options) as (folder, journal):

@@ -13,7 +13,7 @@ import pytest
 
 from hpcconsole.cli.main import main
 from hpcconsole.config import Settings
-from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import PASSED
 from hpcconsole.reports import nodemap
 from hpcconsole.store import folders
 from hpcconsole.store.events import CasesAdded, Concluded, Defined, Diagnosed, HardwareSeen, NewCase
@@ -192,7 +192,7 @@ def stored_sweep(user, *, judged, retested=()):
         Defined.of(Definition("t", "t", "", {"command": "true"})),
         HardwareSeen({"any": ["n1", "n2", "n3"]}),
         CasesAdded(now, [NewCase(f"t@{node}", {}, "t", (node,)) for node in ("n1", "n2", "n3")]),
-        *(Concluded(case, 1, now, Status.PASSED) for case in range(3)),
+        *(Concluded(case, 1, now, PASSED) for case in range(3)),
     ]
     for node in retested:
         retest = NewCase(f"t:retest=1@{node}", {}, "t", (node,), retest=True)

@@ -9,11 +9,14 @@ import sys
 import pytest
 
 from hpcconsole.base.errors import Problem
-from hpcconsole.diagnosis.status import Status
+from hpcconsole.config import Settings
+from hpcconsole.diagnosis.verdict import PASSED
 from hpcconsole.engine.drive.inbox import parse
 from hpcconsole.readers.metrics import Series
+from hpcconsole.store import header
 from hpcconsole.store.events import Concluded, FactsSeen, Resent
 from hpcconsole.store.journal import LeaseLost, Reader, Writer, lease_is_held
+from hpcconsole.store.model import Options
 
 
 def kinds(reader):
@@ -40,7 +43,7 @@ def test_odd_numbers_and_odd_bytes_read_back_as_they_were_written(tmp_path):
     texts = [os.fsdecode(chance.randbytes(12)) for _ in range(200)]
     events = [
         *(
-            Concluded(0, 1, 0.5, Status.PASSED, metrics=[Series("", "m", "", "", [1 << 70], each)])
+            Concluded(0, 1, 0.5, PASSED, metrics=[Series("", "m", "", "", [1 << 70], each)])
             for each in (values, finite)
         ),
         *(FactsSeen({text: text}, (text,)) for text in texts),
@@ -64,6 +67,7 @@ def test_damage_in_the_middle_is_reported_and_not_skipped(tmp_path, line):
 
 
 def test_a_live_holder_keeps_the_lease_until_it_lets_go(tmp_path):
+    header.write(tmp_path, header.Header(header.FORMAT, 0, Settings(), Options()))
     holder = Writer(tmp_path, 1)
     assert Writer.take_over(tmp_path, 1) is None
     holder.close()

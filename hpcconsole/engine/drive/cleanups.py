@@ -7,6 +7,7 @@ from shlex import quote
 
 from hpcconsole.backends.model import NAME_PREFIX, Answer, Request
 from hpcconsole.base.text import one_line
+from hpcconsole.diagnosis import causes
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.job.script import script_path
 from hpcconsole.shell import files
@@ -42,8 +43,8 @@ class _Sent:
 @dataclass
 class Cleanups:
     context: Context
-    remarks: dict[Attempt, str] = field(default_factory=dict)
-    """For each attempt that is through here: what its reason should add, if anything."""
+    remarks: dict[Attempt, causes.Cause | None] = field(default_factory=dict)
+    """For each attempt that is through here: what went wrong with its cleanup, if anything."""
     _sent: dict[Attempt, _Sent] = field(default_factory=dict)
 
     def is_through(self, attempt: Attempt) -> bool:
@@ -82,13 +83,12 @@ class Cleanups:
         )
         reply = self.context.cluster.shell.run(script, 120, shown=f"# clean up {attempt.case.id}")
         if reply.code == _NOT_OWED:
-            self.remarks[attempt] = ""
+            self.remarks[attempt] = None
         elif (answer := backend.parse_submit(reply)).answer is Answer.ACCEPTED:
             self._sent[attempt] = _Sent(answer.job_id, time.monotonic())
         else:
-            mend = f"run `bash {folder}.owed` on {','.join(request.hosts) or 'its node'}"
-            self.remarks[attempt] = (
-                f"cleanup failed: its job did not go in ({answer.message}); {mend}"
+            self.remarks[attempt] = causes.CleanupRejected(
+                answer.message, f"{folder}.owed", tuple(request.hosts)
             )
 
     def _look(self, attempt: Attempt) -> None:
@@ -99,6 +99,6 @@ class Cleanups:
         reply = self.context.cluster.shell.run(f"set -- {self._folder(attempt)}; {_LOOK}", shown="")
         if reply.code == 0:
             failure = one_line(reply.text.strip())
-            self.remarks[attempt] = f"cleanup failed: {failure}" if failure else ""
+            self.remarks[attempt] = causes.CleanupFailed(failure) if failure else None
         elif now - sent.at > _PATIENCE:
-            self.remarks[attempt] = f"its cleanup has not ended yet, and is job {sent.job_id}"
+            self.remarks[attempt] = causes.CleanupUnfinished(sent.job_id)

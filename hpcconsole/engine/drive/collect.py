@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
+from msgspec.structs import replace
+
 from hpcconsole.base.text import decode
-from hpcconsole.diagnosis import site_trouble, verdict
+from hpcconsole.diagnosis import causes, site_trouble, verdict
+from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive import endings
@@ -176,7 +179,7 @@ class Collector:
                 workdir=context.run.settings.workdir,
                 measured=bool(metrics),
             )
-            metrics = [] if found.cause == verdict.SITE else metrics
+            metrics = [] if found.kind is Kind.SITE else metrics
         evidence = []
         if found.status in (Status.FAILED, Status.ERROR):
             evidence = telling_lines(own.get("stdout", b""), own.get("stderr", b""))
@@ -186,18 +189,16 @@ class Collector:
                 evidence += telling_lines(b"", log.data)
                 if step.started and not step.job.packed and _MEMORY.search(decode(log.data)):
                     found = endings.OUT_OF_MEMORY
-        if evidence and found.reason.startswith(("exit code", "OSU's output is empty")):
-            found = found._replace(reason=f"{found.reason}: {evidence[-1]}")
+        if evidence and _says_little(found, collection.reading, step):
+            found = replace(found, last_line=evidence[-1])
         if step.name and not step.succeeded:
-            found = found._replace(reason=f"stage {step.name}: {found.reason}")
+            found = replace(found, stage=step.name)
+        if cleanup := self._cleanups.remarks.pop(attempt, None):
+            found = replace(found, cleanup=cleanup)
         if step.exit and step.exit.cleanup:
-            status = (
-                Status.ERROR if found.status in (Status.PASSED, Status.SKIPPED) else found.status
-            )
-            reason = "; ".join(filter(None, [found.reason, f"cleanup failed: {step.exit.cleanup}"]))
-            found = found._replace(status=status, reason=reason)
-        if remark := self._cleanups.remarks.pop(attempt, ""):
-            found = found._replace(reason=f"{found.reason}; {remark}")
+            found = replace(found, cleanup=causes.CleanupFailed(step.exit.cleanup))
+            if found.status in (Status.PASSED, Status.SKIPPED):
+                found = replace(found, status=Status.ERROR)
         logs = [
             events.KeptLog(
                 s.step.index, s.name, s.offset, len(s.kept.head), context.journal.keep(s.kept.data)
@@ -212,8 +213,7 @@ class Collector:
         for step in attempt.steps if attempt.hosts else ():
             asked = attempt.hosts[: self._context.planner.program(step).resources.node_count]
             if step.attempt is attempt and step.nodes and not set(asked) <= set(step.nodes):
-                why = f"its job ran on {','.join(step.nodes)}, not on {','.join(asked)}"
-                return verdict.untested(f"{why}; check extra_args", allowed=False)
+                return verdict.untested(causes.Misplaced(step.nodes, asked), allowed=False)
         return None
 
     def _judge(self, attempt: Attempt, collection: _Collection) -> Verdict:
@@ -224,16 +224,23 @@ class Collector:
         missing = next((stream for stream in collection.streams if not stream.done), None)
         if found is None and missing:
             path = f"{self._context.run.remote}/{missing.step.log_name(missing.name)}"
-            reason = f"its {missing.name} of {missing.size} bytes did not show whole at {path}"
-            return Verdict(Status.ERROR, reason, verdict.FILES_GONE)
-        if found and not (missing or reading.obstacle or step.exit.stopped or step.exit.said):
-            return found._replace(
-                reason=reading.osu_fault(step.index, step.exit.code) or found.reason
+            return Verdict(
+                Status.ERROR, causes.OutputMissing(missing.name, missing.size or 0, path)
             )
+        if found and not (missing or reading.obstacle or step.exit.stopped or step.exit.said):
+            fault = reading.osu_fault(step.index, step.exit.code)
+            return replace(found, cause=causes.BadOutput(fault)) if fault else found
         if found:
             return found
         if reading.obstacle:
-            return Verdict(Status.ERROR, reading.obstacle)
-        faults = reading.faults()
-        more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
-        return Verdict(Status.FAILED, faults[0] + more) if faults else Verdict(Status.PASSED)
+            return Verdict(Status.ERROR, causes.Unjudgeable(reading.obstacle))
+        if faults := reading.faults():
+            return Verdict(Status.FAILED, causes.BadOutput(faults[0], more=len(faults) - 1))
+        return verdict.PASSED
+
+
+def _says_little(found: Verdict, reading: Reading, step: Step) -> bool:
+    """Whether the last line of the output should be added to the cause."""
+    if isinstance(found.cause, causes.BadOutput):
+        return reading.printed_nothing(step.index)
+    return isinstance(found.cause, causes.ExitCode | causes.ExitAfterSkip)

@@ -53,9 +53,7 @@ class Context:
                 case=attempt.case.index,
                 attempt=attempt.number,
                 at=time.time(),
-                status=verdict.status,
-                reason=one_line(verdict.reason),
-                cause=verdict.cause,
+                verdict=verdict,
                 evidence=list(evidence),
                 metrics=list(metrics),
                 logs=list(logs),
@@ -78,6 +76,6 @@ class Context:
     def note(self, steps: Iterable[Step], reason: str) -> None:
         """Says why these are still waiting or queued."""
         reason = one_line(reason)
-        keys = [s.key for s in steps if s.attempt.reason != reason and s is s.attempt.current]
+        keys = [s.key for s in steps if s.attempt.wait_reason != reason and s is s.attempt.current]
         if keys:
             self.emit(events.Noted(keys=keys, reason=reason))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from hpcconsole.base.errors import BadInput
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive.busy import BusyNodes
@@ -105,7 +106,9 @@ class Dispatcher:
         try:
             planner.partition(planner.program(step).resources)
         except BadInput as error:
-            self._context.conclude(step.attempt, Verdict(Status.ERROR, str(error)))
+            self._context.conclude(
+                step.attempt, Verdict(Status.ERROR, causes.BadRequest(str(error)))
+            )
             return False
         return True
 
@@ -176,7 +179,7 @@ def _is_stuck(step: Step) -> bool:
     pair = len(step.attempt.hosts) > 1
     if not (pair and job) or step.task in job.began:
         return False
-    return time.time() - job.at > (5 if step.attempt.reason else 20)
+    return time.time() - job.at > (5 if step.attempt.wait_reason else 20)
 
 
 def _next_to_submit(attempt: Attempt) -> Step | None:

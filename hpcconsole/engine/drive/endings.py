@@ -1,14 +1,14 @@
 """What a job's end means for the steps that did not end by themselves."""
 
 from hpcconsole.backends.model import JobState, Seen
-from hpcconsole.diagnosis import verdict
+from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.store import events
 from hpcconsole.store.model import Job, Step
 
-OUT_OF_MEMORY = Verdict(Status.FAILED, "it ran past its memory limit")
+OUT_OF_MEMORY = Verdict(Status.FAILED, causes.OutOfMemory())
 _NOT_ITS_FAULT = (JobState.NODE_FAIL, JobState.PREEMPTED, JobState.PENDING)
 
 
@@ -36,29 +36,27 @@ def by_scheduler(context: Context, step: Step, seen: Seen | None) -> Verdict | N
         return verdict.CANCELLED
     if seen is None:
         return None
-    job, limit = f"job {step.shown_job}", context.planner.program(step).parts[0].time
+    job, limit = step.shown_job, context.planner.program(step).parts[0].time
     match seen.state:
         case JobState.CANCELLED:
-            return Verdict(Status.CANCELLED, f"{job} was cancelled outside hpcconsole")
+            return Verdict(Status.CANCELLED, causes.CancelledOutside(job))
         case JobState.TIMEOUT:
             ended = step.exit.at if step.exit else seen.ended or context.cluster.now()
             if step.started and ended - step.started >= _fair_share(context, step, limit):
                 return verdict.timed_out(limit)
-            return _by_the_site(f"{job} ran out of time before this case had had its own")
+            return Verdict(Status.ERROR, causes.JobOutOfTime(job))
         case JobState.OUT_OF_MEMORY if step.started:
             return OUT_OF_MEMORY
         case JobState.NODE_FAIL:
-            reason = f"a node failed under {job} ({seen.nodes or ','.join(step.nodes)})"
-            return Verdict(Status.ERROR, reason, verdict.NODE_FAILURE)
+            return Verdict(Status.ERROR, causes.NodeDied(job, seen.nodes or ",".join(step.nodes)))
         case JobState.PREEMPTED:
-            return _by_the_site(f"{job} was preempted")
+            return Verdict(Status.ERROR, causes.Preempted(job))
         case JobState.REFUSED:
-            reason = f"{job} was not let onto its node: {seen.reason}"
-            return Verdict(Status.ERROR, reason, verdict.REFUSED)
+            return Verdict(Status.ERROR, causes.Refused(job, seen.reason))
         case JobState.NOT_LAUNCHED if seen.reason:
-            return _by_the_site(f"{job} never started: {seen.reason}")
+            return Verdict(Status.ERROR, causes.NeverStarted(job, seen.reason))
         case JobState.PENDING:
-            return _by_the_site(f"{job} was interrupted and requeued")
+            return Verdict(Status.ERROR, causes.Requeued(job))
     return None
 
 
@@ -69,16 +67,10 @@ def _fair_share(context: Context, step: Step, limit: int) -> float:
     return limit / 2 if context.run.settings.setup else 0  # a slow setup takes from its time
 
 
-def _by_the_site(reason: str) -> Verdict:
-    return Verdict(Status.ERROR, reason, verdict.SITE)
-
-
 def _unexplained(context: Context, step: Step, seen: Seen | None) -> Verdict:
-    job = f"job {step.shown_job}"
+    job = step.shown_job
     if seen is None:
-        return Verdict(Status.ERROR, f"lost: {job} left the queue with no exit record")
+        return Verdict(Status.ERROR, causes.Lost(job))
     if step.started:
-        return Verdict(Status.ERROR, f"{job} was killed, or could not write its exit record")
-    workdir = context.run.settings.workdir
-    where = seen.nodes or "the compute nodes"
-    return Verdict(Status.ERROR, f"{job} ended with no record; can {where} write to {workdir}?")
+        return Verdict(Status.ERROR, causes.Killed(job))
+    return Verdict(Status.ERROR, causes.NoRecord(job, seen.nodes, context.run.settings.workdir))

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable
 
 from hpcconsole.catalog.ids import case_id
+from hpcconsole.diagnosis.causes import ACCUSING, Kind
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.diagnosis.verdict import NODE_FAILURE, UNTESTED
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.rerun import retry_row
 from hpcconsole.store import events
@@ -17,12 +17,12 @@ _LULL = 30
 def retry(context: Context, attempts: Iterable[Attempt]) -> None:
     for attempt in attempts:
         # In a sweep, a retry would hide the node that failed. Retests do that work.
-        accuses = attempt.status is Status.FAILED or attempt.cause == NODE_FAILURE
+        accuses = attempt.kind in ACCUSING
         if (
             attempt.retries
             and attempt is attempt.case.last
             and attempt.status in (Status.FAILED, Status.ERROR)
-            and attempt.cause != UNTESTED
+            and attempt.kind is not Kind.UNTESTED
             and not (attempt.case.nodes and accuses)
             and not (attempt.cancelling or context.run.cancelled)
         ):

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import LIVE, Status
-from hpcconsole.diagnosis.verdict import BLOCKED, Verdict
+from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.store.model import Attempt, CaseRun
 from hpcconsole.store.state import Run
 
@@ -65,9 +66,8 @@ class Gates:
 
 def _blocked(tests: tuple[str, ...], needed: list[CaseRun]) -> Verdict | None:
     if absent := set(tests) - {case.test for case in needed}:  # a rerun after the file was edited
-        return Verdict(Status.ERROR, f"it needs {min(absent)}, which is not in this run")
+        return Verdict(Status.ERROR, causes.NeedsAbsent(min(absent)))
     for case in needed:
         if case.status != Status.PASSED:
-            reason = f"it needs {case.id}, which did not pass ({case.status})"
-            return Verdict(Status.SKIPPED, reason, BLOCKED)
+            return Verdict(Status.SKIPPED, causes.NeedsUnmet(case.id, case.status))
     return None

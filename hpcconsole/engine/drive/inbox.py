@@ -5,7 +5,7 @@ from shlex import quote
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import decode, one_line
-from hpcconsole.diagnosis import verdict
+from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive.context import Context
@@ -152,11 +152,12 @@ class Inbox:
             context.emit(events.Returned(keys=[step.key for step in steps]))
         for step in steps:
             if record["why"] == "deadline":
-                why = "the run's deadline passed before it could start"
-                context.end(step.attempt, verdict.untested(why, context.run.options.allow_untested))
+                allowed = context.run.options.allow_untested
+                context.end(
+                    step.attempt, verdict.untested(causes.PackedAtDeadline(), allowed=allowed)
+                )
             elif record["why"] == "blocked" and step is step.attempt.current:
-                why = "it did not find what the stage before it left; a rerun starts afresh"
-                context.end(step.attempt, Verdict(Status.ERROR, why, verdict.FILES_GONE))
+                context.end(step.attempt, Verdict(Status.ERROR, causes.StageFilesGone()))
             elif record["why"] == "blocked" and not step.attempt.current.exit:
-                why = f"the scheduler started stage {step.name} before this one had ended"
-                context.stopping[step.attempt] = Verdict(Status.ERROR, why)
+                cause = causes.StageOutOfOrder(step.name)
+                context.stopping[step.attempt] = Verdict(Status.ERROR, cause)

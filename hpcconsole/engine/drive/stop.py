@@ -7,7 +7,8 @@ from shlex import quote
 
 from hpcconsole.backends.model import Target
 from hpcconsole.base.errors import Problem
-from hpcconsole.diagnosis import verdict
+from hpcconsole.diagnosis import causes, verdict
+from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.drive.watch import Watch
@@ -53,18 +54,12 @@ class Stopper:
                 self._retry_at = time.monotonic() + 5
 
     def _too_late(self, attempt: Attempt) -> Verdict:
-        planner, what = self._context.planner, "not started"
+        planner, busy = self._context.planner, []
         if attempt.hosts:
             nodes = planner.partition(planner.program(attempt.current).resources, 5).by_name
             busy = [name for name in attempt.hosts if name in nodes and not nodes[name].idle]
-            what = (
-                f"{','.join(busy)} is still busy"
-                if len(busy) == 1
-                else "still waiting for its nodes"
-            )
-        why = f" ({attempt.reason})" if attempt.reason else ""
-        allowed = self._context.run.options.allow_untested
-        return verdict.untested(f"{what} at the deadline{why}", allowed)
+        cause = causes.QueuedAtDeadline(bool(attempt.hosts), tuple(busy), attempt.wait_reason)
+        return verdict.untested(cause, allowed=self._context.run.options.allow_untested)
 
     def _stop(self) -> None:
         context = self._context
@@ -75,7 +70,7 @@ class Stopper:
         beaten = self._claim(unstarted)
         running |= beaten
         for step in running:
-            if wanted.get(step.attempt, verdict.CANCELLED).cause == verdict.UNTESTED:
+            if wanted.get(step.attempt, verdict.CANCELLED).kind is Kind.UNTESTED:
                 del wanted[step.attempt]  # it got in just ahead of the deadline
         self._mark([step for step in running if step.attempt in wanted])
         self._cancel_jobs([s for a in wanted for s in a.steps if not s.exit] + self._strays)

@@ -7,6 +7,7 @@ from shlex import quote
 
 from hpcconsole.backends.model import Answer, Submitted
 from hpcconsole.base.errors import Problem
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive.context import Context
@@ -15,7 +16,6 @@ from hpcconsole.engine.job import script
 from hpcconsole.engine.job.script import Submission
 from hpcconsole.engine.plan import Task
 from hpcconsole.shell import files
-from hpcconsole.shell.protocol import Reply
 from hpcconsole.store import definitions, events
 from hpcconsole.store.journal import read_blob
 from hpcconsole.store.model import Job, Step
@@ -59,7 +59,7 @@ class Submitter:
         for reply in context.cluster.shell.run_all(scripts, 300, shown=[""] * len(scripts)):
             if reply.code:
                 context.stopping |= dict.fromkeys(
-                    attempts, Verdict(Status.ERROR, self._cannot_write(reply))
+                    attempts, Verdict(Status.ERROR, causes.CannotWrite(remote, reply.complaint))
                 )
                 return []
         self._uploaded.update(uploads)
@@ -110,7 +110,7 @@ class Submitter:
             if job.id or not job.live or any(step.attempt.cancelling for step in job.steps()):
                 continue
             if job.tries >= _MOST_TRIES:
-                self._reject(job, f"no clear answer to {job.tries} submits: {job.warning}")
+                self._reject(job, causes.SubmitUnanswered(job.tries, job.warning))
                 continue
             context.emit(events.Resent(token=job.token))
             text = read_blob(context.folder, job.script).decode(errors="surrogateescape")
@@ -141,7 +141,8 @@ class Submitter:
         for (job, _), reply in zip(batch, replies, strict=True):
             answer = context.cluster.backend_for(job.where).parse_submit(reply)
             if reply.code == _CANNOT_WRITE:
-                answer = Submitted(Answer.REJECTED, message=self._cannot_write(reply))
+                why = f"cannot write to {context.run.remote}: {reply.complaint}"
+                answer = Submitted(Answer.REJECTED, message=why)
             self._record(job, answer)
             busy.append(answer.answer is Answer.BUSY)
         return busy
@@ -154,7 +155,9 @@ class Submitter:
             if context.planner.narrow(steps):
                 context.emit(events.Returned(keys=[step.key for step in steps]))
             else:
-                self._reject(job, f"rejected: {answer.message}{self._what_is_too_large(steps[0])}")
+                self._reject(
+                    job, causes.Rejected(answer.message, self._what_is_too_large(steps[0]))
+                )
         elif answer.answer is Answer.BUSY:
             context.emit(events.Returned(keys=[step.key for step in steps]))
             context.note(steps, f"held back: {answer.message}")
@@ -163,23 +166,19 @@ class Submitter:
             context.note(steps, f"looking for its job after an unclear reply: {answer.message}")
             self._watch.hurry()
 
-    def _reject(self, job: Job, reason: str) -> None:
+    def _reject(self, job: Job, cause: causes.Cause) -> None:
         for step in job.steps():
-            prefix = "" if step is step.attempt.current else f"its later stage {step.name} was "
-            self._context.stopping[step.attempt] = Verdict(Status.ERROR, prefix + reason)
+            later = "" if step is step.attempt.current else step.name
+            self._context.stopping[step.attempt] = Verdict(Status.ERROR, cause, later_stage=later)
         self._context.emit(events.Returned(keys=[step.key for step in job.steps()]))
 
     def _what_is_too_large(self, step: Step) -> str:
         """Newer Slurms refuse such a job at once, without saying what they do not have."""
         planner = self._context.planner
         try:
-            why = planner.too_large(step, planner.partition(planner.program(step).parts[0]).name)
+            return planner.too_large(step, planner.partition(planner.program(step).parts[0]).name)
         except Problem:
             return ""
-        return f" ({why})" if why else ""
-
-    def _cannot_write(self, reply: Reply) -> str:
-        return f"cannot write to {self._context.run.remote}: {reply.complaint}"
 
 
 def _parent(step: Step) -> str:

@@ -8,6 +8,7 @@ from itertools import chain
 
 from hpcconsole.backends.model import JobState, Seen, Target
 from hpcconsole.base.errors import Problem, Unreachable
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive import endings
@@ -181,7 +182,7 @@ class Watch:
                 self._asked[slot[0]] = None
                 self.hurry()
                 return
-            obstacle = Verdict(Status.ERROR, f"it can never run: {why}")
+            obstacle = Verdict(Status.ERROR, causes.NeverRuns(why))
         if why:
             self._hopeless.add(slot)
             self.hurry(2)

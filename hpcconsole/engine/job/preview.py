@@ -6,6 +6,7 @@ from shlex import quote
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.base.text import one_line
+from hpcconsole.diagnosis.wording import reason
 from hpcconsole.engine.create import Draft
 from hpcconsole.engine.job import script
 from hpcconsole.engine.plan import Planner
@@ -27,7 +28,7 @@ def standalone(draft: Draft, cluster: Cluster) -> str:
     firsts = []
     for attempt in run.live:
         if obstacle := planner.obstacle(attempt):
-            lines.append(one_line(f"# {attempt.case.id}: {obstacle.status}: {obstacle.reason}"))
+            lines.append(one_line(f"# {attempt.case.id}: {obstacle.status}: {reason(obstacle)}"))
         else:
             firsts.append(attempt.steps[0])
     jobs = []
@@ -53,7 +54,7 @@ def job_scripts(draft: Draft, cluster: Cluster) -> str:
     planner = Planner(run, cluster)
     attempt = run.cases[0].last
     if obstacle := planner.obstacle(attempt):
-        return f"# No job: {obstacle.status}: {obstacle.reason}\n"
+        return f"# No job: {obstacle.status}: {reason(obstacle)}\n"
     return "\n".join(
         script.own_part(script.write(planner, planner.tasks([step])).script, step.key)
         for step in attempt.steps

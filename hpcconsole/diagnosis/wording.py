@@ -1,0 +1,153 @@
+"""A verdict's cause as a sentence. Nothing reads these words back."""
+
+import signal
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import asdict
+
+from hpcconsole.base.text import one_line
+from hpcconsole.base.units import format_duration
+from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis.causes import Cause
+from hpcconsole.diagnosis.verdict import Verdict
+
+
+def reason(verdict: Verdict) -> str:
+    """One line, or nothing for a plain pass."""
+    if verdict.sentence or not (verdict.cause or verdict.cleanup):
+        return verdict.sentence
+    text = words(verdict.cause) if verdict.cause else ""
+    if isinstance(verdict.cause, causes.Untested):
+        text = f"untested: {text}"
+    if verdict.symptom:
+        text += f" ({words(verdict.symptom)})"
+    if verdict.last_line:
+        text += f": {verdict.last_line}"
+    if verdict.later_stage:
+        text = f"its later stage {verdict.later_stage} was {text}"
+    if verdict.stage:
+        text = f"stage {verdict.stage}: {text}"
+    if verdict.cleanup:
+        text = f"{text}; {words(verdict.cleanup)}" if text else words(verdict.cleanup)
+    return one_line(text)
+
+
+def words(cause: Cause) -> str:
+    """The cause alone, without its stage or the word "untested"."""
+    wording = WORDINGS.get(type(cause), cause.kind.value)
+    return wording.format_map(asdict(cause)) if isinstance(wording, str) else wording(cause)
+
+
+def _exit_code(cause: causes.ExitCode) -> str:
+    text = f"exit code {cause.code}"
+    if cause.code - 128 in tuple(signal.Signals):
+        text += f" ({signal.Signals(cause.code - 128).name})"
+    if cause.expected != (0,):
+        text += f", not {' or '.join(map(str, cause.expected))}"
+    return text
+
+
+def _bad_output(cause: causes.BadOutput) -> str:
+    return f"{cause.fault} (and {cause.more} more)" if cause.more else cause.fault
+
+
+def _time_limit(cause: causes.TimeLimit) -> str:
+    return f"it ran past its time limit of {format_duration(cause.seconds)}"
+
+
+def _preempted(cause: causes.Preempted) -> str:
+    return f"job {cause.job} was preempted" if cause.job else "its job was preempted"
+
+
+def _disk_full(cause: causes.DiskFull) -> str:
+    if cause.workdir:
+        return f"No space left in the work directory {cause.workdir}"
+    return "No space left, or no quota, where it writes"
+
+
+def _rejected(cause: causes.Rejected) -> str:
+    text = f"rejected: {cause.reply}"
+    return f"{text} ({cause.too_large})" if cause.too_large else text
+
+
+def _no_record(cause: causes.NoRecord) -> str:
+    nodes = cause.nodes or "the compute nodes"
+    return f"job {cause.job} ended with no record; can {nodes} write to {cause.workdir}?"
+
+
+def _misplaced(cause: causes.Misplaced) -> str:
+    ran_on, asked_for = ",".join(cause.ran_on), ",".join(cause.asked_for)
+    return f"its job ran on {ran_on}, not on {asked_for}; check extra_args"
+
+
+def _queued_at_deadline(cause: causes.QueuedAtDeadline) -> str:
+    if len(cause.busy) == 1:
+        text = f"{cause.busy[0]} is still busy at the deadline"
+    elif cause.pinned:
+        text = "still waiting for its nodes at the deadline"
+    else:
+        text = "not started at the deadline"
+    return f"{text} ({cause.wait_reason})" if cause.wait_reason else text
+
+
+def _cleanup_rejected(cause: causes.CleanupRejected) -> str:
+    mend = f"run `bash {cause.script}` on {','.join(cause.nodes) or 'its node'}"
+    return f"cleanup failed: its job did not go in ({cause.reply}); {mend}"
+
+
+WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
+    causes.ExitCode: _exit_code,
+    causes.ExitAfterSkip: "exit code {code}, after skip was called ({why})",
+    causes.CalledFail: lambda cause: cause.why or "the test called fail without a reason",
+    causes.BadOutput: _bad_output,
+    causes.OutOfMemory: "it ran past its memory limit",
+    causes.TimeLimit: _time_limit,
+    causes.NodeDied: "a node failed under job {job} ({nodes})",
+    causes.Preempted: _preempted,
+    causes.Requeued: "job {job} was interrupted and requeued",
+    causes.Refused: "job {job} was not let onto its node: {why}",
+    causes.NeverStarted: "job {job} never started: {why}",
+    causes.JobOutOfTime: "job {job} ran out of time before this case had had its own",
+    causes.Suspended: "the scheduler suspended its job while it ran",
+    causes.MeasuredWhileSuspended: (
+        "the scheduler suspended its job while it measured, so its numbers are void"
+    ),
+    causes.SchedulerSilent: "the scheduler did not answer while it ran",
+    causes.DiskFull: _disk_full,
+    causes.CannotWrite: "cannot write to {folder}: {why}",
+    causes.SubmitUnanswered: "no clear answer to {tries} submits: {reply}",
+    causes.BadRequest: "{why}",
+    causes.Rejected: _rejected,
+    causes.NeverRuns: "it can never run: {why}",
+    causes.NeedsAbsent: "it needs {test}, which is not in this run",
+    causes.Unjudgeable: "{why}",
+    causes.JobError: lambda cause: cause.why or "the test called error without a reason",
+    causes.ToldToEnd: "its job was told to end, and the scheduler does not say why",
+    causes.Lost: "lost: job {job} left the queue with no exit record",
+    causes.Killed: "job {job} was killed, or could not write its exit record",
+    causes.NoRecord: _no_record,
+    causes.StageOutOfOrder: "the scheduler started stage {stage} before this one had ended",
+    causes.OutputMissing: "its {stream} of {size} bytes did not show whole at {path}",
+    causes.StageFilesGone: "it did not find what the stage before it left; a rerun starts afresh",
+    causes.CalledSkip: lambda cause: cause.why or "the test called skip without a reason",
+    causes.ClusterLacks: "{why}",
+    causes.NodeLacks: "it needs {lack}, which {node} lacks",
+    causes.NeedsUnmet: "it needs {case}, which did not pass ({status})",
+    causes.NodeUnusable: "{node} is {state}",
+    causes.RuledOut: "extra_args ask for {lack}, which {node} lacks",
+    causes.Misplaced: _misplaced,
+    causes.QueuedAtDeadline: _queued_at_deadline,
+    causes.PackedAtDeadline: "the run's deadline passed before it could start",
+    causes.CancelledHere: "cancelled from hpcconsole",
+    causes.CancelledOutside: "job {job} was cancelled outside hpcconsole",
+    causes.Remark: "{text}",
+    causes.NotComparedYet: "it ran well, but is not yet compared with the other nodes",
+    causes.BeingRetested: "it ran well, but a node of it is a suspect, and being retested",
+    causes.Outlier: "{figures}",
+    causes.Doubt: "{figures}",
+    causes.CleanupFailed: "cleanup failed: {why}",
+    causes.CleanupRejected: _cleanup_rejected,
+    causes.CleanupUnfinished: "its cleanup has not ended yet, and is job {job}",
+}
+"""A template, filled with the cause's fields, or a function of the cause."""

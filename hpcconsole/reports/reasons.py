@@ -1,0 +1,19 @@
+"""Why a case stands as it does, in words."""
+
+from hpcconsole.base import hostlist
+from hpcconsole.diagnosis.wording import reason, words
+from hpcconsole.store.model import CaseRun
+
+__all__ = ["note", "reason", "words"]
+
+
+def note(case: CaseRun) -> str:
+    """Its reason, or for a pass after a failure, where it had failed."""
+    last = case.last
+    if text := reason(last.shown):
+        return text
+    if not last.mark:
+        return ""
+    failures = case.failures(before=last.number)
+    nodes = hostlist.fold(node for attempt in failures for node in attempt.nodes)
+    return f"{last.mark}: failed before on {nodes}" if nodes else f"{last.mark}: failed before"
