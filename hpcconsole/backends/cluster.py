@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,6 +11,7 @@ from hpcconsole.backends.base import Backend, Poll
 from hpcconsole.backends.local import Local
 from hpcconsole.backends.model import Partition
 from hpcconsole.base import log
+from hpcconsole.base.clock import Clock
 from hpcconsole.config import Settings
 from hpcconsole.shell.pipes import Prompter, ThisMachine
 from hpcconsole.shell.protocol import Shell
@@ -20,6 +20,8 @@ _log = logging.getLogger(__name__)
 
 
 class Cluster:
+    clock = Clock()
+
     def __init__(self, shell: Shell, settings: Settings, *, writes: bool = True) -> None:
         log.hide_secrets_of(settings)
         found = detect.probe(shell, settings, writes=writes)
@@ -52,14 +54,14 @@ class Cluster:
         return self.login if where == "login" else self.backend
 
     def now(self) -> float:
-        return time.time() + self.clock_offset
+        return self.clock.wall() + self.clock_offset
 
     def poll(self, newer_than: float, job_ids: Sequence[str] = (), where: str = "job") -> Poll:
         """A poll begun after a moment on the monotonic clock: the last one, if it was."""
         with self._lock:
             elsewhere = any(map(self.backend_for(where).is_elsewhere, job_ids))
             if elsewhere or self.polled_at(where) <= newer_than:
-                began = time.monotonic()
+                began = self.clock.monotonic()
                 self._polls[where] = (began, self.backend_for(where).poll(job_ids))
             return self._polls[where][1]
 
@@ -67,10 +69,16 @@ class Cluster:
         return self._polls[where][0] if where in self._polls else float("-inf")
 
     def partition(self, name: str, reservation: str, max_age: float = 20) -> Partition:
-        key = (name, reservation)
-        if key not in self._partitions or time.monotonic() - self._partitions[key][0] >= max_age:
-            self._partitions[key] = (time.monotonic(), self.backend.partition(name, reservation))
-        return self._partitions[key][1]
+        known = self.known_partition(name, reservation)
+        if known and self.clock.monotonic() - known[0] < max_age:
+            return known[1]
+        partition = self.backend.partition(name, reservation)
+        self._partitions[name, reservation] = (self.clock.monotonic(), partition)
+        return partition
+
+    def known_partition(self, name: str, reservation: str) -> tuple[float, Partition] | None:
+        """When it was last read, on the monotonic clock, and what it was. This asks nobody."""
+        return self._partitions.get((name, reservation))
 
 
 class Clusters:

@@ -1,20 +1,19 @@
-"""Runs scripts through one long-lived bash, and frames each reply with a random marker."""
+"""Runs scripts through one long-lived bash, for any number of threads."""
 
 import logging
-import os
-import re
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from hpcconsole.base.errors import LoginNeeded, Problem, Unreachable
 from hpcconsole.base.text import decode, one_line
-from hpcconsole.shell.pipes import Dialer, Pipe, Prompter
+from hpcconsole.shell.pipes import Dialer, Prompter
+from hpcconsole.shell.session import Output, Session, Silence
 
-_SERVER = Path(__file__).with_name("server.sh").read_bytes()
+_LONGEST_PAUSE = 0.1  # seconds between two looks for the replies to a batch that runs aside
 _SLOW_SECONDS = 5
 _log = logging.getLogger(__name__)
 
@@ -52,9 +51,8 @@ class Shell:
         self.host = host
         self.log: deque[Sent] = deque(maxlen=500)
         self._lock = threading.RLock()
-        self._pipe: Pipe | None = None
-        self._marker = b""
-        self._serving = False
+        self._session: Session | None = None
+        self._this_thread = threading.local()
         self._refusal: LoginNeeded | None = None
 
     def login(self, prompter: Prompter | None) -> None:
@@ -67,6 +65,18 @@ class Shell:
         """Like `login`, but a refusal stands: a loop over many runs must not lock the account."""
         with self._lock:
             self._connect(prompter)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Within it, this thread's scripts run in the background there, and hold up no other's.
+
+        That costs a few processes a call, and replies are held in memory until they are whole.
+        """
+        self._this_thread.aside = True
+        try:
+            yield
+        finally:
+            self._this_thread.aside = False
 
     def run(self, script: str, timeout: float = 60, *, shown: str | None = None) -> Reply:
         return self.run_all([script], timeout, shown=None if shown is None else [shown])[0]
@@ -81,50 +91,74 @@ class Shell:
         if not scripts:
             return []
         commands = scripts if shown is None else shown
-        bodies = [(script or ":").encode(errors="surrogateescape") for script in scripts]
-        request = b"".join(b"%d\n%s" % (len(body), body) for body in bodies)
-        with self._lock:
-            pipe = self._connect(None)
-            began = time.time()
-            try:
-                replies = self._request(pipe, request, len(scripts), timeout)
-            except Unreachable as error:
-                waited_for = next(filter(None, commands), "a file transfer")
-                _log.warning("%s It was running: %s", error, waited_for)
-                raise
+        run = self._run_aside if getattr(self._this_thread, "aside", False) else self._run_now
+        began = time.time()
+        try:
+            outputs = run(scripts, timeout)
+        except Unreachable as error:
+            waited_for = next(filter(None, commands), "a file transfer")
+            _log.warning("%s It was running: %s", error, waited_for)
+            raise
+        replies = [Reply(each.code, each.stdout, each.stderr) for each in outputs]
         self._record(commands, replies, began)
         return replies
 
     def close(self) -> None:
         with self._lock:
-            self._drop()
+            self._drop(f"The connection to {self.host} was closed.")
             self.dialer.close()
 
-    def _connect(self, prompter: Prompter | None) -> Pipe:
+    def _run_now(self, scripts: Sequence[str], timeout: float) -> list[Output]:
+        with self._lock:
+            session = self._connect(None)
+            with self._talking(session):
+                return session.run(scripts, timeout)
+
+    def _run_aside(self, scripts: Sequence[str], timeout: float) -> list[Output]:
+        """Holds the pipe only for moments. Whoever reads from it keeps these replies for us."""
+        with self._lock:
+            session = self._connect(None)
+            with self._talking(session):
+                batch = session.start(scripts, timeout)
+        began = time.monotonic()
+        while True:
+            with self._lock:
+                if session is not self._session and not batch.ended.is_set():
+                    raise Unreachable(session.why_closed)
+                with self._talking(session):
+                    if outputs := session.collect(batch):
+                        return outputs
+            batch.ended.wait(min((time.monotonic() - began) / 8, _LONGEST_PAUSE))
+
+    @contextmanager
+    def _talking(self, session: Session) -> Iterator[None]:
+        """After any failure the pipe is dropped: its replies would be taken for the next ones."""
+        try:
+            yield
+        except Silence as silence:
+            self.dialer.close()
+            raise self._drop(f"No answer from {self.host} in {silence.seconds:.0f} s.") from None
+        except (EOFError, OSError):
+            why = f"The connection to {self.host} ended. {session.last_words()}"
+            raise self._drop(why.strip()) from None
+        except BaseException:
+            self._drop(f"A request to {self.host} was interrupted.")
+            raise
+
+    def _connect(self, prompter: Prompter | None) -> Session:
         if self._refusal:
             raise self._refusal
-        if self._pipe is None:
+        if self._session is None:
             began = time.monotonic()
             try:
-                self._pipe = self.dialer.open(prompter)
+                self._session = Session(self.dialer.open(prompter))
             except Problem as error:
                 _log.warning("no connection to %s: %s", self.host, error)
                 if isinstance(error, LoginNeeded):
                     self._refusal = error
                 raise
             _log.info("connected to %s in %.2f s", self.host, time.monotonic() - began)
-            self._marker = os.urandom(12).hex().encode()
-            self._serving = False
-        return self._pipe
-
-    def _request(self, pipe: Pipe, request: bytes, count: int, timeout: float) -> list[Reply]:
-        """The first request on a pipe takes the server's own script along."""
-        if self._serving:
-            return self._talk(pipe, request, count, timeout)
-        server = _SERVER.replace(b"MARKER", self._marker)
-        _login_output, *replies = self._talk(pipe, server + request, 1 + count, timeout)
-        self._serving = True
-        return replies
+        return self._session
 
     def _record(self, commands: Sequence[str], replies: list[Reply], began: float) -> None:
         total = time.time() - began
@@ -140,51 +174,8 @@ class Shell:
         if total > _SLOW_SECONDS and not any(commands):
             _log.info("reading or writing files took %.1f s", total)
 
-    def _talk(self, pipe: Pipe, request: bytes, count: int, timeout: float) -> list[Reply]:
-        outgoing = memoryview(request)
-        out, err = _Frames(self._marker), _Frames(self._marker)
-        heard = time.monotonic()
-        try:
-            pipe.exchange(memoryview(b""), 0)  # drops what a login script's child has printed since
-            while min(len(out.frames), len(err.frames)) < count:
-                sent, stdout, stderr = pipe.exchange(outgoing, 1)
-                outgoing = outgoing[sent:]
-                out.add(stdout)
-                err.add(stderr)
-                if sent or stdout or stderr:
-                    heard = time.monotonic()
-                elif time.monotonic() - heard > timeout:
-                    self.dialer.close()
-                    raise Unreachable(f"No answer from {self.host} in {timeout:.0f} s.")
-        except (EOFError, OSError):
-            words = one_line(f"{decode(bytes(err.rest[-500:]))} {pipe.last_words()}").strip()
-            self._drop()
-            raise Unreachable(f"The connection to {self.host} ended. {words}".strip()) from None
-        except BaseException:
-            self._drop()  # its replies would be taken for the next request's
-            raise
-        return [Reply(code, o, e) for (code, o), (_, e) in zip(out.frames, err.frames, strict=True)]
-
-    def _drop(self) -> None:
-        if self._pipe:
-            self._pipe.close()
-            self._pipe = None
-
-
-class _Frames:
-    def __init__(self, marker: bytes) -> None:
-        self._marker = b"\n" + marker
-        self._end = re.compile(rb"\n%s (\d+)\n" % marker)
-        self.frames: list[tuple[int, bytes]] = []
-        self.rest = bytearray()
-
-    def add(self, data: bytes) -> None:
-        start = max(0, len(self.rest) - 40)
-        self.rest += data
-        # find() is ten times as fast as the pattern's own search.
-        while (at := self.rest.find(self._marker, start)) >= 0 and (
-            found := self._end.match(self.rest, at)
-        ):
-            self.frames.append((int(found[1]), bytes(memoryview(self.rest)[: found.start()])))
-            del self.rest[: found.end()]
-            start = 0
+    def _drop(self, why: str) -> Unreachable:
+        if self._session:
+            self._session.close(why)
+            self._session = None
+        return Unreachable(why)

@@ -1,7 +1,7 @@
 # The far end of the pipe. It runs under `bash -p`, which takes no functions, options or BASH_ENV
 # from the environment, but hands them on to the programs that it starts.
 export -n SHELLOPTS BASHOPTS # these now hold our options, which are not for other shells
-unset hc_size hc_request hc_umask
+unset hc_size hc_when hc_request hc_umask hc_batch hc_turn
 hc_umask=$(umask)
 
 # Prints what an ordinary bash of the user's has, as records of a kind, a name and a value.
@@ -53,9 +53,74 @@ unset hc_functions
 export LC_ALL=C
 unset LANGUAGE
 
-# A request is its length and then its bytes. `read -N` takes them in blocks, where bash would
-# read a script from a pipe byte by byte. A request that breaks off is never run.
-hc_take() { local TMOUT=0; read -r hc_size && IFS= read -r -N "$hc_size" hc_request; }
-hc_reply() { printf '\nMARKER %s\n' "$1"; printf '\nMARKER 0\n' >&2; }
+# A request is a line with its length and when to run it, and then its bytes. `read -N` takes them
+# in blocks, where bash would read a script from a pipe byte by byte. One that breaks off never runs.
+hc_take() {
+    local TMOUT=0
+    read -r hc_size hc_when && IFS= read -r -N "$hc_size" hc_request
+}
+
+hc_run() { # marker: runs hc_request, and ends both its streams with the marker
+    (set -- && eval "$hc_request") </dev/null {hc_turn}>&-
+    printf '\n%s %s\n' "$1" $?
+    printf '\n%s 0\n' "$1" >&2
+}
+
+# One reply at a time goes out. A pipe holds one line, and whoever has read that may write.
+hc_take_turn() {
+    local TMOUT=0
+    read -r -u "$hc_turn" _
+}
+hc_pass_turn() { echo >&"$hc_turn"; }
+
+# Keeps a batch's stream in memory until its last line, and then sends it in one turn. It does not
+# wait for the end of the input, which a daemon that a command has started may hold open.
+hc_send_whole() { # label
+    sed -n 'H; /^INNER end$/ { x; p; q; }' | {
+        read -r _ # the empty line that sed puts first
+        hc_take_turn
+        cat
+        printf '\nMARKER %s\n' "$1"
+        hc_pass_turn
+    }
+}
+
+hc_run_batch() {
+    printf '\nINNER 0\n' # what comes before this is not the batch's
+    printf '\nINNER 0\n' >&2
+    for hc_request in "${hc_batch[@]}"; do hc_run INNER; done
+    echo 'INNER end'
+    echo 'INNER end' >&2
+}
+
+hc_run_aside() { # number: the batch's stdout and stderr both come back on our stdout
+    local TMOUT=0
+    {
+        hc_run_batch 2>&1 >&3 3>&- 4>&- | hc_send_whole "err$1" >&4
+    } 3>&1 | hc_send_whole "out$1"
+} 4>&1
+
+hc_serve() {
+    while hc_take; do
+        case $hc_when in
+        now)
+            hc_take_turn
+            hc_run MARKER
+            hc_pass_turn
+            ;;
+        batch) hc_batch+=("$hc_request") ;;
+        aside)
+            hc_run_aside "$hc_request" 2>/dev/null &
+            hc_batch=()
+            ;;
+        esac
+    done
+}
+
 umask 077
-hc_reply 0; while hc_take; do (eval "$hc_request") </dev/null; hc_reply $?; done; exit
+hc_batch=()
+exec {hc_turn}<> <(:)
+hc_pass_turn
+hc_request=:
+# One line, since bash must not read on: what follows it in the pipe are requests.
+hc_run MARKER; hc_serve; exit

@@ -1,5 +1,6 @@
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from shlex import quote
 
@@ -47,6 +48,58 @@ def test_a_silent_shell_times_out_and_the_next_request_gets_its_own_reply(shell)
     with pytest.raises(Unreachable, match="No answer"):
         shell.run("sleep 3; echo late", timeout=0.5)
     assert shell.run("echo fresh").text == "fresh\n"
+
+
+def run_aside(shell, scripts, timeout=60):
+    with shell.aside():
+        return shell.run_all(scripts, timeout)
+
+
+def test_scripts_that_run_aside_give_the_same_replies(shell):
+    scripts = [f"printf %s {quote(text)}; printf %s {quote(text)} >&2" for text in nasty_texts(2)]
+    scripts += ["exit 3", "cat", "printf 'a\\0b\\n\\n'", "echo $# $hc_umask; umask"]
+    scripts.append("head -c 3M /dev/zero >&2; seq 500000 #" + "x" * (3 << 20))
+    assert run_aside(shell, scripts) == shell.run_all(scripts)
+
+
+def test_a_script_that_waits_aside_holds_up_no_other(shell, tmp_path):
+    folder = quote(str(tmp_path))
+    waits = f"cd {folder}; echo early; >in; until [[ -e go ]]; do sleep 0.05; done; echo late"
+    with ThreadPoolExecutor() as threads:
+        slow = threads.submit(run_aside, shell, [waits])
+        until((tmp_path / "in").exists)
+        assert shell.run("echo now").text == "now\n"
+        assert run_aside(shell, ["echo aside"])[0].text == "aside\n"
+        (tmp_path / "go").touch()
+        assert slow.result()[0].text == "early\nlate\n"
+
+
+def test_replies_to_many_threads_are_not_mixed_up(shell):
+    def ask(number):
+        script = f"yes {number} | head -n 30000; echo {number} >&2; exit {number}"
+        return run_aside(shell, [script])[0] if number % 3 else shell.run(script)
+
+    with ThreadPoolExecutor(6) as threads:
+        replies = list(threads.map(ask, range(30)))
+    assert replies == [Reply(n, b"%d\n" % n * 30000, b"%d\n" % n) for n in range(30)]
+
+
+def test_a_daemon_that_a_script_leaves_behind_does_not_hold_its_reply(shell, tmp_path):
+    daemon = f"until [[ -e {quote(str(tmp_path))}/go ]]; do sleep 0.05; done &"
+    assert run_aside(shell, [f"{daemon} echo left"], 20)[0].text == "left\n"
+    (tmp_path / "go").touch()
+
+
+def test_a_wait_aside_ends_with_its_time_or_its_connection(shell, tmp_path):
+    with pytest.raises(Unreachable, match="No answer"):
+        run_aside(shell, ["sleep 3"], 0.5)
+    with ThreadPoolExecutor() as threads:
+        slow = threads.submit(run_aside, shell, [f">{quote(str(tmp_path))}/in; sleep 20"])
+        until((tmp_path / "in").exists)
+        shell.close()
+        with pytest.raises(Unreachable, match="was closed"):
+            slow.result()
+    assert run_aside(shell, ["echo fresh"])[0].text == "fresh\n"
 
 
 def test_files_are_written_and_read_by_offset_byte_for_byte(shell, tmp_path):
@@ -110,6 +163,7 @@ def test_no_setting_of_the_users_bash_changes_a_reply(here, seed, monkeypatch, t
     (tmp_path / "usr").mkdir()
     script = "cd / && cd usr; false | true; echo $? $unset /et* 'a b' | grep b; gone 2>/dev/null"
     assert here.run(script) == Reply(127, b"0 /etc a b\n", b"")
+    assert run_aside(here, [script]) == [Reply(127, b"0 /etc a b\n", b"")]
 
 
 def test_commands_get_the_users_environment_and_functions(here, monkeypatch, tmp_path):
