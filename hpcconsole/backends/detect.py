@@ -8,7 +8,7 @@ from shlex import quote
 
 from hpcconsole.backends import environment
 from hpcconsole.backends.base import Backend
-from hpcconsole.base.errors import BadInput, Unreachable
+from hpcconsole.base.errors import BadWorkdir, Unreachable
 from hpcconsole.config import Settings
 from hpcconsole.shell.protocol import Reply, Shell
 
@@ -65,7 +65,7 @@ def _found(reply: Reply, prelude: str, shell: Shell, settings: Settings) -> Foun
     cells = reply.text.split("\0")
     if reply.code or len(cells) < 8:
         verb = "write to" if reply.code == _CANNOT_WRITE else "find"
-        raise BadInput(
+        raise BadWorkdir(
             f"Cannot {verb} the work directory {settings.workdir or '~/.hpcconsole'} on "
             f"{shell.host}: {reply.complaint}. Pick another with --workdir."
         )

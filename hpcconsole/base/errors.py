@@ -15,6 +15,10 @@ class BadInput(Problem):
     exit_status = 2
 
 
+class BadWorkdir(BadInput):
+    """The work directory cannot be made or written to."""
+
+
 class Unreachable(Problem):
     """The cluster or its scheduler did not answer. Trying again later may work."""
 

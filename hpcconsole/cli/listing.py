@@ -4,19 +4,19 @@ from argparse import Namespace
 from collections import defaultdict
 from dataclasses import asdict
 
+from hpcconsole.api import Client
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import one_line
 from hpcconsole.base.units import format_moment
-from hpcconsole.cli import common
 from hpcconsole.cli.terminal import say, say_json_list, say_table, warn
 
 
-def cases(args: Namespace) -> int:
+def cases(client: Client, args: Namespace) -> int:
     from hpcconsole.catalog import select
 
     axes = select.parse_settings(args.set)
-    found = select.select(common.catalog_of(args), args.selectors, args.tag, axes)
+    found = select.select(client.catalog(), args.selectors, args.tag, axes)
     if args.json:
         say_json_list(
             {
@@ -34,15 +34,15 @@ def cases(args: Namespace) -> int:
     return 0
 
 
-def runs(args: Namespace) -> int:
+def runs(client: Client, args: Namespace) -> int:
     from hpcconsole.reports.tables import iso
 
-    scope = common.scope_of(args)
-    summaries = list(scope.summaries())
+    stored = client.runs
+    summaries = stored.summaries()
     if args.json:
         say_json_list(vars(each) | {"created": iso(each.created)} for each in summaries)
     elif not summaries:
-        warn(scope.no_runs)
+        warn(stored.scope.no_runs)
     else:
         rows = [
             (each.id, format_moment(each.created), each.place, each.outcome, each.caption)
@@ -52,39 +52,33 @@ def runs(args: Namespace) -> int:
     return 0
 
 
-def queue(args: Namespace) -> int:
-    from hpcconsole.backends.model import Target
+def queue(client: Client, args: Namespace) -> int:
     from hpcconsole.reports import queue as view
 
     if args.cancel and not args.job:
         raise BadInput("--cancel needs a job's id. `hpcconsole cancel` cancels a run.")
-    with common.connected(args, writes=False) as cluster:
-        backend = cluster.backend
-        everyone = (args.all or args.job) and not args.cancel
-        listing = backend.everyone() if everyone else cluster.poll(0).listing
-        if args.job:
-            jobs = view.find(listing, args.job)
-            if args.cancel:
-                backend.cancel([Target(job.name, job.id) for job in jobs])
-                say(f"Cancelled {args.job}.")
-            else:
-                say(backend.details(jobs[0]).text.rstrip())
-        elif args.json:
-            say_json_list(
-                job._asdict() | {"why": backend.explain(job.reason)} for job in listing.jobs()
-            )
-        elif listing.rows:
-            rows = listing.rows if args.unfold else view.folded(listing)
-            say_table([view.HEADINGS, *(view.cells(listing, row, backend.explain) for row in rows)])
-        else:
-            warn(f"{'There are' if args.all else 'You have'} no jobs in the {backend.name} queue.")
+    cluster = client.connect(writes=False)
+    if args.cancel:
+        cluster.cancel_jobs(view.find(cluster.my_jobs(), args.job))
+        say(f"Cancelled {args.job}.")
+        return 0
+    listing = cluster.all_jobs() if args.all or args.job else cluster.my_jobs()
+    if args.job:
+        say(cluster.details(view.find(listing, args.job)[0]).text.rstrip())
+    elif args.json:
+        say_json_list(
+            job._asdict() | {"why": cluster.explain(job.reason)} for job in listing.jobs()
+        )
+    elif listing.rows:
+        rows = listing.rows if args.unfold else view.folded(listing)
+        say_table([view.HEADINGS, *(view.cells(listing, row, cluster.explain) for row in rows)])
+    else:
+        warn(f"{'There are' if args.all else 'You have'} no jobs in the {cluster.scheduler} queue.")
     return 0
 
 
-def nodes(args: Namespace) -> int:
-    settings = common.settings_of(args)
-    with common.connected(args, writes=False) as cluster:
-        partition = cluster.partition(settings.partition, settings.reservation)
+def nodes(client: Client, args: Namespace) -> int:
+    partition = client.connect(writes=False).partition()
     if args.json:
         say_json_list(map(asdict, partition.nodes))
         return 0

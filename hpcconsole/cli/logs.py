@@ -2,93 +2,100 @@
 
 import time
 from argparse import Namespace
-from collections.abc import Callable
 
-from hpcconsole.backends.model import NAME_PREFIX
+from hpcconsole.api import Client
+from hpcconsole.api.connection import is_ours
 from hpcconsole.base.errors import BadInput
-from hpcconsole.cli import common
+from hpcconsole.cli.cases import find_case, run_and_case
 from hpcconsole.cli.terminal import say_raw, warn
-from hpcconsole.engine.follow import Follower
 from hpcconsole.reports import queue
-from hpcconsole.shell.protocol import Shell
-from hpcconsole.store import logs as sources
+from hpcconsole.store.logs import NOT_THERE_YET, Log
 
 _CHUNK = 4 << 20
 
 
-def logs(args: Namespace) -> int:
+def logs(client: Client, args: Namespace) -> int:
+    stream = "stderr" if args.stderr else "stdout"
     if args.job:
-        return _of_job(args)
-    stored, pattern = common.run_and_case(args)
-    with common.connections() as clusters, Follower(stored, clusters) as follower:
-        run = follower.run
-        case = common.find_case(run, pattern)
-        if (args.attempt or 1) > len(case.attempts):
-            raise BadInput(f"The last attempt of {case.id} is number {len(case.attempts)}.")
-        attempt = case.attempts[(args.attempt or 0) - 1]
-        stages = attempt.definition.stages
-        if args.stage and args.stage not in stages:
-            raise BadInput(
-                f"{case.id} has no stage '{args.stage}'. It has: {', '.join(stages) or 'none'}."
-            )
-
-        def connect() -> Shell:
-            shell = clusters.shell(run.settings)
-            shell.connect(clusters.prompter)
-            return shell
-
-        stage = stages.index(args.stage) if args.stage else None
-        stream = "stderr" if args.stderr else "stdout"
-        log = sources.of_attempt(stored.folder, run, attempt, stream, connect, stage)
-        if not _print(log, args, lambda: time.sleep(max(follower.step(), 0.1))):
-            why = f": {attempt.reason}" if attempt.reason else ""
-            warn(f"{case.id} has nothing on {stream} ({attempt.status}{why}).")
+        _print_job(client, args, stream)
+    else:
+        _print_case(client, args, stream)
     return 0
 
 
-def _of_job(args: Namespace) -> int:
-    with common.connected(args, writes=False) as cluster:
-        job = queue.find(cluster.poll(0).listing, args.job)[0]
-        if job.name.startswith(NAME_PREFIX):
-            raise BadInput(
-                f"Job {job.id} is hpcconsole's. `hpcconsole logs RUN CASE` has its output."
-            )
-        details = cluster.backend.details(job)
-        path = details.stderr or details.stdout if args.stderr else details.stdout
-        if not path:
-            raise BadInput(f"The scheduler names no output file for job {job.id}.")
-        log = sources.FileLog(lambda: cluster.shell, path)
-        if not log.read(0, 0).size:
-            warn(sources.NOT_THERE_YET.format(path=path))
-
-        def pause() -> None:
-            time.sleep(0.5)
-            listing = cluster.poll(time.monotonic() - 10).listing
-            log.growing = bool(queue.named(listing, queue.family(job.id)))
-
-        _print(log, args, pause)
-    return 0
+def _print_case(client: Client, args: Namespace, stream: str) -> None:
+    handle, pattern = run_and_case(client, args)
+    case = find_case(handle.run, pattern)
+    if (args.attempt or 1) > len(case.attempts):
+        raise BadInput(f"The last attempt of {case.id} is number {len(case.attempts)}.")
+    attempt = case.attempts[args.attempt - 1] if args.attempt else case.last
+    stages = attempt.definition.stages
+    if args.stage and args.stage not in stages:
+        known = ", ".join(stages) or "none"
+        raise BadInput(f"{case.id} has no stage '{args.stage}'. It has: {known}.")
+    stage = stages.index(args.stage) if args.stage else None
+    printer = _Printer(handle.log(handle.run, attempt, stream, stage), args)
+    printer.print_new()
+    if not printer.done:
+        handle.follow(each_step=printer.print_new, until=lambda: printer.done)
+    if not printer.size:
+        why = f": {attempt.reason}" if attempt.reason else ""
+        warn(f"{case.id} has nothing on {stream} ({attempt.status}{why}).")
 
 
-def _print(log: sources.Log, args: Namespace, pause: Callable[[], None]) -> int:
-    """Returns the log's size."""
-    offset = _start_of_last_lines(log, args.tail) if args.tail else 0
-    while True:
-        more_to_come = args.follow and log.growing
-        chunk = log.read(offset, _CHUNK)
-        # Whole lines, so that no character or escape sequence is cut in two.
-        whole = chunk.end >= chunk.size and not more_to_come
-        data = chunk.data if whole else chunk.data[: chunk.data.rfind(b"\n") + 1]
-        data = data or (chunk.data if len(chunk.data) == _CHUNK else b"")
+def _print_job(client: Client, args: Namespace, stream: str) -> None:
+    cluster = client.connect(writes=False)
+    job = queue.find(cluster.my_jobs(), args.job)[0]
+    if is_ours(job):
+        raise BadInput(f"Job {job.id} is hpcconsole's. `hpcconsole logs RUN CASE` has its output.")
+    log = cluster.job_log(cluster.details(job), stream)
+    if not log.path:
+        raise BadInput(f"The scheduler names no output file for job {job.id}.")
+    if not log.read(0, 0).size:
+        warn(NOT_THERE_YET.format(path=log.path))
+    printer = _Printer(log, args)
+    printer.print_new()
+    while not printer.done:
+        time.sleep(0.5)
+        log.growing = bool(queue.named(cluster.my_jobs(max_age=10), queue.family(job.id)))
+        printer.print_new()
+
+
+class _Printer:
+    def __init__(self, log: Log, args: Namespace) -> None:
+        self._log = log
+        self._follow = args.follow
+        self._offset = _start_of_last_lines(log, args.tail) if args.tail else 0
+        self.size = 0
+        self.done = False
+
+    def print_new(self) -> None:
+        """Prints up to where the log ends now."""
+        more_to_come = self._follow and self._log.growing
+        while self._print_chunk(more_to_come=more_to_come):
+            pass
+        self.done = not more_to_come
+
+    def _print_chunk(self, *, more_to_come: bool) -> bool:
+        """Returns whether there is more to read at once."""
+        chunk = self._log.read(self._offset, _CHUNK)
+        self.size = chunk.size
+        if more_to_come and chunk.size < self._offset:  # a requeued job has begun it again
+            self._offset = 0
+            return True
+        at_end = chunk.end >= chunk.size
+        data = chunk.data
+        if more_to_come or not at_end:
+            # Whole lines, so that no character or escape sequence is cut in two.
+            lines = data[: data.rfind(b"\n") + 1]
+            if lines or len(data) < _CHUNK:
+                data = lines
         say_raw(data)
-        offset = 0 if chunk.size < offset and more_to_come else offset + len(data)
-        if whole or not (data or more_to_come):
-            return chunk.size
-        if chunk.end >= chunk.size:
-            pause()
+        self._offset += len(data)
+        return bool(data) and not at_end
 
 
-def _start_of_last_lines(log: sources.Log, lines: int) -> int:
+def _start_of_last_lines(log: Log, lines: int) -> int:
     length = 1 << 14
     while True:
         chunk = log.read(-length, length)

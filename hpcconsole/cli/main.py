@@ -10,8 +10,10 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
+from hpcconsole.api import Client
 from hpcconsole.base.errors import BadInput, Problem, describe, did_you_mean
-from hpcconsole.cli import parser
+from hpcconsole.cli import parser, terminal
+from hpcconsole.cli.options import flags_of
 from hpcconsole.cli.terminal import warn
 
 
@@ -32,9 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or the last flush complains
+        # Or else Python's last flush complains.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT) and not error.filename:
@@ -50,8 +51,10 @@ def _call(args: Namespace) -> int:
     from hpcconsole.cli.logged import logged  # not before now: --help and completion do without
 
     module, _, name = args.handler.partition(".")
-    with logged(args.handler, debug=args.debug):
-        status: int = getattr(importlib.import_module(f"hpcconsole.cli.{module}"), name)(args)
+    client = Client(args.cluster, flags_of(args), args.tests, terminal.user())
+    with logged(args.handler, debug=args.debug), client:
+        command = getattr(importlib.import_module(f"hpcconsole.cli.{module}"), name)
+        status: int = command(client, args)
     return status
 
 
@@ -76,10 +79,9 @@ def _parse(words: list[str]) -> Namespace:
     return console.parse_args(words) if rest else args
 
 
-def console(args: Namespace) -> int:
+def console(client: Client, args: Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadInput("The console needs a terminal. `hpcconsole --help` lists the commands.")
-    from hpcconsole.cli.common import flags_of
     from hpcconsole.tui.start import start
 
-    return start(args.cluster, flags_of(args), args.tests, args.screen)
+    return start(client.cluster_name, client.flags, client.tests, args.screen)

@@ -49,6 +49,11 @@ def cluster(parser: Parser) -> None:
         )
 
 
+def flags_of(args: argparse.Namespace) -> dict[str, str]:
+    """The cluster's settings that were given."""
+    return {key: getattr(args, key) for key in KEYS if getattr(args, key) is not None}
+
+
 def debug(parser: Parser) -> None:
     parser.flag("--debug", "log in more detail, and to stderr too")
 

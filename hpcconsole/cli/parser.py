@@ -1,6 +1,7 @@
 """The commands, and which options each takes."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from hpcconsole import __version__
 from hpcconsole.cli import options
@@ -19,105 +20,116 @@ examples:
 3 cluster unreachable."""
 
 
-# Each command: its function under cli/, what it does, an example, and its options.
-COMMANDS: dict[str, tuple[str, str, str, list[Callable[[Parser], None]]]] = {
-    "list": ("listing.cases", "list the cases", "'osu.*'", [options.selection, options.as_json]),
-    "run": (
+class Command(NamedTuple):
+    handler: str
+    """Its module under cli/ and its function, which takes the client and the arguments."""
+    about: str
+    example: str
+    options: list[Callable[[Parser], None]]
+
+
+COMMANDS = {
+    "list": Command(
+        "listing.cases", "list the cases", "'osu.*'", [options.selection, options.as_json]
+    ),
+    "run": Command(
         "running.run",
         "run cases and wait for their verdicts",
         "--tests my.toml --pack",
         [options.selection, options.run, options.starting],
     ),
-    "wait": (
+    "wait": Command(
         "running.wait",
         "pick a run up again and follow it to its end",
         "",
         [options.run_name, options.wait],
     ),
-    "rerun": (
+    "rerun": Command(
         "running.rerun",
         "try a run's failed cases again",
         "--same-nodes",
         [options.run_name, options.rerun, options.starting],
     ),
-    "cancel": (
+    "cancel": Command(
         "running.cancel",
         "cancel what is left of a run",
         "",
         [options.run_name, options.cancel],
     ),
-    "runs": ("listing.runs", "list the stored runs", "", [options.as_json]),
-    "show": (
+    "runs": Command("listing.runs", "list the stored runs", "", [options.as_json]),
+    "show": Command(
         "showing.show",
         "summarise a run, or one of its cases",
         "latest osu.bw",
         [options.run_name, options.show, options.as_json],
     ),
-    "logs": ("logs.logs", "print a case's output", "latest osu.bw -f", [options.logs]),
-    "plot": (
+    "logs": Command("logs.logs", "print a case's output", "latest osu.bw -f", [options.logs]),
+    "plot": Command(
         "plotting.plot",
         "plot a run's curves",
         "--metric latency --with baseline",
         [options.run_name, options.plot],
     ),
-    "export": (
+    "export": Command(
         "stored.export",
         "write a run as CSV, JSON, JUnit or HTML",
         "-o report.html",
         [options.run_name, options.export],
     ),
-    "queue": (
+    "queue": Command(
         "listing.queue",
         "list the jobs in the queue",
         "--all",
         [options.queue, options.as_json],
     ),
-    "nodes": (
+    "nodes": Command(
         "listing.nodes",
         "list the nodes and their states",
         "--partition gpu",
         [options.as_json],
     ),
-    "suspects": (
+    "suspects": Command(
         "showing.suspects",
         "print a sweep's bad nodes as a hostlist",
         "",
         [options.run_name, options.as_json],
     ),
-    "compare": (
+    "compare": Command(
         "showing.compare",
         "say what changed between two runs",
         "baseline latest",
         [options.compare, options.as_json],
     ),
-    "label": (
+    "label": Command(
         "stored.label",
         "name a run, or mark it as the baseline",
         "--name before-upgrade --baseline",
         [options.run_name, options.label],
     ),
-    "import": (
+    "import": Command(
         "stored.import_files",
         "make a run out of OSU output files",
         "results/*.txt",
         [options.import_files],
     ),
-    "prune": ("stored.prune", "delete old runs", "--older-than 30d", [options.prune]),
-    "doctor": (
+    "prune": Command("stored.prune", "delete old runs", "--older-than 30d", [options.prune]),
+    "doctor": Command(
         "doctor.doctor",
         "check the cluster, and say how to mend what is wrong",
         "--ssh login1",
         [options.doctor],
     ),
-    "init": (
+    "init": Command(
         "setup.init",
         "write a config and an example test",
         "--ssh login1 --cluster alpha",
         [],
     ),
-    "undo": ("setup.undo", "undo what a killed admin test left behind", "", [options.undo]),
-    "schema": ("setup.schema", "print the JSON Schema of test files", "> tests.schema.json", []),
-    "completion": (
+    "undo": Command("setup.undo", "undo what a killed admin test left behind", "", [options.undo]),
+    "schema": Command(
+        "setup.schema", "print the JSON Schema of test files", "> tests.schema.json", []
+    ),
+    "completion": Command(
         "setup.completion",
         "print shell code that completes commands",
         "bash >> ~/.bashrc",
@@ -127,12 +139,12 @@ COMMANDS: dict[str, tuple[str, str, str, list[Callable[[Parser], None]]]] = {
 
 
 def _command(parser: Parser, name: str) -> Parser:
-    handler, about, example, own = COMMANDS[name]
-    parser.description = f"{about[0].upper()}{about[1:]}."
-    parser.epilog = f"example:\n  hpcconsole {name} {example}".rstrip()
-    parser.set_defaults(handler=handler)
+    command = COMMANDS[name]
+    parser.description = f"{command.about[0].upper()}{command.about[1:]}."
+    parser.epilog = f"example:\n  hpcconsole {name} {command.example}".rstrip()
+    parser.set_defaults(handler=command.handler)
     # Every command takes the cluster options, so that a script can pass one set to them all.
-    for add in (*own, options.tests, options.debug, options.cluster):
+    for add in (*command.options, options.tests, options.debug, options.cluster):
         add(parser)
     return parser
 
@@ -157,8 +169,8 @@ def for_console(*, with_commands: bool) -> Parser:
     )
     if with_commands:
         commands = parser.add_subparsers(title="commands", metavar="", prog="hpcconsole")
-        for name, (_, about, *_) in COMMANDS.items():
-            _command(commands.add_parser(name, help=about), name)
+        for name, command in COMMANDS.items():
+            _command(commands.add_parser(name, help=command.about), name)
     options.tests(parser)
     options.debug(parser)
     options.cluster(parser)

@@ -4,73 +4,78 @@ import shutil
 import sys
 from argparse import Namespace
 
+from hpcconsole.api import Client, RunHandle
 from hpcconsole.base.errors import BadInput, did_you_mean
 from hpcconsole.base.text import count, exact
-from hpcconsole.cli import common, terminal
+from hpcconsole.cli import terminal
+from hpcconsole.cli.cases import find_cases
 from hpcconsole.cli.terminal import say, warn
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.reports import curves
 from hpcconsole.reports.curves import MOST_CURVES, Chart, Measured
 from hpcconsole.reports.plot import MARKERS, draw
-from hpcconsole.store import history, lookup
 from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
 
 _COLOURS = ("cyan", "orange", "green", "magenta", "blue", "red")
 
 
-def plot(args: Namespace) -> int:
-    run = common.open_run(args, args.run).run
-    cases = (
-        common.find_cases(run, args.case) if args.case else [c for c in run.cases if not c.retest]
-    )
+def plot(client: Client, args: Namespace) -> int:
+    runs = client.runs
+    handle = runs.open(args.run)
+    run = handle.run
+    cases = find_cases(run, args.case)
     cases.sort(key=lambda case: case.status is not Status.FAILED)
-    measured = _measured(run, cases)
-    names = curves.metric_names(measured)
-    if not names:
-        raise BadInput(f"Run {run.id} has no metrics to plot{'' if run.finished else ' yet'}.")
-    if args.metric and args.metric.lower() not in map(str.lower, names):
-        mend = did_you_mean(args.metric, names) or f" There are: {', '.join(names)}."
-        raise BadInput(f"No case has the metric '{args.metric}'.{mend}")
-    firsts = {metrics[0].metric for _, metrics in measured if metrics}
-    wanted = [
-        n for n in names if (n.lower() == args.metric.lower() if args.metric else n in firsts)
-    ]
+    measured = _measured(handle, cases)
+    metrics = _chosen_metrics(run, measured, args.metric)
     ids = [case.id for case in cases]
     if args.trend:
-        earlier = history.earlier_runs(run, {case.test for case in cases})
-        past = [(each.created, curves.measured_in(each, ids)) for each in earlier][::-1]
-        charts = [curves.trend_of([*past, (run.created, measured)], n, args.size) for n in wanted]
+        earlier = runs.earlier(run, {case.test for case in cases})
+        past = [(each.created, curves.measured_in(each, ids)) for each in earlier]
+        timeline = [*reversed(past), (run.created, measured)]
+        charts = [curves.trend_of(timeline, metric, args.size) for metric in metrics]
     else:
-        others = [common.caught_up(lookup.beside(run, name)).run for name in args.others]
+        others = [runs.beside(run, word) for word in args.others]
         for other in others:
             if other.by_id.keys().isdisjoint(ids):
                 warn(f"Run {other.id} has none of these cases. Cases match by their whole ids.")
         measured = curves.overlaid(measured, others)
-        charts = [curves.chart_of(measured, name) for name in wanted]
+        charts = [curves.chart_of(measured, metric) for metric in metrics]
     charts = [chart for chart in charts if chart.xs]
     if not charts:
         raise BadInput("There is no finite value to plot. With --trend, check --size.")
     for chart in charts:
-        _show(chart, args.scale == "log" if args.scale else chart.spans_decades)
+        _show(chart, log=args.scale == "log" if args.scale else chart.spans_decades)
     return 0
 
 
-def _measured(run: Run, cases: list[CaseRun]) -> list[Measured]:
+def _measured(handle: RunHandle, cases: list[CaseRun]) -> list[Measured]:
+    """A running case has what its log holds so far."""
     measured = {case.id: case.last.metrics for case in cases}
-    running = [case for case in cases if case.status is Status.RUNNING][:MOST_CURVES]
-    if running:
-        from hpcconsole.engine.live import LiveMetrics
-
-        with common.connections() as clusters:
-            shell = clusters.get(run.settings, ask=True, writes=False).shell
-            measured |= {case.id: LiveMetrics(run, case.last).update(shell) for case in running}
+    running = [case for case in cases if case.status is Status.RUNNING]
+    for case in running[:MOST_CURVES]:
+        measured[case.id] = handle.live_metrics(handle.run, case.last)()
     return list(measured.items())
 
 
-def _show(chart: Chart, log: bool) -> None:
+def _chosen_metrics(run: Run, measured: list[Measured], asked: str | None) -> list[str]:
+    """The one that was asked for, or else each case's first."""
+    names = curves.metric_names(measured)
+    if not names:
+        raise BadInput(f"Run {run.id} has no metrics to plot{'' if run.finished else ' yet'}.")
+    if not asked:
+        firsts = {metrics[0].metric for _, metrics in measured if metrics}
+        return [name for name in names if name in firsts]
+    if found := [name for name in names if name.lower() == asked.lower()]:
+        return found
+    mend = did_you_mean(asked, names) or f" There are: {', '.join(names)}."
+    raise BadInput(f"No case has the metric '{asked}'.{mend}")
+
+
+def _show(chart: Chart, *, log: bool) -> None:
     columns, lines = shutil.get_terminal_size()
-    say(f"{chart.title}{f' ({chart.unit})' * bool(chart.unit)}{', log scale' * log}")
+    title = f"{chart.title} ({chart.unit})" if chart.unit else chart.title
+    say(f"{title}, log scale" if log else title)
     colours = _COLOURS if terminal.colourful() else ()
     unicode = "utf" in sys.stdout.encoding.lower()
     height = max(10, min(lines - 6, 24))

@@ -1,23 +1,27 @@
 """Follows a run on the command line."""
 
+from __future__ import annotations
+
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
-from hpcconsole.backends.cluster import Clusters
-from hpcconsole.base.errors import LoginLapsed, LoginNeeded, Unreachable, describe
-from hpcconsole.cli import terminal
+from hpcconsole.base.errors import LoginLapsed
 from hpcconsole.cli.terminal import say, say_status, warn
-from hpcconsole.diagnosis.status import BAD, Status, succeeded, tally
-from hpcconsole.engine.follow import Follower, has_held_back_work
-from hpcconsole.reports import summary, waiting
+from hpcconsole.diagnosis.status import BAD, Status, tally
+from hpcconsole.reports import standing, summary, waiting
 from hpcconsole.store.model import Attempt
 from hpcconsole.store.state import Run
 
-PATIENCE = 15 * 60
-_PATIENCE_UNATTENDED = 24 * 3600
+if TYPE_CHECKING:
+    from hpcconsole.api import RunHandle, User
+    from hpcconsole.cli.bar import Bar
+
+_PATIENCE = 15 * 60
 _EVERY_PASS_UP_TO = 60
 _MOST_LINES = 200
 
@@ -67,144 +71,103 @@ def report(run: Run, attempts: Sequence[Attempt] = ()) -> int:
         warn("`hpcconsole logs CASE` prints a case's output; `hpcconsole rerun` tries again.")
     elif not run.counts[Status.PASSED] and run.finished:
         warn("No case passed, so the run does not count as passed.")
-    return 0 if succeeded(run.counts) else 1
+    return 0 if standing.passed(run) else 1
 
 
-def follow(follower: Follower, clusters: Clusters, seen: int = 0) -> int:
-    """`seen` is how many of the run's verdicts are old news."""
-    printer = _Printer(follower.run)
+class _Commentary:
+    """What is said after each step: new verdicts, trouble with the link, and why cases wait."""
+
+    def __init__(self, handle: RunHandle, seen: int, bar: Bar | None) -> None:
+        self.printer = _Printer(handle.run)
+        self._handle = handle
+        self._seen = seen
+        self._bar = bar
+        self._waits = waiting.Waits()
+        self._trouble = ""
+
+    def update(self) -> None:
+        run = self._handle.run
+        self.printer.verdicts(run, [new for new in run.concluded[self._seen :] if not new.finding])
+        self._seen = len(run.concluded)
+        trouble = summary.staleness(*run.stale) if run.stale else ""
+        if trouble != self._trouble:
+            warn(trouble or "In touch again.")
+            self._trouble = trouble
+        for line in self._waits.news(run, time.monotonic()):
+            warn(line)
+        if self._bar:
+            self._bar.show()
+            self._bar.update(run, self._waits.commonest)
+
+    def hide_bar(self) -> None:
+        """Until the next update."""
+        if self._bar:
+            self._bar.hide()
+
+
+def follow(handle: RunHandle, user: User, args: Namespace, seen: int = 0) -> int:
+    """Returns the exit status. `seen` is how many of the run's verdicts are old news."""
+    handle.pick_up()
+    commentary = _Commentary(handle, seen, None if args.debug else _bar())
+
+    def log_in_again(error: Exception) -> float:
+        if not (isinstance(error, LoginLapsed) and user.present):
+            raise error
+        commentary.hide_bar()
+        warn(str(error))
+        handle.log_in()
+        return 0
+
+    ended = False
     try:
-        with _stoppable() as stopped, follower:
-            while not (follower.done or stopped()):
-                try:
-                    seen = _until_login(follower, printer, seen, stopped)
-                except LoginLapsed as error:
-                    if not clusters.prompter:
-                        raise
-                    warn(str(error))
-                    clusters.get(follower.run.settings, ask=True)
+        with stopped_by_signals(handle):
+            ended = handle.follow(
+                each_step=commentary.update, on_error=log_in_again, patience=_PATIENCE
+            )
     finally:
-        if not follower.done:
-            _parting(follower.run)
-    if not follower.done:
+        commentary.hide_bar()
+        if not ended:
+            _say_how_to_go_on(handle)
+    if not ended:
         return 130
-    run = follower.run
-    printer.verdicts(
-        run, [run.by_id[key].last for key in run.findings.outliers | run.findings.doubts]
-    )
+    run = handle.run
+    overturned = run.findings.outliers | run.findings.doubts
+    commentary.printer.verdicts(run, [run.by_id[case_id].last for case_id in overturned])
     return report(run)
 
 
-def _until_login(
-    follower: Follower, printer: _Printer, seen: int, stopped: Callable[[], bool]
-) -> int:
-    told = ""
-    waits = waiting.Waits()
-    with _bar() as update:
-        while not (follower.done or stopped()):
-            delay, trouble = _step(follower, PATIENCE)
-            run = follower.run
-            printer.verdicts(run, [a for a in run.concluded[seen:] if not a.finding])
-            seen = len(run.concluded)
-            if trouble != told:
-                warn(trouble or "In touch again.")
-                told = trouble
-            for line in waits.news(run, time.monotonic()):
-                warn(line)
-            update(run, waits.commonest)
-            time.sleep(0 if follower.done else delay)
-    return seen
+def _bar() -> Bar | None:
+    if not (sys.stderr.isatty() and sys.stdout.isatty()):
+        return None
+    from hpcconsole.cli.bar import Bar
+
+    return Bar()
 
 
-def _step(follower: Follower, patience: float) -> tuple[float, str]:
-    """How long to wait, and what is wrong. Gives up once that has gone on too long."""
-    delay = follower.step()
-    stale = follower.run.stale
-    if stale and follower.driving and time.time() - stale[0] > patience:
-        raise Unreachable(summary.staleness(*stale))
-    return delay, summary.staleness(*stale) if stale else ""
-
-
-def follow_silently(follower: Follower) -> int:
-    """For the background process, which has nobody to tell and no reason to hurry."""
-    began = time.monotonic()
-    with _stoppable() as stopped, follower:
-        while not (follower.done or stopped()):
-            try:
-                time.sleep(_step(follower, _PATIENCE_UNATTENDED)[0])
-            except (Unreachable, OSError) as error:
-                hopeless = isinstance(error, LoginNeeded) or not follower.stored.folder.exists()
-                if hopeless or time.monotonic() - began > _PATIENCE_UNATTENDED:
-                    raise Unreachable(describe(error)) from None
-                time.sleep(15)
-    return 0
-
-
-def _parting(run: Run) -> None:
-    held = ""
-    if has_held_back_work(run):
-        held = " Jobs not yet submitted go in only while it is followed."
-    warn(
-        f"\nStopped waiting: {tally(run.counts)}. The jobs go on.{held}\n"
-        f"  hpcconsole wait {run.id}\n  hpcconsole cancel {run.id}"
-    )
+def _say_how_to_go_on(handle: RunHandle) -> None:
+    text = f"\nStopped waiting: {tally(handle.run.counts)}. The jobs go on."
+    if handle.has_held_back_work():
+        text += " Jobs not yet submitted go in only while it is followed."
+    warn(f"{text}\n  hpcconsole wait {handle.id}\n  hpcconsole cancel {handle.id}")
 
 
 @contextmanager
-def _stoppable() -> Iterator[Callable[[], bool]]:
-    """The first signal stops at the end of a tick, so that no work is left half done."""
-    received: list[int] = []
+def stopped_by_signals(handle: RunHandle) -> Iterator[None]:
+    """The first signal stops the following after its step, and a second one at once."""
+    signalled = False
 
-    def note(number: int, _frame: object) -> None:
-        if received:
+    def stop(_number: int, _frame: object) -> None:
+        nonlocal signalled
+        if signalled:
             raise KeyboardInterrupt
-        received.append(number)
+        signalled = True
+        handle.stop()
 
-    numbers = [
-        n
-        for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN
-    ]
-    before = {number: signal.signal(number, note) for number in numbers}
+    # Under nohup, a hangup stays ignored.
+    heeded = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, *heeded)}
     try:
-        yield lambda: bool(received)
+        yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-@contextmanager
-def _bar() -> Iterator[Callable[[Run, str], None]]:
-    if not (sys.stderr.isatty() and sys.stdout.isatty()):
-        yield lambda run, why: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-    from rich.table import Column
-
-    words = TextColumn(
-        "{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)
-    )
-    console = Console(stderr=True, soft_wrap=True, no_color=not terminal.colourful())
-    columns = (BarColumn(16), TimeElapsedColumn(), words)
-    with Progress(
-        *columns, console=console, transient=True, expand=True, auto_refresh=False
-    ) as bar:
-        task = bar.add_task("")
-        drawn = 0.0
-
-        def update(run: Run, why: str) -> None:
-            nonlocal drawn
-            if time.monotonic() - drawn < 0.1:
-                return
-            drawn, total = time.monotonic(), run.counts.total()
-            text = tally(run.counts)
-            if run.cases[-1].retest and run.live:
-                text += "; retesting suspects"
-            if why:
-                text += f": {why}"
-            bar.update(
-                task, total=total, completed=total - run.unfinished, description=text, refresh=True
-            )
-
-        yield update

@@ -3,26 +3,27 @@
 from argparse import Namespace
 from dataclasses import asdict
 
+from hpcconsole.api import Client, RunHandle
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
-from hpcconsole.cli import common
+from hpcconsole.cli.cases import find_cases, run_and_case
 from hpcconsole.cli.terminal import say, say_json, say_status, say_table, warn
 from hpcconsole.diagnosis.status import BAD
 from hpcconsole.reports import summary, tables
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing
-from hpcconsole.store import folders, lookup
 from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
 
 
-def show(args: Namespace) -> int:
-    stored, pattern = common.run_and_case(args)
-    run = stored.run
-    cases = common.find_cases(run, [pattern]) if pattern else [c for c in run.cases if not c.retest]
-    cases = [case for case in cases if case.status in BAD or not args.failures]
+def show(client: Client, args: Namespace) -> int:
+    handle, pattern = run_and_case(client, args)
+    run = handle.run
+    cases = find_cases(run, [pattern] if pattern else [])
+    if args.failures:
+        cases = [case for case in cases if case.status in BAD]
     if args.json:
-        _show_json(stored, cases)
+        _show_json(handle, cases)
     elif pattern and len(cases) == 1:
         say_status(cases[0].status, cases[0].id)
         for _, line in summary.account(run, cases[0], cases[0].last):
@@ -36,10 +37,10 @@ def show(args: Namespace) -> int:
     return 0
 
 
-def _show_json(stored: folders.Stored, cases: list[CaseRun]) -> None:
-    run, names = stored.run, tables.COLUMNS["results"].split()
+def _show_json(handle: RunHandle, cases: list[CaseRun]) -> None:
+    run, names = handle.run, tables.COLUMNS["results"].split()
     # Like the rest of `show`, it is for the user's own eyes, and its ids are the ones to type.
-    unmasked, standing = Shareable(stored, keep_secrets=True), Standing(run)
+    unmasked, standing = Shareable(handle.stored, keep_secrets=True), Standing(run)
     rows = (tables.result_row(unmasked, standing, case.last) for case in cases)
     say_json(
         {
@@ -56,8 +57,8 @@ def _show_json(stored: folders.Stored, cases: list[CaseRun]) -> None:
     )
 
 
-def suspects(args: Namespace) -> int:
-    run = common.open_run(args, args.run).run
+def suspects(client: Client, args: Namespace) -> int:
+    run = client.runs.open(args.run).run
     if not run.hardware:
         raise BadInput(
             f"Run {run.id} is no sweep, so it judges no node. "
@@ -92,15 +93,15 @@ def _why_the_list_may_mislead(run: Run) -> str:
     return ""
 
 
-def compare(args: Namespace) -> int:
+def compare(client: Client, args: Namespace) -> int:
     from hpcconsole.reports.changes import Comparison
 
     if args.new == "baseline":
-        old = common.open_run(args, args.old).run
-        new = common.caught_up(lookup.beside(old, args.new)).run
+        old = client.runs.open(args.old).run
+        new = client.runs.beside(old, args.new)
     else:
-        new = common.open_run(args, args.new).run
-        old = common.caught_up(lookup.beside(new, args.old)).run
+        new = client.runs.open(args.new).run
+        old = client.runs.beside(new, args.old)
     comparison = Comparison(old, new, args.threshold)
     if args.json:
         facts = [dict(zip(("fact", "old", "new"), row, strict=True)) for row in comparison.facts]

@@ -4,20 +4,19 @@ import io
 import sys
 from argparse import Namespace
 
-from hpcconsole.base.errors import BadInput, Problem
+from hpcconsole.api import Client
+from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import count
-from hpcconsole.cli import common
 from hpcconsole.cli.terminal import say, warn
-from hpcconsole.store import folders
 
 
-def export(args: Namespace) -> int:
+def export(client: Client, args: Namespace) -> int:
     from hpcconsole.reports import export as formats
 
     to_file = args.output and str(args.output) != "-"
     kind = formats.format_for(args.output, args.format) if to_file else args.format or "csv"
     wanted = formats.Export(kind, args.table, args.all_attempts, args.keep_secrets)
-    stored = common.open_run(args, args.run)
+    stored = client.runs.open(args.run).stored
     if not stored.run.finished:
         warn(f"Run {stored.run.id} has not ended; exporting it as it stands.")
     if to_file:
@@ -29,42 +28,32 @@ def export(args: Namespace) -> int:
     return 0
 
 
-def label(args: Namespace) -> int:
+def label(client: Client, args: Namespace) -> int:
     if args.name is None and args.baseline is None:
         raise BadInput("Pass --name NAME, --baseline or --no-baseline.")
-    run_id = common.scope_of(args).find(args.run).name
-    folders.label(run_id, name=args.name, baseline=args.baseline)
-    say(f"{run_id}  {next(folders.summaries([run_id])).caption}")
+    labelled = client.runs.label(args.run, name=args.name, baseline=args.baseline)
+    say(f"{labelled.id}  {labelled.caption}")
     return 0
 
 
-def import_files(args: Namespace) -> int:
+def import_files(client: Client, args: Namespace) -> int:
     from hpcconsole.cli.progress import report
-    from hpcconsole.engine import importing
 
-    names = common.scope_of(args).names
-    cluster = names[-1] if names else ""
-    stored = folders.Stored(importing.import_files(args.files, cluster, args.message_size))
-    stored.save_summary()
-    return report(stored.run, stored.run.concluded)
+    run = client.runs.import_files(args.files, args.message_size).run
+    return report(run, run.concluded)
 
 
-def prune(args: Namespace) -> int:
-    from hpcconsole.engine import prune as pruning
-
+def prune(client: Client, args: Namespace) -> int:
+    verb = "would delete" if args.dry_run else "deleted"
     deleted = status = 0
-    with common.connections() as clusters:
-        for stored, run_id, why_kept in pruning.expired(args.older_than, common.scope_of(args)):
-            if stored and not args.dry_run:
-                try:
-                    pruning.delete(stored, None if args.local_only else clusters)
-                except Problem as error:
-                    why_kept, status = (
-                        f"{error} (--local-only skips the cluster)",
-                        error.exit_status,
-                    )
-            deleted += not why_kept
-            verb = "would delete" if args.dry_run else "deleted"
-            say(f"kept {run_id}: {why_kept}" if why_kept else f"{verb} {run_id}")
-    warn(f"{'Would delete' if args.dry_run else 'Deleted'} {count(deleted, 'run')}.")
+    for run in client.runs.prune(args.older_than, dry_run=args.dry_run, local_only=args.local_only):
+        if run.failure:
+            say(f"kept {run.id}: {run.failure} (--local-only skips the cluster)")
+            status = run.failure.exit_status
+        elif run.why_kept:
+            say(f"kept {run.id}: {run.why_kept}")
+        else:
+            say(f"{verb} {run.id}")
+            deleted += 1
+    warn(f"{verb.capitalize()} {count(deleted, 'run')}.")
     return status

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from hpcconsole.api import User
 from hpcconsole.base.text import clean, decode, one_line
 
 _COLOURS = {"passed": 32, "ok": 32, "failed": 31, "error": 31, "skipped": 33, "cancelled": 33}
@@ -62,7 +63,7 @@ def can_ask() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 
-def ask(question: str, secret: bool = False) -> str | None:
+def ask(question: str, *, secret: bool = False) -> str | None:
     import getpass
 
     try:
@@ -81,3 +82,10 @@ def notify(text: str) -> None:
 
 def confirm(question: str) -> bool:
     return can_ask() and (ask(f"{question} [y/N]") or "").strip().lower() in ("y", "yes")
+
+
+def user() -> User:
+    """Whoever is at this terminal."""
+    here = User(present=can_ask())
+    here.ask, here.confirm, here.notify, here.warn = ask, confirm, notify, warn
+    return here

@@ -6,34 +6,52 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from shlex import quote
+from typing import NamedTuple
 
 from hpcconsole.backends.cluster import Clusters
 from hpcconsole.base.errors import Problem
 from hpcconsole.store import folders, requests
-from hpcconsole.store.folders import Stored
+from hpcconsole.store.folders import Stored, Summary
 from hpcconsole.store.lookup import Scope
 
 
-def expired(age: int, scope: Scope) -> Iterator[tuple[Stored | None, str, str]]:
-    """Each run that old, its id, and why it has to stay, if it has to."""
+class Expired(NamedTuple):
+    id: str
+    stored: Stored | None = None
+    """None for a run that has to stay."""
+    why_kept: str = ""
+
+
+def expired(age: int, scope: Scope) -> Iterator[Expired]:
+    """The runs in which nothing has happened for `age` seconds."""
     for summary in scope.summaries():
         if time.time() - summary.created < age:
             continue
-        if summary.name or summary.baseline:
-            yield None, summary.id, "it is the baseline" if summary.baseline else "it has a name"
-            continue
-        if summary.labels_damaged:
-            yield None, summary.id, "its labels.json is damaged, and may have held a name"
+        if why := _why_its_labels_keep(summary):
+            yield Expired(summary.id, why_kept=why)
             continue
         try:
             stored = Stored(folders.root() / summary.id)
         except Problem as error:
-            yield None, summary.id, str(error)
+            yield Expired(summary.id, why_kept=str(error))
             continue
-        if not stored.run.finished or requests.pending(stored.folder):
-            yield None, summary.id, "it has results that are not collected; see `hpcconsole wait`"
-        elif all(time.time() - (a.concluded or 0) >= age for a in stored.run.concluded[-1:]):
-            yield stored, summary.id, ""
+        run = stored.run
+        last_verdict = (run.concluded[-1].concluded or 0) if run.concluded else 0
+        if not run.finished or requests.pending(stored.folder):
+            why = "it has results that are not collected; see `hpcconsole wait`"
+            yield Expired(summary.id, why_kept=why)
+        elif time.time() - last_verdict >= age:
+            yield Expired(summary.id, stored)
+
+
+def _why_its_labels_keep(summary: Summary) -> str:
+    if summary.baseline:
+        return "it is the baseline"
+    if summary.name:
+        return "it has a name"
+    if summary.labels_damaged:
+        return "its labels.json is damaged, and may have held a name"
+    return ""
 
 
 def delete(stored: Stored, clusters: Clusters | None) -> None:

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from hpcconsole.cli import doctor
+from hpcconsole.api import doctor
 from hpcconsole.cli.main import main
 from tests.support.tools import until
 

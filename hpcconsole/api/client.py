@@ -1,0 +1,124 @@
+"""The way in: a front's catalog, its cluster and the stored runs.
+
+Each method imports what it needs, so that a command pays only for what it uses.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from hpcconsole import config
+from hpcconsole.api.user import User
+
+if TYPE_CHECKING:
+    from hpcconsole.api.connection import Connection
+    from hpcconsole.api.logins import Logins
+    from hpcconsole.api.options import Choices
+    from hpcconsole.api.plan import Plan
+    from hpcconsole.api.runs import StoredRuns
+    from hpcconsole.catalog.load import Catalog
+    from hpcconsole.catalog.tests import Case
+
+
+class Client:
+    """Safe to share between threads. Closing it closes its connections."""
+
+    def __init__(
+        self,
+        cluster: str = "",
+        flags: Mapping[str, str] | None = None,
+        tests: Sequence[Path] = (),
+        user: User | None = None,
+    ) -> None:
+        """`flags` overrule the cluster's settings, and `tests` add to the catalog."""
+        self.cluster_name = cluster
+        self.flags = dict(flags or {})
+        self.tests = list(tests)
+        self.user = user or User()
+        self._logins: Logins | None = None
+        self._lock = threading.Lock()
+
+    def settings(self) -> config.Settings:
+        return config.load(self.cluster_name, self.flags)
+
+    def cluster_names(self) -> list[str]:
+        return list(config.read_clusters()[1])
+
+    def switch_to(self, cluster: str) -> None:
+        """The flags were meant for the cluster that it leaves, so they go too."""
+        config.load(cluster)  # a bad config changes nothing
+        self.cluster_name, self.flags = cluster, {}
+
+    def catalog(self) -> Catalog:
+        from hpcconsole.catalog.load import load
+
+        catalog = load(self.tests)
+        for note in dict.fromkeys(catalog.notes):
+            self.user.warn(note)
+        return catalog
+
+    @property
+    def logins(self) -> Logins:
+        from hpcconsole.api.logins import Logins
+
+        with self._lock:
+            if self._logins is None:
+                self._logins = Logins(self.user)
+            return self._logins
+
+    def connect(
+        self, settings: config.Settings | None = None, *, writes: bool = True, insist: bool = True
+    ) -> Connection:
+        """May ask the user to log in. See `Logins.cluster` for the keywords."""
+        from hpcconsole.api.connection import Connection
+
+        settings = settings or self.settings()
+        return Connection(self.logins.cluster(settings, writes=writes, insist=insist), settings)
+
+    def plan(
+        self,
+        cases: Sequence[Case],
+        choices: Choices,
+        *,
+        allow_admin: bool = False,
+        connection: Connection | None = None,
+    ) -> Plan:
+        """Decides a run. It asks before admin tests, and connects only once all else is in order.
+
+        `cases` includes those that the others need: see `catalog.select.with_needs`.
+        """
+        from hpcconsole.api.plan import Plan, checked_options
+
+        options = checked_options(
+            cases, choices, self.tests, self.flags, self.user, allow_admin=allow_admin
+        )
+        name = choices.get("name", "")
+        return Plan(cases, options, name, connection or self.connect(), self.logins)
+
+    @property
+    def runs(self) -> StoredRuns:
+        """Those of the cluster that was named, or with none named, of every cluster."""
+        return self._runs_on(self.cluster_name, self.flags.get("ssh"))
+
+    @property
+    def all_runs(self) -> StoredRuns:
+        return self._runs_on("", None)
+
+    def _runs_on(self, cluster: str, ssh: str | None) -> StoredRuns:
+        from hpcconsole.api.runs import StoredRuns
+        from hpcconsole.store.lookup import Scope
+
+        return StoredRuns(Scope.of(cluster, ssh), lambda: self.logins)
+
+    def close(self) -> None:
+        if self._logins:
+            self._logins.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,100 @@
+"""The stored runs: list, open, label, import and prune them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from hpcconsole.base.errors import Problem
+from hpcconsole.store import folders, history, lookup
+from hpcconsole.store.folders import Summary
+from hpcconsole.store.state import Run
+
+if TYPE_CHECKING:
+    from hpcconsole.api.handle import RunHandle
+    from hpcconsole.api.logins import Logins
+    from hpcconsole.catalog.osu_sizes import SizeRange
+
+__all__ = ["Pruned", "StoredRuns", "Summary"]
+
+
+class Pruned(NamedTuple):
+    id: str
+    why_kept: str = ""
+    """Empty for a run that was deleted, or would be."""
+    failure: Problem | None = None
+
+
+class StoredRuns:
+    """A `word` is a run's id, the start or end of that, its name, `baseline` or `latest`."""
+
+    def __init__(self, scope: lookup.Scope, logins: Callable[[], Logins]) -> None:
+        self.scope = scope
+        self._logins = logins
+
+    def summaries(self) -> list[Summary]:
+        """Newest first."""
+        return list(self.scope.summaries())
+
+    def with_id(self, run_id: str) -> RunHandle:
+        """It reads nothing until it is used."""
+        from hpcconsole.api.handle import RunHandle
+
+        return RunHandle(folders.root() / run_id, self._logins())
+
+    def find(self, word: str | None = None) -> RunHandle:
+        return self.with_id(self.scope.find(word).name)
+
+    def latest(self) -> RunHandle | None:
+        run_id = next(self.scope.ids(), None)
+        return self.with_id(run_id) if run_id else None
+
+    def open(self, word: str | None = None) -> RunHandle:
+        """Like `find`, but caught up with its jobs, for a report."""
+        handle = self.find(word)
+        handle.catch_up()
+        return handle
+
+    def beside(self, run: Run, word: str) -> Run:
+        """A run to hold against another. `baseline` and `latest` are that one's cluster's."""
+        handle = self.with_id(lookup.beside(run, word).name)
+        handle.catch_up()
+        return handle.run
+
+    def baseline_of(self, run: Run) -> str | None:
+        return lookup.baseline_of(run)
+
+    def earlier(self, run: Run, tests: Collection[str]) -> Iterator[Run]:
+        """The last few runs before it on its cluster with any of the tests, newest first."""
+        return history.earlier_runs(run, tests)
+
+    def label(
+        self, word: str | None, *, name: str | None = None, baseline: bool | None = None
+    ) -> Summary:
+        """None leaves a label as it is."""
+        run_id = self.scope.find(word).name
+        folders.label(run_id, name=name, baseline=baseline)
+        return next(folders.summaries([run_id]))
+
+    def import_files(self, files: Sequence[Path], sizes: SizeRange | None = None) -> RunHandle:
+        from hpcconsole.engine import importing
+
+        cluster = self.scope.names[-1] if self.scope.names else ""
+        handle = self.with_id(importing.import_files(files, cluster, sizes).name)
+        handle.stored.save_summary()
+        return handle
+
+    def prune(self, age: int, *, dry_run: bool, local_only: bool) -> Iterator[Pruned]:
+        """Deletes the runs that are `age` seconds old, one for each result that is taken."""
+        from hpcconsole.engine import prune
+
+        clusters = None if local_only else self._logins().clusters
+        for old in prune.expired(age, self.scope):
+            try:
+                if old.stored and not dry_run:
+                    prune.delete(old.stored, clusters)
+            except Problem as error:
+                yield Pruned(old.id, str(error), error)
+            else:
+                yield Pruned(old.id, old.why_kept)
