@@ -1,147 +1,189 @@
-"""What changed between two runs."""
+"""What changed between two runs: verdicts and coverage here, and metrics in `moves`."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from enum import StrEnum
-from statistics import median
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 
-from hpcconsole.base.text import rounded
-from hpcconsole.diagnosis import outliers
+from hpcconsole.diagnosis import tracks
+from hpcconsole.diagnosis.changes import CaseResult, Change, ChangeKind, Differences, RunResults
+from hpcconsole.diagnosis.moves import Moves
+from hpcconsole.diagnosis.results import Diagnosis, Finding, NodeVerdict
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.readers.metrics import Series
 
-_SPREADS = 4.5  # thousands of nodes are looked at, and none should stand out by chance
-
-
-class Kind(StrEnum):
-    NEW_FAILURE = "new failure"
-    WORSE = "worse"
-    FIXED = "fixed"
-    BETTER = "better"
-    NOT_RUN = "not run now"
-    ADDED = "new case"
-    ISOLATED = "isolated"
-    """A curve moved at fewer sizes in a row than count."""
+_WRONG = (Status.FAILED, Status.ERROR)
+_ORDER = {kind: place for place, kind in enumerate(ChangeKind)}
 
 
-class Outcome(NamedTuple):
-    test: str
-    """The case's id without its nodes."""
-    nodes: tuple[str, ...]
-    status: Status
-    reason: str
-    metrics: Sequence[Series]
+def compare(old: RunResults, new: RunResults, threshold: float | None = None) -> Differences:
+    """`threshold` is the least change that counts, as a share. None fits it to the noise."""
+    matched, gone, added = _match(old.cases, new.cases)
+    changes = [change for pair in matched if (change := _status_change(*pair))]
+    changes += _coverage_lost(gone, new.cases, added)
+    changes += _cases_added(added, old.cases)
+    moves = Moves(threshold, new.thresholds)
+    regrouped = list(_regrouped(gone, added, matched))
+    for before, now in (*matched, *regrouped):
+        if before.metrics:
+            found, losses = tracks.follow(before, now)
+            moves.add(now, found)
+            changes += losses
+    changes += moves.changes()
+    if old.diagnosis and new.diagnosis:
+        changes += _verdict_changes(old.diagnosis, new.diagnosis, changes)
+    changes.sort(key=lambda change: _ORDER[change.kind])
+    return Differences(
+        changes,
+        compared=len(regrouped) + sum(before.ran and now.ran for before, now in matched),
+        still_failing=sum(before.status in _WRONG and now.status in _WRONG for before, now in matched),
+        limits=moves.limits,
+    )
 
 
-@dataclass(frozen=True)
-class Change:
-    kind: Kind
-    case: str
-    nodes: str = ""
-    metric: str = ""
-    size: int | None = None
-    old: float | None = None
-    new: float | None = None
-    unit: str = ""
-    reason: str = ""
-
-    @property
-    def is_regression(self) -> bool:
-        return self.kind in (Kind.NEW_FAILURE, Kind.WORSE)
-
-    @property
-    def detail(self) -> str:
-        if self.old is None or self.new is None:
-            return self.reason
-        amounts = f"{rounded(self.old)} -> {rounded(self.new)} {self.unit}".strip()
-        return f"{amounts} ({self.new / self.old - 1:+.0%})" if self.old > 0 else amounts
+def _identity(case: CaseResult) -> Hashable:
+    """A pair is the same pair whichever node is first."""
+    return (case.test, frozenset(case.nodes)) if case.swept else case.id
 
 
-class _Pair(NamedTuple):
-    """One metric of one case, in both runs."""
-
-    case: str
-    nodes: str
-    series: Series
-    points: list[tuple[int | None, float, float]]
-
-
-def compare(
-    old: Mapping[str, Outcome], new: Mapping[str, Outcome], threshold: float = outliers.MIN_EFFECT
-) -> list[Change]:
-    changes = [Change(Kind.NOT_RUN, key) for key in old if key not in new]
-    groups: dict[tuple[str, str], list[_Pair]] = defaultdict(list)
-    wrong = (Status.FAILED, Status.ERROR)
-    for key, now in new.items():
-        before, nodes = old.get(key), ",".join(now.nodes)
-        if now.status in wrong and (not before or before.status not in wrong):
-            changes.append(Change(Kind.NEW_FAILURE, key, nodes, reason=now.reason))
-        elif not before:
-            changes.append(Change(Kind.ADDED, key, nodes, reason=now.status))
-        elif now.status is Status.PASSED and before.status in wrong:
-            changes.append(Change(Kind.FIXED, key, nodes, reason=f"was: {before.reason}"))
-        elif before.status is Status.PASSED and now.status is not Status.PASSED:
-            changes.append(Change(Kind.NOT_RUN, key, nodes, reason=f"{now.status}: {now.reason}"))
-        for pair in _pairs(key, before, now) if before else ():
-            groups[now.test, pair.series.label].append(pair)
-    for (test, _), group in groups.items():
-        changes += _group_changes(test, group, math.log1p(threshold))
-    order = list(Kind)
-    return sorted(changes, key=lambda change: order.index(change.kind))
+def _match(
+    old: Sequence[CaseResult], new: Sequence[CaseResult]
+) -> tuple[list[tuple[CaseResult, CaseResult]], list[CaseResult], list[CaseResult]]:
+    """The cases of both runs, side by side; those of the old run only; and of the new only."""
+    earlier = {case.id: case for case in old}
+    matched, unmatched = [], []
+    for case in new:
+        if before := earlier.pop(case.id, None):
+            matched.append((before, case))
+        else:
+            unmatched.append(case)
+    turned = {_identity(case): case.id for case in earlier.values()}
+    added = []
+    for case in unmatched:
+        if before := earlier.pop(turned.get(_identity(case), ""), None):
+            matched.append((before, case))
+        else:
+            added.append(case)
+    return matched, list(earlier.values()), added
 
 
-def _pairs(key: str, before: Outcome, now: Outcome) -> Iterator[_Pair]:
-    earlier = {(series.label, series.unit): series for series in before.metrics}
-    for series in now.metrics:
-        if series.better and (past := earlier.get((series.label, series.unit))):
-            then = outliers.points_of(past)
-            points = [
-                (size, then[size], value)
-                for size, value in outliers.points_of(series).items()
-                if math.isfinite(then.get(size, math.nan)) and math.isfinite(value)
-            ]
-            if points:
-                yield _Pair(key, ",".join(now.nodes), series, points)
+def _about(kind: ChangeKind, case: CaseResult, result: CaseResult | None) -> Change:
+    return Change(kind, case.test, case.id, case.nodes, result=result)
 
 
-def _group_changes(test: str, group: list[_Pair], least: float) -> Iterator[Change]:
-    """In a sweep, the machine as a whole, and then the nodes that moved apart from it."""
-    bands: dict[int | None, tuple[float, float]] = {}
-    if len(group) >= outliers.MIN_GROUP:
-        columns = defaultdict(list)
-        for size, old, new in (point for pair in group for point in pair.points):
-            columns[size].append((old, new))
-        fleet = []
-        for size, values in columns.items():
-            moves = [outliers.worsening(new, old, group[0].series.better) for old, new in values]
-            bands[size] = (median(moves), _SPREADS * outliers.spread(moves))
-            fleet.append((size, median(v[0] for v in values), median(v[1] for v in values)))
-        yield from _changes(_Pair(test, "median of all", group[0].series, fleet), least, {})
-    for pair in group:
-        yield from _changes(pair, least, bands)
+def _status_change(before: CaseResult, now: CaseResult) -> Change | None:
+    if now.status is Status.PASSED:
+        return _about(ChangeKind.FIXED, now, before) if before.status in _WRONG else None
+    if now.status is Status.FAILED:
+        return None if before.status is Status.FAILED else _about(ChangeKind.NEW_FAILURE, now, now)
+    if now.status is Status.ERROR and not now.untested and before.status not in _WRONG:
+        return _about(ChangeKind.NEW_FAILURE, now, now)
+    return _about(ChangeKind.NOT_RUN, now, now) if before.ran else None
 
 
-def _changes(
-    pair: _Pair, least: float, bands: Mapping[int | None, tuple[float, float]]
+def _sweep_of(case: CaseResult) -> tuple[str, int]:
+    """Its test, and whether that ran on single nodes, pairs or larger groups."""
+    return case.test, min(len(case.nodes), 3)
+
+
+def _nodes_covered(cases: Sequence[CaseResult]) -> dict[tuple[str, int], set[str]]:
+    covered = defaultdict(set)
+    for case in cases:
+        if case.swept and case.ran:
+            covered[_sweep_of(case)].update(case.nodes)
+    return covered
+
+
+def _coverage_lost(
+    gone: Sequence[CaseResult], new: Sequence[CaseResult], added: Sequence[CaseResult]
 ) -> Iterator[Change]:
-    series = pair.series
-    moves = [outliers.worsening(new, old, series.better) for _, old, new in pair.points]
-    furthest = {(Kind.WORSE, 1): max(moves), (Kind.BETTER, -1): -min(moves)}
-    if not (directions := [way for way, move in furthest.items() if move >= least]):
+    """Other pairs of the same nodes are no loss, as long as there are as many."""
+    if not gone:
         return
-    step = outliers.last_digit(value for point in pair.points for value in point[1:])
-    for kind, sign in directions:
-        scores = []
-        for (size, old, new), move in zip(pair.points, moves, strict=True):
-            common, noise = bands.get(size, (0, 0))
-            apart = sign * (move - common) / max(least, noise)
-            scores.append(min(sign * move / least, apart) if abs(new - old) > 1.5 * step else 0)
-        found = kind if outliers.sustained(scores)[0] >= 1 else Kind.ISOLATED
-        for (size, old, new), score in zip(pair.points, scores, strict=True):
-            if score >= 1:
-                yield Change(
-                    found, pair.case, pair.nodes, series.label, size, old, new, series.unit
-                )
+    covered = _nodes_covered(new)
+    balance = Counter(_sweep_of(case) for case in added if case.ran)
+    balance.subtract(_sweep_of(case) for case in gone if case.ran)
+    for case in gone:
+        sweep = _sweep_of(case)
+        replaced = case.swept and balance[sweep] >= 0 and covered[sweep].issuperset(case.nodes)
+        if case.ran and not replaced:
+            yield _about(ChangeKind.NOT_RUN, case, None)
+
+
+def _cases_added(added: Sequence[CaseResult], old: Sequence[CaseResult]) -> Iterator[Change]:
+    if not added:
+        return
+    covered = _nodes_covered(old)
+    for case in added:
+        known = case.swept and covered[_sweep_of(case)].issuperset(case.nodes)
+        if case.untested and known:
+            yield _about(ChangeKind.NOT_RUN, case, case)
+        elif case.status in _WRONG:
+            yield _about(ChangeKind.NEW_FAILURE, case, case)
+        elif not known:
+            yield _about(ChangeKind.ADDED, case, case)
+
+
+def _regrouped(
+    gone: Sequence[CaseResult],
+    added: Sequence[CaseResult],
+    matched: Sequence[tuple[CaseResult, CaseResult]],
+) -> Iterator[tuple[CaseResult, CaseResult]]:
+    """For each node that has none of its old partners, the median of its cases in either run."""
+    if not (gone and added):
+        return
+    same_partners = _nodes_covered([now for _, now in matched])
+    before, now = _by_node(gone), _by_node(added)
+    for (sweep, node), cases in now.items():
+        if (sweep, node) in before and node not in same_partners[sweep]:
+            yield tracks.of_node(node, before[sweep, node]), tracks.of_node(node, cases)
+
+
+def _by_node(cases: Sequence[CaseResult]) -> dict[tuple[tuple[str, int], str], list[CaseResult]]:
+    found = defaultdict(list)
+    for case in cases:
+        if case.swept and case.status is Status.PASSED:
+            for node in case.nodes:
+                found[_sweep_of(case), node].append(case)
+    return found
+
+
+def _verdict_changes(old: Diagnosis, new: Diagnosis, known: Sequence[Change]) -> list[Change]:
+    """What the two diagnoses say, where the changes of the cases have not said it already."""
+    failed = {change.case for change in known if change.kind is ChangeKind.NEW_FAILURE}
+    fixed = {change.case for change in known if change.kind is ChangeKind.FIXED}
+    before = {_name(finding) for finding in old.findings}
+    confirmed = {_name(finding) for finding in old.findings if finding.confirmed}
+    changes = [
+        _about_finding(ChangeKind.NEW_FINDING, finding)
+        for finding in new.findings
+        if _name(finding) not in (confirmed if finding.confirmed else before)
+        and failed.isdisjoint(finding.cases)
+    ]
+    good = set(new.nodes(NodeVerdict.GOOD))
+    remaining = {_name(finding) for finding in new.findings}
+    changes += [
+        _about_finding(ChangeKind.FIXED, finding)
+        for finding in old.findings
+        if _name(finding) not in remaining
+        and good.issuperset(finding.nodes)
+        and fixed.isdisjoint(finding.cases)
+    ]
+    named = {node for change in (*known, *changes) if change.is_regression for node in change.nodes}
+    return changes + list(_grounds_lost(old, new, named))
+
+
+def _name(finding: Finding) -> tuple[str, str, str]:
+    return finding.kind, finding.name, finding.test
+
+
+def _about_finding(kind: ChangeKind, finding: Finding) -> Change:
+    return Change(kind, finding.test, finding.test, finding.nodes, finding=finding)
+
+
+def _grounds_lost(old: Diagnosis, new: Diagnosis, named: set[str]) -> Iterator[Change]:
+    """The nodes that were good, and of which the new run cannot say that."""
+    were_good = set(old.nodes(NodeVerdict.GOOD)) - named
+    for standing in new.standings:
+        nodes = tuple(node for node in standing.nodes if node in were_good)
+        if nodes and standing.verdict is not NodeVerdict.GOOD:
+            yield Change(
+                ChangeKind.NOT_JUDGED, standing.test, standing.test, nodes, standing=standing
+            )

@@ -1,0 +1,60 @@
+"""What to do about a finding."""
+
+from hpcconsole.diagnosis.results import Basis, Finding, Kind, Scope, Symptom
+
+_FOR_HARDWARE = {
+    "memory": "Check its DIMMs.",
+    "cores": "Check its sockets, and SMT in its BIOS.",
+    "gpus": "Check that every GPU is seated, and that the driver sees it.",
+}
+
+
+def action(finding: Finding) -> str:
+    if not finding.confirmed:
+        return "Test it again before you act on it."
+    if finding.scope is Scope.AT_SCALE and finding.kind is not Kind.NODE:
+        return "Look for a limit that only large jobs reach: in MPI, the launcher or the fabric."
+    if finding.kind is Kind.NODE:
+        return _for_a_node(finding)
+    if finding.kind is Kind.DEVICE:
+        return "Check that device's seating, link width, power and cooling."
+    if finding.kind is Kind.LINK:
+        return "Check the cables and ports on the route between them."
+    if finding.kind is Kind.MACHINE:
+        return _for_the_machine(finding)
+    return _for_many_nodes(finding)
+
+
+def _for_a_node(finding: Finding) -> str:
+    for oddity in finding.oddities:
+        if oddity.name in _FOR_HARDWARE:
+            return _FOR_HARDWARE[oddity.name]
+    if finding.symptom is Symptom.DIFFERS:
+        return "Set it up as its like are."
+    if finding.symptom in (Symptom.FAILED, Symptom.HUNG) and finding.basis is None:
+        return "Read the case's output, and the node's system log of that time."
+    if len(finding.reproduce_on) > 1:
+        return "Check its network adapter, its cable and its port on the switch."
+    if finding.symptom is Symptom.SOMETIMES_SLOW:
+        return "Look for throttling, and for stray processes."
+    return "Check the part that this test measures, the clocks and the cooling."
+
+
+def _for_many_nodes(finding: Finding) -> str:
+    across = finding.scope is Scope.ACROSS
+    if finding.kind is Kind.SWITCH:
+        return "Check its uplinks." if across else "Check the switch, and its rack's power."
+    if across:
+        return "Find the switch that they share, and check its uplinks."
+    return "Look for what they share: a rack, a switch, firmware or a BIOS setting."
+
+
+def _for_the_machine(finding: Finding) -> str:
+    if finding.basis is Basis.HISTORY:
+        return (
+            "`hpcconsole compare` shows what changed underneath. "
+            "If this is the new normal, `hpcconsole label --baseline` says so."
+        )
+    if finding.basis is Basis.HARDWARE:
+        return "Check that the program uses that hardware: the MPI transport, drivers and binding."
+    return "Check the test, and what all nodes share: the image, modules and file systems."

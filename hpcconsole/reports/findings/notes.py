@@ -1,0 +1,65 @@
+"""What is worth saying about a sweep, and is no finding."""
+
+from hpcconsole.base.text import count, one_line
+from hpcconsole.diagnosis.results import Coverage, Finding, Note, Remark
+from hpcconsole.reports.findings.evidence import evidence
+from hpcconsole.reports.findings.figures import amount, metric_name, short_hostlist
+
+JUDGED_ANEW = (
+    "An earlier release stored this run. It was judged anew by today's rules, with no new retests."
+)
+
+# Each may use {test}, {metric}, {value}, {expected}, {runs}, {label} and {reason}.
+_REMARKS = {
+    Remark.HICCUP: "In {test}, {metric} was off in {runs}, which chance explains.",
+    Remark.FAILED_ONCE: "{test} failed once, and passed when it was repeated. No node is to blame.",
+    Remark.MOMENT: "{test} failed on all these at one moment, and not again. No node is to blame.",
+    Remark.SHIFTED: (
+        "In {test}, {metric} of good nodes was {value} during the retests, and {expected} before. "
+        "Something that they share had changed."
+    ),
+    Remark.SPLIT: (
+        "In {test}, the nodes with {label} measure apart from the rest, "
+        "so they were compared only with each other."
+    ),
+    Remark.PATHS: (
+        "In {test}, {metric} falls into tiers, {expected} and {value}, as it does with more hops. "
+        "No node is the cause."
+    ),
+    Remark.NOT_MEANT: "{test} does not apply: {reason}",
+}
+
+
+def remark(note: Note) -> str:
+    measure = note.measure
+    figures = {"metric": "a metric", "value": "one figure", "expected": "another"}
+    if measure:
+        figures["metric"] = metric_name(measure)
+        if measure.value is not None and measure.expected is not None:
+            figures["value"] = amount(measure.value, measure.unit)
+            figures["expected"] = amount(measure.expected, measure.unit)
+    return _REMARKS[note.remark].format(
+        test=note.test,
+        runs=f"{note.shown:,} of {count(note.runs, 'run')}",
+        label=note.label,
+        reason=one_line(note.reason, 300),
+        **figures,
+    )
+
+
+def cleared(finding: Finding) -> str:
+    return f"A rerun has cleared this. Before it: {evidence(finding)}"
+
+
+def switch_coverage(coverage: Coverage) -> str:
+    leaves = "the one leaf switch" if coverage.leaves == 1 else f"{coverage.leaves:,} leaf switches"
+    if coverage.leaves == 1 and not coverage.not_inside:
+        return f"{coverage.test} ran inside {leaves}."
+    gaps = []
+    if coverage.not_inside:
+        gaps.append(f"inside {short_hostlist(coverage.not_inside)}")
+    if coverage.not_across:
+        gaps.append(f"from {short_hostlist(coverage.not_across)} to another leaf")
+    if gaps:
+        return f"Of {leaves}, {coverage.test} did not run {', nor '.join(gaps)}."
+    return f"{coverage.test} ran both inside and across all {leaves}."

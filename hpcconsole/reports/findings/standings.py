@@ -1,0 +1,50 @@
+"""Why a node has its verdict."""
+
+from hpcconsole.base.text import one_line
+from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, Standing, Why
+from hpcconsole.reports.findings.evidence import evidence, label, subject
+from hpcconsole.reports.findings.figures import metric_name, percent
+
+# Each may use {test}, {metric}, {spread} and {reason}.
+_REASONS = {
+    Why.NO_PEERS: "In {test}, {metric} has no like node, limit or baseline to be held against.",
+    Why.TOO_NOISY: "In {test}, {metric} is too noisy to judge: it spreads {spread}.",
+    Why.TOO_COARSE: "In {test}, {metric} is printed with too few digits to judge.",
+    Why.PENDING: "{test} has not ended.",
+    Why.SKIPPED: "{test} was skipped: {reason}",
+    Why.MISSING: "In {test}, {metric} is missing, which like nodes have.",
+    Why.FAILED_EVERYWHERE: "{test} failed everywhere, so it accuses no node.",
+    Why.NO_FAIR_TRIAL: "{test} had no fair trial there: it never ran with sound partners only.",
+}
+
+
+def why(diagnosis: Diagnosis, standing: Standing) -> str:
+    """The reason for a verdict. It is empty for a node that is good and always was."""
+    if standing.finding is not None:
+        return _because_of(diagnosis.findings[standing.finding])
+    if standing.why is Why.PASSED:
+        return "It was bad before a rerun." if standing.was_bad else ""
+    reason = one_line(standing.reason, 300)
+    if standing.why not in _REASONS:
+        return reason or "No case ran there."
+    measure = standing.measure
+    return _REASONS[standing.why].format(
+        test=standing.test or "A test",
+        metric=metric_name(measure) if measure else "a metric",
+        spread=percent(measure.spread) if measure and measure.spread else "widely",
+        reason=reason or "it gave no reason",
+    )
+
+
+def _because_of(finding: Finding) -> str:
+    if finding.kind is Kind.NODE:
+        return evidence(finding)
+    return f"{title(finding)}. {evidence(finding)}"
+
+
+def title(finding: Finding) -> str:
+    """As in "Switch leaf12 is slow", or "n7 gpu3 is bad"."""
+    name = subject(finding)
+    if finding.kind not in (Kind.NODE, Kind.DEVICE):
+        name = name[0].upper() + name[1:]
+    return f"{name} is {label(finding)}"
