@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 from hpcconsole.base import paths, tomlfile
 from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.plugins import BACKENDS
+from hpcconsole.base.text import either
 from hpcconsole.base.tomlfile import Table
 from hpcconsole.base.units import parse_duration
 
@@ -30,9 +32,7 @@ class Settings:
     ssh: str = _key("", "an ~/.ssh/config alias or user@host; left out: this machine")
     ssh_config: str = _key("", "an ssh config file to use in place of ~/.ssh/config")
     ssh_pipe: Literal["auto", "paramiko", "openssh"] = _key("auto", "auto, paramiko or openssh")
-    scheduler: Literal["", "slurm", "pbs", "local"] = _key(
-        "", "slurm, pbs or local; left out: detected"
-    )
+    scheduler: str = _key("", f"{either(BACKENDS.built_in)}; left out: detected")
     workdir: str = _key("", "a directory that the compute nodes share; left out: ~/.hpcconsole")
     partition: str = _key("", "the partition, or the queue on PBS")
     account: str = _key("", "the account to charge")
@@ -66,20 +66,25 @@ def load(cluster: str = "", flags: Mapping[str, Any] | None = None) -> Settings:
     flags = flags or {}
     if not cluster and "ssh" in flags:
         # Another host is another cluster: the default one's partition and paths do not apply.
-        cluster = next((n for n, c in clusters.items() if c.ssh == flags["ssh"]), "")
-    else:
-        cluster = cluster or default or (next(iter(clusters)) if len(clusters) == 1 else "")
-        if clusters and not cluster:
-            raise BadInput(
-                f"There are several clusters ({', '.join(clusters)}). "
-                f"Pass --cluster NAME, or set default_cluster in {paths.user_config() / FILE_NAME}."
-            )
+        on_that_host = (name for name, each in clusters.items() if each.ssh == flags["ssh"])
+        cluster = next(on_that_host, "")
+    elif not cluster:
+        cluster = default or _only_one(clusters)
     if cluster and cluster not in clusters:
         raise BadInput(
             f"There is no [clusters.{cluster}] in {paths.user_config() / FILE_NAME}."
             + did_you_mean(cluster, clusters)
         )
     return with_flags(clusters.get(cluster, Settings()), flags)
+
+
+def _only_one(clusters: Mapping[str, Settings]) -> str:
+    if len(clusters) > 1:
+        raise BadInput(
+            f"There are several clusters ({', '.join(clusters)}). "
+            f"Pass --cluster NAME, or set default_cluster in {paths.user_config() / FILE_NAME}."
+        )
+    return next(iter(clusters), "")
 
 
 def with_flags(settings: Settings, flags: Mapping[str, Any]) -> Settings:
@@ -100,10 +105,8 @@ def read_clusters() -> tuple[str, dict[str, Settings]]:
             raise BadInput(f"{path}: {error}.") from None
         default = str(document.pop("default_cluster", default))
         tables = document.pop("clusters", {})
-        for key in document:
-            mend = did_you_mean(key, ["default_cluster", "clusters"])
-            mend = " It belongs under [clusters.NAME]." if key in KEYS else mend
-            raise BadInput(f"{path}: {key}: unknown key.{mend}")
+        if document:
+            raise _stray_key(path, next(iter(document)))
         if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
             raise BadInput(f"{path}: clusters: give each cluster a table, as in [clusters.alpha].")
         for name, table in tables.items():
@@ -112,8 +115,18 @@ def read_clusters() -> tuple[str, dict[str, Settings]]:
     return default, clusters
 
 
+def _stray_key(path: Path, key: str) -> BadInput:
+    if key in KEYS:
+        return BadInput(f"{path}: {key}: unknown key. It belongs under [clusters.NAME].")
+    mend = did_you_mean(key, ["default_cluster", "clusters"])
+    return BadInput(f"{path}: {key}: unknown key.{mend}")
+
+
 def _checked(table: Table, prefix: str, folder: Path) -> Table:
-    """By hand: importing pydantic would take longer than asking the scheduler for its queue."""
+    """The values as Settings has them. `prefix` is where they stand, and empty for flags.
+
+    Without pydantic: importing it would take longer than asking the scheduler for its queue.
+    """
     try:
         values = tomlfile.fold_keys(table)
     except ValueError as error:
@@ -123,7 +136,7 @@ def _checked(table: Table, prefix: str, folder: Path) -> Table:
         if key not in KEYS:
             raise BadInput(f"{name}: unknown key.{did_you_mean(key, KEYS)}")
         try:
-            values[key] = _typed(_TYPES[key], _spelled_plainly(key, value, folder))
+            values[key] = _typed(_TYPES[key], _normalised(key, value, folder))
         except ValueError as error:
             raise BadInput(f"{name}: {error}.") from None
     return values
@@ -139,34 +152,41 @@ def _typed(kind: Any, value: Any) -> Any:
     if not isinstance(value, str):
         raise ValueError(f"should be a text in quotes, not {value!r:.60}")
     if (choices := get_args(kind)) and value not in choices:
-        *first, last = map(repr, filter(None, choices))
-        raise ValueError(f"should be {', '.join(first)} or {last}, not {value!r:.60}")
+        raise ValueError(f"should be {either(map(repr, choices))}, not {value!r:.60}")
     return value
 
 
-def _spelled_plainly(key: str, value: Any, folder: Path) -> Any:
+def _normalised(key: str, value: Any, folder: Path) -> Any:
+    """A value in the one spelling that Settings has. A wrong type is left for `_typed` to name."""
     if key == "setup":
         return "\n".join(map(str, value)) if isinstance(value, list) else value
     words = value if isinstance(value, list) else [value]
     if any(re.search(r"[\x00-\x1f]", str(word)) for word in words):
         raise ValueError("should be one line, without control characters")
-    match key, value:
-        case "poll_interval" | "output_wait", _:
-            return max(1, parse_duration(str(value)))
-        case "max_jobs", _ if not str(value).isdecimal() or int(value) < 1:
-            raise ValueError("should be a whole number, 1 or more")
-        case "scheduler" | "ssh_pipe" | "container_runtime", str():
+    if key in ("poll_interval", "output_wait"):
+        return max(1, parse_duration(str(value)))
+    if key == "max_jobs" and not (str(value).isdecimal() and int(value) >= 1):
+        raise ValueError("should be a whole number, 1 or more")
+    if key in ("account", "partition", "qos", "reservation") and isinstance(value, int):
+        return str(value)
+    return _normalised_text(key, value, folder) if isinstance(value, str) else value
+
+
+def _normalised_text(key: str, value: str, folder: Path) -> str | list[str]:
+    match key:
+        case "scheduler" if name := value.strip().lower():
+            BACKENDS.check(name)
+            return name
+        case "ssh_pipe" | "container_runtime":
             return value.strip().lower()
-        case "extra_args", str():
+        case "extra_args":
             return shlex.split(value)
-        case "launcher", str():
-            shlex.split(value)
-        case "ssh", str() if value.startswith("-") or " " in value.strip():
+        case "launcher":
+            shlex.split(value)  # only to refuse an open quote
+        case "ssh" if value.startswith("-") or " " in value.strip():
             raise ValueError("should be an alias or user@host; put ssh's options in ~/.ssh/config")
-        case "ssh_config", str() if value:
+        case "ssh_config" if value:
             return str(folder / Path(value).expanduser())
-        case "workdir", str() if "\\" in value:
+        case "workdir" if "\\" in value:
             raise ValueError("cannot hold a backslash, which schedulers drop from paths")
-        case "account" | "partition" | "qos" | "reservation", int():
-            return str(value)
-    return value.strip() if isinstance(value, str) else value
+    return value.strip()

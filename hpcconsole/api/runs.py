@@ -77,11 +77,13 @@ class StoredRuns:
         folders.label(run_id, name=name, baseline=baseline)
         return next(folders.summaries([run_id]))
 
-    def import_files(self, files: Sequence[Path], sizes: SizeRange | None = None) -> RunHandle:
+    def import_files(
+        self, files: Sequence[Path], sizes: SizeRange | None = None, reader: str = ""
+    ) -> RunHandle:
         from hpcconsole.engine import importing
 
         cluster = self.scope.names[-1] if self.scope.names else ""
-        handle = self.with_id(importing.import_files(files, cluster, sizes).name)
+        handle = self.with_id(importing.import_files(files, cluster, sizes, reader).name)
         handle.stored.save_summary()
         return handle
 

@@ -24,6 +24,8 @@ class Cluster:
 
     def __init__(self, shell: Shell, settings: Settings, *, writes: bool = True) -> None:
         log.hide_secrets_of(settings)
+        if settings.scheduler:
+            detect.backend_class(settings.scheduler)  # a broken one is refused before any work
         found = detect.probe(shell, settings, writes=writes)
         self.shell = shell
         self.host, self.user = found.host, found.user

@@ -21,14 +21,21 @@ def compiled(pattern: str) -> regex.Pattern[str]:
     import regex
 
     try:
-        return regex.compile(_ESCAPE_OR_BRACE.sub(lambda m: "\\" * bool(m[1]) + m[0], pattern))
+        return regex.compile(_ESCAPE_OR_BRACE.sub(_escaped_if_brace, pattern))
     except (regex.error, OverflowError, RecursionError) as error:
         raise ValueError(f"not a regular expression: {error}") from None
 
 
+def _escaped_if_brace(found: re.Match[str]) -> str:
+    return r"\{" if found[1] else found[0]
+
+
 @lru_cache(maxsize=1024)
-def opening(pattern: str) -> str:
+def required_text(pattern: str) -> str:
     """A text that every match holds. It may be empty."""
+    has_alternatives = "|" in pattern
+    has_flags = re.search(r"\(\?[-a-zV]*[ifxV]", pattern)  # they may come late in the pattern
     found = _OPENING.match(pattern)
-    other_ways = "|" in pattern or re.search(r"\(\?[-a-zV]*[ifxV]", pattern)  # flags may come late
-    return found[1] if found and not other_ways else ""
+    if not found or has_alternatives or has_flags:
+        return ""
+    return found[1]

@@ -1,6 +1,7 @@
 """Outside text made safe to show, and small pieces of wording."""
 
 import re
+from collections.abc import Iterable
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # Controls, line and direction overrides, and the surrogates that stand for non-UTF-8 bytes.
@@ -33,6 +34,12 @@ def one_line(text: str, limit: int = 1000) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def either(choices: Iterable[str]) -> str:
+    """As in "a, b or c"."""
+    *others, last = choices
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def exact(value: float) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 
 from hpcconsole.base import paths, tomlfile
 from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.plugins import BACKENDS, READERS, Registry
 from hpcconsole.base.tomlfile import Table
 from hpcconsole.catalog import cloudai
 from hpcconsole.catalog.fields import settable
@@ -22,6 +23,7 @@ from hpcconsole.catalog.tests import Test
 BUILTIN = Path(__file__).parent / "builtin"
 MAX_CASES = 200_000
 _USERS_NAMES = {"env", "matrix", "params", "config", "metrics"}
+_TEST_KEYS = Spec.model_fields.keys() - {"reader"}  # [tests.io.reader] is a test of its own
 
 
 @dataclass
@@ -107,7 +109,7 @@ def _flattened(path: Path, prefix: str, tables: Any) -> Iterator[tuple[str, Tabl
         raise BadInput(f"{path}: tests: give each test a table of its own, as in [tests.NAME].")
     for name, table in tables.items():
         nested = table and all(isinstance(value, dict) for value in table.values())
-        if nested and not any(key.lower() in Spec.model_fields for key in table):
+        if nested and not any(key.lower() in _TEST_KEYS for key in table):
             yield from _flattened(path, f"{prefix}{name}.", table)
         else:
             yield prefix + name, table
@@ -135,11 +137,24 @@ def _check(test: Test) -> None:
     names = set(test.defaults)
     for spec in _samples(test):
         names.update(name for program in spec.programs for name in program.env)
+        for scheduler in spec.requires.scheduler:
+            _check_name(BACKENDS, scheduler, f"{test.where}.requires.scheduler")
+        for program in spec.programs:
+            if program.reader:
+                _check_name(READERS, program.reader, f"{test.where}.reader")
     try:
         for name in sorted(names):
             settable(name)
     except ValueError as error:
         raise BadInput(f"{test.where}: {error}.") from None
+
+
+def _check_name(registry: Registry, name: str, where: str) -> None:
+    """Not in the schema: a stored run must open after a package has been uninstalled."""
+    try:
+        registry.check(name)
+    except ValueError as error:
+        raise BadInput(f"{where}: {error}.") from None
 
 
 def _samples(test: Test) -> Iterator[Spec]:

@@ -50,7 +50,7 @@ BENCHMARKS = {
 }
 _ATOMICS = ("osu_cas_latency", "osu_fop_latency")  # one element, whatever sizes are asked for
 _GROUPS = (Family.COLLECTIVE, Family.NEIGHBOUR, Family.BARRIER)
-_HOST_ONLY = ("osu_latency_mt", "osu_latency_mp", "osu_get_acc_latency")
+_HOST_ONLY = ("osu_latency_mt", "osu_latency_mp")
 _ACCELERATOR = re.compile(r"(?:^| )(?:-d ?|--acc[a-z]*[ =])(\w+)")
 _BUFFERS = re.compile(r"(?:^| )(?!H H)(?:H|D|M[HD]?) (?:H|D|M[HD]?)(?: |$)")
 _MEMORY_LIMIT = re.compile(r"(?:^| )(?:-M ?|--mem[a-z-]*[ =])(\d{1,20})")
@@ -116,7 +116,7 @@ class Osu(Model):
 
     @property
     def host_only(self) -> bool:
-        """These refuse -d, or take it and still allocate on the host."""
+        """These refuse -d."""
         return self.family is Family.NEIGHBOUR or self.benchmark in _HOST_ONLY
 
     @property
@@ -128,7 +128,7 @@ class Osu(Model):
             return False
         if found[1].lower() == "managed" and self.family is not Family.POINT_TO_POINT:
             return True
-        return self.family is Family.PAIRS
+        return self.family is Family.PAIRS or self.benchmark == "osu_get_acc_latency"
 
     @property
     def _extra(self) -> str:

@@ -1,6 +1,6 @@
 """What a case asks the scheduler for, and what it requires of the cluster."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -73,7 +73,7 @@ class Resources(Model):
         return self.model_copy(update=changes)
 
 
-Scheduler = Annotated[Literal["slurm", "pbs", "local"], BeforeValidator(lowered)]
+Scheduler = Annotated[str, BeforeValidator(lowered)]
 
 
 class Requires(Model):

@@ -8,6 +8,7 @@ from math import prod
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.plugins import READERS
 from hpcconsole.catalog.fields import settable, variable
 from hpcconsole.catalog.ids import split_id
 from hpcconsole.catalog.load import MAX_CASES, Catalog, check_needs
@@ -99,7 +100,16 @@ def with_needs(catalog: Catalog, cases: Sequence[Case]) -> list[Case]:
                 unread += needed
     check_needs(graph, catalog.tests)  # --set can make a name that the file did not hold
     check_size(len(added) + len(cases))
+    for name in sorted(present & catalog.tests.keys()):
+        _check_readers(catalog.tests[name])
     return [*added, *cases]
+
+
+def _check_readers(test: Test) -> None:
+    """Finds a broken reader before a job has run for nothing."""
+    for program in test.first.programs:
+        if program.reader:
+            READERS.load(program.reader)
 
 
 def unused_parameters(cases: Sequence[Case]) -> list[str]:

@@ -37,6 +37,9 @@ class Program(Model):
 
     command: Text = Field("", description="bash, with -e and pipefail")
     osu: Osu | None = None
+    reader: Annotated[Line, BeforeValidator(lowered), schema("string")] = Field(
+        "", description="Gives the verdict and the metrics from the command's output, such as osu"
+    )
     modules: Lines = ()
     env: dict[Variable, Text] = {}
     resources: Resources = Field(default_factory=Resources.model_construct)
@@ -52,6 +55,10 @@ class Program(Model):
     def parts(self) -> tuple[Resources, ...]:
         """The components, or the one set of resources of an ordinary job."""
         return self.components or (self.resources,)
+
+    @property
+    def reader_name(self) -> str:
+        return "osu" if self.osu else self.reader
 
     @property
     def launches(self) -> bool:
@@ -92,11 +99,19 @@ class Spec(Program):
             raise ValueError("an admin test cannot have stages: its changes must end with one job")
         if self.where == "login" and self.each:
             raise ValueError('where = "login" runs on no node, so it cannot have `each`')
-        measures_osu = any(program.osu for program in self.programs)
+        return self
+
+    @model_validator(mode="after")
+    def _readable(self) -> Self:
+        if self.stages and self.reader:
+            raise ValueError("with stages, give reader to the stage whose output it is for")
+        has_reader = any(program.reader_name for program in self.programs)
         holders: tuple[Program, ...] = (self, *self.stages)
         for holder in holders:
+            if holder.osu and holder.reader not in ("", "osu"):
+                raise ValueError("osu has its own reader; leave reader out")
             for name, metric in holder.metrics.items():
-                if metric.pattern is None and not measures_osu:
+                if metric.pattern is None and not has_reader:
                     raise ValueError(f"metrics.{name} needs a pattern")
         return self
 

@@ -186,6 +186,8 @@ def plot(parser: Parser) -> None:
 
 def import_files(parser: Parser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    about = "the files' format, such as osu; left out: told from each one's text"
+    parser.add_argument("--reader", type=str.lower, default="", metavar="NAME", help=about)
     parser.add_argument(
         "--message-size",
         type=_checked(size_range),

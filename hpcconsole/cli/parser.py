@@ -108,7 +108,7 @@ COMMANDS = {
     ),
     "import": Command(
         "stored.import_files",
-        "make a run out of OSU output files",
+        "make a run out of benchmarks' output files",
         "results/*.txt",
         [options.import_files],
     ),

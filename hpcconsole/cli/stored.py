@@ -39,7 +39,7 @@ def label(client: Client, args: Namespace) -> int:
 def import_files(client: Client, args: Namespace) -> int:
     from hpcconsole.cli.progress import report
 
-    run = client.runs.import_files(args.files, args.message_size).run
+    run = client.runs.import_files(args.files, args.message_size, args.reader).run
     return report(run, run.concluded)
 
 

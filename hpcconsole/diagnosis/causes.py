@@ -115,6 +115,10 @@ class BadOutput(Failure, frozen=True):
     fault: str
     """The first one, as its reader or check describes it."""
     more: int = 0
+    metric: str = ""
+    """The one that is missing or out of bounds, if that is the fault."""
+    hosts: tuple[str, ...] = ()
+    """Those that the program itself names as having failed."""
 
 
 class OutOfMemory(Failure, frozen=True):

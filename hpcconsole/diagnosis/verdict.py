@@ -1,5 +1,6 @@
 """From how a step ended to a status and its cause."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Union
 
 from msgspec import Struct
@@ -7,6 +8,7 @@ from msgspec import Struct
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.causes import Cause, Kind
 from hpcconsole.diagnosis.status import Status
+from hpcconsole.readers.base import Fault
 
 if TYPE_CHECKING:
     AnyCause = Cause
@@ -68,6 +70,17 @@ def timed_out(limit: int) -> Verdict:
 
 def untested(cause: causes.Untested, *, allowed: bool) -> Verdict:
     return Verdict(Status.SKIPPED if allowed else Status.ERROR, cause)
+
+
+def of_output(faults: Sequence[Fault], assumption: str = "") -> Verdict:
+    """Of a program whose output is all there, and could be judged."""
+    if not faults:
+        return Verdict(Status.PASSED, causes.Remark(assumption)) if assumption else PASSED
+    first = faults[0]
+    cause = causes.BadOutput(
+        first.reason, more=len(faults) - 1, metric=first.metric, hosts=first.hosts
+    )
+    return Verdict(Status.FAILED, cause)
 
 
 def of_exit(exit: Exit, expected: tuple[int, ...], limit: int) -> Verdict | None:

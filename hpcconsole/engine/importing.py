@@ -1,22 +1,24 @@
-"""Makes a run out of OSU output files that were produced some other way."""
+"""Makes a run out of output files that were produced some other way."""
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hpcconsole.base.errors import BadInput, describe
+from hpcconsole.base.plugins import READERS
 from hpcconsole.base.text import count
 from hpcconsole.catalog.ids import case_id
 from hpcconsole.catalog.osu_sizes import SizeRange
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.diagnosis.verdict import Verdict, of_output
+from hpcconsole.readers.base import Asked
+from hpcconsole.readers.detect import detect
 from hpcconsole.readers.evidence import telling_lines
 from hpcconsole.readers.lines import TOO_LONG, Lines
-from hpcconsole.readers.osu.faults import Asked, assumption, find_fault
-from hpcconsole.readers.osu.reader import OsuReader
+from hpcconsole.readers.output import Output, ReaderFailed
 from hpcconsole.store import folders
 from hpcconsole.store.events import CasesAdded, Concluded, Defined, KeptLog, NewCase
 from hpcconsole.store.journal import Writer
@@ -26,8 +28,15 @@ from hpcconsole.store.model import Definition, Options
 _DEFINITION = Definition("imported", "import", "", {})
 
 
-def import_files(files: Sequence[Path], cluster: str = "", sizes: SizeRange | None = None) -> Path:
-    """`sizes` is the -m that they were all run with, if the user knows it."""
+def import_files(
+    files: Sequence[Path], cluster: str = "", sizes: SizeRange | None = None, reader: str = ""
+) -> Path:
+    """`sizes` is the -m that they were all run with, if the user knows it.
+
+    With no `reader`, each file's is told from its text.
+    """
+    if reader:
+        READERS.load(reader)
     files = list(dict.fromkeys(file.absolute() for file in files))
     names = [file.name for file in files]
     if len(set(names)) < len(names):  # with as much of their folders as tells them apart
@@ -41,36 +50,51 @@ def import_files(files: Sequence[Path], cluster: str = "", sizes: SizeRange | No
         journal.add(CasesAdded(time.time(), rows))
         for index, file in enumerate(files):
             try:
-                journal.add(_judged(index, file, Asked(sizes=sizes), journal))
+                journal.add(_judged(index, file, reader, Asked(sizes=sizes), journal))
             except OSError as error:
                 raise BadInput(f"{describe(error)}.") from None
     return folders.root() / run_id
 
 
-def _judged(case: int, file: Path, asked: Asked, journal: Writer) -> Concluded:
-    output, lines, excerpt = OsuReader(), Lines(), Excerpt()
-    with file.open("rb") as stream:
-        while data := stream.read(1 << 20):
-            if not excerpt.head and data.startswith((b"\xff\xfe", b"\xfe\xff")):
-                raise BadInput(f"{file}: this is UTF-16 text. Save it with the UTF-8 encoding.")
-            output.feed(lines.feed(data))
-            excerpt.add(data)
-        size = stream.tell()
-    output.feed(lines.feed(b"", last=True))
-    if lines.overflowed:
-        raise BadInput(f"{file}: this is no OSU output: it has {TOO_LONG}.")
-    fault = find_fault(output, asked)
-    if fault:
-        verdict = Verdict(Status.FAILED, causes.BadOutput(fault.reason))
-    else:
-        assumed = assumption(output, asked)
-        verdict = Verdict(Status.PASSED, causes.Remark(assumed) if assumed else None)
+def _judged(case: int, file: Path, reader: str, asked: Asked, journal: Writer) -> Concluded:
+    broken_readers: list[str] = []
+    if not reader:
+        reader, broken_readers = detect(_lines_of(file, Excerpt()))
+    excerpt = Excerpt()
+    try:
+        output = Output(reader or "osu", asked)  # which then says what the file lacks
+        for lines in _lines_of(file, excerpt):
+            output.feed("stdout", lines)
+        fault, metrics = output.fault(None), output.series()
+        verdict = of_output([fault] if fault else [], output.assumption())
+    except ReaderFailed as error:
+        verdict, metrics = Verdict(Status.ERROR, causes.Unjudgeable(str(error))), []
+    if broken_readers and verdict.status is Status.FAILED:
+        why = " ".join(["No reader knows this file.", *broken_readers])
+        verdict = Verdict(Status.ERROR, causes.Unjudgeable(why))
+    size = file.stat().st_size
     return Concluded(
         case=case,
         attempt=1,
         at=time.time(),
         verdict=verdict,
-        evidence=telling_lines(excerpt.data, b"") if fault else [],
-        metrics=output.series(),
+        evidence=[] if verdict.status is Status.PASSED else telling_lines(excerpt.data, b""),
+        metrics=metrics,
         logs=[KeptLog(0, "stdout", size, len(excerpt.head), journal.keep(excerpt.data))],
     )
+
+
+def _lines_of(file: Path, excerpt: Excerpt) -> Iterator[list[str]]:
+    """The file's lines, a chunk at a time. Its start and end are kept in `excerpt`."""
+    lines = Lines()
+    with file.open("rb") as stream:
+        if not stream.seekable():
+            raise BadInput(f"{file}: this is a pipe. Save the output in a file first.")
+        while data := stream.read(1 << 20):
+            if not excerpt.head and data.startswith((b"\xff\xfe", b"\xfe\xff")):
+                raise BadInput(f"{file}: this is UTF-16 text. Save it with the UTF-8 encoding.")
+            excerpt.add(data)
+            yield lines.feed(data)
+    yield lines.feed(b"", last=True)
+    if lines.overflowed:
+        raise BadInput(f"{file}: this is no benchmark's output: it has {TOO_LONG}.")

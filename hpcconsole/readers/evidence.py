@@ -16,10 +16,13 @@ _AFTERMATH = re.compile(
 
 def telling_lines(stdout: bytes, stderr: bytes) -> list[str]:
     """The last few lines that speak of trouble, or else just the last few."""
-    out, err = (
-        [line for line in clean(decode(data[-16384:])).split("\n") if line.strip("-=* \t")]
-        for data in (stdout, stderr)
-    )
-    lines = list(dict.fromkeys(filter(_TROUBLE.search, out + err))) or err or out
-    lines = [line for line in lines if not _AFTERMATH.match(line)] or lines
-    return [one_line(line, 300) for line in lines[-5:]]
+    out, err = _last_lines(stdout), _last_lines(stderr)
+    of_trouble = list(dict.fromkeys(filter(_TROUBLE.search, out + err)))
+    lines = of_trouble or err or out
+    causes = [line for line in lines if not _AFTERMATH.match(line)]
+    return [one_line(line, 300) for line in (causes or lines)[-5:]]
+
+
+def _last_lines(data: bytes) -> list[str]:
+    """Without blank lines and rules."""
+    return [line for line in clean(decode(data[-16384:])).split("\n") if line.strip("-=* \t")]

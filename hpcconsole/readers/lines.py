@@ -22,9 +22,12 @@ class Lines:
             return []
         text = self._rest + self._decoder.decode(data, last).replace("\0", "")
         *lines, self._rest = strip_escapes(text).split("\n")
-        if len(lines[0] if lines else self._rest) > LONGEST:
-            lines, self._rest, self.overflowed = [], "", True
-        elif last and self._rest:
+        continued = lines[0] if lines else self._rest  # any later line fits in one chunk
+        if len(continued) > LONGEST:
+            self.overflowed = True
+            self._rest = ""
+            return []
+        if last and self._rest:
             lines.append(self._rest)
             self._rest = ""
         return lines

@@ -1,20 +1,34 @@
 """The numbers that a case measured."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import repeat
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 
 class Series(NamedTuple):
     """One metric's values. With sizes it is a curve."""
 
     series: str
-    """Tells apart several tables, or stages, in one output."""
+    """Tells apart several devices, tables or stages in one output."""
     metric: str
     unit: str
     better: str
+    """`higher`, `lower`, or empty for a metric that no node is to be judged by."""
     sizes: list[int]
     values: list[float]
+
+    @classmethod
+    def of(
+        cls,
+        metric: str,
+        values: Iterable[float],
+        *,
+        unit: str = "",
+        better: str = "",
+        series: str = "",
+        sizes: Iterable[int] = (),
+    ) -> Self:
+        return cls(series, metric, unit, better, list(sizes), list(values))
 
     @property
     def label(self) -> str:

@@ -1,7 +1,6 @@
 """Takes off what launchers and loggers put before a program's lines: ranks, hosts and times."""
 
 import re
-from typing import NamedTuple
 
 _LONGEST = 300
 _MOST_SHAPES = 8
@@ -22,39 +21,35 @@ _CALENDAR = re.compile(
 )
 
 
-class Line(NamedTuple):
-    source: str
-    """The names in its prefix. They tell apart outputs that pdsh or the like has interleaved."""
-    text: str
-
-
 class Prefixes:
     """Learns the shape of a prefix from lines whose own start is known, so none need be listed."""
 
     def __init__(self, known_start: re.Pattern[str]) -> None:
         self._known_start = known_start
-        self._shapes: list[re.Pattern[str]] = []
+        self._shapes = [_RANK]
+        """Until a known line has come, only the commonest prefix is taken off."""
 
-    def strip(self, line: str) -> Line:
+    def strip(self, line: str) -> tuple[str, str]:
+        """The names in the line's prefix, and the line without it."""
         if "[" in line or "<" in line:
             line = _LABEL.sub("", line)
         prefix = self._prefix(line)
-        text = line[len(prefix) :]
         if not prefix.strip():
-            return Line("", line)
+            return "", line
+        text = line[len(prefix) :]
         # Hydra repeats a -prepend-pattern inside lines, also behind another tool's prefix.
         for label in (prefix, prefix.split()[-1]):
             if re.search(r"[^\w\s.]", label) and re.search(r"\w", label):
                 text = text.replace(label, " ")
-        return Line(_source(prefix), text)
+        return _source(prefix), text
 
     def _prefix(self, line: str) -> str:
-        known = self._known_start.search(line) if "#" in line else None
+        known = self._known_start.search(line)
         if known and known.start() <= _LONGEST:
             prefix = line[: known.start()]
             self._learn(prefix)
             return prefix
-        for shape in self._shapes or [_RANK]:
+        for shape in self._shapes:
             if found := shape.match(line):
                 return found[0]
         return ""
@@ -70,7 +65,7 @@ class Prefixes:
         if prefix[-1].isspace():
             pattern += r"(?:\s|$)"
         shape = re.compile(pattern)
-        others = [other for other in self._shapes if other != shape]
+        others = [other for other in self._shapes if other not in (shape, _RANK)]
         self._shapes = [shape, *others][:_MOST_SHAPES]
 
 

@@ -1,213 +1,162 @@
-"""Checks a case's output as it streams past: patterns, metrics and OSU tables."""
+"""Judges a case's output as it streams past: with its readers, its patterns and its metrics."""
 
 from __future__ import annotations
 
-import math
+import re
 from collections.abc import Iterator
-from functools import lru_cache, partial
-from typing import TYPE_CHECKING
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
 
-from hpcconsole.base.pattern import compiled
-from hpcconsole.base.text import exact, one_line
-from hpcconsole.base.units import at_size, format_size, parse_size
+from hpcconsole.readers.base import Asked, Fault
+from hpcconsole.readers.checks import Checks
 from hpcconsole.readers.lines import TOO_LONG, Lines
 from hpcconsole.readers.metrics import Series
-from hpcconsole.readers.osu.faults import Asked, find_fault
-from hpcconsole.readers.osu.reader import OsuReader
-from hpcconsole.readers.stretch import Stretch, TooSlow
+from hpcconsole.readers.output import STREAMS as STREAMS
+from hpcconsole.readers.output import Output, ReaderFailed
+from hpcconsole.readers.search import Searchable, TooSlow
 
 if TYPE_CHECKING:
-    from hpcconsole.catalog.checks import Metric
     from hpcconsole.catalog.spec import Program, Spec
 
-STREAMS = ("stdout", "stderr")
-MOST_VALUES = 100_000
-_size = lru_cache(maxsize=1024)(partial(parse_size, bare_is_bytes=True))
+
+class _Result(NamedTuple):
+    """What a reader says, supposing that its program exited as expected."""
+
+    fault: Fault | None
+    series: list[Series]
+    assumption: str
 
 
-class _Measure:
-    """One metric: the values to keep, and the first one out of bounds among all of them."""
-
-    def __init__(self, name: str, metric: Metric) -> None:
-        self.metric = metric
-        self.found = Series("", name, metric.unit, metric.better, [], [])
-        self.kept = {"": self.found}
-        """By the text of the pattern's `series` group."""
-        self.fault = ""
-        self._bounds, self._only_at = metric.bounds, metric.size
-        self._judged = False
-        self._count = 0
-
-    def scan(self, lines: Stretch) -> None:
-        pattern = self.metric.pattern or ""
-        groups = compiled(pattern).groupindex
-        group = "value" if "value" in groups else 1
-        curve, several = "size" in groups, "series" in groups
-        for match in lines.matches(pattern):
-            try:
-                value = float(match[group] or "")
-                size = _size(match["size"] or "") if curve else None
-            except ValueError:
-                fault = f'{self.found.metric} is not a number in "{one_line(match[0], 80)}"'
-                self.fault = self.fault or fault
-                continue
-            name = one_line(match["series"] or "", 200) if several else ""
-            self.judge(size, value, self.metric.unit, name)
-            if self._count < MOST_VALUES:
-                self._count += 1
-                if not (kept := self.kept.get(name)):
-                    kept = self.kept[name] = self.found._replace(series=name, sizes=[], values=[])
-                kept.values.append(value)
-                if size is not None:
-                    kept.sizes.append(size)
-
-    def judge(self, size: int | None, value: float, unit: str, series: str = "") -> None:
-        low = high = None
-        if self._only_at is None or self._only_at == size:
-            (low, high), self._judged = self._bounds, True
-        if not math.isfinite(value):
-            how = "not finite"
-        elif low is not None and value < low:
-            how = f"below the minimum of {exact(low)}"
-        elif high is not None and value > high:
-            how = f"above the maximum of {exact(high)}"
-        else:
-            return
-        amount = f"{exact(value)} {unit}".strip()
-        label = self.found._replace(series=series).label
-        self.fault = self.fault or f"{label} is {amount}{at_size(size)}, {how}"
-
-    def verdict(self) -> str:
-        if self.fault or self._judged:
-            return self.fault
-        missing = f"metric {self.found.metric} is missing"
-        if self.metric.size is not None:
-            return f"{missing} at size {format_size(self.metric.size)}"
-        if self.metric.pattern is None:
-            return f"{missing}: OSU printed no such column"
-        return f"{missing}: no {self.metric.stream} line matches '{self.metric.pattern}'"
-
-
-class _Checks:
-    """One `expect` table and its metrics."""
-
-    def __init__(self, program: Program) -> None:
-        expect = program.expect
-        self._unseen = {"stdout": list(expect.stdout), "stderr": list(expect.stderr)}
-        self._banned = {"stdout": expect.not_stdout, "stderr": expect.not_stderr}
-        self._offence = ""
-        self._measures = [_Measure(name, metric) for name, metric in program.metrics.items()]
-
-    def wants(self, stream: str) -> bool:
-        return bool(self._unseen[stream] or self._banned[stream] or self._patterned(stream))
-
-    def feed(self, stream: str, lines: Stretch) -> None:
-        self._unseen[stream] = [p for p in self._unseen[stream] if lines.first(p) is None]
-        for pattern in self._banned[stream]:
-            if not self._offence and (line := lines.first(pattern)) is not None:
-                self._offence = f"{stream} has a line that matches '{pattern}': "
-                self._offence += one_line(line, 200)
-        for measure in self._patterned(stream):
-            measure.scan(lines)
-
-    def series(self) -> list[Series]:
-        return [each for measure in self._measures for each in measure.kept.values() if each.values]
-
-    def faults(self, osu: list[Series]) -> Iterator[str]:
-        yield self._offence
-        for stream, patterns in self._unseen.items():
-            yield from (f"no {stream} line matches '{pattern}'" for pattern in patterns)
-        for measure in self._measures:
-            for series in osu if measure.metric.pattern is None else ():
-                for size, value in series.points() if series.metric == measure.found.metric else ():
-                    measure.judge(size, value, series.unit)
-            yield measure.verdict()
-
-    def _patterned(self, stream: str) -> list[_Measure]:
-        return [m for m in self._measures if m.metric.pattern and m.metric.stream == stream]
+_NO_RESULT = _Result(fault=None, series=[], assumption="")
 
 
 class Reading:
-    """A test's own checks see every stage's output; a stage's checks see only its own."""
+    """A test's own checks see every stage's output; a stage's checks see only its own.
+
+    A test without stages has one, numbered 0.
+    """
 
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
-        self._whole = _Checks(spec)
-        self._own = {index: _Checks(stage) for index, stage in enumerate(spec.stages)}
-        self._osu = {index: OsuReader() for index, p in enumerate(spec.programs) if p.osu}
+        self._test_checks = Checks(spec)
+        self._stage_checks = [Checks(stage) for stage in spec.stages]
         self._lines: dict[tuple[int, str], Lines] = {}
-        self.obstacle = ""
+        self._obstacle = ""
+        self._outputs: dict[int, Output] = {}
+        """Of the stages that have a reader."""
+        self._results: dict[int, _Result] = {}
+        """What each of those has said, until it is fed again."""
+        for stage, program in enumerate(spec.programs):
+            if program.reader_name:
+                with self._guarded():
+                    self._outputs[stage] = Output(program.reader_name, _asked(program))
+
+    @property
+    def obstacle(self) -> str:
         """Why the output cannot be judged. With one, `faults` proves nothing."""
+        for stage in self._outputs:
+            self._result(stage)  # a reader may fail only when it is asked
+        return self._obstacle
 
     def wants(self, stage: int, stream: str) -> bool:
         """False once nothing more in that stream could change the verdict."""
-        checked = stage in self._osu or any(c.wants(stream) for c in self._checks(stage))
-        return checked and not self.obstacle
+        if self._obstacle:
+            return False
+        return stage in self._outputs or any(each.wants(stream) for each in self._checks(stage))
 
     def feed(self, stage: int, stream: str, data: bytes, *, last: bool = False) -> None:
         if not self.wants(stage, stream):
             return
         splitter = self._lines.setdefault((stage, stream), Lines())
         lines = splitter.feed(data, last=last)
-        stretch = Stretch(lines)
+        searchable = Searchable(lines)
         try:
             for checks in self._checks(stage):
-                checks.feed(stream, stretch)
+                checks.feed(stream, searchable)
         except TooSlow as error:
-            self.obstacle = f"its {stream} could not be judged: {error}"
+            self._obstacle = f"its {stream} could not be judged: {error}"
         if splitter.overflowed:
-            self.obstacle = f"its {stream} could not be judged: it has {TOO_LONG}"
-        if stage in self._osu and stream == "stdout":
-            self._osu[stage].feed(lines)
-        elif stage in self._osu:
-            self._osu[stage].feed_stderr(lines)
+            self._obstacle = f"its {stream} could not be judged: it has {TOO_LONG}"
+        if stage in self._outputs:
+            self._results.pop(stage, None)
+            with self._guarded():
+                self._outputs[stage].feed(stream, lines)
 
     def series(self) -> list[Series]:
+        if not self._spec.stages:
+            return self._result(0).series + self._test_checks.series()
         found = []
-        for index in range(len(self._spec.programs)):
-            own = self._osu_series(index) + (self._own[index].series() if self._own else [])
-            if self._own:
-                name = self._spec.stages[index].name
-                own = [s._replace(series=f"{name} {s.series}".strip()) for s in own]
-            found += own
-        return found + self._whole.series()
+        for index, stage in enumerate(self._spec.stages):
+            for series in self._result(index).series + self._stage_checks[index].series():
+                found.append(series._replace(series=f"{stage.name} {series.series}".strip()))
+        return found + self._test_checks.series()
 
-    def osu_fault(self, stage: int, exit_code: int | None) -> str:
-        program = self._spec.programs[stage]
-        if not (osu := program.osu):
-            return ""
-        ranks = program.resources.ranks
-        asked = Asked(
-            benchmark=osu.benchmark,
-            sizes=osu.expected_sizes(ranks),
-            ranks=ranks,
-            on_gpu=osu.on_gpu,
-            gpu_unmarked=osu.gpu_unmarked,
-            validates=osu.validates,
-            quiet_limit=osu.quiet_limit(ranks),
-        )
-        fault = find_fault(self._osu[stage], asked, exit_code)
-        return fault.reason if fault else ""
+    def reader_fault(self, stage: int, exit_code: int) -> Fault | None:
+        """What a stage's reader, if it has one, makes of a program that has failed."""
+        if stage in self._outputs:
+            with self._guarded():
+                return self._outputs[stage].fault(exit_code)
+        return None
 
     def printed_nothing(self, stage: int) -> bool:
-        """Whether the stage has a reader, which saw neither a result nor a complaint."""
-        reader = self._osu.get(stage)
-        return reader is not None and not (reader.printed or reader.messages.complaint)
+        """Whether the stage's reader saw neither a result nor a complaint."""
+        fault = self._result(stage).fault
+        return fault is not None and fault.silent
 
-    def faults(self) -> list[str]:
+    def faults(self) -> list[Fault]:
         """What is wrong with the output of a case that ran to its end."""
-        found = []
-        for index in range(len(self._spec.programs)):
-            own = [self.osu_fault(index, 0)]
-            if self._own:
-                own += self._own[index].faults(self._osu_series(index))
-            prefix = f"stage {self._spec.stages[index].name}: " if self._own else ""
-            found += [prefix + fault for fault in own if fault]
-        measured = [series for index in self._osu for series in self._osu_series(index)]
-        return found + list(filter(None, self._whole.faults(measured)))
+        spec, found, all_measured = self._spec, [], []
+        program = "OSU" if any(each.osu for each in spec.programs) else "the program"
+        for index in range(len(spec.programs)):
+            fault, measured, _ = self._result(index)
+            all_measured += measured
+            faults = [fault] if fault else []
+            if spec.stages:
+                faults += self._stage_checks[index].faults(measured, program)
+                prefix = f"stage {spec.stages[index].name}: "
+                faults = [each._replace(reason=prefix + each.reason) for each in faults]
+            found += faults
+        return [*found, *self._test_checks.faults(all_measured, program)]
 
-    def _checks(self, stage: int) -> list[_Checks]:
-        return [self._whole, self._own[stage]] if self._own else [self._whole]
+    def assumption(self) -> str:
+        """What the readers took on trust, which is the reason of a pass."""
+        return "; ".join(filter(None, (self._result(stage).assumption for stage in self._outputs)))
 
-    def _osu_series(self, stage: int) -> list[Series]:
-        return self._osu[stage].series() if stage in self._osu else []
+    def _checks(self, stage: int) -> list[Checks]:
+        if self._stage_checks:
+            return [self._test_checks, self._stage_checks[stage]]
+        return [self._test_checks]
+
+    def _result(self, stage: int) -> _Result:
+        if stage in self._outputs and stage not in self._results:
+            output = self._outputs[stage]
+            self._results[stage] = _NO_RESULT
+            with self._guarded():
+                self._results[stage] = _Result(
+                    output.fault(0), output.series(), output.assumption()
+                )
+        return self._results.get(stage, _NO_RESULT)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except ReaderFailed as error:
+            self._obstacle = f"its output could not be judged. {error}"
+
+
+def _asked(program: Program) -> Asked:
+    parts = program.parts
+    ranks = None
+    if program.osu:
+        ranks = program.resources.ranks
+    elif re.search(r"\blaunch\b", program.command):
+        ranks = sum(part.ranks for part in parts)
+    return Asked(
+        command=program.command,
+        env=program.env,
+        ranks=ranks,
+        nodes=sum(part.node_count for part in parts),
+        gpus=parts[0].gpus or None,
+        osu=program.osu,
+    )

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
+from hpcconsole.readers.base import Asked
 from hpcconsole.readers.lines import Lines
-from hpcconsole.readers.osu.reader import OsuReader
+from hpcconsole.readers.output import Output
 
 OWN = Path(__file__).parents[1] / "data/osu"
 
 
 def read(data):
-    reader = OsuReader()
-    reader.feed(Lines().feed(data if isinstance(data, bytes) else data.encode(), last=True))
-    return reader
+    output = Output("osu", Asked())
+    data = data if isinstance(data, bytes) else data.encode()
+    output.feed("stdout", Lines().feed(data, last=True))
+    return output.reader.parser

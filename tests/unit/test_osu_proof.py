@@ -6,7 +6,7 @@ import re
 import pytest
 
 from hpcconsole.catalog.osu_sizes import SizeRange
-from hpcconsole.readers.osu.faults import Asked, assumption, find_fault
+from hpcconsole.readers.osu.faults import Expected, assumption, find_fault
 from tests.support.osu import OWN, read
 
 LATENCY = (OWN / "latency.txt").read_text()
@@ -50,7 +50,7 @@ PREFIXES = [
 
 
 def fault(text, asked=None):
-    return find_fault(read(text), asked or Asked())
+    return find_fault(read(text), asked or Expected())
 
 
 def any_text(chance):
@@ -74,13 +74,13 @@ def test_a_table_cut_at_any_byte_never_passes_whatever_follows(name):
     whole = read(text)
     # An output that is cut between two tables is a whole one with fewer tables.
     ends = [(table.rows, table.columns) for table in whole.tables]
-    known = Asked(sizes=SizeRange(high=max([0, *(max([0, *t.sizes]) for t in whole.tables)])))
+    known = Expected(sizes=SizeRange(high=max([0, *(max([0, *t.sizes]) for t in whole.tables)])))
     for length in range(len(text)):
         cut = text[:length]
         for ending, asked in [
-            ("\n" + any_text(chance), Asked()),
-            (" " + any_text(chance) + "\n", Asked()),
-            ("x" + any_text(chance), Asked()),
+            ("\n" + any_text(chance), Expected()),
+            (" " + any_text(chance) + "\n", Expected()),
+            ("x" + any_text(chance), Expected()),
             (chance.choice(["", "\n", "\n" + any_text(chance)]), known),
         ]:
             output = read(cut + ending)
@@ -104,14 +104,14 @@ def test_a_table_cut_at_any_line_never_passes_behind_any_prefix():
 @pytest.mark.parametrize("ending", HARMLESS)
 def test_a_whole_table_passes_with_harmless_text_after_it(ending):
     for text, asked in [
-        (LATENCY, Asked()),
-        ((OWN / "barrier.txt").read_text(), Asked()),
-        ((OWN / "init.txt").read_text(), Asked()),
-        (SHORT, Asked(sizes=SizeRange(high=256))),
-        (SHORT, Asked(sizes=SizeRange(high=500))),
-        ("+ srun -n 2 ./osu_latency -i 5 -m 1:256\n" + SHORT, Asked()),
-        ("$ mpiexec -n 2 $OSU/osu_latency --message-size=2^8 | tee log\n" + SHORT, Asked()),
-        ("Warning! Limiting max message size to: 300. Increase -M." + SHORT.lstrip(), Asked()),
+        (LATENCY, Expected()),
+        ((OWN / "barrier.txt").read_text(), Expected()),
+        ((OWN / "init.txt").read_text(), Expected()),
+        (SHORT, Expected(sizes=SizeRange(high=256))),
+        (SHORT, Expected(sizes=SizeRange(high=500))),
+        ("+ srun -n 2 ./osu_latency -i 5 -m 1:256\n" + SHORT, Expected()),
+        ("$ mpiexec -n 2 $OSU/osu_latency --message-size=2^8 | tee log\n" + SHORT, Expected()),
+        ("Warning! Limiting max message size to: 300. Increase -M." + SHORT.lstrip(), Expected()),
     ]:
         output = read(text + ending + "\n")
         assert (find_fault(output, asked), assumption(output, asked)) == (None, ""), text
@@ -149,8 +149,8 @@ def test_a_doubt_names_its_cause(text, reason):
 def test_a_short_table_with_nothing_after_it_passes_and_says_what_was_assumed():
     for text in (SHORT, SHORT + "\n\n", SHORT + SHORT.replace("Latency Test", "Multi Test")):
         assert fault(text) is None
-        assert "taken as its -m" in assumption(read(text), Asked())
-    assert "cut short at size 256 of 4M" in fault(SHORT, Asked(sizes=SizeRange())).reason
+        assert "taken as its -m" in assumption(read(text), Expected())
+    assert "cut short at size 256 of 4M" in fault(SHORT, Expected(sizes=SizeRange())).reason
 
 
 def test_each_family_is_held_to_its_own_default():
@@ -183,7 +183,7 @@ def test_prefixes_alone_and_combined_change_nothing(form):
         for forms in ([form], [chance.choice(PREFIXES), form]):
             output = read(with_prefix(text, *forms))
             assert output.series() == read(text).series(), (name, forms)
-            assert find_fault(output, Asked()) is None, (name, forms)
+            assert find_fault(output, Expected()) is None, (name, forms)
 
 
 @pytest.mark.parametrize("label", ["[0] ", "n1.0> ", "Tue Mar  3 10:15:42 2026[1,0]<stdout>:"])
@@ -197,7 +197,7 @@ def test_a_label_inside_a_row_changes_nothing(label):
 def test_what_real_launchers_wrote_is_read(path):
     output = read(path.read_bytes())
     assert [(series.metric, series.sizes) for series in output.series()] == [("latency", [1, 2, 4])]
-    assert find_fault(output, Asked()) is None
+    assert find_fault(output, Expected()) is None
 
 
 def test_hosts_that_pdsh_interleaves_are_judged_apart():
@@ -215,7 +215,7 @@ def test_hosts_that_pdsh_interleaves_are_judged_apart():
         "alpha": 23,
         "b-2": 23,
     }
-    assert find_fault(output, Asked()) is None
+    assert find_fault(output, Expected()) is None
     assert "ends at size 256" in fault(interleaved(SHORT)).reason
 
 

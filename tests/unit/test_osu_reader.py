@@ -4,12 +4,12 @@ import re
 import pytest
 
 from hpcconsole.catalog.osu_sizes import SizeRange
-from hpcconsole.readers.osu import reader as osu_reader
-from hpcconsole.readers.osu.faults import Asked, find_fault
+from hpcconsole.readers.osu import parser
+from hpcconsole.readers.osu.faults import Expected, find_fault
 from tests.support.osu import OWN, read
 
 LATENCY = (OWN / "latency.txt").read_text()
-WHOLE = Asked("osu_latency", SizeRange(), 2)
+WHOLE = Expected("osu_latency", SizeRange(), 2)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ WHOLE = Asked("osu_latency", SizeRange(), 2)
 def test_every_numeric_column_becomes_a_metric(name, labels):
     output = read((OWN / f"{name}.txt").read_bytes())
     assert [series.label for series in output.series()] == labels
-    assert find_fault(output, Asked()) is None
+    assert find_fault(output, Expected()) is None
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_each_way_of_going_wrong_has_its_reason_and_keeps_its_rows(text, exit_co
 
 def test_a_failed_validation_fails_although_the_exit_code_is_0():
     text = (OWN / "allreduce-full-validated.txt").read_text()
-    fault = find_fault(read(re.sub(r"(?m)^(16 .*)Pass", r"\1Fail", text)), Asked(), 0)
+    fault = find_fault(read(re.sub(r"(?m)^(16 .*)Pass", r"\1Fail", text)), Expected(), 0)
     assert fault.reason == "OSU's data validation failed at size 16"
 
 
@@ -69,7 +69,7 @@ def test_a_build_that_ignores_gpu_buffers_does_not_pass_for_one_that_uses_them()
 
 def test_ranks_that_did_not_find_each_other_fail_the_start_up_tests():
     output = read("# OSU MPI Hello World Test v7.5\nThis is a test with 1 processes\n" * 2)
-    assert "1 of the 2 ranks" in find_fault(output, Asked("osu_hello", None, 2), 0).reason
+    assert "1 of the 2 ranks" in find_fault(output, Expected("osu_hello", None, 2), 0).reason
 
 
 def test_labels_warnings_and_line_ends_change_no_number():
@@ -85,7 +85,7 @@ def test_labels_warnings_and_line_ends_change_no_number():
         text = chance.choice(["", "\ufeff"]) + chance.choice(["\n", "\r\n"]).join(lines)
         output = read(text)
         assert output.series() == read(path.read_bytes()).series(), text
-        assert find_fault(output, Asked(sizes=SizeRange(high=4))) is None, text
+        assert find_fault(output, Expected(sizes=SizeRange(high=4))) is None, text
 
 
 def test_a_row_that_a_warning_splits_is_put_together_again():
@@ -131,9 +131,9 @@ def test_other_builds_give_the_same_metrics(title, header, row, metrics):
     assert [f"{series.metric} {series.unit}" for series in output.series()] == metrics
     assert all(series.sizes == [1, 2] for series in output.series())
     assert output.series()[0].better
-    assert find_fault(output, Asked()) is None
+    assert find_fault(output, Expected()) is None
 
 
 def test_more_rows_than_the_limit_never_pass(monkeypatch):
-    monkeypatch.setattr(osu_reader, "MOST_LINES", 30)
+    monkeypatch.setattr(parser, "MOST_LINES", 30)
     assert find_fault(read(LATENCY * 2), WHOLE, 0).kind == "too_long"

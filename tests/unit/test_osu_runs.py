@@ -16,7 +16,7 @@ def judge(loaded):
         spec = loaded(f"[tests.a]\nosu = {{ {osu} }}\nresources = {resources}").tests["a"].first
         reading = Reading(spec)
         reading.feed(0, "stdout", stdout.encode(), last=True)
-        return "; ".join(reading.faults())
+        return "; ".join(fault.reason for fault in reading.faults())
 
     return faults
 
@@ -76,12 +76,45 @@ def test_a_gpu_run_passes_only_if_a_host_build_could_not_have_made_it(judge, key
 
 @pytest.mark.parametrize(
     "name",
-    ["latency_mt", "latency_mp", "neighbor_alltoall", "ineighbor_allgatherv", "get_acc_latency"],
+    ["latency_mt", "latency_mp", "neighbor_alltoall", "ineighbor_allgatherv"],
 )
 def test_a_benchmark_without_gpu_buffers_is_not_started_and_asks_for_no_gpu(loaded, name):
     text = f"[tests.a]\nosu = {{ benchmark = '{name}', gpu = 'cuda' }}"
     (program,) = loaded(text).tests["a"].first.programs
     assert (program.command.split()[0], bool(program.resources.gpus)) == ("skip", False)
+
+
+@pytest.mark.parametrize(("version", "noted"), [("v5.7", True), ("v7.4", True), ("v7.5", False)])
+def test_get_acc_on_a_gpu_passes_and_says_where_osu_may_have_used_the_host(loaded, version, noted):
+    text = "[tests.a]\nosu = { benchmark = 'get_acc_latency', gpu = 'cuda', message_size = 256 }"
+    spec = loaded(text).tests["a"].first
+    assert spec.programs[0].command.endswith("-d cuda D D")
+    reading = Reading(spec)
+    reading.feed(0, "stdout", SHORT.replace("v7.5", version).encode(), last=True)
+    assert reading.faults() == []
+    assert ("buffers on the host" in reading.assumption()) == noted
+
+
+@pytest.mark.parametrize(
+    ("command", "fault", "noted"),
+    [
+        ("launch ./osu_latency -m 1:256", "", False),
+        (
+            "launch ./osu_latency | head -n 12",
+            "the OSU table is cut short at size 256 of 4M",
+            False,
+        ),
+        ("launch ./osu_latency -m $sizes", "", True),
+        ("cat earlier.txt", "", True),
+    ],
+)
+def test_a_command_of_ones_own_is_held_to_the_sizes_that_it_shows(loaded, command, fault, noted):
+    reading = Reading(loaded(f"[tests.a]\nreader = 'OSU'\ncommand = '{command}'").tests["a"].first)
+    reading.feed(0, "stdout", SHORT.encode(), last=True)
+    assert ("".join(fault.reason for fault in reading.faults()), bool(reading.assumption())) == (
+        fault,
+        noted,
+    )
 
 
 def test_such_a_benchmark_is_skipped_with_the_reason(user):

@@ -6,7 +6,7 @@ import math
 import pytest
 
 from hpcconsole.catalog.osu_sizes import in_arguments
-from hpcconsole.readers.osu.faults import Asked, find_fault
+from hpcconsole.readers.osu.faults import Expected, find_fault
 from tests.support.osu import read
 from tests.support.tools import shared
 
@@ -36,11 +36,11 @@ def test_other_peoples_outputs_read_as_labelled(name):
     ] == expected["tables"]
     assert output.messages.summary.items() <= expected.get("summary", {}).items()
     command = expected["command"] or ""
-    asked = Asked("osu_hello" if "osu_hello" in command else "", in_arguments(command.split()))
+    asked = Expected("osu_hello" if "osu_hello" in command else "", in_arguments(command.split()))
     fault = find_fault(output, asked, expected["exit_code"])
     assert (fault.kind if fault else "ok") == expected["status"]
     if name not in (
         "v7.4-bibw-sigterm.txt",
         "v5.3-hello-empty.txt",
     ):  # the text alone is not enough
-        assert (find_fault(output, Asked()) is None) == expected["valid"]
+        assert (find_fault(output, Expected()) is None) == expected["valid"]

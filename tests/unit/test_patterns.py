@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from hpcconsole.base.pattern import compiled, opening
-from hpcconsole.readers import stretch
-from hpcconsole.readers.stretch import Stretch
+from hpcconsole.base.pattern import compiled, required_text
+from hpcconsole.readers import search
+from hpcconsole.readers.search import Searchable
 
 PARTS = [
     *"aab1e #-^$.|*+?{},",
@@ -29,7 +29,7 @@ PARTS = [
     ],
 )
 def test_the_opening_is_what_a_match_cannot_do_without(pattern, text):
-    assert opening(pattern) == text
+    assert required_text(pattern) == text
 
 
 def test_a_pattern_finds_what_it_finds_in_pythons_re():
@@ -43,13 +43,13 @@ def test_a_pattern_finds_what_it_finds_in_pythons_re():
                 wanted = [(m.string, m.span()) for ln in lines for m in re.finditer(pattern, ln)]
         except re.error:
             continue
-        assert [(m.string, m.span()) for m in Stretch(lines).matches(pattern)] == wanted, pattern
-        spared += opening(pattern) not in "\n".join(lines)
+        assert [(m.string, m.span()) for m in Searchable(lines).matches(pattern)] == wanted, pattern
+        spared += required_text(pattern) not in "\n".join(lines)
     assert spared > 100
 
 
 def test_a_class_as_grep_spells_it_means_what_it_does_there():
-    assert Stretch(["no digits", "rank 12"]).first("[[:digit:]]+$") == "rank 12"
+    assert Searchable(["no digits", "rank 12"]).first("[[:digit:]]+$") == "rank 12"
 
 
 def test_a_client_that_was_suspended_goes_on_where_it_was(monkeypatch):
@@ -62,5 +62,5 @@ def test_a_client_that_was_suspended_goes_on_where_it_was(monkeypatch):
                 raise TimeoutError
             yield match
 
-    monkeypatch.setattr(stretch, "compiled", lambda _: SimpleNamespace(finditer=suspended_once))
-    assert [match[0] for match in Stretch(["1234", "5"]).matches(r"\d")] == list("12345")
+    monkeypatch.setattr(search, "compiled", lambda _: SimpleNamespace(finditer=suspended_once))
+    assert [match[0] for match in Searchable(["1234", "5"]).matches(r"\d")] == list("12345")

@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from hpcconsole.readers import lines, stretch
+from hpcconsole.readers import lines, search
 from hpcconsole.readers.reading import Reading
 from hpcconsole.reports.advice import next_step
 
@@ -15,7 +15,9 @@ def judge(loaded):
         for chunk in chunks:
             reading.feed(0, "stdout", chunk)
         reading.feed(0, "stdout", b"", last=True)
-        return [reading.obstacle] if reading.obstacle else reading.faults()
+        return (
+            [reading.obstacle] if reading.obstacle else [fault.reason for fault in reading.faults()]
+        )
 
     return faults
 
@@ -80,7 +82,7 @@ def test_a_line_past_the_limit_is_never_a_pass(judge, end):
     ids=["quadratic", "exponential", "many slow lines"],
 )
 def test_a_pattern_that_takes_too_long_is_given_up_by_name(judge, monkeypatch, checks, output):
-    monkeypatch.setattr(stretch, "SECONDS", 0.1)
+    monkeypatch.setattr(search, "SECONDS", 0.1)
     (obstacle,) = judge(checks, output)
     assert f"could not be judged: the pattern {checks.partition('= ')[2]} took over" in obstacle
 

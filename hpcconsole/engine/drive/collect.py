@@ -228,15 +228,13 @@ class Collector:
                 Status.ERROR, causes.OutputMissing(missing.name, missing.size or 0, path)
             )
         if found and not (missing or reading.obstacle or step.exit.stopped or step.exit.said):
-            fault = reading.osu_fault(step.index, step.exit.code)
-            return replace(found, cause=causes.BadOutput(fault)) if fault else found
+            fault = reading.reader_fault(step.index, step.exit.code)
+            return verdict.of_output([fault]) if fault else found
         if found:
             return found
         if reading.obstacle:
             return Verdict(Status.ERROR, causes.Unjudgeable(reading.obstacle))
-        if faults := reading.faults():
-            return Verdict(Status.FAILED, causes.BadOutput(faults[0], more=len(faults) - 1))
-        return verdict.PASSED
+        return verdict.of_output(reading.faults(), reading.assumption())
 
 
 def _says_little(found: Verdict, reading: Reading, step: Step) -> bool:

@@ -133,7 +133,11 @@ def _piped(spec: Spec, program: Program) -> str:
     for each in (spec, program):
         streams |= {metric.stream for metric in each.metrics.values()}
         streams |= {"stdout"} if each.expect.stdout or each.expect.not_stdout else set()
-        streams |= {"stderr"} if each.expect.stderr or each.expect.not_stderr or each.osu else set()
+        streams |= (
+            {"stderr"}
+            if each.expect.stderr or each.expect.not_stderr or each.reader_name
+            else set()
+        )
     return "both" if "stderr" in streams else "".join(streams)
 
 

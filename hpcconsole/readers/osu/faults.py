@@ -6,14 +6,14 @@ each table ends at the last size that was asked for.
 
 import math
 import re
-from enum import StrEnum
 from itertools import pairwise
 from typing import NamedTuple
 
 from hpcconsole.base.text import one_line
 from hpcconsole.base.units import format_size
 from hpcconsole.catalog.osu_sizes import SizeRange
-from hpcconsole.readers.osu.reader import MOST_LINES, OsuReader
+from hpcconsole.readers.base import Fault, Kind
+from hpcconsole.readers.osu.parser import MOST_LINES, Parser
 from hpcconsole.readers.osu.table import Table
 
 _ONE_ELEMENT = re.compile("Compare_and_swap|Fetch_and_op", re.IGNORECASE)
@@ -23,26 +23,10 @@ _ENDS_AT_1M = re.compile(
 )
 _FIRST_WITH_GPU_PAIRS = (5, 6)
 _FIRST_TO_WARN_OF_LIMIT = (7, 0)
+_FIRST_WITH_GPU_GET_ACC = (7, 5)
 
 
-class Kind(StrEnum):
-    NO_TABLE = "no_table"
-    NO_ROWS = "no_rows"
-    TRUNCATED = "truncated"
-    UNPROVEN = "unproven"
-    VALIDATION_FAILED = "validation_failed"
-    NON_FINITE = "non_finite"
-    FAILED_AFTER_TABLE = "failed_after_table"
-    NOT_AS_ASKED = "not_as_asked"
-    TOO_LONG = "too_long"
-
-
-class Fault(NamedTuple):
-    kind: Kind
-    reason: str
-
-
-class Asked(NamedTuple):
+class Expected(NamedTuple):
     """What the benchmark was told to do, as far as that is known."""
 
     benchmark: str = ""
@@ -56,33 +40,49 @@ class Asked(NamedTuple):
     """The size at which older versions stop without a word, to stay within their memory limit."""
 
 
-def find_fault(output: OsuReader, asked: Asked, exit_code: int | None = None) -> Fault | None:
+def find_fault(output: Parser, expected: Expected, exit_code: int | None = None) -> Fault | None:
     if output.overflowed:
         reason = f"OSU's output has more than the limit of {MOST_LINES:,} rows and headers"
         return Fault(Kind.TOO_LONG, reason)
     ending = _ending(output, exit_code)
     if not output.tables:
-        return _without_table(output, asked, ending)
+        return _without_table(output, expected, ending)
     if fault := _bad_data(output):
         return fault
-    if fault := _missing_part(output) or _early_end(output, asked, failed=bool(ending)):
-        return fault._replace(reason=f"{fault.reason} ({ending})") if ending else fault
+    if fault := _missing_part(output) or _early_end(output, expected, failed=bool(ending)):
+        if ending:
+            return fault._replace(reason=f"{fault.reason} ({ending})")
+        return fault
     if ending:
         return Fault(Kind.FAILED_AFTER_TABLE, f"OSU printed its table and then failed ({ending})")
-    return _unproven(output, asked) or _not_as_asked(output, asked)
+    return _unproven(output, expected) or _not_as_asked(output, expected)
 
 
-def assumption(output: OsuReader, asked: Asked) -> str:
-    """What a pass took on trust: that an unusual last size, with nothing after it, was chosen."""
-    for table in _of_unknown_range(output, asked):
+def assumption(output: Parser, expected: Expected) -> str:
+    """What a pass took on trust: the use of the GPU, or that an unusual last size was chosen."""
+    if _may_have_used_the_host(output, expected):
         return (
-            f"{_unusual_end(table)}; nothing follows, so that is taken as its -m. "
-            "To check it, pass --message-size"
+            "OSU 5.7 to 7.4 take -d for osu_get_acc_latency, and still keep its buffers on the "
+            "host, so this may not have used the GPU"
         )
-    return ""
+    tables = _of_unknown_range(output, expected)
+    if not tables:
+        return ""
+    return (
+        f"{_unusual_end(tables[0])}; nothing follows, so that is taken as its -m. "
+        "To check it, pass --message-size"
+    )
 
 
-def _ending(output: OsuReader, exit_code: int | None) -> str:
+def _may_have_used_the_host(output: Parser, expected: Expected) -> bool:
+    if expected.benchmark != "osu_get_acc_latency" or not expected.on_gpu:
+        return False
+    return any(
+        not table.version or _older(table, _FIRST_WITH_GPU_GET_ACC) for table in output.tables
+    )
+
+
+def _ending(output: Parser, exit_code: int | None) -> str:
     """The signs that the program failed."""
     signs = [output.messages.crash]
     if exit_code is None:
@@ -92,39 +92,40 @@ def _ending(output: OsuReader, exit_code: int | None) -> str:
     return "; ".join(filter(None, signs))
 
 
-def _without_table(output: OsuReader, asked: Asked, ending: str) -> Fault | None:
+def _without_table(output: Parser, expected: Expected, ending: str) -> Fault | None:
     processes = output.messages.summary.get("nprocs")
     if processes and ending:
         return Fault(Kind.FAILED_AFTER_TABLE, f"OSU printed its result and then failed ({ending})")
-    if processes and asked.ranks and processes != asked.ranks:
-        reason = f"MPI joined {processes:g} of the {asked.ranks} ranks: each rank started alone"
+    if processes and expected.ranks and processes != expected.ranks:
+        reason = f"MPI joined {processes:g} of the {expected.ranks} ranks: each rank started alone"
         return Fault(Kind.NOT_AS_ASKED, reason)
     if processes:
         return _missing_part(output)
-    if asked.benchmark == "osu_hello" and not output.printed and not ending:
-        return _silent_hello(asked)
+    if expected.benchmark == "osu_hello" and not output.printed and not ending:
+        return _silent_hello(expected)
     complaint = output.messages.complaint
     cause = complaint or ending
-    if "requires" in cause and "two processes" in cause and (asked.ranks or 0) >= 2:
+    if "requires" in cause and "two processes" in cause and (expected.ranks or 0) >= 2:
         return Fault(Kind.NO_TABLE, f'each rank started alone, so OSU said "{cause}"')
-    if asked.on_gpu and re.search(r"option (?:-- 'd'|\[-d)|Not Enabled|Accel", complaint):
+    if expected.on_gpu and re.search(r"option (?:-- 'd'|\[-d)|Not Enabled|Accel", complaint):
         return Fault(Kind.NOT_AS_ASKED, f"this build of OSU lacks that GPU support ({cause})")
-    what = "OSU printed no table" if output.printed or complaint else "OSU's output is empty"
-    return Fault(Kind.NO_TABLE, f"{what} ({cause})" if cause else what)
+    silent = not (output.printed or complaint)
+    what = "OSU's output is empty" if silent else "OSU printed no table"
+    return Fault(Kind.NO_TABLE, f"{what} ({cause})" if cause else what, silent=silent)
 
 
-def _silent_hello(asked: Asked) -> Fault | None:
+def _silent_hello(expected: Expected) -> Fault | None:
     """Before 5.4 osu_hello prints nothing, which cannot show that a number of ranks joined."""
-    if asked.ranks is None:
+    if expected.ranks is None:
         return None
     reason = (
-        f"osu_hello printed nothing, so nothing shows that its {asked.ranks} ranks joined. "
+        f"osu_hello printed nothing, so nothing shows that its {expected.ranks} ranks joined. "
         "Before OSU 5.4 it never does; use osu_init there"
     )
     return Fault(Kind.UNPROVEN, reason)
 
 
-def _bad_data(output: OsuReader) -> Fault | None:
+def _bad_data(output: Parser) -> Fault | None:
     for table in output.tables:
         for row in table.rows:
             if fault := _bad_cell(table, row):
@@ -147,7 +148,7 @@ def _at(table: Table, row: list[float | str]) -> str:
     return f" at size {format_size(int(row[0]))}" if table.sized else ""
 
 
-def _missing_part(output: OsuReader) -> Fault | None:
+def _missing_part(output: Parser) -> Fault | None:
     """What the text itself shows to be missing, whatever sizes were asked for."""
     for table in output.tables:
         if not table.rows:
@@ -172,13 +173,13 @@ def _has_every_operation(table: Table) -> bool:
     return on_int >= 6 and len(table.rows) == 2 * on_int
 
 
-def _early_end(output: OsuReader, asked: Asked, *, failed: bool) -> Fault | None:
+def _early_end(output: Parser, expected: Expected, *, failed: bool) -> Fault | None:
     """A table that ends before the sizes that were asked for, or the usual ones if it failed."""
     for table in filter(_has_range, output.tables):
-        sizes = asked.sizes or table.stated
+        sizes = expected.sizes or table.stated
         if sizes is None and failed:
             sizes = SizeRange()
-        if sizes is None or _ends_at_memory_limit(table, output, asked):
+        if sizes is None or _ends_at_memory_limit(table, output, expected):
             continue
         largest = _usual_largest(table) if sizes.high is None else sizes.high
         if _next_size(table, sizes.factor) <= largest:
@@ -187,20 +188,20 @@ def _early_end(output: OsuReader, asked: Asked, *, failed: bool) -> Fault | None
     return None
 
 
-def _unproven(output: OsuReader, asked: Asked) -> Fault | None:
+def _unproven(output: Parser, expected: Expected) -> Fault | None:
     """With no known range, an unusual end is believed only if nothing speaks against it."""
-    unknown = _of_unknown_range(output, asked)
+    unexplained = _of_unknown_range(output, expected)
     ranged = list(filter(_has_range, output.tables))
     furthest = max((table.sizes[-1] for table in ranged), default=0)
     # One -m for all would have ended them alike, and so would vouch for each.
-    alike = len(unknown) == len(ranged) > 1
-    for table in unknown:
+    all_end_alike = len(unexplained) == len(ranged) > 1
+    for table in unexplained:
         is_short = table.sizes[-1] < _usual_largest(table)
         if text := output.text_after(table):
             doubt = f'then comes "{one_line(text, 80)}"'
         elif is_short and _next_size(table) <= furthest:
             doubt = f"another table goes on to {format_size(furthest)}"
-        elif is_short and not alike and table is not output.tables[-1]:
+        elif is_short and not all_end_alike and table is not output.tables[-1]:
             doubt = "then another benchmark begins"
         else:
             continue
@@ -212,24 +213,24 @@ def _unproven(output: OsuReader, asked: Asked) -> Fault | None:
     return None
 
 
-def _of_unknown_range(output: OsuReader, asked: Asked) -> list[Table]:
+def _of_unknown_range(output: Parser, expected: Expected) -> list[Table]:
     """The tables that end at a size which nothing accounts for."""
     return [
         table
         for table in filter(_has_range, output.tables)
-        if not (asked.sizes or table.stated or table.closed)
+        if not (expected.sizes or table.stated or table.closed)
         and not _ends_at(table, _usual_largest(table))
-        and not _ends_at_memory_limit(table, output, asked)
+        and not _ends_at_memory_limit(table, output, expected)
     ]
 
 
-def _not_as_asked(output: OsuReader, asked: Asked) -> Fault | None:
+def _not_as_asked(output: Parser, expected: Expected) -> Fault | None:
     first = output.tables[0]
-    refuses_if_unable = asked.gpu_unmarked and not _older(first, _FIRST_WITH_GPU_PAIRS)
-    if asked.on_gpu and not (output.on_gpu or refuses_if_unable):
+    refuses_if_unable = expected.gpu_unmarked and not _older(first, _FIRST_WITH_GPU_PAIRS)
+    if expected.on_gpu and not (output.on_gpu or refuses_if_unable):
         reason = "OSU printed no sign of the GPU: a build without GPU support uses host buffers"
         return Fault(Kind.NOT_AS_ASKED, reason)
-    if asked.validates and "Validation" not in first.columns:
+    if expected.validates and "Validation" not in first.columns:
         return Fault(Kind.NOT_AS_ASKED, "OSU printed no validation column: this build ignores -c")
     return None
 
@@ -252,10 +253,10 @@ def _unusual_end(table: Table) -> str:
     return f"the OSU table ends at size {last}, not at the default of {usual}"
 
 
-def _ends_at_memory_limit(table: Table, output: OsuReader, asked: Asked) -> bool:
+def _ends_at_memory_limit(table: Table, output: Parser, expected: Expected) -> bool:
     limits = set(output.messages.size_limits)
-    if asked.quiet_limit and _older(table, _FIRST_TO_WARN_OF_LIMIT):
-        limits.add(asked.quiet_limit)
+    if expected.quiet_limit and _older(table, _FIRST_TO_WARN_OF_LIMIT):
+        limits.add(expected.quiet_limit)
     return any(_ends_at(table, limit) for limit in limits)
 
 
@@ -265,11 +266,12 @@ def _ends_at(table: Table, size: int) -> bool:
 
 def _next_size(table: Table, factor: int = 2) -> float:
     """The size that would come next. Two rows are too few to vouch for a step of their own."""
-    last = [float(row[0]) for row in table.rows[-3:]]
+    sizes = [float(row[0]) for row in table.rows[-3:]]
     step: float = factor
-    if len(last) == 3 and last[0]:
-        step = max(min(last[1] / last[0], last[2] / last[1]), 2)
-    return max(last[-1] * step, 1)
+    if len(sizes) == 3 and sizes[0] > 0:
+        first, second, third = sizes
+        step = max(min(second / first, third / second), 2)
+    return max(sizes[-1] * step, 1)
 
 
 def _factor(table: Table) -> float:

@@ -47,7 +47,8 @@ class Messages:
 
     def read(self, line: str) -> bool:
         """Returns whether the line is a start-up benchmark's result."""
-        self.invalid_data |= bool(_INVALID_DATA.search(line))
+        if _INVALID_DATA.search(line):
+            self.invalid_data = True
         if found := _CRASH.search(line):
             self.crash = self.crash or found[0]
         elif found := _EXITED.search(line):

@@ -1,214 +1,56 @@
-"""Reads the output of the OSU Micro-Benchmarks. The header says what the columns are."""
+"""The reader of the OSU Micro-Benchmarks."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
 
-from hpcconsole.catalog import osu_sizes
-from hpcconsole.catalog.osu_sizes import SizeRange
+from hpcconsole.readers.base import Asked, Fault, Line, Reader
 from hpcconsole.readers.metrics import Series
-from hpcconsole.readers.osu import series as osu_series
-from hpcconsole.readers.osu.messages import Messages
-from hpcconsole.readers.osu.table import Table
-from hpcconsole.readers.prefixes import Prefixes
+from hpcconsole.readers.osu import faults
+from hpcconsole.readers.osu.faults import Expected
+from hpcconsole.readers.osu.parser import Parser, stated_sizes
 
-MOST_LINES = 100_000
-"""Of titles, headers and rows. Other text is not kept, and has no limit."""
-_LONGEST_LINE = 2_000
-
-_KNOWN_START = re.compile(r"#\s*(?:O(?:SU|MB) .{0,120}\bTest\b|Size\s)[^\"'#]*$")
-# Text copied from a terminal can have padding where a line break was.
-_RUN_TOGETHER = re.compile(r" {60,}")
-_TITLE = re.compile(r"#\s*(O(?:SU|MB)\b.*?)(?:\s+(?:v|\(Version )(\d[\w.-]*)\)?)?")
-_DATATYPE = re.compile(r"#\s*Datatype:\s*(\w+)")
-_SECTION = re.compile(r"#\s*(Uni-directional Bandwidth.*|Message Rate Profile)")
-_UNIT = r"[(\[](?:[unmµμ]?s(?:ec)?|\w+/s(?:ec)?)[)\]]"
-_LABELLED_HEADER = re.compile(rf"#\s*(?:Size|Operation|Bytes)\s.*(?:{_UNIT}|/s)")
-_BARE_HEADER = re.compile(rf"#\s*[\w. ]{{1,30}}{_UNIT}(?:\s|$)")
-_WINDOW_HEADER = re.compile(r"#[\d\s]+$")
-_COLUMN = re.compile(
-    r"(?:(?:Size|Bytes)(?: ?[(\[]\w+[)\]])?|Operation|Iterations|Partitions|Validation"
-    r"|Transmit Size|Million ops/s|[^\s(\[]+/s(?:ec)?|\d+)(?=\s|$)"
-    r"|(?:[^\s(\[]++ ?){1,6}?[(\[][^)\]]*[)\]]|\S+(?: \S+)*"
-)
-_ON_GPU = re.compile(
-    r"-(?:CUDA|ROCM|OPENACC|SYCL|MANAGED)\b|(?:Buffer|Memory) on (?:DEVICE|MANAGED)", re.IGNORECASE
-)
-_VALIDATION_SUMMARY = "Atomic Data Validation results"
-_COMMAND = re.compile(r"\b(?:\w*run(?:_rsh)?|mpiexec\S*) .*?osu_[a-z_]+(?:\.\w+)?((?: .*)?)$")
+_BENCHMARK = re.compile(r"\bosu_[a-z_]+\b(?!/)['\"]?(?P<arguments>.*)")
 
 
-@dataclass
-class _Source:
-    """Where one program's output has got to. A file can interleave those of several hosts."""
+class OsuReader(Reader):
+    signature = re.compile(r"#\s*(?:O(?:SU|MB) .{0,120}\bTest\b|Size\s)[^\"'#]*$")
 
-    name: str
-    title: str = ""
-    version: str = ""
-    datatype: str = ""
-    section: str = ""
-    stated: SizeRange | None = None
-    table: Table | None = None
-    owes_result: bool = False
-    last_row_at: int = 0
+    def __init__(self, asked: Asked) -> None:
+        super().__init__(asked)
+        self.parser = Parser()
+        self._expected = _expected(asked)
 
-
-class OsuReader:
-    def __init__(self) -> None:
-        self.tables: list[Table] = []
-        self.messages = Messages()
-        self.printed = self.on_gpu = False
-        self._prefixes = Prefixes(_KNOWN_START)
-        self._sources: dict[str, _Source] = {}
-        self._last_titled = _Source("")
-        self._abandoned = ""
-        self._commands: set[SizeRange | None] = set()
-        self._unfollowed: set[Table] = set()
-        self._comments: dict[str, tuple[int, str]] = {}
-        """Each source's latest, with its line number, until a header shows it to be OSU's own."""
-        self._line_number = self._kept = 0
-
-    @property
-    def overflowed(self) -> bool:
-        return self._kept > MOST_LINES
-
-    @property
-    def unfinished(self) -> str:
-        """The title of a benchmark that began and printed no result."""
-        owing = (source.title for source in self._sources.values() if source.owes_result)
-        return self._abandoned or next(owing, "")
-
-    def text_after(self, table: Table) -> str:
-        """A line after the table that is not OSU's own."""
-        source = self._sources[table.source]
-        if table.followed_by or source.table is not table:
-            return table.followed_by
-        at, comment = next(reversed(self._comments.values()), (0, ""))
-        return comment if at > source.last_row_at else ""
+    def read(self, line: Line) -> None:
+        if line.stream == "stdout":
+            self.parser.read(line)
+        else:
+            self.parser.messages.read(line.raw.strip())
 
     def series(self) -> list[Series]:
-        return osu_series.of_start_up(self.messages.summary) + osu_series.of_tables(self.tables)
+        return self.parser.series()
 
-    def feed(self, lines: Iterable[str]) -> None:
-        for raw in lines:
-            if self.overflowed:
-                return
-            self._line_number += 1
-            whole = raw[:_LONGEST_LINE].replace("\N{NO-BREAK SPACE}", " ")  # from a web page
-            name, text = self._prefixes.strip(whole)
-            for piece in _RUN_TOGETHER.split(text):
-                line = piece.strip()
-                self.printed |= bool(line)
-                if line.startswith("#"):
-                    self.messages.read(whole)  # one without a line break runs into a title
-                    self._comment(name, line)
-                elif line and not self._row(name, piece):
-                    self._other(name, line, whole)
+    def fault(self, exit_code: int | None) -> Fault | None:
+        return faults.find_fault(self.parser, self._expected, exit_code)
 
-    def feed_stderr(self, lines: Iterable[str]) -> None:
-        for line in lines:
-            self.messages.read(line[:_LONGEST_LINE].strip())
+    def assumption(self) -> str:
+        return faults.assumption(self.parser, self._expected)
 
-    def _row(self, name: str, line: str) -> bool:
-        source = self._sources.get(name)
-        if not (source and (table := source.table)) or source.owes_result:
-            return False
-        rows = len(table.rows)
-        taken = table.take(line)
-        if len(table.rows) > rows:
-            self._kept += 1
-            self._unfollowed.add(table)
-            source.last_row_at = self._line_number
-            self._comments.pop(name, None)
-        return taken
 
-    def _other(self, name: str, line: str, whole: str) -> None:
-        source = self._sources.get(name)
-        # What was taken for a prefix may be a message's own start, as in "srun: error".
-        if self.messages.read(whole.strip() if name and not source else line):
-            (source or self._last_titled).owes_result = False
-        if source and source.table and line.startswith(_VALIDATION_SUMMARY):
-            source.table.closed = True
-        if "osu_" in line and len(self._commands) < 2 and (found := _COMMAND.search(line)):
-            self._commands.add(_stated_sizes(found[1]))
-        for table in self._unfollowed:
-            table.followed_by = line
-        self._unfollowed.clear()
-
-    def _comment(self, name: str, line: str) -> None:
-        if name not in self._sources:
-            self._sources[name] = _Source(name)
-            self._kept += 1
-        source = self._sources[name]
-        self._comments.pop(name, None)
-        self._comments[name] = (self._line_number, line)
-        self.on_gpu |= bool(_ON_GPU.search(line))
-        if found := _TITLE.fullmatch(line):
-            self._title(source, found[1], found[2] or "")
-        elif found := _DATATYPE.match(line):
-            source.datatype = found[1]
-            table = source.table
-            if table and not source.owes_result and table.rows:
-                self._begin(source, table.header)  # 7.2 prints one header for all its types
-            elif table and not source.owes_result:
-                table.datatype = source.datatype
-        elif found := _SECTION.match(line):
-            source.section, source.owes_result = found[1], True
-        elif self._is_header(source, line):
-            self._begin(source, line)
-
-    def _title(self, source: _Source, title: str, version: str) -> None:
-        if not (version or title.endswith("Test")):
-            return  # someone's note about OSU
-        if source.owes_result and source.version and title != source.title:
-            self._abandoned = self._abandoned or source.title
-        source.title, source.version = title, version
-        source.datatype = source.section = ""
-        source.owes_result = True
-        self._last_titled = source
-        # With several commands above it, as when a script lists itself, none is known to be its.
-        source.stated = self._commands.pop() if len(self._commands) == 1 else None
-        self._commands.clear()
-
-    def _is_header(self, source: _Source, line: str) -> bool:
-        if source.section and _WINDOW_HEADER.match(line):
-            return True
-        return bool(
-            _LABELLED_HEADER.match(line) or (source.owes_result and _BARE_HEADER.match(line))
+def _expected(asked: Asked) -> Expected:
+    osu, ranks = asked.osu, asked.ranks
+    if osu and ranks:
+        return Expected(
+            benchmark=osu.benchmark,
+            sizes=osu.expected_sizes(ranks),
+            ranks=ranks,
+            on_gpu=osu.on_gpu,
+            gpu_unmarked=osu.gpu_unmarked,
+            validates=osu.validates,
+            quiet_limit=osu.quiet_limit(ranks),
         )
-
-    def _begin(self, source: _Source, header: str) -> None:
-        columns = _COLUMN.findall(header[1:])
-        self._comments.pop(source.name, None)
-        titled = source
-        if not source.title and self._last_titled.owes_result:
-            titled = self._last_titled  # a message ran into the title, and passed for its prefix
-        last = source.table
-        if last and not last.rows and not source.owes_result:
-            # The header that was assumed for a new datatype has come after all.
-            last.columns, last.header = columns, header
-            return
-        if last:
-            self._unfollowed.discard(last)
-        titled.owes_result = False
-        source.title, source.version = titled.title, titled.version
-        source.table = Table(
-            title=source.title,
-            version=source.version,
-            datatype=source.datatype,
-            section=source.section,
-            columns=columns,
-            header=header,
-            source=source.name,
-            stated=titled.stated,
-        )
-        self.tables.append(source.table)
-        self._kept += 1
-
-
-def _stated_sizes(arguments: str) -> SizeRange | None:
-    """The sizes that a command line asks for. None if a shell had yet to fill it in."""
-    own = re.split(r"[|;&>]", arguments)[0]
-    if re.search(r"[$`\\]|\.\.\.", own):
-        return None
-    return osu_sizes.in_arguments(own.split()) or SizeRange()
+    sizes = asked.sizes
+    # A command of the user's own shows the sizes, if it starts one benchmark with plain options.
+    if len(re.findall(r"\bosu_", asked.command)) == 1 and (
+        found := _BENCHMARK.search(asked.command)
+    ):
+        sizes = stated_sizes(found["arguments"])
+    return Expected(sizes=sizes, ranks=ranks)

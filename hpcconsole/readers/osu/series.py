@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from hpcconsole.readers.metrics import Series
 from hpcconsole.readers.osu.table import Cell, Table
 
+_TRAITS = ("source", "title", "datatype")
 _START_UP = {"avg_ms": "init_time", "min_ms": "min_init_time", "max_ms": "max_init_time"}
 _NAMES = {
     "avg_latency": "latency",
@@ -25,14 +26,14 @@ _BETTER = {
 
 
 def of_start_up(summary: dict[str, float]) -> list[Series]:
-    found = [
-        Series("", name, "ms", _BETTER.get(name, ""), [], [summary[key]])
-        for key, name in _START_UP.items()
-        if key in summary
-    ]
+    found = [_single(name, "ms", summary[key]) for key, name in _START_UP.items() if key in summary]
     if "nprocs" in summary:
-        found.append(Series("", "processes", "", "", [], [summary["nprocs"]]))
+        found.append(_single("processes", "", summary["nprocs"]))
     return found
+
+
+def _single(metric: str, unit: str, value: float) -> Series:
+    return Series.of(metric, [value], unit=unit, better=_BETTER.get(metric, ""))
 
 
 def of_tables(tables: list[Table]) -> list[Series]:
@@ -48,11 +49,10 @@ def of_tables(tables: list[Table]) -> list[Series]:
 
 def _names(tables: list[Table]) -> Iterator[str]:
     """As little as tells the tables apart."""
-    traits = [(table.source, table.title, table.datatype) for table in tables]
-    telling = [index for index in range(3) if len({each[index] for each in traits}) > 1]
+    telling = [trait for trait in _TRAITS if len({getattr(table, trait) for table in tables}) > 1]
     seen: Counter[tuple[str, str]] = Counter()
-    for table, own in zip(tables, traits, strict=True):
-        name = _joined(*(own[index] for index in telling))
+    for table in tables:
+        name = _joined(*(getattr(table, trait) for trait in telling))
         seen[name, table.section] += 1
         number = seen[name, table.section]
         yield name if number == 1 else _joined(name, f"table {number}")
@@ -75,7 +75,9 @@ def _columns(table: Table, name: str, rows: list[list[Cell]]) -> Iterator[Series
             metric, unit = _metric(heading)
             sizes = [int(size) for size, _ in points] if table.sized else []
             values = [value for _, value in points]
-            yield Series(label, metric, unit, _BETTER.get(metric, ""), sizes, values)
+            yield Series.of(
+                metric, values, unit=unit, better=_BETTER.get(metric, ""), series=label, sizes=sizes
+            )
 
 
 def _metric(heading: str) -> tuple[str, str]:

@@ -31,6 +31,7 @@ class Table:
     closed: bool = False
     """Whether OSU printed its validation summary, which comes after the last row."""
     _partial: list[str] = field(default_factory=list)
+    """The cells of a row that broke off, and that a later line may finish."""
     _lost_row: bool = False
     _last_lines: list[str] = field(default_factory=list)
 
@@ -49,7 +50,7 @@ class Table:
 
     @property
     def width(self) -> int:
-        return len(self.columns) + self.by_window
+        return len(self.columns) + 1 if self.by_window else len(self.columns)
 
     @property
     def sizes(self) -> list[int]:
@@ -64,26 +65,30 @@ class Table:
         """Adds the row that the line holds or completes. False if it holds any other text."""
         words = line.split()
         cells = self._leading_cells(words)
-        clean = len(cells) == len(words)
-        if self._partial and clean and len(self._partial) + len(cells) == self.width:
+        only_cells = len(cells) == len(words)
+        if self._partial and only_cells and len(self._partial) + len(cells) == self.width:
             cells, self._partial = self._partial + cells, []  # a warning had split this row
             line = " ".join(cells)
         if not cells or not self._could_come_next(cells[0]):
             return False
         if len(cells) < self.width:
             if self._broke_off(line, cells):
-                self._lost_row |= bool(self._partial)
-                self._partial = cells
+                self._replace_partial(cells)
             return False
         if len(cells) > self.width:
-            self._lost_row |= self.sized and clean and self._broke_off(line, cells)
+            if only_cells and self._broke_off(line, cells):
+                self._lost_row = True
             return False
-        self._lost_row |= bool(self._partial)
-        self._partial = []
+        self._replace_partial([])
         self._last_lines = [*self._last_lines[-2:], line.rstrip()]
         self.rows.append([float(cell) if _NUMBER.fullmatch(cell) else cell for cell in cells])
         self.followed_by = ""
-        return clean
+        return only_cells
+
+    def _replace_partial(self, cells: list[str]) -> None:
+        if self._partial:
+            self._lost_row = True
+        self._partial = cells
 
     def _leading_cells(self, words: list[str]) -> list[str]:
         cells = words[:1] if self.by_operation else []
@@ -116,14 +121,18 @@ class Table:
         cells = line.split()
         if len(cells) > self.width:
             return True
-        if self.columns[-1] in _COUNTS and _is_out_of_line(line, [self.header, *earlier][-1]):
+        line_above = earlier[-1] if earlier else self.header
+        if self.columns[-1] in _COUNTS and _is_out_of_line(line, line_above):
             return True
         headings = ["Size", *self.columns] if self.by_window else self.columns
-        return any(
-            _is_misshapen(heading, cells[index], [each.split()[index] for each in earlier])
-            for index, heading in enumerate(headings)
-            if heading not in _COUNTS and (index or not (self.sized or self.by_operation))
-        )
+        first_measured = 1 if self.sized or self.by_operation else 0
+        for index in range(first_measured, len(headings)):
+            above = [each.split()[index] for each in earlier]
+            if headings[index] not in _COUNTS and _is_misshapen(
+                headings[index], cells[index], above
+            ):
+                return True
+        return False
 
 
 def _is_misshapen(heading: str, cell: str, above: list[str]) -> bool:

@@ -1,0 +1,2 @@
+# Succeeds where Slurm's commands are.
+type sbatch squeue scontrol &>/dev/null

@@ -1,0 +1,149 @@
+"""Holds output against a test's `expect` table and its metrics."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING
+
+from hpcconsole.base.pattern import compiled
+from hpcconsole.base.text import exact, one_line
+from hpcconsole.base.units import at_size, format_size, parse_size
+from hpcconsole.readers.base import Fault, Kind
+from hpcconsole.readers.metrics import Series
+from hpcconsole.readers.search import Searchable
+
+if TYPE_CHECKING:
+    from hpcconsole.catalog.checks import Metric
+    from hpcconsole.catalog.spec import Program
+
+MOST_VALUES = 100_000
+_parse_size = lru_cache(maxsize=1024)(partial(parse_size, bare_is_bytes=True))
+
+
+class _MetricCheck:
+    """One metric: the values to keep, and the first one out of bounds among all of them."""
+
+    def __init__(self, name: str, metric: Metric) -> None:
+        self.name = name
+        self.metric = metric
+        self._empty = Series.of(name, [], unit=metric.unit, better=metric.better)
+        self.kept = {"": self._empty._replace(sizes=[], values=[])}
+        """By the text of the pattern's `series` group."""
+        self._fault = ""
+        self._bounds = metric.bounds
+        self._only_at_size = metric.size
+        self._was_seen = False
+        self._kept_count = 0
+
+    def scan(self, lines: Searchable) -> None:
+        pattern = self.metric.pattern or ""
+        groups = compiled(pattern).groupindex
+        value_group = "value" if "value" in groups else 1
+        has_size, has_series = "size" in groups, "series" in groups
+        for match in lines.matches(pattern):
+            try:
+                value = float(match[value_group] or "")
+                size = _parse_size(match["size"] or "") if has_size else None
+            except ValueError:
+                self._fail(f'{self.name} is not a number in "{one_line(match[0], 80)}"')
+                continue
+            series = one_line(match["series"] or "", 200) if has_series else ""
+            self._judge(series, size, value, self.metric.unit)
+            if self._kept_count < MOST_VALUES:
+                self._keep(series, size, value)
+
+    def judge_series(self, measured: list[Series]) -> None:
+        """For a metric with no pattern, whose values a reader has found."""
+        for series in measured:
+            if series.metric == self.name:
+                for size, value in series.points():
+                    self._judge(series.series, size, value, series.unit)
+
+    def fault(self, program: str) -> str:
+        if self._fault or self._was_seen:
+            return self._fault
+        missing = f"metric {self.name} is missing"
+        if self.metric.size is not None:
+            return f"{missing} at size {format_size(self.metric.size)}"
+        if self.metric.pattern is None:
+            return f"{missing}: {program} printed no such column"
+        return f"{missing}: no {self.metric.stream} line matches '{self.metric.pattern}'"
+
+    def _keep(self, name: str, size: int | None, value: float) -> None:
+        self._kept_count += 1
+        if name not in self.kept:
+            self.kept[name] = self._empty._replace(series=name, sizes=[], values=[])
+        series = self.kept[name]
+        series.values.append(value)
+        if size is not None:
+            series.sizes.append(size)
+
+    def _judge(self, series: str, size: int | None, value: float, unit: str) -> None:
+        low = high = None
+        if self._only_at_size is None or self._only_at_size == size:
+            low, high = self._bounds
+            self._was_seen = True
+        if not math.isfinite(value):
+            how = "not finite"
+        elif low is not None and value < low:
+            how = f"below the minimum of {exact(low)}"
+        elif high is not None and value > high:
+            how = f"above the maximum of {exact(high)}"
+        else:
+            return
+        amount = f"{exact(value)} {unit}".strip()
+        label = self._empty._replace(series=series).label
+        self._fail(f"{label} is {amount}{at_size(size)}, {how}")
+
+    def _fail(self, fault: str) -> None:
+        if not self._fault:
+            self._fault = fault
+
+
+class Checks:
+    """One `expect` table and its metrics."""
+
+    def __init__(self, program: Program) -> None:
+        expect = program.expect
+        self._unseen = {"stdout": list(expect.stdout), "stderr": list(expect.stderr)}
+        self._banned = {"stdout": expect.not_stdout, "stderr": expect.not_stderr}
+        self._banned_line = ""
+        self._metrics = [_MetricCheck(name, metric) for name, metric in program.metrics.items()]
+
+    def wants(self, stream: str) -> bool:
+        return bool(self._unseen[stream] or self._banned[stream] or self._metrics_in(stream))
+
+    def feed(self, stream: str, lines: Searchable) -> None:
+        unseen = self._unseen[stream]
+        self._unseen[stream] = [pattern for pattern in unseen if lines.first(pattern) is None]
+        for pattern in self._banned[stream]:
+            if not self._banned_line and (line := lines.first(pattern)) is not None:
+                shown = one_line(line, 200)
+                self._banned_line = f"{stream} has a line that matches '{pattern}': {shown}"
+        for check in self._metrics_in(stream):
+            check.scan(lines)
+
+    def series(self) -> list[Series]:
+        return [each for check in self._metrics for each in check.kept.values() if each.values]
+
+    def faults(self, measured: list[Series], program: str) -> Iterator[Fault]:
+        """`measured` is what readers have found, and `program` what to call its source."""
+        if self._banned_line:
+            yield Fault(Kind.CHECK_FAILED, self._banned_line)
+        for stream, patterns in self._unseen.items():
+            for pattern in patterns:
+                yield Fault(Kind.CHECK_FAILED, f"no {stream} line matches '{pattern}'")
+        for check in self._metrics:
+            if check.metric.pattern is None:
+                check.judge_series(measured)
+            if reason := check.fault(program):
+                yield Fault(Kind.CHECK_FAILED, reason, metric=check.name)
+
+    def _metrics_in(self, stream: str) -> list[_MetricCheck]:
+        return [
+            check
+            for check in self._metrics
+            if check.metric.pattern and check.metric.stream == stream
+        ]

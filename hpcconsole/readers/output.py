@@ -1,0 +1,95 @@
+"""Runs a reader over a program's output, and keeps a faulty reader from doing harm."""
+
+import logging
+import re
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from hpcconsole.base.errors import BadInput
+from hpcconsole.base.plugins import READERS
+from hpcconsole.base.text import one_line
+from hpcconsole.readers.base import Asked, Fault, Line, Reader
+from hpcconsole.readers.metrics import Series
+from hpcconsole.readers.prefixes import Prefixes
+
+STREAMS = ("stdout", "stderr")
+_log = logging.getLogger(__name__)
+
+
+class ReaderFailed(Exception):
+    """The reader is missing or has a bug, which says nothing about the program that it read."""
+
+
+class Output:
+    """Every method raises ReaderFailed."""
+
+    def __init__(self, name: str, asked: Asked) -> None:
+        self._name = name
+        try:
+            kind: type[Reader] = READERS.load(name)
+        except BadInput as error:
+            raise ReaderFailed(str(error)) from None
+        with self._guarded():
+            self.reader = kind(asked)
+        self._prefixes = {stream: Prefixes(kind.signature) for stream in STREAMS}
+
+    def feed(self, stream: str, lines: Iterable[str]) -> None:
+        reader, strip = self.reader, self._prefixes[stream].strip
+        with self._guarded():
+            if reader.wanted:
+                lines = filter(_either(reader.wanted, reader.signature), lines)
+            for line in lines:
+                # Text that was copied from a web page has no-break spaces.
+                raw = line[: reader.longest_line].replace("\N{NO-BREAK SPACE}", " ")
+                source, text = strip(raw)
+                reader.read(Line(text, source, raw, stream))
+
+    def series(self) -> list[Series]:
+        with self._guarded():
+            return [_storable(series) for series in self.reader.series()]
+
+    def fault(self, exit_code: int | None) -> Fault | None:
+        with self._guarded():
+            fault = self.reader.fault(exit_code)
+            if fault is None:
+                return None
+            reason = fault.reason or f"the reader {self._name} found a fault"
+            hosts = tuple(one_line(host, 255) for host in fault.hosts)
+            if hosts:
+                reason += f" (on {', '.join(hosts)})"
+            return fault._replace(reason=one_line(reason), hosts=hosts, metric=str(fault.metric))
+
+    def assumption(self) -> str:
+        with self._guarded():
+            return one_line(self.reader.assumption())
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # Without the message, which may quote the job's output.
+            trace = "".join(traceback.format_tb(error.__traceback__))
+            _log.error("the reader %s raised %s\n%s", self._name, type(error).__name__, trace)
+            why = one_line(f"{type(error).__name__}: {error}", 300)
+            raise ReaderFailed(f"The reader '{self._name}' has a bug: {why}.") from error
+
+
+def _either(one: re.Pattern[str], other: re.Pattern[str]) -> Callable[[str], object]:
+    return lambda line: one.search(line) or other.search(line)
+
+
+def _storable(series: Series) -> Series:
+    """With the types that a stored run must have, or it could not be opened again."""
+    if series.better not in ("", "higher", "lower"):
+        raise ValueError(f"better is {series.better!r}, not 'higher', 'lower' or ''")
+    if series.sizes and len(series.sizes) != len(series.values):
+        raise ValueError(f"{series.metric} has not one size for each value")
+    return series._replace(
+        series=str(series.series),
+        metric=str(series.metric),
+        unit=str(series.unit),
+        sizes=list(map(int, series.sizes)),
+        values=list(map(float, series.values)),
+    )
