@@ -1,12 +1,13 @@
 """What a sweep is judged from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from hpcconsole.diagnosis.experiments import Ticket
 from hpcconsole.diagnosis.hardware import Hardware
 from hpcconsole.diagnosis.results import Measure
+from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.readers.metrics import Series
 
 
@@ -49,7 +50,7 @@ class Trial:
     outcome: Outcome
     metrics: Sequence[Series] = ()
     attempt: int = 1
-    reason: str = ""
+    cause: Verdict | None = None
     """Why it did not pass. It is handed on, and never read."""
     named: tuple[str, ...] = ()
     """The nodes that the launcher, MPI or the scheduler blamed, or that kept it from running."""
@@ -80,6 +81,12 @@ class Sweep:
     cluster: str = ""
     switches: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """All the nodes below each switch or block, at every level."""
+    fabric: Mapping[str, str] = field(default_factory=dict)
+    """Each node's block or unconnected tree, which a job cannot leave."""
+    block_size: int = 0
+    """If not 0, a job of more nodes than this can."""
+    busy: Collection[str] = ()
+    """Nodes that are drained or held by others now, and so make poor controls."""
     facts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each node, the facts that must be the same on like nodes."""
     baseline: Sequence[Trial] = ()
@@ -88,5 +95,7 @@ class Sweep:
     """The least effect worth a finding, as a share. None fits it to the noise."""
     thresholds: Mapping[tuple[str, str], float] = field(default_factory=dict)
     """The same by test and metric. These come first."""
+    bounded: Collection[tuple[str, str]] = ()
+    """The tests and metrics that have bounds of their own, and so need no peers."""
     may_retest: bool = True
     """False with --no-retest, for an import, after a cancel and past the deadline."""

@@ -1,8 +1,10 @@
 """How large a difference must be to count. Differences are logarithms of ratios."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median
+
+from hpcconsole.readers.metrics import Series
 
 LEAST_EFFECT = 0.035
 """Sound nodes fall into tiers 2% apart, and a lost DIMM costs 5% or more."""
@@ -37,6 +39,19 @@ def spread(changes: Sequence[float]) -> float:
     """Like a standard deviation, but unmoved by the outliers themselves."""
     middle = median(changes)
     return MAD_TO_SIGMA * median([abs(change - middle) for change in changes])
+
+
+def step_of(*found: Series) -> float:
+    """The last digit that the program printed. Where no reader kept it, the values tell."""
+    if steps := [series.step for series in found if series.step]:
+        return min(steps)
+    return last_digit(value for series in found for value in series.values)
+
+
+def last_digit(values: Iterable[float]) -> float:
+    texts = [repr(float(value)).removesuffix(".0") for value in values]
+    digits = (15 if "e" in text else len(text.partition(".")[2]) for text in texts)
+    return 10.0 ** -max(digits, default=0)
 
 
 def rounding(usual: float, step: float) -> float:

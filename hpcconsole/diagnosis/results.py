@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from hpcconsole.diagnosis.verdict import Verdict
+
 
 class NodeVerdict(StrEnum):
     """From worst to best."""
@@ -112,7 +114,7 @@ class Finding:
     """The cases that showed it, retests included. None of them is a plain pass."""
     reproduce_on: tuple[str, ...] = ()
     """The nodes of a case that showed it, in rank order."""
-    reason: str = ""
+    cause: Verdict | None = None
     """A failed case's own."""
     named: bool = False
     """The launcher, MPI or the scheduler named this node."""
@@ -134,7 +136,7 @@ class Why(StrEnum):
     TOO_COARSE = "too coarse"
     """Unjudged: the metric is printed with too few digits."""
     NOT_RUN = "not run"
-    """Untested: see the `reason`. With no test either, no case ran on it at all."""
+    """Untested: see the `cause`. With no test either, no case ran on it at all."""
     PENDING = "pending"
     SKIPPED = "skipped"
     """Untested: it skipped a test that its like ran, or every test."""
@@ -156,7 +158,7 @@ class Standing:
     finding: int | None = None
     """An index into the diagnosis's findings."""
     measure: Measure | None = None
-    reason: str = ""
+    cause: Verdict | None = None
     """The case's own."""
     was_bad: bool = False
     """They were bad before a rerun: see the diagnosis's `cleared`."""
@@ -176,7 +178,7 @@ class Remark(StrEnum):
     PATHS = "paths"
     """Pairs fall into tiers, `value` and `expected`, as with more hops. No node is the cause."""
     NOT_MEANT = "not meant"
-    """The test does not apply to these nodes: see the `reason`."""
+    """The test does not apply to these nodes: see the `cause`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,7 +192,7 @@ class Note:
     shown: int = 0
     runs: int = 0
     label: str = ""
-    reason: str = ""
+    cause: Verdict | None = None
 
 
 @dataclass(frozen=True, slots=True)
