@@ -41,6 +41,7 @@ class Backend(ABC):
     """When the scheduler does not answer, methods raise Unreachable. They never guess."""
 
     name: ClassVar[str]
+    """As in `scheduler = "NAME"`."""
     job_environment: ClassVar[str]
     """bash for the top of a job: sets hc_job (its id), hc_task and HPCCONSOLE_NODES.
 
@@ -48,6 +49,7 @@ class Backend(ABC):
     needs the scheduler's variables has to `eval "$hc_environment"`.
     """
     always_packs: ClassVar[bool] = False
+    """Whether cases share jobs even without --pack."""
 
     shell: Shell
     workdir: str
@@ -59,7 +61,9 @@ class Backend(ABC):
     defaults: dict[str, str] = field(default_factory=dict)
     """The partition, account, qos or reservation that the user's environment names."""
     max_array: int = 1
+    """The most tasks in an array. With 1, none is asked for."""
     notes: list[str] = field(default_factory=list)
+    """What the user should know about this site, for `doctor` to say."""
     site: str = ""
     """The scheduler's name for the cluster, where one login node can serve several."""
 
@@ -84,7 +88,8 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def parse_submit(self, reply: Reply) -> Submitted: ...
+    def parse_submit(self, reply: Reply) -> Submitted:
+        """What the reply to `submit_command` means. If in doubt, UNCLEAR."""
 
     @abstractmethod
     def launcher(self, parts: Sequence[Resources], settings: Settings) -> str:
@@ -98,11 +103,14 @@ class Backend(ABC):
         """What accounting, if there is any, knows of jobs that a poll no longer lists."""
         return []
 
-    @abstractmethod
-    def everyone(self) -> Listing: ...
+    def everyone(self) -> Listing:
+        """The active jobs of all users, where the scheduler shows more than one's own."""
+        return self.poll([]).listing
 
-    @abstractmethod
-    def details(self, job: QueueJob) -> Details: ...
+    def details(self, job: QueueJob) -> Details:
+        """All that the scheduler says of a job, with the paths of its output if it knows them."""
+        lines = (f"{key}: {value}" for key, value in job._asdict().items() if value)
+        return Details("\n".join(lines))
 
     @abstractmethod
     def cancel(self, targets: Sequence[Target]) -> None:
@@ -113,9 +121,9 @@ class Backend(ABC):
         """With no name, the default one. A reservation narrows it to its nodes."""
 
     @staticmethod
-    @abstractmethod
     def drain_command(nodes: Sequence[str], reason: str) -> str:
-        """For the user to run. We never do."""
+        """The command that takes nodes out of service, for the user to run. We never do."""
+        return ""
 
     def topology(self, partition: Partition) -> Topology:
         """The switches that its nodes hang on. Empty if the scheduler knows of none."""
@@ -155,10 +163,12 @@ class Backend(ABC):
         return reason
 
     def ask(self, argv: Sequence[str]) -> Reply:
+        """Runs one of the scheduler's commands, in the cluster's environment."""
         command = shlex.join(argv)
         return self.shell.run(f"{self.prelude}\ntimeout 100 {command}", 120, shown=command)
 
     def output_of(self, argv: Sequence[str]) -> str:
+        """Like `ask`, for a command whose failure means that the scheduler is unreachable."""
         reply = self.ask(argv)
         if reply.code:
             raise Unreachable(f"{argv[0]} failed: {reply.complaint}")
@@ -166,7 +176,7 @@ class Backend(ABC):
 
 
 def filled_launcher(template: str, values: Mapping[str, str]) -> str | None:
-    """A launcher with {placeholders} is complete as it stands. The values are shell text."""
+    """The launcher with shell text in its {placeholders}, or None if it has none."""
     filled = template
     for key, value in values.items():
         filled = filled.replace(f"{{{key}}}", value)

@@ -7,17 +7,17 @@ from typing import NamedTuple, Self
 class QueueJob(NamedTuple):
     id: str
     """An array's tasks share what comes before the first `_` or `[`; a job's parts, before `+`."""
-    user: str
-    state: str
+    user: str = ""
+    state: str = ""
     """The scheduler's word, in lower case when shown."""
-    partition: str
-    node_count: str
-    elapsed: str
-    limit: str
-    nodes: str
-    reason: str
-    ended: str
-    name: str
+    partition: str = ""
+    node_count: str = ""
+    elapsed: str = ""
+    limit: str = ""
+    nodes: str = ""
+    reason: str = ""
+    ended: str = ""
+    name: str = ""
 
 
 class Listing:
@@ -30,8 +30,7 @@ class Listing:
         return cls(["\0".join(job) for job in jobs], "\0")
 
     def job(self, row: str) -> QueueJob:
-        count = len(QueueJob._fields)
-        return QueueJob(*(row + self.separator * count).split(self.separator)[:count])
+        return QueueJob(*row.split(self.separator)[: len(QueueJob._fields)])
 
     def jobs(self) -> list[QueueJob]:
         return [self.job(row) for row in self.rows]

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hpcconsole.backends.base import Backend, Details, Poll, filled_launcher, launcher_values
+from hpcconsole.backends.base import Backend, Poll, filled_launcher, launcher_values
 from hpcconsole.backends.listing import Listing, QueueJob
 from hpcconsole.backends.model import (
     Answer,
@@ -63,7 +63,7 @@ hc_task=0 hc_job=${HC_JOB:-$$} hc_lanes=${HC_LANES:-1} HPCCONSOLE_NODES=${HOSTNA
             raise Unreachable(f"The local backend needs Linux with util-linux: {reply.complaint}")
         host, cpus, memory, gpus, self._user = reply.text.split()
         gres = {"gpu": int(gpus)} if int(gpus) else {}
-        self._machine = Node(host, "up", int(cpus), int(memory) << 10, gres)
+        self._machine = Node(host, "up", cpus=int(cpus), memory=int(memory) * 1024, gres=gres)
 
     @property
     def machine(self) -> Node:
@@ -93,19 +93,24 @@ hc_task=0 hc_job=${HC_JOB:-$$} hc_lanes=${HC_LANES:-1} HPCCONSOLE_NODES=${HOSTNA
             "a partition": part.partition,
             "extra_args": part.extra_args,
         }
-        for what in filter(unmet.get, unmet):
-            raise Inexpressible(f"it asks for {what}, which the local backend cannot give")
+        for what, is_unmet in unmet.items():
+            if is_unmet:
+                raise Inexpressible(f"it asks for {what}, which the local backend cannot give")
         return []
 
     def submit_command(self, request: Request, script: str, log: str, after: str) -> str:
         part, cpus = request.parts[0], self.machine.cpus
-        each = cpus if part.exclusive or part.gpus else part.cpus_per_node // request.lanes
+        if not self.shares_cpus:
+            cpus_a_lane = 0
+        elif part.exclusive or part.gpus:
+            cpus_a_lane = cpus
+        else:
+            cpus_a_lane = part.cpus_per_node // request.lanes
         words = [self._queue, request.name, script, f"{log}.0.log"]
-        words += map(str, (each * self.shares_cpus, request.lanes, cpus))
+        words += map(str, (cpus_a_lane, request.lanes, cpus))
         body = shlex.quote(f'{self._library}\nhc_submit "$@"')
-        return f"bash -p -c {body} hpcconsole {shlex.join(words)} " + (
-            f'"${after}"' if after else "''"
-        )
+        earlier_job = f'"${after}"' if after else "''"
+        return f"bash -p -c {body} hpcconsole {shlex.join(words)} {earlier_job}"
 
     def parse_submit(self, reply: Reply) -> Submitted:
         if reply.code or not reply.text.strip().isdecimal():
@@ -130,18 +135,19 @@ hc_task=0 hc_job=${HC_JOB:-$$} hc_lanes=${HC_LANES:-1} HPCCONSOLE_NODES=${HOSTNA
             ended = None if state.active else float(since)
             seen.append(Seen(name, pid, (), state, reason, nodes=self.machine.name, ended=ended))
             if state.active:
-                elapsed, host = format_clock(int(age)), self.machine.name * (not reason)
-                job = (pid, self._user, word, "local", "1", elapsed, "", host, reason, "", name)
-                active.append(job)
+                row = QueueJob(
+                    id=pid,
+                    user=self._user,
+                    state=word,
+                    partition="local",
+                    node_count="1",
+                    elapsed=format_clock(int(age)),
+                    nodes="" if state is JobState.PENDING else self.machine.name,
+                    reason=reason,
+                    name=name,
+                )
+                active.append(row)
         return Poll(seen, Listing.of(active))
-
-    def everyone(self) -> Listing:
-        return self.poll([]).listing
-
-    def details(self, job: QueueJob) -> Details:
-        return Details(
-            "\n".join(f"{key}: {value}" for key, value in job._asdict().items() if value)
-        )
 
     def cancel(self, targets: Sequence[Target]) -> None:
         for target in targets:
@@ -156,7 +162,3 @@ hc_task=0 hc_job=${HC_JOB:-$$} hc_lanes=${HC_LANES:-1} HPCCONSOLE_NODES=${HOSTNA
 
     def partition(self, name: str, reservation: str) -> Partition:
         return Partition("local", (self.machine,))
-
-    @staticmethod
-    def drain_command(nodes: Sequence[str], reason: str) -> str:
-        return ""

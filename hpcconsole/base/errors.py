@@ -1,6 +1,13 @@
 """The errors that reach the user as a message and an exit status."""
 
-from collections.abc import Iterable
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 
 class Problem(Exception):
@@ -13,6 +20,8 @@ class BadInput(Problem):
     """Bad usage, config or test file."""
 
     exit_status = 2
+    path: Path | None = None
+    """The test file that is at fault, if one is, so that the console can open it."""
 
 
 class BadWorkdir(BadInput):
@@ -31,6 +40,16 @@ class LoginNeeded(Unreachable):
 
 class LoginLapsed(LoginNeeded):
     """A login that worked has ended, and a person who is there may be asked for a new one."""
+
+
+@contextmanager
+def in_file(path: Path) -> Iterator[None]:
+    """Marks any BadInput that is raised inside as a fault of that file."""
+    try:
+        yield
+    except BadInput as error:
+        error.path = error.path or path
+        raise
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
