@@ -201,10 +201,8 @@ def compare(parser: Parser) -> None:
         "old", nargs="?", default="baseline", metavar="OLD", help="left out: the baseline"
     )
     parser.add_argument("new", nargs="?", metavar="NEW", help="left out: the latest run")
-    about = "the smallest change that counts (10%%)"
-    parser.add_argument(
-        "--threshold", type=_checked(percentage), default=0.1, metavar="PERCENT", help=about
-    )
+    about = "the smallest change that counts (left out: fitted to the noise)"
+    parser.add_argument("--threshold", type=_checked(percentage), metavar="PERCENT", help=about)
 
 
 def label(parser: Parser) -> None:

@@ -104,12 +104,10 @@ def compare(client: Client, args: Namespace) -> int:
         old = client.runs.beside(new, args.old)
     comparison = Comparison(old, new, args.threshold)
     if args.json:
-        facts = [dict(zip(("fact", "old", "new"), row, strict=True)) for row in comparison.facts]
-        changes = [vars(change) for change in comparison.changes]
-        say_json({"old": old.id, "new": new.id, "changes": changes, "underneath": facts})
+        say_json(comparison.as_json())
     else:
         if comparison.changes:
-            say_table([comparison.HEADINGS, *map(comparison.cells, comparison.changes)])
+            say_table([comparison.HEADINGS, *comparison.rows()])
         for line in comparison.conclusions():
             say(line)
-    return 1 if comparison.regressed or not new.finished else 0
+    return 0 if comparison.passed else 1

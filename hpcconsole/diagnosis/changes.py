@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Standing
 from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.readers.metrics import Series
 
 
@@ -17,11 +19,9 @@ class CaseResult(NamedTuple):
     nodes: tuple[str, ...]
     status: Status
     """Its own, whatever the diagnosis made of it."""
-    reason: str = ""
+    verdict: Verdict | None = None
     metrics: Sequence[Series] = ()
     swept: bool = False
-    untested: bool = False
-    """Its nodes could not be had."""
     hardware: Hashable = None
     """Equal for the cases of a sweep that ran on like hardware."""
     cleared: bool = False
@@ -30,6 +30,11 @@ class CaseResult(NamedTuple):
     @property
     def ran(self) -> bool:
         return self.status is Status.PASSED or self.status is Status.FAILED
+
+    @property
+    def untested(self) -> bool:
+        """Whether its nodes could not be had."""
+        return bool(self.verdict and self.verdict.kind is Kind.UNTESTED)
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,10 @@ class ChangeKind(StrEnum):
     ISOLATED = "isolated"
     """A curve moved at fewer sizes in a row than count."""
 
+    @property
+    def is_regression(self) -> bool:
+        return self not in _HARMLESS
+
 
 _HARMLESS = frozenset({ChangeKind.FIXED, ChangeKind.BETTER, ChangeKind.ADDED, ChangeKind.ISOLATED})
 
@@ -75,10 +84,6 @@ class Change(NamedTuple):
     finding: Finding | None = None
     standing: Standing | None = None
 
-    @property
-    def is_regression(self) -> bool:
-        return self.kind not in _HARMLESS
-
 
 @dataclass(frozen=True)
 class Differences:
@@ -87,4 +92,4 @@ class Differences:
     """How many cases ran both times."""
     still_failing: int
     limits: tuple[float, float] | None
-    """The lowest and the highest worsening from which a metric's move counted."""
+    """The lowest and the highest share by which a metric had to move to count."""

@@ -33,7 +33,9 @@ def compare(old: RunResults, new: RunResults, threshold: float | None = None) ->
     return Differences(
         changes,
         compared=len(regrouped) + sum(before.ran and now.ran for before, now in matched),
-        still_failing=sum(before.status in _WRONG and now.status in _WRONG for before, now in matched),
+        still_failing=sum(
+            before.status in _WRONG and now.status in _WRONG for before, now in matched
+        ),
         limits=moves.limits,
     )
 
@@ -84,7 +86,7 @@ def _sweep_of(case: CaseResult) -> tuple[str, int]:
 
 
 def _nodes_covered(cases: Sequence[CaseResult]) -> dict[tuple[str, int], set[str]]:
-    covered = defaultdict(set)
+    covered: dict[tuple[str, int], set[str]] = defaultdict(set)
     for case in cases:
         if case.swept and case.ran:
             covered[_sweep_of(case)].update(case.nodes)
@@ -166,7 +168,8 @@ def _verdict_changes(old: Diagnosis, new: Diagnosis, known: Sequence[Change]) ->
         and good.issuperset(finding.nodes)
         and fixed.isdisjoint(finding.cases)
     ]
-    named = {node for change in (*known, *changes) if change.is_regression for node in change.nodes}
+    regressions = (change for change in (*known, *changes) if change.kind.is_regression)
+    named = {node for change in regressions for node in change.nodes}
     return changes + list(_grounds_lost(old, new, named))
 
 

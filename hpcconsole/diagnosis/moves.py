@@ -40,7 +40,9 @@ class Moves:
 
     def add(self, case: CaseResult, tracks: Sequence[Track]) -> None:
         for track in tracks:
-            self._groups[case.test, track.label, track.now.unit, case.hardware].append((case, track))
+            self._groups[case.test, track.label, track.now.unit, case.hardware].append(
+                (case, track)
+            )
 
     @property
     def limits(self) -> tuple[float, float] | None:
@@ -128,9 +130,9 @@ def _changes(about: Change, track: Track, scores: Sequence[float]) -> Iterator[C
 
 
 def _may_be_rounding(old: float, new: float, step: float) -> bool:
-    """One step of the last digit is no change, unless the figure has doubled or halved by it."""
+    """One step of the last digit is no change, unless it is half of the figure or more."""
     low, high = sorted((abs(old), abs(new)))
-    return abs(new - old) <= 1.5 * step and (low == 0 or high < 1.5 * low * (2 - _FLOAT_SLACK))
+    return abs(new - old) <= 1.5 * step and (low == 0 or high * _FLOAT_SLACK < 1.5 * low)
 
 
 def _as_a_whole(

@@ -33,7 +33,7 @@ def follow(before: CaseResult, now: CaseResult) -> tuple[list[Track], list[Chang
     for past in before.metrics:
         series = current.get((past.series, past.metric, past.unit))
         if series and _line_up_as_they_are(past, series):
-            sizes = series.sizes or [None]
+            sizes: Sequence[int | None] = series.sizes or (None,)
             found.append(Track(series.label, past, series, sizes, past.values, series.values))
             continue
         then, values = _by_size(past), _by_size(series) if series else {}

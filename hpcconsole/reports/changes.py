@@ -11,6 +11,7 @@ from hpcconsole.base.units import at_size
 from hpcconsole.diagnosis.changes import Change, ChangeKind, Differences
 from hpcconsole.diagnosis.compare import compare
 from hpcconsole.diagnosis.moves import SIZES_IN_A_ROW
+from hpcconsole.reports import reasons
 from hpcconsole.reports.findings.evidence import evidence
 from hpcconsole.reports.findings.figures import percent, short_hostlist
 from hpcconsole.reports.findings.standings import title, why
@@ -28,6 +29,17 @@ class Row(NamedTuple):
     metric: str
     detail: str
 
+    @property
+    def tone(self) -> str:
+        if self.change.is_regression:
+            return "bad"
+        return "good" if self.change in (ChangeKind.FIXED, ChangeKind.BETTER) else "muted"
+
+    @property
+    def line(self) -> str:
+        cells = filter(None, (self.case, self.nodes, self.metric, self.detail))
+        return f"{self.change:<12} {'  '.join(cells)}"
+
 
 class Comparison:
     HEADINGS = ("CHANGE", "CASE", "NODES", "METRIC", "DETAIL")
@@ -37,7 +49,7 @@ class Comparison:
         self.facts = outcomes.changed_facts(old, new)
         self._found = Differences([], compared=0, still_failing=0, limits=None)
         if old.id != new.id:
-            before, self._now = outcomes.results_of(old, new), outcomes.results_of(new, new)
+            before, self._now = outcomes.results_of(old), outcomes.results_of(new)
             self._found = compare(before, self._now, threshold)
         if not (self._found.compared or old.by_id.keys() & new.by_id.keys()):
             raise BadInput(
@@ -49,7 +61,7 @@ class Comparison:
     @property
     def passed(self) -> bool:
         """Whether it shows that nothing got worse."""
-        regressed = any(change.is_regression for change in self.changes)
+        regressed = any(change.kind.is_regression for change in self.changes)
         return bool(self._found.compared) and self.new.finished and not regressed
 
     def rows(self) -> list[Row]:
@@ -72,7 +84,15 @@ class Comparison:
     def _likeness(change: Change) -> tuple[object, ...]:
         status = change.result.status if change.result else None
         found = change.finding.kind if change.finding else None
-        return (change.kind, change.test, change.metric, change.size, change.of_median, status, found)
+        return (
+            change.kind,
+            change.test,
+            change.metric,
+            change.size,
+            change.of_median,
+            status,
+            found,
+        )
 
     def _row(self, change: Change) -> Row:
         metric = change.metric + at_size(change.size)
@@ -90,7 +110,9 @@ class Comparison:
         old = [change.old for change in group if change.old is not None]
         new = [change.new for change in group if change.new is not None]
         if old and new:
-            detail = f"at their median {self._detail(first._replace(old=median(old), new=median(new)))}"
+            detail = (
+                f"at their median {self._detail(first._replace(old=median(old), new=median(new)))}"
+            )
         else:
             detail = f"such as {self._where(first)}: {self._detail(first)}"
         many = count(len(group), "finding" if first.finding else "case")
@@ -114,9 +136,10 @@ class Comparison:
             return "it passed without it"
         if not (result := change.result):
             return "it is not in the newer run" if change.kind is ChangeKind.NOT_RUN else ""
+        reason = reasons.reason(result.verdict) if result.verdict else ""
         if change.kind in (ChangeKind.NEW_FAILURE, ChangeKind.FIXED):
-            return was + result.reason
-        return ": ".join(filter(None, [result.status, result.reason]))
+            return was + reason
+        return ": ".join(filter(None, [result.status, reason]))
 
     def conclusions(self) -> Iterator[str]:
         if self.old.id == self.new.id:
@@ -172,5 +195,5 @@ class Comparison:
             "new": change.new if measured else None,
             "unit": change.unit,
             "reason": "" if measured else self._detail(change),
-            "regression": change.is_regression,
+            "regression": change.kind.is_regression,
         }

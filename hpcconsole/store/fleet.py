@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from hpcconsole.catalog.ids import case_id
-from hpcconsole.diagnosis.compare import Outcome
 from hpcconsole.diagnosis.inquiry import Diagnosis, Trial, diagnose
 from hpcconsole.diagnosis.outliers import middle_of, points_of
 from hpcconsole.diagnosis.status import Status
@@ -35,26 +34,6 @@ def examine(run: Run, *, may_retest: bool) -> Diagnosis:
         if case.nodes
     )
     return diagnose(trials, run.hardware, may_retest=may_retest)
-
-
-def outcomes(run: Run) -> dict[str, Outcome]:
-    return {
-        case.id: Outcome(
-            unplaced(case), case.last.nodes, case.status, case.reason, case.last.metrics
-        )
-        for case in run.cases
-        if not case.retest
-    }
-
-
-def changed_facts(old: Run, new: Run) -> list[tuple[str, str, str]]:
-    """What the two runs stood on, where that differs: the name, the old and the new."""
-    changed = []
-    for name in sorted(old.facts | new.facts):
-        before, now = ("; ".join(sorted(run.facts.get(name, ()))) for run in (old, new))
-        if before != now:
-            changed.append((name.replace("_", " "), before or "none", now or "none"))
-    return changed
 
 
 def hardware_of(run: Run, nodes: Iterable[str]) -> tuple[str, ...]:

@@ -120,14 +120,14 @@ def test_a_capped_test_never_has_more_jobs_out_than_its_cap(slurm):
 
 
 def test_compare_names_the_node_that_slowed_and_what_changed_underneath(engineer):
-    words = ("run", "rate", "--each", "node", "--nodes", "n[1-8]", "--no-retest")
+    words = ("run", "rate", "--each", "node", "--nodes", "n[1-8]", "--no-retest", "--threshold=10%")
     engineer(*words, "--name", "before", "--setup", "export LOADEDMODULES=mpi/1")
     engineer("label", "--baseline")
     engineer(*words, "--setup", "export LOADEDMODULES=mpi/1")
-    engineer("compare")
+    engineer("compare", "--threshold=10%")
     engineer.write("slow", "n3\n")
     engineer(*words, "--setup", "export LOADEDMODULES=mpi/2", status=None)
-    text = engineer("compare", "before", "latest", status=1).stdout
+    text = engineer("compare", "before", "latest", "--threshold=10%", status=1).stdout
     assert re.findall(r"(?m)^worse +(\S+) +n3 +rate at size (\S+)", text) == [
         ("rate@n3", size) for size in ("1", "16", "256", "4K")
     ]

@@ -1,7 +1,6 @@
 import pytest
 
 from hpcconsole.backends.topology import Topology
-from hpcconsole.diagnosis.compare import Outcome, compare
 from hpcconsole.diagnosis.inquiry import Trial, diagnose
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.engine.pairs import pairs
@@ -89,34 +88,6 @@ def test_a_step_in_the_last_printed_digit_is_no_outlier():
     assert diagnose(trials, dict.fromkeys(values, ""), may_retest=True).retests == []
 
 
-def outcomes(fleet):
-    trials = (fleet.trial((node.name,)) for node in fleet.nodes)
-    return {t.id: Outcome(t.test, t.nodes, t.status, t.reason, t.metrics) for t in trials}
-
-
-def test_comparing_sweeps_finds_what_moved_and_not_the_noise():
-    fleet = Fleet(1000, 1)
-    fleet.broken = {"n1"}
-    old = outcomes(fleet)
-    fleet.broken = {"n2"}
-    fleet.speed["n3"] *= 0.6
-    changes = compare(old, outcomes(fleet))
-    assert [(c.kind, c.nodes) for c in changes] == [
-        ("new failure", "n2"),
-        ("worse", "n3"),
-        ("fixed", "n1"),
-    ]
-
-
-def test_a_whole_machine_that_slowed_is_one_change():
-    fleet = Fleet(200, 1)
-    old = outcomes(fleet)
-    fleet.speed = {name: speed * 0.8 for name, speed in fleet.speed.items()}
-    assert [(c.kind, c.nodes) for c in compare(old, outcomes(fleet))] == [
-        ("worse", "median of all")
-    ]
-
-
 def counters(values):
     return [
         Trial(
@@ -135,8 +106,6 @@ def test_a_count_that_is_usually_0_is_judged_too():
     trials = counters([0.0, 0.0, 500.0, 0.0, 1.0, 0.0, 0.0])
     found = diagnose(trials, {trial.id: "" for trial in trials}, may_retest=True)
     assert ({nodes for _, nodes in found.retests}, found.notes) == ({("n2",)}, [])
-    old, new = ({"t": Outcome("t", (), t.status, "", t.metrics)} for t in counters([0.0, 900.0]))
-    assert [(change.kind, change.detail) for change in compare(old, new)] == [("worse", "0 -> 900")]
 
 
 def test_a_node_that_failed_with_every_partner_is_named_although_its_retests_pass():

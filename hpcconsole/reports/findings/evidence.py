@@ -4,6 +4,7 @@ from hpcconsole.base.text import count, one_line
 from hpcconsole.diagnosis.results import Basis, Finding, Kind, Measure, Oddity, Scope, Symptom
 from hpcconsole.reports.findings.figures import (
     amount,
+    cause_text,
     difference,
     metric_name,
     percent,
@@ -98,7 +99,7 @@ def _symptom(finding: Finding) -> str:
     if finding.symptom is Symptom.HUNG:
         return f"{finding.test} hangs{when}."
     if finding.symptom is Symptom.FAILED or not finding.measure:
-        reason = f": {one_line(finding.reason, 300).rstrip('.')}" if finding.reason else ""
+        reason = f": {cause_text(finding.cause).rstrip('.')}" if finding.cause else ""
         return f"{finding.test} fails{when}{reason}."
     sentence = f"In {finding.test}, {comparison(finding, finding.measure)}{when}."
     if finding.symptom is Symptom.SOMETIMES_SLOW:

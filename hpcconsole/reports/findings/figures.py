@@ -3,9 +3,12 @@
 from collections.abc import Collection, Sequence
 
 from hpcconsole.base import hostlist
-from hpcconsole.base.text import rounded
+from hpcconsole.base.text import one_line, rounded
 from hpcconsole.base.units import at_size
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.results import Measure
+from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.reports import reasons
 
 _LONGEST_HOSTLIST = 120
 
@@ -37,6 +40,17 @@ def metric_name(measure: Measure) -> str:
         parts.append(f"value {measure.position + 1}")
     name = f"{measure.metric} ({', '.join(parts)})" if parts else measure.metric
     return name + at_size(measure.size)
+
+
+def cause_text(cause: Verdict | None) -> str:
+    """A case's reason, short enough for a sentence about its node."""
+    if cause is None:
+        return ""
+    if isinstance(cause.cause, causes.NodeUnusable):
+        return one_line(cause.cause.state, 300)
+    if isinstance(cause.cause, causes.Untested) and not cause.sentence:
+        return one_line(reasons.words(cause.cause), 300)
+    return one_line(reasons.reason(cause), 300)
 
 
 def listed(words: Sequence[str]) -> str:

@@ -1,9 +1,9 @@
 """What is worth saying about a sweep, and is no finding."""
 
-from hpcconsole.base.text import count, one_line
+from hpcconsole.base.text import count
 from hpcconsole.diagnosis.results import Coverage, Finding, Note, Remark
 from hpcconsole.reports.findings.evidence import evidence
-from hpcconsole.reports.findings.figures import amount, metric_name, short_hostlist
+from hpcconsole.reports.findings.figures import amount, cause_text, metric_name, short_hostlist
 
 JUDGED_ANEW = (
     "An earlier release stored this run. It was judged anew by today's rules, with no new retests."
@@ -42,7 +42,7 @@ def remark(note: Note) -> str:
         test=note.test,
         runs=f"{note.shown:,} of {count(note.runs, 'run')}",
         label=note.label,
-        reason=one_line(note.reason, 300),
+        reason=cause_text(note.cause),
         **figures,
     )
 

@@ -1,9 +1,8 @@
 """Why a node has its verdict."""
 
-from hpcconsole.base.text import one_line
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, Standing, Why
 from hpcconsole.reports.findings.evidence import evidence, label, subject
-from hpcconsole.reports.findings.figures import metric_name, percent
+from hpcconsole.reports.findings.figures import cause_text, metric_name, percent
 
 # Each may use {test}, {metric}, {spread} and {reason}.
 _REASONS = {
@@ -24,7 +23,7 @@ def why(diagnosis: Diagnosis, standing: Standing) -> str:
         return _because_of(diagnosis.findings[standing.finding])
     if standing.why is Why.PASSED:
         return "It was bad before a rerun." if standing.was_bad else ""
-    reason = one_line(standing.reason, 300)
+    reason = cause_text(standing.cause)
     if standing.why not in _REASONS:
         return reason or "No case ran there."
     measure = standing.measure

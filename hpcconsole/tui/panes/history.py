@@ -122,9 +122,8 @@ def _compared(ids: list[str]) -> list[Piece]:
         raise BadInput("Mark two runs with Space, or make one of this cluster the baseline with b.")
     comparison = Comparison(Stored(folders.root() / old).run, new)
     lines = [("", line) for line in comparison.conclusions()] + [("", "")]
-    for change in comparison.changes[:_MOST_CHANGES]:
-        kind, *rest = comparison.cells(change)
-        tone = "bad" if change.is_regression else "good" if kind in ("fixed", "better") else "muted"
-        lines.append((tone, f"{kind:<12} " + "  ".join(filter(None, rest))))
-    more = len(comparison.changes) > _MOST_CHANGES
-    return lines + [("muted", "… `hpcconsole compare` lists them all.")] * more
+    rows = comparison.rows()
+    lines += [(row.tone, row.line) for row in rows[:_MOST_CHANGES]]
+    if len(rows) > _MOST_CHANGES:
+        lines.append(("muted", "… `hpcconsole compare` lists them all."))
+    return lines
