@@ -38,7 +38,7 @@ def show(client: Client, args: Namespace) -> int:
 
 
 def _show_json(handle: RunHandle, cases: list[CaseRun]) -> None:
-    run, names = handle.run, tables.COLUMNS["results"].split()
+    run, names = handle.run, tables.COLUMNS["results"]
     # Like the rest of `show`, it is for the user's own eyes, and its ids are the ones to type.
     unmasked, standing = Shareable(handle.stored, keep_secrets=True), Standing(run)
     rows = (tables.result_row(unmasked, standing, case.last) for case in cases)

@@ -1,4 +1,4 @@
-"""Curves and their axes, for every kind of plot."""
+"""Metrics as curves, for every kind of plot."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -13,8 +13,14 @@ from hpcconsole.readers.metrics import Series
 from hpcconsole.store.state import Run
 
 MOST_CURVES = 8
+_LARGEST = 1e300  # beyond it, an axis's arithmetic overflows
 Measured = tuple[str, Sequence[Series]]
 """A label for the legend, and a case's metrics."""
+
+
+class _Labelled(NamedTuple):
+    label: str
+    series: Series
 
 
 class Curve(NamedTuple):
@@ -38,24 +44,26 @@ class Chart:
 
     def position(self, x: int) -> float:
         """Size 0, which old latency tables have, sits one step left of size 1."""
-        return x if self.names else math.log2(x) if x else -1
+        if self.names:
+            return x
+        return math.log2(x) if x else -1
 
     def name(self, x: int) -> str:
         return self.names[x] if self.names else format_size(x)
 
     def x_ticks(self, most: int) -> list[int]:
+        """Names at even steps, or sizes that are powers of two."""
         xs = self.xs
-        if not self.names and len(xs) > 1:
-            low, high = math.ceil(self.position(xs[0])), math.floor(self.position(xs[-1]))
-            step = next(s for s in (1, 2, 5, 10, 20, 1000) if (high - low) // s < max(most, 2))
-            powers = [1 << power for power in range(max(low, 0), high + 1) if power % step == 0]
-            if len(powers) > 1:
-                return powers
-            return [xs[0], xs[-1]]
-        return xs[:: -(-len(xs) // max(most, 1)) or 1]
+        if self.names or len(xs) < 2:
+            return xs[:: math.ceil(len(xs) / max(most, 1)) or 1]
+        low, high = math.ceil(self.position(xs[0])), math.floor(self.position(xs[-1]))
+        strides = (1, 2, 5, 10, 20, 1000)
+        stride = next(each for each in strides if (high - low) // each < max(most, 2))
+        sizes = [1 << power for power in range(max(low, 0), high + 1) if power % stride == 0]
+        return sizes if len(sizes) > 1 else [xs[0], xs[-1]]
 
     def against_first(self) -> "Chart":
-        """On a log axis 30% is a hair's breadth. As a share of the first curve it is plain."""
+        """Each curve as a percentage of the first, since 30% hardly shows on a log axis."""
         if self.names or not self.curves:
             return self
         first = {x: y for x, y in self.curves[0].points.items() if y}
@@ -71,68 +79,25 @@ class Chart:
         return bool(values) and max(values) > 30 * min(values)
 
 
-class Scale:
-    """The value axis. On a log scale, what is not positive has no place."""
-
-    def __init__(self, chart: Chart, log: bool, most: int) -> None:
-        values = [y for curve in chart.curves for y in curve.points.values()]
-        self.log = log and any(y > 0 for y in values)
-        values = [y for y in values if self.shows(y)] or [1]
-        low, high = min(values), max(values)
-        self.ticks = _log_ticks(low, high, most) if self.log else _ticks(min(low, 0), high, most)
-        self.low, self.high = self.position(self.ticks[0]), self.position(self.ticks[-1])
-
-    def shows(self, value: float) -> bool:
-        return value > 0 or not self.log
-
-    def position(self, value: float) -> float:
-        return math.log10(value) if self.log else value
-
-    @staticmethod
-    def label(value: float) -> str:
-        for limit, suffix in ((1e15, ""), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-            if abs(value) >= limit:
-                return f"{value / limit:g}{suffix}" if suffix else f"{value:g}"
-        return f"{value:g}"
-
-
-def _ticks(low: float, high: float, most: int) -> list[float]:
-    high = max(high, 0) if high != low else high + 1
-    rough = max((high / 2 - low / 2) / max(most - 1, 1) * 2, 1e-300)
-    unit = 10.0 ** math.floor(math.log10(rough))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough * 0.999)
-    first, last = math.floor(low / step), math.ceil(high / step)
-    return [float(f"{turn * step:.10g}") for turn in range(first, max(last, first + 1) + 1)]
-
-
-def _log_ticks(low: float, high: float, most: int) -> list[float]:
-    first, last = math.floor(math.log10(low)), math.floor(math.log10(high)) + 1
-    fine = [factor * 10.0**power for power in range(first, last + 1) for factor in (1, 2, 5)]
-    start = max(index for index, tick in enumerate(fine) if tick <= low * 1.0001 or not index)
-    end = next(index for index, tick in enumerate(fine) if tick >= high and index > start)
-    if end - start < most:
-        return fine[start : end + 1]
-    step = -(-(last - first) // max(most - 1, 1))
-    return [10.0**power for power in range(first, last + step, step)]
-
-
 def measured_in(run: Run, ids: Iterable[str], suffix: str = "") -> list[Measured]:
     return [(key + suffix, run.by_id[key].last.metrics) for key in ids if key in run.by_id]
 
 
 def overlaid(measured: Iterable[Measured], others: Sequence[Run]) -> list[Measured]:
     """Each case next to itself in the other runs, so that the few that are drawn are pairs."""
-    return [
-        each
-        for own in measured
-        for each in (own, *(m for o in others for m in measured_in(o, [own[0]], f" in {o.id}")))
-    ]
+    together = []
+    for case_id, metrics in measured:
+        together.append((case_id, metrics))
+        for other in others:
+            together += measured_in(other, [case_id], f" in {other.id}")
+    return together
 
 
 def metric_names(measured: Iterable[Measured]) -> list[str]:
     """Curves before single numbers, and otherwise as they were printed."""
     found = [series for _, metrics in measured for series in metrics]
-    return list(dict.fromkeys(s.metric for s in sorted(found, key=lambda series: not series.sizes)))
+    found.sort(key=lambda series: not series.sizes)
+    return list(dict.fromkeys(series.metric for series in found))
 
 
 def chart_of(measured: Iterable[Measured], metric: str) -> Chart:
@@ -140,53 +105,67 @@ def chart_of(measured: Iterable[Measured], metric: str) -> Chart:
     return _chart(_picked(measured, metric), metric)
 
 
-def _picked(measured: Iterable[Measured], metric: str) -> list[tuple[str, Series]]:
-    """Those with nothing to draw come last, so that they take no other's place."""
+def _picked(measured: Iterable[Measured], metric: str) -> list[_Labelled]:
+    """The metric's series. Those with nothing to draw come last, to take no other's place."""
     picked = [
-        (one_line(f"{label} {series.series}".strip()), series)
+        _Labelled(one_line(f"{label} {series.series}".strip()), series)
         for label, metrics in measured
         for series in metrics
         if series.metric == metric
     ]
-    return sorted(picked, key=lambda each: not any(map(math.isfinite, each[1].values)))
+    return sorted(picked, key=lambda each: not any(map(math.isfinite, each.series.values)))
 
 
-def _chart(picked: list[tuple[str, Series]], metric: str) -> Chart:
+def _chart(picked: list[_Labelled], metric: str) -> Chart:
     units = ", ".join(dict.fromkeys(series.unit for _, series in picked if series.unit))
     if sized := [(label, series) for label, series in picked if series.sizes]:
         curves = [Curve(label, finite(series)) for label, series in sized[:MOST_CURVES]]
         return Chart(metric, units, curves, left_out=len(sized) - len(curves))
-    numbers = [(label, value) for label, s in picked for value in finite(s).values()]
+    numbers = [(label, value) for label, series in picked for value in finite(series).values()]
     line = Curve(metric, {index: value for index, (_, value) in enumerate(numbers)})
     return Chart(metric, units, [line], tuple(label for label, _ in numbers))
 
 
 def finite(series: Series) -> dict[int, float]:
+    """The points that can be drawn, by size. A single number stands at 0."""
     points = sorted((size or 0, value) for size, value in points_of(series).items())
-    return {size: value for size, value in points if abs(value) < 1e300}
+    return {size: value for size, value in points if abs(value) < _LARGEST}
 
 
 def trend_of(
     runs: Sequence[tuple[float, Sequence[Measured]]], metric: str, size: int | None
 ) -> Chart:
     """Each case's value in each run, oldest first. Of a curve, its value at one size."""
-    picks = [
-        [p for p in _picked(measured, metric) if size is None or size in (p[1].sizes or [size])]
-        for _, measured in runs
-    ]
-    every = dict.fromkeys(label for picked in picks[::-1] for label, _ in picked)
-    drawn = list(every)[:MOST_CURVES]
-    charts = [_chart([p for p in picked if p[0] in drawn], metric) for picked in picks]
-    sizes = sorted({x for chart in charts if not chart.names for x in chart.xs})
-    size = size if size is not None or not sizes else sizes[-1]
+    by_run = [_picked(measured, metric) for _, measured in runs]
+    if size is not None:
+        by_run = [[each for each in picked if _has_size(each.series, size)] for picked in by_run]
+    newest_first = dict.fromkeys(each.label for picked in reversed(by_run) for each in picked)
+    drawn = list(newest_first)[:MOST_CURVES]
+    charts = [_chart([each for each in picked if each.label in drawn], metric) for picked in by_run]
+    title = metric
+    if sizes := {x for chart in charts if not chart.names for x in chart.xs}:
+        size = max(sizes) if size is None else size
+        title += f" at {format_size(size)}"
     points: dict[str, dict[int, float]] = {label: {} for label in drawn}
-    for index, chart in enumerate(charts):
-        for curve in chart.curves:
-            for x, value in curve.points.items():
-                if chart.names or x == size:
-                    points[chart.names[x] if chart.names else curve.label][index] = value
-    title = f"{metric} at {format_size(size)}" if sizes and size is not None else metric
-    names = tuple(format_moment(created, "%m-%d %H:%M:%S") for created, _ in runs)
-    unit = next((chart.unit for chart in charts if chart.unit), "")
-    curves = [Curve(*item) for item in points.items() if item[1]]
-    return Chart(f"{title}, by run", unit, curves, names, len(every) - len(drawn))
+    for position, chart in enumerate(charts):
+        for label, value in _values_at(chart, size).items():
+            points[label][position] = value
+    return Chart(
+        title=f"{title}, by run",
+        unit=next((chart.unit for chart in charts if chart.unit), ""),
+        curves=[Curve(label, values) for label, values in points.items() if values],
+        names=tuple(format_moment(created, "%m-%d %H:%M:%S") for created, _ in runs),
+        left_out=len(newest_first) - len(drawn),
+    )
+
+
+def _has_size(series: Series, size: int) -> bool:
+    """A single number stands for every size."""
+    return not series.sizes or size in series.sizes
+
+
+def _values_at(chart: Chart, size: int | None) -> dict[str, float]:
+    """By label: each single number, or each curve's value at the size."""
+    if chart.names:
+        return {chart.names[x]: y for curve in chart.curves for x, y in curve.points.items()}
+    return {label: points[size] for label, points in chart.curves if size in points}

@@ -1,7 +1,8 @@
 """One way in to every export format."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -16,7 +17,7 @@ SUFFIXES = {"csv": ".csv", "json": ".json", "junit": ".xml", "html": ".html"}
 _FORMATS = {suffix: name for name, suffix in SUFFIXES.items()} | {".htm": "html", ".junit": "junit"}
 _PLAIN_TEXT = (".txt", ".out", ".log", ".dat", ".tmp")
 # Whatever --format says, the program that opens such a file could not read it.
-_NEVER = (
+_BINARY_FORMATS = (
     *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".eps", ".ps", ".pdf"),
     *(".xls", ".xlsx", ".ods", ".doc", ".docx", ".odt", ".pptx", ".parquet"),
     *(".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst"),
@@ -34,49 +35,65 @@ class Export:
 def format_for(path: Path, asked: str = "") -> str:
     """The format that was asked for, or else the one that the file's ending stands for."""
     suffix = path.suffix.lower()
-    if suffix not in _NEVER:
-        if asked or suffix in _FORMATS:
-            return asked or _FORMATS[suffix]
-        if suffix in _PLAIN_TEXT or not suffix[1:2].isalpha() or _is_special(path):
-            return "csv"
-    mend = "The HTML report has the curves." if suffix in _NEVER else "Or pass --format."
-    raise BadInput(
+    if suffix in _BINARY_FORMATS:
+        raise _cannot_write(path, "The HTML report has the curves.")
+    if asked:
+        return asked
+    if suffix in _FORMATS:
+        return _FORMATS[suffix]
+    names_a_format = suffix[1:2].isalpha()  # unlike no ending at all, or that of results.2027
+    if suffix in _PLAIN_TEXT or not names_a_format or _is_special(path):
+        return "csv"
+    raise _cannot_write(path, "Or pass --format.")
+
+
+def _cannot_write(path: Path, mend: str) -> BadInput:
+    return BadInput(
         f"hpcconsole writes no {path.suffix} files. Use .csv, .json, .xml or .html. {mend}"
     )
 
 
 def write(stored: Stored, export: Export, out: TextIO) -> None:
     shared = Shareable(stored, keep_secrets=export.keep_secrets)
+    attempts = tables.exported_attempts(stored.run, all_attempts=export.all_attempts)
     if export.format == "junit":
         from hpcconsole.reports.junit import write_junit
 
-        write_junit(shared, export.all_attempts, out)
+        write_junit(shared, attempts, out)
     elif export.format == "html":
         from hpcconsole.reports.html import write_html
 
         write_html(shared, out)
     elif export.format == "json":
-        tables.write_json(shared, export.table, export.all_attempts, out)
+        tables.write_json(shared, export.table, attempts, out)
     else:
-        tables.write_csv(shared, export.table, export.all_attempts, out)
+        tables.write_csv(shared, export.table, attempts, out)
 
 
 def save(stored: Stored, export: Export, path: Path) -> None:
     """An export that fails leaves the file that was there before."""
-    special = _is_special(path)
-    target = path if special else path.resolve()
-    draft = target if special else target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:
-        with open(draft, "w", encoding="utf-8", newline="", opener=paths.private) as out:
+        with _opened(path) if _is_special(path) else _replacing(path.resolve()) as out:
             write(stored, export, out)
-        if not special:
-            draft.replace(target)
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror or describe(error)}.") from None
+
+
+def _opened(path: Path) -> TextIO:
+    return open(path, "w", encoding="utf-8", newline="", opener=paths.private)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[TextIO]:
+    """A draft, which takes the file's place once it is whole."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with _opened(draft) as out:
+            yield out
+        draft.replace(path)
     finally:
-        if not special:
-            with suppress(OSError):
-                draft.unlink()
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _is_special(path: Path) -> bool:

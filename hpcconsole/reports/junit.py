@@ -1,5 +1,7 @@
 """A run as JUnit XML, for CI systems."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import TextIO
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
@@ -9,33 +11,37 @@ from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.reports import reasons, summary
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing, passed
-from hpcconsole.reports.tables import attempts, iso
+from hpcconsole.reports.tables import iso
 from hpcconsole.store.model import Attempt
 
-# What is cancelled or unfinished is an error: a CI system must not show it green.
-_TAGS = {Status.PASSED: "", Status.FAILED: "failure", Status.SKIPPED: "skipped"}
+_OUTCOMES = {Status.PASSED: "passed", Status.FAILED: "failure", Status.SKIPPED: "skipped"}
 
 
-def write_junit(shared: Shareable, all_attempts: bool, out: TextIO) -> None:
+def _outcome(verdict: Verdict) -> str:
+    """JUnit's word. What is cancelled or unfinished is an error, so CI cannot show it green."""
+    return _OUTCOMES.get(verdict.status, "error")
+
+
+def write_junit(shared: Shareable, attempts: Iterable[Attempt], out: TextIO) -> None:
     run, standing = shared.run, Standing(shared.run)
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name=f"hpcconsole {run.id}", hostname=clean(run.cluster))
-    suite.set("timestamp", (iso(run.created) or "")[:19])
-    totals = dict.fromkeys(("", "failure", "error", "skipped"), 0)
+    suite.set("timestamp", (iso(run.created) or "").removesuffix("+00:00"))  # JUnit has no zones
+    totals: Counter[str] = Counter()
     seconds = 0.0
-    for attempt in attempts(run, all_attempts):
+    for attempt in attempts:
         verdict = standing.of(attempt)
         suite.append(_testcase(shared, attempt, verdict))
         seconds += attempt.duration or 0
-        totals[_TAGS.get(verdict.status, "error")] += 1
+        totals[_outcome(verdict)] += 1
     if not (passed(run) or totals["failure"] or totals["error"]):
         suite.append(_whole_run(shared))
         totals["error"] += 1
-    for each in (root, suite):
-        each.set("tests", str(sum(totals.values())))
-        each.set("failures", str(totals["failure"]))
-        each.set("errors", str(totals["error"]))
-        each.set("time", f"{seconds:.3f}")
+    for element in (root, suite):
+        element.set("tests", str(totals.total()))
+        element.set("failures", str(totals["failure"]))
+        element.set("errors", str(totals["error"]))
+        element.set("time", f"{seconds:.3f}")
     suite.set("skipped", str(totals["skipped"]))
     indent(root)
     out.write('<?xml version="1.0" encoding="UTF-8"?>\n')
@@ -49,18 +55,18 @@ def _testcase(shared: Shareable, attempt: Attempt, verdict: Verdict) -> Element:
         name += f" (attempt {attempt.number})"
     element = Element("testcase", name=clean(name), classname=case.test)
     element.set("time", f"{attempt.duration or 0:.3f}")
-    tag = _TAGS.get(verdict.status, "error")
-    if tag:
+    outcome = _outcome(verdict)
+    if outcome != "passed":
         reason = shared.text(reasons.reason(verdict))
-        detail = SubElement(element, tag, message=clean(reason or verdict.status))
+        detail = SubElement(element, outcome, message=clean(reason or verdict.status))
         lines = [reason, f"nodes: {','.join(attempt.nodes)}", *map(shared.text, attempt.evidence)]
         detail.text = clean("\n".join(lines))
-    if tag in ("failure", "error"):
-        for stream, wrapper in (("stdout", "system-out"), ("stderr", "system-err")):
+    if outcome in ("failure", "error"):
+        for stream, tag in (("stdout", "system-out"), ("stderr", "system-err")):
             logs = (shared.log(step, stream) for step in attempt.steps)
-            SubElement(element, wrapper).text = clean("".join(logs))
+            SubElement(element, tag).text = clean("".join(logs))
     elif attempt.mark:
-        SubElement(element, "system-out").text = clean(shared.text(case.note))
+        SubElement(element, "system-out").text = clean(shared.text(reasons.note(case)))
     return element
 
 

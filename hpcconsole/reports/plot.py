@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 import plotext
 
-from hpcconsole.reports.curves import Chart, Scale
+from hpcconsole.reports.curves import Chart, Curve
+from hpcconsole.reports.scale import Scale
 
 # A letter or sign for each curve, so that they can be told apart without colour.
 MARKERS = "ox+*#%@&"
 Colour = str | tuple[int, int, int]
+_LONGEST_TICK = 24
+_AXIS_COLUMNS, _AXIS_ROWS = 6, 3
 _ASCII = str.maketrans("─│┌┐└┘┤┬├┴┼", "-|+++++++++")
 
 
@@ -23,37 +26,50 @@ def draw(
     unicode: bool = True,
 ) -> str:
     """No outside text goes in but tick names: the caller writes the title and the legend."""
-    scale = Scale(chart, log, max(2, height // 2))
+    scale = Scale(chart, most_ticks=max(2, height // 2), log=log)
     plotext.clear_figure()
     plotext.theme("clear")
-    plotext.limit_size(False, False)
+    plotext.limit_size(width=False, height=False)
     plotext.plot_size(width, height)
-    first, last = chart.position(chart.xs[0]), chart.position(chart.xs[-1])
-    margin = 0.5 if chart.names or first == last else 0
+    left, right = chart.position(chart.xs[0]), chart.position(chart.xs[-1])
+    if chart.names or left == right:
+        left, right = left - 0.5, right + 0.5
     if cursor is not None:
         plotext.vertical_line(chart.position(cursor), color="default")
-    for lines in (True, False):  # every line first, so that none covers another curve's points
-        for index, curve in enumerate(chart.curves):
-            shown = [(x, y) for x, y in curve.points.items() if scale.shows(y)]
-            shown = shown[:: len(shown) // (4 * width) + 1]
-            xs, ys = [chart.position(x) for x, _ in shown], [scale.position(y) for _, y in shown]
-            colour = colours[index % len(colours)] if colours else "default"
-            if shown and lines and unicode:
-                xs = _centred(xs, first - margin, last + margin, width - 6, 2)
-                ys = _centred(ys, scale.low, scale.high, height - 3, 4)
-            if shown and lines:
-                plotext.plot(xs, ys, marker="braille" if unicode else ".", color=colour)
-            elif shown:
-                plotext.scatter(xs, ys, marker=MARKERS[index], color=colour)
-    plotext.xlim(first - margin, last + margin)
+    placed = [_placed(chart, scale, curve, most=4 * width) for curve in chart.curves]
+    drawn = [(index, xs, ys) for index, (xs, ys) in enumerate(placed) if xs]
+    palette = colours or ["default"]
+    # Every line first, so that none covers another curve's points.
+    for index, xs, ys in drawn:
+        if unicode:
+            xs = _centred(xs, left, right, cells=width - _AXIS_COLUMNS, dots=2)
+            ys = _centred(ys, scale.low, scale.high, cells=height - _AXIS_ROWS, dots=4)
+        marker = "braille" if unicode else "."
+        plotext.plot(xs, ys, marker=marker, color=palette[index % len(palette)])
+    for index, xs, ys in drawn:
+        plotext.scatter(xs, ys, marker=MARKERS[index], color=palette[index % len(palette)])
+    plotext.xlim(left, right)
     plotext.ylim(scale.low, scale.high)
-    room = min(24, max(len(chart.name(x)) for x in chart.xs[:100])) + 3
-    ticks = chart.x_ticks(width // max(room, 7))
-    plotext.xticks([chart.position(x) for x in ticks], [chart.name(x)[-24:] for x in ticks])
+    _set_x_ticks(chart, width)
     plotext.yticks([scale.position(y) for y in scale.ticks], [scale.label(y) for y in scale.ticks])
     text: str = plotext.build().rstrip("\n")
-    text = text if colours else plotext.uncolorize(text)
+    if not colours:
+        text = plotext.uncolorize(text)
     return text if unicode else text.translate(_ASCII)
+
+
+def _placed(chart: Chart, scale: Scale, curve: Curve, most: int) -> tuple[list[float], list[float]]:
+    """The positions of a curve's points along each axis, thinned out if they are many."""
+    points = [(x, y) for x, y in curve.points.items() if scale.shows(y)]
+    points = points[:: len(points) // most + 1]
+    return [chart.position(x) for x, _ in points], [scale.position(y) for _, y in points]
+
+
+def _set_x_ticks(chart: Chart, width: int) -> None:
+    longest = min(_LONGEST_TICK, max(len(chart.name(x)) for x in chart.xs[:100]))
+    ticks = chart.x_ticks(width // max(longest + 3, 7))
+    labels = [chart.name(x)[-_LONGEST_TICK:] for x in ticks]
+    plotext.xticks([chart.position(x) for x in ticks], labels)
 
 
 def _centred(values: list[float], low: float, high: float, cells: int, dots: int) -> list[float]:

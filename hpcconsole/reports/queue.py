@@ -11,6 +11,8 @@ from hpcconsole.base.text import one_line
 
 HEADINGS = ("JOB", "NAME", "USER", "STATE", "TIME", "NODES OR REASON")
 _MEMBER = re.compile(r"(\d+)[_+\[]")
+_TASK_RANGE = re.compile(r"(?P<first>\d+)(?:-(?P<last>\d+))?(?::(?P<step>\d+))?")
+_MOST_MEMBERS = 200  # whose nodes are named
 Row = str | list[str]
 """A listing's row, or the rows of one array."""
 
@@ -18,17 +20,26 @@ Row = str | list[str]
 def folded(listing: Listing, unfolded: Collection[str] = ()) -> list[Row]:
     rows: list[Row] = []
     families: dict[str, list[str]] = {}
-    for row, member in zip(listing.rows, map(_MEMBER.match, listing.rows), strict=True):
+    for row in listing.rows:
+        member = _MEMBER.match(row)
         if member is None:
             rows.append(row)
         elif member[1] in families:
             families[member[1]].append(row)
         else:
-            rows.append(families.setdefault(member[1], [row]))
-    if not unfolded:
-        return rows
-    spread = (r if isinstance(r, list) and family(r[0]) in unfolded else [r] for r in rows)
-    return [row for group in spread for row in group]
+            families[member[1]] = [row]
+            rows.append(families[member[1]])
+    return _unfold(rows, unfolded) if unfolded else rows
+
+
+def _unfold(rows: list[Row], families: Collection[str]) -> list[Row]:
+    result: list[Row] = []
+    for row in rows:
+        if isinstance(row, list) and family(row[0]) in families:
+            result += row
+        else:
+            result.append(row)
+    return result
 
 
 def family(job_id: str) -> str:
@@ -43,7 +54,12 @@ def members(listing: Listing, row: Row) -> list[QueueJob]:
 def named(listing: Listing, job_id: str) -> list[QueueJob]:
     """A job, or all of an array. A PBS id may be given without its server."""
     candidates = (listing.job(row) for row in listing.rows if row.startswith(family(job_id)))
-    return [j for j in candidates if job_id in (j.id, family(j.id), j.id.partition(".")[0])]
+    return [job for job in candidates if job_id in _spellings(job.id)]
+
+
+def _spellings(job_id: str) -> tuple[str, ...]:
+    without_server = job_id.partition(".")[0]
+    return job_id, family(job_id), without_server
 
 
 def find(listing: Listing, job_id: str) -> list[QueueJob]:
@@ -53,9 +69,12 @@ def find(listing: Listing, job_id: str) -> list[QueueJob]:
 
 
 def size(job: QueueJob) -> int:
-    """Pending tasks of an array come as one row."""
-    ranges = re.findall(r"(\d+)(?:-(\d+))?(?::(\d+))?", job.id.partition("_[")[2].partition("%")[0])
-    return sum(len(range(int(a), int(b or a) + 1, int(step or 1))) for a, b, step in ranges) or 1
+    """How many tasks a row stands for. An array's pending ones share one, as 7_[1-9:2,12%4]."""
+    tasks = job.id.partition("_[")[2].partition("%")[0]
+    total = 0
+    for first, last, step in _TASK_RANGE.findall(tasks):
+        total += len(range(int(first), int(last or first) + 1, int(step or 1)))
+    return total or 1
 
 
 def cells(listing: Listing, row: Row, explain: Callable[[str], str]) -> tuple[str, ...]:
@@ -68,10 +87,11 @@ def cells(listing: Listing, row: Row, explain: Callable[[str], str]) -> tuple[st
             states[each.state.lower()] += size(each)
         kind = "parts" if "+" in job.id else "tasks"
         label = f"{family(job.id)} [{states.total():,} {kind}]"
-        nodes = hostlist.fold(n for each in jobs[:200] for n in _names(each.nodes))
+        nodes = hostlist.fold(name for each in jobs[:_MOST_MEMBERS] for name in _names(each.nodes))
         where = nodes or where
         if len(states) > 1:
-            where = ", ".join(f"{n:,} {word}" for word, n in states.items()) + f"; {where}"
+            tally = ", ".join(f"{number:,} {word}" for word, number in states.items())
+            where = f"{tally}; {where}"
     return tuple(map(one_line, (label, job.name, job.user, state, job.elapsed, where)))
 
 

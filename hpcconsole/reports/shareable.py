@@ -7,18 +7,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import takewhile
+from pathlib import Path
 
 from hpcconsole.base.redact import MASK, Redactor
 from hpcconsole.base.secrets import Hint, hint_of
 from hpcconsole.base.text import clean, decode
 from hpcconsole.catalog.ids import case_id, split_id
 from hpcconsole.diagnosis.status import Status
+from hpcconsole.reports import reasons
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import read_blob
 from hpcconsole.store.logs import stored_text
-from hpcconsole.store.model import Attempt, Blob, CaseRun, Job, Step
+from hpcconsole.store.model import Attempt, CaseRun, Job, Step
 
 _LARGEST_FILE = 64 << 10
+_LONGEST_CACHED = 2000
 _SETS_A_VARIABLE = re.compile(r"(?m)^(?:export +)?\w+=.*")
 
 
@@ -27,12 +30,12 @@ class Shareable:
         self.run = stored.run
         self.keeps_secrets = keep_secrets
         self._folder = stored.folder
-        self._short_text = lru_cache(maxsize=4096)(self._masked)
+        self._masked_cached = lru_cache(maxsize=4096)(self._masked)
 
     def text(self, text: str) -> str:
         if self.keeps_secrets or not text:
             return text
-        return self._short_text(text) if len(text) <= 2000 else self._masked(text)
+        return self._masked_cached(text) if len(text) <= _LONGEST_CACHED else self._masked(text)
 
     def hidden(self, value: str) -> str:
         """For the values of `env` and `setup`, which are left out whatever they look like."""
@@ -42,10 +45,11 @@ class Shareable:
         return self._masked_ids.get(case, case.id)
 
     def parameter(self, name: str, value: str) -> str:
-        if self.keeps_secrets or not self._redactor.hides(name, value):
-            masked = self.text(value)
-            return value if masked == clean(value) else masked
-        return MASK
+        """Its value, unchanged unless it holds a secret."""
+        if not self.keeps_secrets and self._redactor.hides(name, value):
+            return MASK
+        masked = self.text(value)
+        return value if masked == clean(value) else masked  # masking also takes out odd bytes
 
     def log(self, step: Step, stream: str) -> str:
         return self.text(self._log(step, stream))
@@ -53,7 +57,7 @@ class Shareable:
     def directives(self, job: Job) -> list[str]:
         """What the scheduler was asked for: the comment lines that begin the job's script."""
         with suppress(OSError):
-            lines = decode(read_blob(self._folder, Blob(*job.script))).split("\n")[1:]
+            lines = decode(read_blob(self._folder, job.script)).split("\n")[1:]
             header = takewhile(lambda line: line.startswith("#"), lines)
             return [self.text(line) for line in header if not line.startswith("# ")]
         return []
@@ -90,33 +94,43 @@ class Shareable:
             redactor.add_variable(name, value)
         redactor.add_environment(os.environ)
         if any(attempt.status is not Status.PASSED for attempt in attempts):
-            for name, text in self._small_files():
+            # Logs are exported, and may show secrets that only a file or another log names.
+            for name, text in self._file_variables():
                 redactor.add_variable(name, text.strip())
             for output in self._outputs(attempts):
                 redactor.add_output(output)
         return redactor
 
     def _outputs(self, attempts: list[Attempt]) -> Iterator[str]:
-        """Of all that did not pass, and of one pass a test, which may name what a failure shows."""
-        passes = {a.definition.digest: a for a in attempts if a.status is Status.PASSED}
+        """The reasons and logs of all that did not pass, and the logs of one pass a test."""
+        passes = {each.definition.digest: each for each in attempts if each.status is Status.PASSED}
         others = [attempt for attempt in attempts if attempt.status is not Status.PASSED]
-        yield from {attempt.reason for attempt in others}
+        yield from {reasons.reason(attempt.verdict) for attempt in others if attempt.verdict}
+        yield from {attempt.wait_reason for attempt in others}
         for attempt in (*passes.values(), *others):
             yield from (self._log(step, name) for step in attempt.steps for name in step.logs)
 
-    def _small_files(self) -> Iterator[tuple[str, str]]:
-        """The variables that the tests' own files set, and the files named like secrets."""
-        for path in self._folder.glob("files-*.tar"):
-            import tarfile
+    def _file_variables(self) -> Iterator[tuple[str, str]]:
+        for archive in self._folder.glob("files-*.tar"):
+            for name, text in _small_files(archive):
+                yield from _variables_in(name, text)
 
-            with suppress(OSError, tarfile.TarError), tarfile.open(path) as archive:
-                for member in archive:
-                    if member.size > _LARGEST_FILE or not (file := archive.extractfile(member)):
-                        continue
-                    text, name = decode(file.read()), member.name.rpartition("/")[2]
-                    if hint_of(name) is not Hint.NONE and len(text.split()) == 1:
-                        yield name, text
-                    for line in _SETS_A_VARIABLE.findall(text):
-                        name, _, value = line.removeprefix("export").partition("=")
-                        if "$" not in value:
-                            yield name.strip(), value.strip().strip("'\"")
+
+def _small_files(archive: Path) -> Iterator[tuple[str, str]]:
+    """Each one's name without its folders, and its text."""
+    import tarfile
+
+    with suppress(OSError, tarfile.TarError), tarfile.open(archive) as tar:
+        for member in tar:
+            if member.size <= _LARGEST_FILE and (file := tar.extractfile(member)):
+                yield member.name.rpartition("/")[2], decode(file.read())
+
+
+def _variables_in(file_name: str, text: str) -> Iterator[tuple[str, str]]:
+    """The variables that a file sets. A file that is named like a secret counts as one itself."""
+    if hint_of(file_name) is not Hint.NONE and len(text.split()) == 1:
+        yield file_name, text
+    for line in _SETS_A_VARIABLE.findall(text):
+        name, _, value = line.removeprefix("export").partition("=")
+        if "$" not in value:
+            yield name.strip(), value.strip().strip("'\"")

@@ -9,16 +9,19 @@ from hpcconsole.base import hostlist
 from hpcconsole.base.text import count, one_line, rounded
 from hpcconsole.base.units import at_size, format_duration, format_moment
 from hpcconsole.catalog.ids import case_id
-from hpcconsole.diagnosis.status import LIVE, Status, tally
+from hpcconsole.config import Settings
+from hpcconsole.diagnosis.status import Status, tally
 from hpcconsole.readers.metrics import Series
 from hpcconsole.reports import reasons
 from hpcconsole.reports.advice import next_step
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import left_to_do
-from hpcconsole.store.model import Attempt, CaseRun
+from hpcconsole.store.model import Attempt, CaseRun, Step
 from hpcconsole.store.state import Run
 
-_MOST = 12
+_MOST_ALIKE = 12
+_MOST_ATTEMPTS = 10
+_MOST_FIGURES = 4
 
 
 def place(run: Run) -> str:
@@ -40,18 +43,22 @@ def figure(series: Series) -> str:
     """One telling number: a curve's best value."""
     if not series.values:
         return ""
-    value = (max if series.better == "higher" else min)(series.values)
-    size = series.sizes[series.values.index(value)] if series.sizes else None
-    return f"{series.metric} {rounded(value)}{' ' * bool(series.unit)}{series.unit}{at_size(size)}"
+    best = max(series.values) if series.better == "higher" else min(series.values)
+    size = series.sizes[series.values.index(best)] if series.sizes else None
+    amount = f"{rounded(best)} {series.unit}" if series.unit else rounded(best)
+    return f"{series.metric} {amount}{at_size(size)}"
 
 
 def remark(case: CaseRun) -> str:
     """Why it stands as it does, or for a plain pass, what it measured."""
-    metrics, step = case.last.metrics, case.last.current
+    attempt = case.last
+    if reason := reasons.reason(attempt.shown):
+        return reason
+    step = attempt.current
     if case.status is Status.QUEUED and step.job and step.task in step.job.began:
-        return case.note or f"waiting for its turn in job {step.shown_job}"
-    measured = figure(metrics[0]) if metrics and not case.reason else ""
-    return "; ".join(filter(None, [case.note, measured]))
+        return f"waiting for its turn in job {step.shown_job}"
+    measured = figure(attempt.metrics[0]) if attempt.metrics else ""
+    return "; ".join(filter(None, [reasons.note(case), measured]))
 
 
 def case_line(case: CaseRun, width: int) -> str:
@@ -64,11 +71,11 @@ def case_line(case: CaseRun, width: int) -> str:
 def explanation(run: Run, attempt: Attempt) -> Iterator[tuple[str, str]]:
     """The lines under a case, each with its kind: `log`, `advice` or `fact`."""
     yield from (("log", line) for line in attempt.evidence)
-    if attempt.status not in LIVE and (advice := next_step(attempt.reason, attempt.evidence)):
+    if attempt.verdict and (advice := next_step(reasons.reason(attempt.verdict), attempt.evidence)):
         yield "advice", advice
-    for step in attempt.steps:
-        for name in step.exit.artifacts if step.exit else ():
-            yield "fact", one_line(f"{run.remote}/work/{attempt.folder}/artifacts/{name}")
+    artifacts = (name for step in attempt.steps if step.exit for name in step.exit.artifacts)
+    for name in artifacts:
+        yield "fact", one_line(f"{run.remote}/work/{attempt.folder}/artifacts/{name}")
 
 
 def coverage(run: Run) -> str:
@@ -88,9 +95,12 @@ def coverage(run: Run) -> str:
 
 def suspects_line(run: Run) -> str:
     found = run.findings
-    words = [f"bad nodes: {hostlist.fold(found.bad_nodes)}"] * bool(found.bad_nodes)
+    words = []
+    if found.bad_nodes:
+        words.append(f"bad nodes: {hostlist.fold(found.bad_nodes)}")
     words += [f"bad link: {link}" for link in list(found.bad_links)[:3]]
-    words += [f"{count(len(found.untested), 'node')} untested"] * bool(found.untested)
+    if found.untested:
+        words.append(f"{count(len(found.untested), 'node')} untested")
     return f"In this run, {'; '.join(words)}" if words else ""
 
 
@@ -101,7 +111,7 @@ def untested_by_reason(run: Run) -> list[tuple[str, str]]:
     return [(hostlist.fold(names), reason) for reason, names in nodes.items()]
 
 
-def conclusions(run: Run) -> Iterator[str]:
+def conclusions(run: Run, *, with_untested: bool = True) -> Iterator[str]:
     """What a reader must not miss, after the counts."""
     found = run.findings
     if covered := coverage(run):
@@ -110,9 +120,11 @@ def conclusions(run: Run) -> Iterator[str]:
         yield f"Bad nodes: {hostlist.fold(found.bad_nodes)}"
     if found.bad_links:
         yield f"Bad links: {'; '.join(link.replace(',', ' <-> ') for link in found.bad_links)}"
-    yield from _capped([f"Untested: {nodes}: {why}" for nodes, why in untested_by_reason(run)])
+    if with_untested:
+        yield from _capped([f"Untested: {nodes}: {why}" for nodes, why in untested_by_reason(run)])
     yield from _capped([f"Note: {note}" for note in found.notes])
-    yield from _capped([f"{case.id} is {case.note}" for case in run.cases if case.last.mark])
+    marked = (case for case in run.cases if case.last.mark)
+    yield from _capped([f"{case.id} is {reasons.note(case)}" for case in marked])
     warnings = dict.fromkeys(job.warning for job in run.jobs.values() if job.id and job.warning)
     yield from _capped([f"The scheduler warned: {warning}" for warning in warnings])
     if run.stale:
@@ -120,9 +132,9 @@ def conclusions(run: Run) -> Iterator[str]:
 
 
 def _capped(lines: list[str]) -> Iterator[str]:
-    yield from map(one_line, lines[:_MOST])
-    if len(lines) > _MOST:
-        yield f"... and {len(lines) - _MOST:,} more like that"
+    yield from map(one_line, lines[:_MOST_ALIKE])
+    if len(lines) > _MOST_ALIKE:
+        yield f"... and {len(lines) - _MOST_ALIKE:,} more like that"
 
 
 def reproduction(run: Run, case: CaseRun, shared: Shareable | None = None) -> str:
@@ -133,47 +145,71 @@ def reproduction(run: Run, case: CaseRun, shared: Shareable | None = None) -> st
     if shared:
         params = {name: shared.parameter(name, value) for name, value in params.items()}
     words = ["hpcconsole", "run", case_id(case.test, params, case.nodes)]
-    words += ["--cluster", settings.name] if settings.name else []
-    words += [word for path in run.options.tests for word in ("--tests", path)]
-    for key in dict.fromkeys(run.options.flags):
-        value = getattr(settings, key)
-        text = shlex.join(value) if isinstance(value, tuple) else str(value)
-        if key.endswith(("_wait", "_interval")):
-            text += "s"
-        if shared:  # before quoting, which would put a secret beyond recognition
-            text = shared.hidden(text) if key == "setup" else shared.text(text)
-        words.append(f"--{key.replace('_', '-')}={text}")
+    if settings.name:
+        words += ["--cluster", settings.name]
+    for path in run.options.tests:
+        words += ["--tests", path]
+    words += [_flag(settings, key, shared) for key in dict.fromkeys(run.options.flags)]
     if case.last.nodes and not case.nodes and run.backend != "local":
         words += ["--nodes", hostlist.fold(case.last.nodes)]
-    return shlex.join(words + ["--allow-admin"] * bool(case.last.definition.table.get("admin")))
+    if case.last.definition.table.get("admin"):
+        words.append("--allow-admin")
+    return shlex.join(words)
+
+
+def _flag(settings: Settings, key: str, shared: Shareable | None) -> str:
+    """A setting as it is given on the command line."""
+    value = getattr(settings, key)
+    text = shlex.join(value) if isinstance(value, tuple) else str(value)
+    if key in ("poll_interval", "output_wait"):
+        text += "s"
+    if shared:  # before quoting, which would put a secret beyond recognition
+        text = shared.hidden(text) if key == "setup" else shared.text(text)
+    return f"--{key.replace('_', '-')}={text}"
 
 
 def account(run: Run, case: CaseRun, attempt: Attempt) -> Iterator[tuple[str, str]]:
     """All about one attempt, as lines with their kinds: `reason`, and those of `explanation`."""
-    if reason := case.note if attempt is case.last else reasons.reason(attempt.shown):
+    reason = reasons.note(case) if attempt is case.last else reasons.reason(attempt.shown)
+    if reason:
         yield "reason", reason
     yield from explanation(run, attempt)
-    for step in attempt.steps:
-        words = [f"job {step.shown_job}" * bool(step.shown_job)]
-        words.append(f"on {hostlist.fold(step.nodes)}" * bool(step.nodes))
-        words.append(f"CPUs {step.cpus}" * bool(step.cpus))
-        if step.started:
-            words.append(f"started {format_moment(step.started, '%b %d %H:%M:%S')}")
-        if step.exit:
-            words.append(f"exit code {step.exit.code}")
-        told = ", ".join(filter(None, words))
-        if told or step.name:
-            yield "fact", f"stage {step.name}: {told or 'not submitted'}" if step.name else told
-    if parts := attempt.definition.table.get("components"):
-        for number, part in enumerate(parts):
-            yield "fact", f"part {number}: " + ", ".join(f"{k} {v}" for k, v in part.items())
+    for line in filter(None, map(_step_line, attempt.steps)):
+        yield "fact", line
+    for number, part in enumerate(attempt.definition.table.get("components") or ()):
+        resources = ", ".join(f"{key} {value}" for key, value in part.items())
+        yield "fact", f"part {number}: {resources}"
     if attempt.metrics:
-        yield "fact", "; ".join(map(figure, attempt.metrics[:4]))
-    for other in case.attempts[-10:]:
+        yield "fact", "; ".join(map(figure, attempt.metrics[:_MOST_FIGURES]))
+    for other in case.attempts[-_MOST_ATTEMPTS:]:
         if other is not attempt:
-            where = f" on {hostlist.fold(other.nodes)}" * bool(other.nodes)
-            why = f": {reasons.reason(other.shown)}" * bool(reasons.reason(other.shown))
-            yield "fact", f"attempt {other.number}: {other.shown.status}{where}{why}"
+            yield "fact", _attempt_line(other)
+
+
+def _step_line(step: Step) -> str:
+    """Where and when it ran. Nothing for a lone step that was never submitted."""
+    parts = []
+    if step.shown_job:
+        parts.append(f"job {step.shown_job}")
+    if step.nodes:
+        parts.append(f"on {hostlist.fold(step.nodes)}")
+    if step.cpus:
+        parts.append(f"CPUs {step.cpus}")
+    if step.started:
+        parts.append(f"started {format_moment(step.started, '%b %d %H:%M:%S')}")
+    if step.exit:
+        parts.append(f"exit code {step.exit.code}")
+    text = ", ".join(parts)
+    return f"stage {step.name}: {text or 'not submitted'}" if step.name else text
+
+
+def _attempt_line(attempt: Attempt) -> str:
+    text = f"attempt {attempt.number}: {attempt.shown.status}"
+    if attempt.nodes:
+        text += f" on {hostlist.fold(attempt.nodes)}"
+    if reason := reasons.reason(attempt.shown):
+        text += f": {reason}"
+    return text
 
 
 def drain_command(run: Run) -> str:

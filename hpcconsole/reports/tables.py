@@ -3,30 +3,49 @@
 import csv
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import repeat
-from types import SimpleNamespace
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from hpcconsole.base.text import clean
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.readers.metrics import Series
 from hpcconsole.reports import reasons
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing
 from hpcconsole.store.model import Attempt
 from hpcconsole.store.state import Run
 
-COLUMNS = {
-    "results": "run case test status reason attempt cluster job_id nodes exit_code submitted "
-    "started ended duration_s mark",
-    "metrics": "run case test status attempt nodes series metric size value unit",
-}
-Row = tuple[str | float | None, ...]
+Cell = str | float | None
 
 
-def attempts(run: Run, all_attempts: bool) -> Iterator[Attempt]:
-    """Retests are evidence for a diagnosis, so they come with the earlier attempts."""
+class ResultRow(NamedTuple):
+    run: str
+    case: str
+    test: str
+    status: Status
+    reason: str
+    attempt: int
+    cluster: str
+    job_id: str
+    nodes: str
+    exit_code: int | None
+    submitted: str | None
+    started: str | None
+    ended: str | None
+    duration_s: float | None
+    mark: str
+
+
+_SERIES_COLUMNS = ("run", "case", "test", "status", "attempt", "nodes", "series", "metric")
+"""Those that all rows of one series share, so that they are quoted once and not in each row."""
+COLUMNS = {"results": ResultRow._fields, "metrics": (*_SERIES_COLUMNS, "size", "value", "unit")}
+
+
+def exported_attempts(run: Run, *, all_attempts: bool) -> Iterator[Attempt]:
+    """Each case's last attempt, or else every attempt. Retests are evidence, like earlier tries."""
     for case in run.cases:
         if all_attempts:
             yield from case.attempts
@@ -43,81 +62,101 @@ def _iso_second(epoch: int) -> str:
     return datetime.fromtimestamp(epoch, UTC).isoformat()
 
 
-def result_row(shared: Shareable, standing: Standing, attempt: Attempt) -> Row:
-    run, verdict, duration = shared.run, standing.of(attempt), attempt.duration
-    return (
-        run.id,
-        shared.case_id(attempt.case),
-        attempt.case.test,
-        verdict.status,
-        shared.text(reasons.reason(verdict)),
-        attempt.number,
-        run.cluster,
-        attempt.job_id,
-        ",".join(attempt.nodes),
-        attempt.exit_code,
-        iso(attempt.submitted),
-        iso(attempt.started),
-        iso(attempt.ended),
-        None if duration is None else round(duration, 3),
-        attempt.mark,
+def result_row(shared: Shareable, standing: Standing, attempt: Attempt) -> ResultRow:
+    verdict, duration = standing.of(attempt), attempt.duration
+    return ResultRow(
+        run=shared.run.id,
+        case=shared.case_id(attempt.case),
+        test=attempt.case.test,
+        status=verdict.status,
+        reason=shared.text(reasons.reason(verdict)),
+        attempt=attempt.number,
+        cluster=shared.run.cluster,
+        job_id=attempt.job_id,
+        nodes=",".join(attempt.nodes),
+        exit_code=attempt.exit_code,
+        submitted=iso(attempt.submitted),
+        started=iso(attempt.started),
+        ended=iso(attempt.ended),
+        duration_s=None if duration is None else round(duration, 3),
+        mark=attempt.mark,
     )
 
 
-def _metric_heads(shared: Shareable, standing: Standing, attempt: Attempt) -> Row:
-    case, status, nodes = attempt.case, standing.of(attempt).status, ",".join(attempt.nodes)
-    return (shared.run.id, shared.case_id(case), case.test, status, attempt.number, nodes)
+def _result_rows(shared: Shareable, attempts: Iterable[Attempt]) -> Iterator[ResultRow]:
+    standing = Standing(shared.run)
+    return (result_row(shared, standing, attempt) for attempt in attempts)
+
+
+def _each_series(
+    shared: Shareable, attempts: Iterable[Attempt]
+) -> Iterator[tuple[tuple[Cell, ...], Series]]:
+    """Each series, with its cells under `_SERIES_COLUMNS`."""
+    standing = Standing(shared.run)
+    for attempt in attempts:
+        case, status, nodes = attempt.case, standing.of(attempt).status, ",".join(attempt.nodes)
+        cells = (shared.run.id, shared.case_id(case), case.test, status, attempt.number, nodes)
+        for series in attempt.metrics:
+            yield (*cells, shared.text(series.series), series.metric), series
+
+
+class _Echo:
+    """A file that returns what it is given, which makes `writerow` return its line."""
+
+    write = str
+
+
+_format_csv = csv.writer(_Echo()).writerow
+
+
+def csv_line(cells: Iterable[Cell]) -> str:
+    return str(_format_csv([_as_text(cell) if isinstance(cell, str) else cell for cell in cells]))
 
 
 @lru_cache(maxsize=1024)
-def _inert(text: str) -> str:
-    """A spreadsheet takes a leading apostrophe to mean "this is text"."""
+def _as_text(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would otherwise run as a formula."""
     text = clean(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def write_csv(shared: Shareable, table: str, all_attempts: bool, out: TextIO) -> None:
-    standing = Standing(shared.run)
-    as_text = csv.writer(SimpleNamespace(write=str)).writerow
-
-    def line(*cells: str | float | None) -> str:
-        return str(as_text([_inert(cell) if isinstance(cell, str) else cell for cell in cells]))
-
-    out.write(line(*COLUMNS[table].split()))
-    for attempt in attempts(shared.run, all_attempts):
-        if table == "results":
-            out.write(line(*result_row(shared, standing, attempt)))
-            continue
-        heads = _metric_heads(shared, standing, attempt)
-        for series in attempt.metrics:
-            # A series' rows differ only in two numbers, so its texts are quoted once.
-            head = line(*heads, shared.text(series.series), series.metric).removesuffix("\r\n")
-            tail = line("", series.unit)
-            points = zip(series.sizes or repeat(""), series.values, strict=False)
-            out.write("".join([f"{head},{size},{value!r}{tail}" for size, value in points]))
+def write_csv(shared: Shareable, table: str, attempts: Iterable[Attempt], out: TextIO) -> None:
+    out.write(csv_line(COLUMNS[table]))
+    if table == "results":
+        out.writelines(map(csv_line, _result_rows(shared, attempts)))
+        return
+    for cells, series in _each_series(shared, attempts):
+        head = csv_line(cells).removesuffix("\r\n")
+        tail = csv_line(["", series.unit])
+        points = zip(series.sizes or repeat(""), series.values, strict=False)
+        out.write("".join([f"{head},{size},{value!r}{tail}" for size, value in points]))
 
 
-def write_json(shared: Shareable, table: str, all_attempts: bool, out: TextIO) -> None:
-    """An array of objects, one a line. JSON has no nan or inf, so those are null."""
-    names, standing = COLUMNS[table].split(), Standing(shared.run)
-    separator = "[\n"
-    for attempt in attempts(shared.run, all_attempts):
-        if table == "results":
-            row = result_row(shared, standing, attempt)
-            lines = [json.dumps(dict(zip(names, row, strict=True)))]
-        else:
-            lines = list(_json_metrics(shared, standing, attempt))
-        if lines:
-            out.write(separator + ",\n".join(lines))
-            separator = ",\n"
-    out.write("[]\n" if separator == "[\n" else "\n]\n")
+def write_json(shared: Shareable, table: str, attempts: Iterable[Attempt], out: TextIO) -> None:
+    if table == "results":
+        objects = (json.dumps(row._asdict()) for row in _result_rows(shared, attempts))
+    else:
+        each_series = _each_series(shared, attempts)
+        objects = (_json_points(cells, series) for cells, series in each_series if series.values)
+    write_json_array(objects, out)
 
 
-def _json_metrics(shared: Shareable, standing: Standing, attempt: Attempt) -> Iterator[str]:
-    names, heads = COLUMNS["metrics"].split(), _metric_heads(shared, standing, attempt)
-    for series in attempt.metrics:
-        cells = (*heads, shared.text(series.series), series.metric)
-        head, unit = json.dumps(dict(zip(names, cells, strict=False)))[:-1], json.dumps(series.unit)
-        for size, value in series.points():
-            numbers = f'"size": {"null" if size is None else size}, "value": '
-            yield f'{head}, {numbers}{value if math.isfinite(value) else "null"}, "unit": {unit}}}'
+def write_json_array(objects: Iterable[str], out: TextIO) -> None:
+    """An array of objects that are JSON already, one a line."""
+    is_empty = True
+    for text in objects:
+        out.write(f"[\n{text}" if is_empty else f",\n{text}")
+        is_empty = False
+    out.write("[]\n" if is_empty else "\n]\n")
+
+
+def _json_points(cells: tuple[Cell, ...], series: Series) -> str:
+    """An object for each of a series' points. JSON has no nan or inf, so those are null."""
+    head = json.dumps(dict(zip(_SERIES_COLUMNS, cells, strict=True))).removesuffix("}")
+    tail = f'"unit": {json.dumps(series.unit)}}}'
+    lines = []
+    for size, value in series.points():
+        json_size = "null" if size is None else size
+        json_value = value if math.isfinite(value) else "null"
+        lines.append(f'{head}, "size": {json_size}, "value": {json_value}, {tail}')
+    return ",\n".join(lines)

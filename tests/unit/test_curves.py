@@ -5,7 +5,8 @@ from decimal import Decimal
 
 from hpcconsole.diagnosis.outliers import middle_of
 from hpcconsole.readers.metrics import Series
-from hpcconsole.reports.curves import Scale, chart_of, trend_of
+from hpcconsole.reports.curves import chart_of, trend_of
+from hpcconsole.reports.scale import Scale
 
 
 def measured(values, sizes):
@@ -15,7 +16,7 @@ def measured(values, sizes):
 def test_the_axis_fits_the_curves_that_are_drawn():
     chart = chart_of(measured([*range(1, 9), 10**6, 10**7], [64]), "m")
     assert (len(chart.curves), chart.left_out) == (8, 2)
-    assert Scale(chart, False, 5).high == 8
+    assert Scale(chart, most_ticks=5, log=False).high == 8
 
 
 def test_single_numbers_are_all_drawn_side_by_side():
