@@ -304,6 +304,10 @@ class QueuedAtDeadline(Untested, frozen=True):
     wait_reason: str = ""
 
 
+class BusyAtDeadline(Untested, frozen=True):
+    """What `QueuedAtDeadline` says of a node that it names."""
+
+
 class PackedAtDeadline(Untested, frozen=True):
     """Its job was running, and had not got to it."""
 

@@ -11,11 +11,13 @@ from msgspec import Struct
 
 from hpcconsole.backends.topology import Topology
 from hpcconsole.config import Settings
+from hpcconsole.diagnosis.experiments import Ticket
 from hpcconsole.diagnosis.findings import Findings
+from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.readers.metrics import Series
-from hpcconsole.store.model import Blob, Definition, NodeHardware
+from hpcconsole.store.model import Batch, Blob, Definition, NodeHardware
 
 
 class _Row(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -51,6 +53,8 @@ class NewCase(_Row, frozen=True):
     """Where it has to run. None: on its `nodes`."""
     retries: int = 0
     retest: bool = False
+    ticket: Ticket | None = None
+    batch: Batch | None = None
 
 
 class CasesAdded(_Event, frozen=True, tag="cases"):
@@ -172,6 +176,7 @@ class Ended(_Event, frozen=True, kw_only=True):
     logs: list[KeptLog] = []
     nodes: str = ""
     """A hostlist from the scheduler, for an attempt that left no start record."""
+    named: tuple[str, ...] = ()
 
 
 class Concluded(Ended, frozen=True, tag="concluded"):
@@ -210,6 +215,12 @@ class HardwareSeen(_Event, frozen=True, tag="hardware"):
     topology: Topology = Topology()
     unusable: dict[str, str] = {}
     """The nodes that could take no job as the run began, and why."""
+
+
+class Judged(_Event, frozen=True, tag="diagnosis"):
+    """A sweep's diagnosis, which replaces any earlier one."""
+
+    diagnosis: Diagnosis
 
 
 class Diagnosed(_Event, frozen=True, tag="findings"):
@@ -265,6 +276,7 @@ Event = (
     | Cancelling
     | FactsSeen
     | HardwareSeen
+    | Judged
     | Diagnosed
     | LinkChanged
     | LeaseTaken

@@ -1,14 +1,20 @@
 """A stored run in the terms of diagnosis and comparison."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 
 from hpcconsole.catalog.ids import case_id
-from hpcconsole.diagnosis.inquiry import Diagnosis, Trial, diagnose
+from hpcconsole.diagnosis import inquiry
+from hpcconsole.diagnosis.evidence import Sweep
+from hpcconsole.diagnosis.experiments import Experiment
+from hpcconsole.diagnosis.hardware import Hardware
+from hpcconsole.diagnosis.inquiry import Trial, diagnose
 from hpcconsole.diagnosis.outliers import middle_of, points_of
+from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.metrics import Series
-from hpcconsole.store.model import CaseRun
+from hpcconsole.store import format1
+from hpcconsole.store.model import CaseRun, NodeHardware
 from hpcconsole.store.state import Run
 
 
@@ -17,7 +23,75 @@ def unplaced(case: CaseRun) -> str:
     return case_id(case.test, case.params) if case.retest else case.id.partition("@")[0]
 
 
-def examine(run: Run, *, may_retest: bool) -> Diagnosis:
+def diagnosis_of(run: Run) -> Diagnosis | None:
+    """None for a run that is no sweep, or that has not been judged yet."""
+    if run.diagnosis is None and run.hardware and run.finished:
+        run.judged_anew = True
+        run.diagnosis, _ = judge_run(run, may_retest=False)
+    return run.diagnosis
+
+
+def judged_anew(run: Run) -> bool:
+    """Whether its diagnosis is today's, since the release that ran it stored none."""
+    return diagnosis_of(run) is not None and run.judged_anew
+
+
+def judge_run(
+    run: Run, *, may_retest: bool, baseline: Run | None = None, busy: Collection[str] = ()
+) -> tuple[Diagnosis, list[Experiment]]:
+    """`busy` are the nodes that could not start a retest now."""
+    from hpcconsole.diagnosis.judge import judge
+    from hpcconsole.store.trials import Trials
+
+    trials = Trials(run)
+    sweep = Sweep(
+        trials=trials.of_sweep(),
+        hardware=machine_of(run),
+        cluster=run.cluster,
+        switches={switch.name: switch.nodes for switch in run.topology.switches},
+        baseline=Trials(baseline).as_baseline() if baseline else (),
+        threshold=run.options.threshold,
+        thresholds=trials.thresholds,
+        bounded=trials.bounded,
+        may_retest=may_retest,
+        fabric=_fabrics(run),
+        block_size=min(filter(None, (s.block_size for s in run.topology.switches)), default=0),
+        busy=busy,
+    )
+    return judge(sweep)
+
+
+def _fabrics(run: Run) -> dict[str, str]:
+    fabrics = run.topology.fabrics(run.hardware, 2)
+    if len(fabrics) < 2:
+        return {}
+    return {node: name for name, nodes in fabrics.items() for node in nodes}
+
+
+def machine_of(run: Run) -> dict[str, Hardware]:
+    """Each swept node as the scheduler describes it, with the CPU that its jobs saw."""
+    described = run.nodes or format1.nodes_of(run.hardware)
+    models = {node: model for model, nodes in run.facts.get("cpu", {}).items() for node in nodes}
+    # A node that ran no job's script is taken to be like most of those that are described alike.
+    seen: dict[NodeHardware, Counter[str]] = defaultdict(Counter)
+    for node, hardware in described.items():
+        if node in models:
+            seen[hardware][models[node]] += 1
+    usual = {hardware: counts.most_common(1)[0][0] for hardware, counts in seen.items()}
+    return {
+        node: Hardware(
+            cpu=models.get(node) or usual.get(hardware, ""),
+            cores=hardware.cpus,
+            memory=hardware.memory,
+            gpus=hardware.gpus,
+            gpu=hardware.gpu_model,
+            features=hardware.features,
+        )
+        for node, hardware in described.items()
+    }
+
+
+def examine(run: Run, *, may_retest: bool) -> inquiry.Diagnosis:
     trials = (
         Trial(
             case.id,

@@ -5,13 +5,14 @@ wrote format 1, so they cannot change any more.
 """
 
 import re
+from collections.abc import Mapping
 
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.causes import Cause
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import PASSED, Exit, Verdict, of_call
 from hpcconsole.store.events import ConcludedInWords
-from hpcconsole.store.model import Attempt, Step
+from hpcconsole.store.model import Attempt, NodeHardware, Step
 
 _BY_WORD: dict[str, Cause] = {
     "blocked": causes.Blocked(),
@@ -24,6 +25,7 @@ _NODE_UNUSABLE = re.compile(
     r"untested: (?P<node>\S+) is (?!still busy at the deadline)(?P<state>.+)"
 )
 _NODE_LACKS = re.compile(r"it needs (?P<lack>.+), which (?P<node>\S+) lacks")
+_HARDWARE = re.compile(r"(?P<cpus>\d+) CPUs, (?P<memory>\d+)G(?P<rest>.*)")
 _SITE_AT_SUBMIT = re.compile(r"cannot write to |(its later stage \S+ was )?no clear answer to ")
 _UNEXPLAINED = re.compile(
     r"cleanup failed: |lost: job |its job was told to end|the scheduler started stage "
@@ -36,6 +38,29 @@ def verdict_of(event: ConcludedInWords, attempt: Attempt) -> Verdict:
     if event.status is Status.PASSED:
         return Verdict(Status.PASSED, causes.Remark(event.reason)) if event.reason else PASSED
     return Verdict(event.status, _cause(event, attempt.current), sentence=event.reason)
+
+
+def nodes_of(kinds: Mapping[str, str]) -> dict[str, NodeHardware]:
+    """From each node's description in words, such as "64 CPUs, 512G, ib,rack1, gpu:4"."""
+    parsed = {words: _hardware(words) for words in set(kinds.values())}
+    return {node: parsed[words] for node, words in kinds.items()}
+
+
+def _hardware(words: str) -> NodeHardware:
+    match = _HARDWARE.fullmatch(words)
+    if not match:
+        return NodeHardware()
+    rest = match["rest"].split(", ")
+    counted = (re.fullmatch(r"(.+):(\d+)", item) for item in rest)
+    gres = {found[1]: int(found[2]) for found in counted if found}
+    features = (name for item in rest if ":" not in item for name in item.split(","))
+    return NodeHardware(
+        cpus=int(match["cpus"]),
+        memory=int(match["memory"]) << 30,
+        gpus=gres.get("gpu", 0),
+        gpu_model=",".join(name[4:] for name in gres if name.startswith("gpu:")),
+        features=tuple(sorted(filter(None, features))),
+    )
 
 
 def _cause(event: ConcludedInWords, step: Step) -> Cause | None:

@@ -4,10 +4,24 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from hpcconsole.base.errors import Problem
-from hpcconsole.store import folders
+from hpcconsole.store import folders, lookup
 from hpcconsole.store.state import Run
 
 MOST_RUNS = 20
+
+
+def baseline_for(run: Run) -> Run | None:
+    """The baseline of its cluster, if that is another run with some of the same tests."""
+    run_id = lookup.baseline_of(run)
+    if not run_id or run_id == run.id:
+        return None
+    tests = {definition.name for definition in run.definitions.values()}
+    if tests.isdisjoint(next(folders.summaries([run_id])).tests):
+        return None
+    try:
+        return folders.Stored(folders.root() / run_id).run
+    except Problem:
+        return None  # `runs` reports it
 
 
 def earlier_runs(run: Run, tests: Collection[str] = ()) -> Iterator[Run]:

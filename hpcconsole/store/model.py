@@ -10,6 +10,7 @@ from hpcconsole.base import hostlist
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.causes import Kind
+from hpcconsole.diagnosis.experiments import Purpose, Ticket
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict
 from hpcconsole.diagnosis.wording import reason
@@ -65,6 +66,16 @@ class NodeHardware:
     gpus: int = 0
     gpu_model: str = ""
     features: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Retests that share no node, and run at the same time: suspects, and controls beside them."""
+
+    id: int
+    size: int
+    patience: int = 0
+    """For how many seconds each may wait for the others to start."""
 
 
 class Blob(NamedTuple):
@@ -168,6 +179,8 @@ class Attempt:
     finding: Verdict | None = None
     """What diagnosis makes of a pass that is an outlier. The stored verdict stays as it is."""
     evidence: Sequence[str] = ()
+    named: tuple[str, ...] = ()
+    """Those of its nodes that the launcher, MPI or the program blamed for its failure."""
     metrics: list[Series] = field(default_factory=list)
 
     @property
@@ -260,6 +273,14 @@ class CaseRun:
     attempts: list[Attempt] = field(default_factory=list)
     status: Status = Status.WAITING
     """Its last attempt's, as shown."""
+    ticket: Ticket | None = None
+    """What a retest is about."""
+    batch: Batch | None = None
+
+    @property
+    def control(self) -> bool:
+        """Whether it is a retest of known-good nodes only."""
+        return self.ticket is not None and self.ticket.purpose is Purpose.CONTROL
 
     @property
     def last(self) -> Attempt:

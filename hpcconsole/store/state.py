@@ -15,6 +15,8 @@ from hpcconsole.base import hostlist
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.findings import Findings
+from hpcconsole.diagnosis.marks import marks
+from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import LIVE, Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict, untested
 from hpcconsole.store import events, format1
@@ -61,6 +63,9 @@ class Run:
     unusable: dict[str, str] = field(default_factory=dict)
     """The swept nodes that could take no job as the run began, and why."""
     findings: Findings = field(default_factory=Findings)
+    diagnosis: Diagnosis | None = None
+    """Read it through `fleet.diagnosis_of`, which also serves runs that stored none."""
+    judged_anew: bool = False
     undiagnosed: bool = False
     cancelled: bool = False
     stale: tuple[float, str] | None = None
@@ -161,6 +166,7 @@ class Run:
         for new in event.cases:
             test = self.definitions[new.definition].name
             case = CaseRun(len(self.cases), new.id, test, new.params, new.nodes, new.retest)
+            case.ticket, case.batch = new.ticket, new.batch
             self.cases.append(case)
             self.by_id[case.id] = case
             if not case.retest:
@@ -245,6 +251,7 @@ class Run:
         attempt.verdict, attempt.status, attempt.concluded = verdict, verdict.status, at
         attempt.wait_reason = ""
         attempt.evidence, attempt.metrics = event.evidence, event.metrics
+        attempt.named = event.named
         for step in attempt.steps:
             self._release(step)
         for log in event.logs:
@@ -273,6 +280,18 @@ class Run:
         self.hardware |= {node: kind for kind, nodes in event.kinds.items() for node in nodes}
         self.nodes |= {node: hardware for hardware, nodes in event.described for node in nodes}
         self.topology, self.unusable = event.topology, event.unusable
+
+    def _on_judged(self, event: events.Judged) -> None:
+        self.diagnosis, self.judged_anew, self.undiagnosed = event.diagnosis, False, False
+        marked = marks(event.diagnosis)
+        # The retests that confirmed a fault still show it after a rerun has cleared the node.
+        earlier = marks(Diagnosis(findings=event.diagnosis.cleared))
+        for case in self.cases:
+            mark = marked.get(case.id) or (earlier.get(case.id) if case.retest else None)
+            last = case.last
+            if mark or last.finding:
+                last.finding = mark if last.status is Status.PASSED else None
+                self._recount(case)
 
     def _on_diagnosed(self, event: events.Diagnosed) -> None:
         earlier, self.findings = self.findings, Findings(**asdict(event))
@@ -317,6 +336,7 @@ _HANDLERS: dict[type, Callable[[Run, Any], None]] = {
     events.Cancelling: Run._on_cancelling,
     events.FactsSeen: Run._on_facts_seen,
     events.HardwareSeen: Run._on_hardware_seen,
+    events.Judged: Run._on_judged,
     events.Diagnosed: Run._on_diagnosed,
     events.LinkChanged: Run._on_link_changed,
     events.LeaseTaken: Run._on_lease_taken,

@@ -83,6 +83,7 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
         f"HC_OSU_DIR={quote(run.settings.osu_dir)}",
         f"HC_RUNTIME={run.settings.container_runtime}",
         f"HPCCONSOLE_RUN={run.id} HPCCONSOLE_SCHEDULER={run.settings.scheduler}",
+        f"hc_meeting=({shlex.join(_meeting(run.remote, steps[0]))})",
         *filter(None, [move]),
         # Death by a signal tells the driver that no records will come, which an exit code cannot.
         f'source "$hc_run/{runner.name}" || kill -KILL $$',
@@ -100,6 +101,14 @@ def _pair_of(planner: Planner, step: Step) -> tuple[str, ...]:
     """The two nodes of a sweep's pair, the one that runs the command first. Else nothing."""
     nodes = step.attempt.case.nodes
     return nodes if len(nodes) == 2 == planner.program(step).resources.node_count else ()
+
+
+def _meeting(remote: str, step: Step) -> list[str]:
+    """The arguments of hc_meet, for a retest that waits for the others of its batch."""
+    batch = step.attempt.case.batch
+    if not (batch and batch.patience):
+        return []
+    return [f"{remote}/work/batch-{batch.id}.{step.index}", str(batch.size), str(batch.patience)]
 
 
 def _uses_modules(program: Program) -> bool:

@@ -60,6 +60,7 @@ hc_start() { # Starts the next case, if it should.
         hc_claimed=1
         hc_set_up
         hc_facts
+        ((${#hc_meeting[@]} == 0)) || hc_meet "${hc_meeting[@]}"
         hc_clock
     fi
     hc_record "$hc_key" start "key=$hc_key" "at=$hc_now" "job=$hc_job" \

@@ -1,0 +1,218 @@
+"""A stored run's attempts as the trials that diagnosis takes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from hpcconsole.base.errors import BadInput
+from hpcconsole.catalog.checks import Metric
+from hpcconsole.catalog.ids import case_id
+from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis.causes import Kind
+from hpcconsole.diagnosis.evidence import Outcome, Trial
+from hpcconsole.diagnosis.experiments import Purpose, Ticket
+from hpcconsole.diagnosis.results import Measure
+from hpcconsole.diagnosis.status import LIVE, Status
+from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.readers.metrics import Series
+from hpcconsole.store.definitions import Specs
+from hpcconsole.store.model import Attempt, CaseRun
+from hpcconsole.store.state import Run
+
+_SAME_TIME = 120  # seconds between a control and its suspect, for jobs that had to go in turn
+_BY_KIND = {
+    Kind.FAILURE: Outcome.FAILED,
+    Kind.NODE_FAILURE: Outcome.FAILED,
+    Kind.HANG: Outcome.HUNG,
+    Kind.SKIP: Outcome.SKIPPED,
+}
+
+
+class Trials:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._specs = Specs()
+        self.thresholds: dict[tuple[str, str], float] = {}
+        """The metrics' own, by test and metric. `of_sweep` fills them in."""
+        self.bounded: set[tuple[str, str]] = set()
+        """Likewise, those that have a bound of their own."""
+
+    def of_sweep(self) -> list[Trial]:
+        """Every attempt of every case that is tied to nodes."""
+        cases = [case for case in self._run.cases if case.nodes]
+        tests = {case: case_id(case.test, case.params) for case in cases}
+        tickets = _made_up_tickets(cases, tests)
+        trials = [
+            self._trial(attempt, tests[case], case.ticket or tickets.get(case))
+            for case in cases
+            for attempt in case.attempts
+        ]
+        originals = {tests[case]: case for case in cases if not case.retest}
+        for test, case in originals.items():
+            for name, metric in self._metrics(case.last):
+                if metric.threshold:
+                    self.thresholds[test, name] = metric.threshold
+                if metric.bounds != (None, None):
+                    self.bounded.add((test, name))
+        _void_stray_controls(trials, self._run)
+        return trials + list(self._left_out(cases, tests))
+
+    def as_baseline(self) -> list[Trial]:
+        """With the cases that merely happened to run on a node: they are its history too."""
+        plain = [
+            Trial(case.id, case.id, case.last.nodes, Outcome.PASSED, case.last.metrics)
+            for case in self._run.cases
+            if not case.nodes and case.status is Status.PASSED and case.last.nodes
+        ]
+        return self.of_sweep() + plain
+
+    def _trial(self, attempt: Attempt, test: str, ticket: Ticket | None) -> Trial:
+        outcome = _outcome(attempt)
+        trial = Trial(
+            case=attempt.case.id,
+            test=test,
+            nodes=attempt.case.nodes,
+            outcome=outcome,
+            metrics=attempt.metrics,
+            attempt=attempt.number,
+            started=attempt.started,
+            ended=attempt.ended,
+            ticket=ticket,
+        )
+        if outcome is not Outcome.PASSED and attempt.verdict:
+            trial.cause = _without_node(attempt.verdict)
+            trial.named = _named(attempt)
+        if outcome is Outcome.FAILED:
+            trial.breach = self._breach(attempt)
+        return trial
+
+    def _metrics(self, attempt: Attempt) -> list[tuple[str, Metric]]:
+        """As its test defines them. An import has no test, and an old one may no longer load."""
+        if attempt.definition.table:
+            with suppress(BadInput):
+                spec = self._specs.of(attempt)
+                return [item for holder in (spec, *spec.stages) for item in holder.metrics.items()]
+        return []
+
+    def _breach(self, attempt: Attempt) -> Measure | None:
+        cause = attempt.cause
+        if not isinstance(cause, causes.BadOutput):
+            return None
+        for name, metric in self._metrics(attempt):
+            for series in attempt.metrics:
+                if series.metric == name == cause.metric and (found := _beyond(series, metric)):
+                    return found
+        return None
+
+    def _left_out(self, cases: Sequence[CaseRun], tests: dict[CaseRun, str]) -> Iterator[Trial]:
+        """A node that was unusable is in no group of a collective, and has no case to say so."""
+        covered: dict[str, set[str]] = defaultdict(set)
+        for case in cases:
+            covered[tests[case]].update(case.nodes)
+        for test in dict.fromkeys(tests[case] for case in cases if len(case.nodes) > 2):
+            for node, state in self._run.unusable.items():
+                if node not in covered[test]:
+                    cause = Verdict(Status.ERROR, causes.NodeUnusable("", state))
+                    yield Trial("", test, (node,), Outcome.NOT_RUN, cause=cause, named=(node,))
+
+
+def _outcome(attempt: Attempt) -> Outcome:
+    if attempt.status is Status.PASSED:
+        return Outcome.PASSED
+    if attempt.status in LIVE:
+        return Outcome.PENDING
+    if isinstance(attempt.cause, causes.NodeLacks | causes.ClusterLacks):
+        return Outcome.EXCLUDED
+    if isinstance(attempt.cause, causes.NeedsUnmet) and attempt.cause.status is Status.SKIPPED:
+        return Outcome.SKIPPED
+    return _BY_KIND.get(attempt.kind, Outcome.NOT_RUN)
+
+
+def _named(attempt: Attempt) -> tuple[str, ...]:
+    cause = attempt.cause
+    if isinstance(cause, causes.NodeUnusable | causes.RuledOut | causes.NodeLacks):
+        return (cause.node,)
+    if isinstance(cause, causes.QueuedAtDeadline):
+        return cause.busy
+    return attempt.named
+
+
+def _without_node(verdict: Verdict) -> Verdict:
+    """So that nodes which did not run for one reason have equal reasons."""
+    cause = verdict.cause
+    if isinstance(cause, causes.NodeUnusable | causes.RuledOut | causes.NodeLacks):
+        return Verdict(verdict.status, replace(cause, node=""))
+    if isinstance(cause, causes.QueuedAtDeadline) and cause.busy:
+        return Verdict(verdict.status, causes.BusyAtDeadline())
+    return verdict
+
+
+def _beyond(series: Series, metric: Metric) -> Measure | None:
+    low, high = metric.bounds
+    for size, value in series.points():
+        if metric.size not in (None, size):
+            continue
+        if low is not None and value < low:
+            bound, better = low, "higher"
+        elif high is not None and value > high:
+            bound, better = high, "lower"
+        else:
+            continue
+        return Measure(
+            metric=series.metric,
+            series=series.series,
+            unit=series.unit,
+            better=better,
+            size=size,
+            value=value,
+            expected=bound,
+            limit=bound,
+        )
+    return None
+
+
+def _void_stray_controls(trials: Sequence[Trial], run: Run) -> None:
+    """A control that the scheduler started long before or after the others shows nothing."""
+    spans: dict[int, list[tuple[float, float]]] = defaultdict(list)
+    controls = []
+    for trial in trials:
+        batch = run.by_id[trial.case].batch if trial.ticket else None
+        if not (batch and trial.ticket and trial.started and trial.ended):
+            continue
+        if trial.ticket.purpose is Purpose.CONTROL:
+            controls.append((trial, batch.id, trial.started, trial.ended))
+        else:
+            spans[batch.id].append((trial.started, trial.ended))
+    for trial, batch_id, started, ended in controls:
+        gaps = [max(start - ended, started - end) for start, end in spans[batch_id]]
+        if min(gaps, default=0) > _SAME_TIME:
+            trial.outcome = Outcome.NOT_RUN
+
+
+def _made_up_tickets(cases: Sequence[CaseRun], tests: dict[CaseRun, str]) -> dict[CaseRun, Ticket]:
+    """Format 1 stored none. Each of its retests repeated a case, or was about its first node."""
+    retests = [case for case in cases if case.retest and not case.ticket]
+    if not retests:
+        return {}
+    originals: dict[tuple[str, tuple[str, ...]], CaseRun] = {}
+    for case in cases:
+        if not case.retest:
+            originals[tests[case], case.nodes] = case
+            for node in case.nodes:
+                if (tests[case], (node,)) not in originals or case.status is not Status.PASSED:
+                    originals[tests[case], (node,)] = case
+    tickets = {}
+    for case in retests:
+        repeated = originals.get((tests[case], case.nodes)) if len(case.nodes) > 1 else None
+        original = repeated or originals[tests[case], case.nodes[:1]]
+        tickets[case] = Ticket(
+            case=original.id,
+            attempt=max(1, sum(each.created <= case.last.created for each in original.attempts)),
+            purpose=Purpose.REPEAT if repeated else Purpose.SUSPECT,
+            batch=case.index,
+            round=1,
+            about=case.nodes if repeated else case.nodes[:1],
+        )
+    return tickets
