@@ -18,7 +18,7 @@ from hpcconsole.catalog.resources import Resources
 from hpcconsole.catalog.select import select
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.engine import prune
-from hpcconsole.reports.advice import next_step
+from hpcconsole.reports.advice import FREE_SPACE, next_step
 from hpcconsole.store import requests
 from hpcconsole.store.model import Attempt, CaseRun
 from hpcconsole.store.state import Run
@@ -106,7 +106,7 @@ def _check_space(cluster: Cluster) -> Check:
     free_kb = int(cells[3])
     found = f"{cluster.workdir}, {free_kb / 2**20:,.1f}G free"
     if free_kb < _LOW_SPACE_KB:
-        return Check("failed", "work directory", found, next_step("No space left", []))
+        return Check("failed", "work directory", found, FREE_SPACE)
     return Check("ok", "work directory", found)
 
 
@@ -185,7 +185,7 @@ def _judged(what: str, attempts: list[Attempt], stuck: dict[str, str], success: 
         return Check(
             "failed", what, f"not checked: its job did not start in {_WAIT} s: {why}", mend
         )
-    mend = next_step(attempt.reason, attempt.evidence)
+    mend = next_step(attempt.shown, attempt.evidence)
     if attempt.status is Status.SKIPPED:
         return Check("note", what, attempt.reason, mend)
     return Check("failed", what, attempt.reason, mend)

@@ -312,6 +312,12 @@ class PackedAtDeadline(Untested, frozen=True):
     """Its job was running, and had not got to it."""
 
 
+class UntestedInWords(Untested, frozen=True):
+    """From a format-1 run."""
+
+    why: str
+
+
 class CancelledHere(Cancelled, frozen=True):
     pass
 

@@ -140,6 +140,7 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.QueuedAtDeadline: _queued_at_deadline,
     causes.BusyAtDeadline: "still busy at the deadline",
     causes.PackedAtDeadline: "the run's deadline passed before it could start",
+    causes.UntestedInWords: "{why}",
     causes.CancelledHere: "cancelled from hpcconsole",
     causes.CancelledOutside: "job {job} was cancelled outside hpcconsole",
     causes.Remark: "{text}",

@@ -3,18 +3,41 @@
 import re
 from collections.abc import Sequence
 
-_ADVICE = {
-    r"suspended its job|was preempted|interrupted and requeued": (
-        "That says nothing about the test or its nodes. Rerun it, best in a --reservation, or in a "
-        "--partition or --qos that is not preempted."
-    ),
-    r"scheduler did not answer while": "That says nothing about the test or its nodes. Rerun it.",
-    r"was not let onto its node": (
+from msgspec.structs import astuple
+
+from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis.verdict import Verdict
+
+FREE_SPACE = "Free some space with `hpcconsole prune`, or pick another --workdir."
+_AVOID_PREEMPTION = (
+    "That says nothing about the test or its nodes. Rerun it, best in a --reservation, or in a "
+    "--partition or --qos that is not preempted."
+)
+_MORE_MEMORY = "Raise resources.memory, as in --set memory=8G."
+_NOT_ON_PATH = (
+    "The program is not on the job's PATH. Add its module to `modules`, or list it in `files`."
+)
+_NO_SUCH_NODE = (
+    "No node has what the test asks for. Lower its resources, or pick another --partition."
+)
+_COMMAND_NOT_FOUND = 127
+
+_BY_CAUSE: dict[type[causes.Cause], str] = {
+    causes.Suspended: _AVOID_PREEMPTION,
+    causes.MeasuredWhileSuspended: _AVOID_PREEMPTION,
+    causes.Preempted: _AVOID_PREEMPTION,
+    causes.Requeued: _AVOID_PREEMPTION,
+    causes.SchedulerSilent: "That says nothing about the test or its nodes. Rerun it.",
+    causes.Refused: (
         "The site's prolog or health check turns jobs away there. Its log on that node says why."
     ),
-    r"No space left|quota exceeded": (
-        "Free some space with `hpcconsole prune`, or pick another --workdir."
-    ),
+    causes.DiskFull: FREE_SPACE,
+    causes.OutOfMemory: _MORE_MEMORY,
+    causes.Hang: "If it only needs longer, raise resources.time, as in --set time=30m.",
+}
+# What the scheduler, a launcher, the job's shell or a reader may have said.
+_BY_QUOTATION = {
+    r"No space left|quota exceeded": FREE_SPACE,
     r"started alone|direct launched|PMI\w* ?(init|error|support)|OPAL ERROR|MPI_Init": (
         "The launcher and the MPI library do not speak the same PMI. Set `launcher` in "
         "config.toml, or --launcher, to 'srun --mpi=pmix' (Open MPI), 'srun --mpi=pmi2' "
@@ -30,14 +53,11 @@ _ADVICE = {
     r"error while loading shared libraries": (
         "A library is missing in the job. Load its module with `modules` or the cluster's `setup`."
     ),
-    r"command not found|exit code 127|execve\(\).*No such file": (
-        "The program is not on the job's PATH. Add its module to `modules`, or list it in `files`."
-    ),
-    r"memory limit|out of memory|oom.kill": "Raise resources.memory, as in --set memory=8G.",
+    r"command not found|execve\(\).*No such file": _NOT_ON_PATH,
+    r"memory limit|out of memory|oom.kill": _MORE_MEMORY,
     r"PartitionTimeLimit|time limit is invalid|MaxWall": (
         "Ask for less time, as in --set time=5m, or pick another --partition."
     ),
-    r"its time limit": "If it only needs longer, raise resources.time, as in --set time=30m.",
     r"invalid account|account.*(required|specif)": (
         "Check --account, or `account` in config.toml. "
         "`sacctmgr show associations user=$USER` lists yours."
@@ -51,16 +71,37 @@ _ADVICE = {
     r"not permitted|may not use|Invalid(Account|QOS)": (
         "Pass another --account, --qos or --partition."
     ),
-    r"can never run.*(limit of|allows)": "Ask for less, or pick another --qos or --partition.",
-    r"node configuration is not available|can never run": (
-        "No node has what the test asks for. Lower its resources, or pick another --partition."
-    ),
+    r"node configuration is not available": _NO_SUCH_NODE,
 }
 
 
-def next_step(reason: str, evidence: Sequence[str]) -> str:
-    for text in (reason, "\n".join(evidence)):
-        for pattern, advice in _ADVICE.items():
+def next_step(verdict: Verdict, evidence: Sequence[str]) -> str:
+    """By its cause, or else by what that quotes, or else by the telling lines of its output."""
+    cause = verdict.cause
+    for cause_class, advice in _BY_CAUSE.items():
+        if isinstance(cause, cause_class):
+            return advice
+    if advice := _for_text(_quotations(verdict)):
+        return advice
+    if isinstance(cause, causes.ExitCode) and cause.code == _COMMAND_NOT_FOUND:
+        return _NOT_ON_PATH
+    if isinstance(cause, causes.NeverRuns):
+        if re.search("limit of|allows", cause.why):
+            return "Ask for less, or pick another --qos or --partition."
+        return _NO_SUCH_NODE
+    return _for_text("\n".join(evidence))
+
+
+def _quotations(verdict: Verdict) -> str:
+    texts = [verdict.sentence, verdict.last_line]
+    for cause in filter(None, (verdict.cause, verdict.symptom, verdict.cleanup)):
+        texts += [value for value in astuple(cause) if isinstance(value, str)]
+    return "\n".join(texts)
+
+
+def _for_text(text: str) -> str:
+    if text.strip():
+        for pattern, advice in _BY_QUOTATION.items():
             if re.search(pattern, text, re.IGNORECASE):
                 return advice
     return ""

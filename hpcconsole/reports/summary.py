@@ -71,7 +71,7 @@ def case_line(case: CaseRun, width: int) -> str:
 def explanation(run: Run, attempt: Attempt) -> Iterator[tuple[str, str]]:
     """The lines under a case, each with its kind: `log`, `advice` or `fact`."""
     yield from (("log", line) for line in attempt.evidence)
-    if attempt.verdict and (advice := next_step(reasons.reason(attempt.verdict), attempt.evidence)):
+    if attempt.verdict and (advice := next_step(attempt.verdict, attempt.evidence)):
         yield "advice", advice
     artifacts = (name for step in attempt.steps if step.exit for name in step.exit.artifacts)
     for name in artifacts:

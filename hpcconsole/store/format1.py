@@ -7,6 +7,8 @@ wrote format 1, so they cannot change any more.
 import re
 from collections.abc import Mapping
 
+import msgspec
+
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.causes import Cause
 from hpcconsole.diagnosis.status import Status
@@ -14,23 +16,57 @@ from hpcconsole.diagnosis.verdict import PASSED, Exit, Verdict, of_call
 from hpcconsole.store.events import ConcludedInWords
 from hpcconsole.store.model import Attempt, NodeHardware, Step
 
-_BY_WORD: dict[str, Cause] = {
-    "blocked": causes.Blocked(),
-    "node failure": causes.NodeFailure(),
-    "site": causes.SiteTrouble(),
-    "refused": causes.SiteTrouble(),
-    "files gone": causes.FilesGone(),
+# For each word, or else each status: how the sentences begin. A group fills the field of its name.
+_SENTENCES: dict[str, dict[str, type[Cause]]] = {
+    "untested": {
+        r"untested: (?P<node>\S+) is (?P<state>(?!still busy at the).+)": causes.NodeUnusable,
+        r"untested: (?P<why>.+)": causes.UntestedInWords,
+    },
+    "blocked": {
+        r"it needs (?P<case>\S+), which did not pass \((?P<status>\w+)\)": causes.NeedsUnmet,
+    },
+    "node failure": {r"a node failed under job (?P<job>\S*) \((?P<nodes>\S*)\)": causes.NodeDied},
+    "refused": {r"job (?P<job>\S*) was not let onto its node: (?P<why>.*)": causes.Refused},
+    "site": {
+        r"the scheduler suspended its job while it measured": causes.MeasuredWhileSuspended,
+        r"the scheduler suspended its job": causes.Suspended,
+        r"the scheduler did not answer": causes.SchedulerSilent,
+        r"No space left": causes.DiskFull,
+        r"its job was preempted": causes.Preempted,
+        r"job (?P<job>\S*) was preempted": causes.Preempted,
+        r"job (?P<job>\S*) was interrupted and requeued": causes.Requeued,
+    },
+    Status.SKIPPED: {r"it needs (?P<lack>.+), which (?P<node>\S+) lacks$": causes.NodeLacks},
+    Status.FAILED: {
+        r"it ran past its time limit": causes.Hang,
+        r"it ran past its memory limit": causes.OutOfMemory,
+        r"exit code (?P<code>\d+)": causes.ExitCode,
+    },
+    Status.ERROR: {
+        # The first release had no word for the site's trouble.
+        r"job (?P<job>\S*) was preempted": causes.Preempted,
+        r"job (?P<job>\S*) was interrupted and requeued": causes.Requeued,
+        r"job (?P<job>\S*) ran out of time before": causes.JobOutOfTime,
+        r"cannot write to |(its later stage \S+ was )?no clear answer to ": causes.SiteTrouble,
+        r"it can never run: (?P<why>.*)": causes.NeverRuns,
+        r"cleanup failed: |lost: job |its job was told to end": causes.Unexplained,
+        r"job \S* (was killed|ended with no record)": causes.Unexplained,
+        r"the scheduler started stage ": causes.Unexplained,
+    },
 }
-_NODE_UNUSABLE = re.compile(
-    r"untested: (?P<node>\S+) is (?!still busy at the deadline)(?P<state>.+)"
-)
-_NODE_LACKS = re.compile(r"it needs (?P<lack>.+), which (?P<node>\S+) lacks")
+_OTHERWISE: dict[str, type[Cause]] = {
+    "untested": causes.Untested,
+    "blocked": causes.Blocked,
+    "node failure": causes.NodeFailure,
+    "refused": causes.SiteTrouble,
+    "site": causes.SiteTrouble,
+    "files gone": causes.FilesGone,
+    Status.SKIPPED: causes.Skip,
+    Status.FAILED: causes.Failure,
+    Status.ERROR: causes.Unrunnable,
+    Status.CANCELLED: causes.Cancelled,
+}
 _HARDWARE = re.compile(r"(?P<cpus>\d+) CPUs, (?P<memory>\d+)G(?P<rest>.*)")
-_SITE_AT_SUBMIT = re.compile(r"cannot write to |(its later stage \S+ was )?no clear answer to ")
-_UNEXPLAINED = re.compile(
-    r"cleanup failed: |lost: job |its job was told to end|the scheduler started stage "
-    r"|job \S* (was killed, or could not|ended with no record)"
-)
 
 
 def verdict_of(event: ConcludedInWords, attempt: Attempt) -> Verdict:
@@ -64,17 +100,16 @@ def _hardware(words: str) -> NodeHardware:
 
 
 def _cause(event: ConcludedInWords, step: Step) -> Cause | None:
-    sentence = event.reason.removeprefix(f"stage {step.name}: ") if step.name else event.reason
-    if event.cause == "untested":
-        match = _NODE_UNUSABLE.fullmatch(sentence)
-        return causes.NodeUnusable(**match.groupdict()) if match else causes.Untested()
-    if event.cause in _BY_WORD:
-        return _BY_WORD[event.cause]
-    if event.status is Status.CANCELLED:
-        return causes.Cancelled()
-    if step.exit and step.exit.said and not step.exit.stopped:
-        return _own_call(event.status, step.exit)
-    return _by_sentence(event.status, sentence)
+    group = event.cause or event.status
+    exit = step.exit
+    is_plain = group in (Status.FAILED, Status.ERROR, Status.SKIPPED)
+    if is_plain and exit and exit.said and not exit.stopped:
+        return _own_call(event.status, exit)
+    sentence = event.reason.removeprefix(f"stage {step.name}: ")
+    for pattern, cause in _SENTENCES.get(group, {}).items():
+        if match := re.match(pattern, sentence):
+            return msgspec.convert(match.groupdict(), cause, strict=False)
+    return _OTHERWISE.get(group, causes.Unexplained)()
 
 
 def _own_call(status: Status, exit: Exit) -> Cause | None:
@@ -84,17 +119,3 @@ def _own_call(status: Status, exit: Exit) -> Cause | None:
         return called.cause
     # Its cleanup or its job went wrong after the call.
     return causes.Failure() if status is Status.FAILED else causes.Unexplained()
-
-
-def _by_sentence(status: Status, sentence: str) -> Cause:
-    if status is Status.SKIPPED:
-        match = _NODE_LACKS.fullmatch(sentence)
-        return causes.NodeLacks(**match.groupdict()) if match else causes.Skip()
-    if status is Status.FAILED:
-        if sentence.startswith("it ran past its memory limit"):
-            return causes.OutOfMemory()
-        hung = sentence.startswith("it ran past its time limit")
-        return causes.Hang() if hung else causes.Failure()
-    if _SITE_AT_SUBMIT.match(sentence):
-        return causes.SiteTrouble()
-    return causes.Unexplained() if _UNEXPLAINED.match(sentence) else causes.Unrunnable()

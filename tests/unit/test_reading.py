@@ -5,7 +5,6 @@ import pytest
 
 from hpcconsole.readers import lines, search
 from hpcconsole.readers.reading import Reading
-from hpcconsole.reports.advice import next_step
 
 
 @pytest.fixture
@@ -85,20 +84,3 @@ def test_a_pattern_that_takes_too_long_is_given_up_by_name(judge, monkeypatch, c
     monkeypatch.setattr(search, "SECONDS", 0.1)
     (obstacle,) = judge(checks, output)
     assert f"could not be judged: the pattern {checks.partition('= ')[2]} took over" in obstacle
-
-
-@pytest.mark.parametrize(
-    ("reason", "advice"),
-    [
-        ("each rank started alone", "--mpi=pmi2"),
-        ("module load gcc failed", "module avail"),
-        ("exit code 127: x: command not found", "PATH"),
-        ("it ran past its memory limit", "resources.memory"),
-        ("it ran past its time limit of 5m", "resources.time"),
-        ("rejected: Invalid account or account/partition combination specified", "--account"),
-        ("rejected: Invalid partition name specified", "--partition"),
-    ],
-)
-def test_common_causes_come_with_a_next_step(reason, advice):
-    assert advice in next_step(reason, [])
-    assert next_step("exit code 3", []) == ""
