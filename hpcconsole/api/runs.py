@@ -78,12 +78,21 @@ class StoredRuns:
         return next(folders.summaries([run_id]))
 
     def import_files(
-        self, files: Sequence[Path], sizes: SizeRange | None = None, reader: str = ""
+        self,
+        files: Sequence[Path],
+        sizes: SizeRange | None = None,
+        reader: str = "",
+        *,
+        each_node: bool = False,
+        threshold: float | None = None,
     ) -> RunHandle:
         from hpcconsole.engine import importing
 
         cluster = self.scope.names[-1] if self.scope.names else ""
-        handle = self.with_id(importing.import_files(files, cluster, sizes, reader).name)
+        folder = importing.import_files(
+            files, cluster, sizes, reader, each_node=each_node, threshold=threshold
+        )
+        handle = self.with_id(folder.name)
         handle.stored.save_summary()
         return handle
 

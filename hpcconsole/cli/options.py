@@ -188,6 +188,10 @@ def import_files(parser: Parser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     about = "the files' format, such as osu; left out: told from each one's text"
     parser.add_argument("--reader", type=str.lower, default="", metavar="NAME", help=about)
+    about = "judge the nodes: each file is one node's output, and is named NODE.anything"
+    parser.add_argument("--each", type=str.lower, choices=["node"], help=about)
+    about = "with --each: the least effect that is worth a finding (fitted to the noise)"
+    parser.add_argument("--threshold", type=_checked(percentage), metavar="PERCENT", help=about)
     parser.add_argument(
         "--message-size",
         type=_checked(size_range),

@@ -39,7 +39,13 @@ def label(client: Client, args: Namespace) -> int:
 def import_files(client: Client, args: Namespace) -> int:
     from hpcconsole.cli.progress import report
 
-    run = client.runs.import_files(args.files, args.message_size, args.reader).run
+    run = client.runs.import_files(
+        args.files,
+        args.message_size,
+        args.reader,
+        each_node=bool(args.each),
+        threshold=args.threshold,
+    ).run
     return report(run, run.concluded)
 
 

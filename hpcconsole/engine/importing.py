@@ -4,7 +4,10 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from hpcconsole.base import hostlist
+from hpcconsole.base.each import NODE
 from hpcconsole.base.errors import BadInput, describe
 from hpcconsole.base.plugins import READERS
 from hpcconsole.base.text import count
@@ -14,58 +17,107 @@ from hpcconsole.config import Settings
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict, of_output
+from hpcconsole.engine.imported_nodes import Program, cases_for
 from hpcconsole.readers.base import Asked
 from hpcconsole.readers.detect import detect
 from hpcconsole.readers.evidence import telling_lines
 from hpcconsole.readers.lines import TOO_LONG, Lines
 from hpcconsole.readers.output import Output, ReaderFailed
 from hpcconsole.store import folders
-from hpcconsole.store.events import CasesAdded, Concluded, Defined, KeptLog, NewCase
+from hpcconsole.store.events import (
+    CasesAdded,
+    Concluded,
+    Defined,
+    Event,
+    HardwareSeen,
+    Judged,
+    KeptLog,
+    NewCase,
+)
+from hpcconsole.store.fleet import judge_run
+from hpcconsole.store.history import baseline_for
 from hpcconsole.store.journal import Writer
 from hpcconsole.store.logs import Excerpt
-from hpcconsole.store.model import Definition, Options
+from hpcconsole.store.model import Definition, NodeHardware, Options
+from hpcconsole.store.state import Run
 
 _DEFINITION = Definition("imported", "import", "", {})
 
 
 def import_files(
-    files: Sequence[Path], cluster: str = "", sizes: SizeRange | None = None, reader: str = ""
+    files: Sequence[Path],
+    cluster: str = "",
+    sizes: SizeRange | None = None,
+    reader: str = "",
+    *,
+    each_node: bool = False,
+    threshold: float | None = None,
 ) -> Path:
     """`sizes` is the -m that they were all run with, if the user knows it.
 
-    With no `reader`, each file's is told from its text.
+    With no `reader`, each file's is told from its text. `each_node` judges them as a sweep.
     """
     if reader:
         READERS.load(reader)
+    if threshold and not each_node:
+        raise BadInput("--threshold is for judging nodes. Add --each node.")
     files = list(dict.fromkeys(file.absolute() for file in files))
     names = [file.name for file in files]
     if len(set(names)) < len(names):  # with as much of their folders as tells them apart
-        names = [str(file.relative_to(os.path.commonpath(files))) for file in files]
+        common = os.path.commonpath(files)
+        names = [str(file.relative_to(common)) for file in files]
+    title = f"import of {count(len(files), 'file')}"
+    options = Options(title=title, each=NODE if each_node else "", threshold=threshold)
+    run = Run(folders.new_id(), time.time(), Settings(name=cluster), options)
+    with folders.creating(run.id, run.settings, options) as (_, journal):
+        try:
+            read = [
+                _read(i, file, reader, Asked(sizes=sizes), journal) for i, file in enumerate(files)
+            ]
+        except OSError as error:
+            raise BadInput(f"{describe(error)}.") from None
+        begun = _sweep_of(names, [each.program for each in read]) if each_node else _list_of(names)
+        for event in [*begun, *(each.concluded for each in read)]:
+            journal.add(event)
+            run.apply(event)
+        if each_node:
+            diagnosis, _ = judge_run(run, may_retest=False, baseline=baseline_for(run))
+            journal.add(Judged(diagnosis))
+    return folders.root() / run.id
+
+
+def _list_of(names: Sequence[str]) -> list[Event]:
     params = [{"file": name} for name in names]
-    rows = [NewCase(case_id("import", each), each, _DEFINITION.digest) for each in params]
-    run_id = folders.new_id()
-    options = Options(title=f"import of {count(len(files), 'file')}")
-    with folders.creating(run_id, Settings(name=cluster), options) as (_, journal):
-        journal.add(Defined.of(_DEFINITION))
-        journal.add(CasesAdded(time.time(), rows))
-        for index, file in enumerate(files):
-            try:
-                journal.add(_judged(index, file, reader, Asked(sizes=sizes), journal))
-            except OSError as error:
-                raise BadInput(f"{describe(error)}.") from None
-    return folders.root() / run_id
+    cases = [NewCase(case_id("import", each), each, _DEFINITION.digest) for each in params]
+    return [Defined.of(_DEFINITION), CasesAdded(time.time(), cases)]
 
 
-def _judged(case: int, file: Path, reader: str, asked: Asked, journal: Writer) -> Concluded:
+def _sweep_of(names: Sequence[str], programs: Sequence[Program]) -> list[Event]:
+    cases = cases_for(names, programs)
+    readers = dict.fromkeys(case.definition for case in cases)
+    nodes = sorted({case.nodes[0] for case in cases}, key=hostlist.natural)
+    return [
+        *(Defined.of(Definition(reader, reader, "", {})) for reader in readers),
+        HardwareSeen({"": nodes}, [(NodeHardware(), nodes)]),
+        CasesAdded(time.time(), cases),
+    ]
+
+
+class _Read(NamedTuple):
+    program: Program
+    concluded: Concluded
+
+
+def _read(case: int, file: Path, reader: str, asked: Asked, journal: Writer) -> _Read:
     broken_readers: list[str] = []
     if not reader:
         reader, broken_readers = detect(_lines_of(file, Excerpt()))
-    excerpt = Excerpt()
+    excerpt, benchmark = Excerpt(), ""
     try:
         output = Output(reader or "osu", asked)  # which then says what the file lacks
         for lines in _lines_of(file, excerpt):
             output.feed("stdout", lines)
-        fault, metrics = output.fault(None), output.series()
+        fault, metrics, benchmark = output.fault(None), output.series(), output.benchmark()
         verdict = of_output([fault] if fault else [], output.assumption())
     except ReaderFailed as error:
         verdict, metrics = Verdict(Status.ERROR, causes.Unjudgeable(str(error))), []
@@ -73,7 +125,7 @@ def _judged(case: int, file: Path, reader: str, asked: Asked, journal: Writer) -
         why = " ".join(["No reader knows this file.", *broken_readers])
         verdict = Verdict(Status.ERROR, causes.Unjudgeable(why))
     size = file.stat().st_size
-    return Concluded(
+    concluded = Concluded(
         case=case,
         attempt=1,
         at=time.time(),
@@ -82,6 +134,7 @@ def _judged(case: int, file: Path, reader: str, asked: Asked, journal: Writer) -
         metrics=metrics,
         logs=[KeptLog(0, "stdout", size, len(excerpt.head), journal.keep(excerpt.data))],
     )
+    return _Read(Program(reader, benchmark), concluded)
 
 
 def _lines_of(file: Path, excerpt: Excerpt) -> Iterator[list[str]]:

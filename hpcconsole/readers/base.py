@@ -100,6 +100,10 @@ class Reader(Protocol):
         `exit_code` is None in an import, and 0 for any code that the test expects.
         """
 
+    def benchmark(self) -> str:
+        """Which one it was, for a suite of several. An import compares only those of one name."""
+        return ""
+
     def assumption(self) -> str:
         """What a pass took on trust, or should be read with. It becomes the pass's reason."""
         return ""

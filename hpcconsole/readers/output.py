@@ -60,6 +60,10 @@ class Output:
                 reason += f" (on {', '.join(hosts)})"
             return fault._replace(reason=one_line(reason), hosts=hosts, metric=str(fault.metric))
 
+    def benchmark(self) -> str:
+        with self._guarded():
+            return one_line(self.reader.benchmark(), 200)
+
     def assumption(self) -> str:
         with self._guarded():
             return one_line(self.reader.assumption())

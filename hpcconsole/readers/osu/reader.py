@@ -31,6 +31,11 @@ class OsuReader(Reader):
     def fault(self, exit_code: int | None) -> Fault | None:
         return faults.find_fault(self.parser, self._expected, exit_code)
 
+    def benchmark(self) -> str:
+        titles = " ".join(dict.fromkeys(table.title for table in self.parser.tables))
+        words = re.findall(r"[^\W_]+", titles.lower())
+        return "_".join(word for word in words if word not in ("osu", "omb", "mpi", "test"))
+
     def assumption(self) -> str:
         return faults.assumption(self.parser, self._expected)
 
