@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from weakref import WeakKeyDictionary
 
 from hpcconsole.catalog.ids import case_id
 from hpcconsole.diagnosis import inquiry
 from hpcconsole.diagnosis.evidence import Sweep
 from hpcconsole.diagnosis.experiments import Experiment
-from hpcconsole.diagnosis.hardware import Hardware
+from hpcconsole.diagnosis.hardware import Hardware, like_hardware
 from hpcconsole.diagnosis.inquiry import Trial, diagnose
 from hpcconsole.diagnosis.outliers import middle_of, points_of
 from hpcconsole.diagnosis.results import Diagnosis
@@ -17,10 +18,13 @@ from hpcconsole.store import format1
 from hpcconsole.store.model import CaseRun, NodeHardware
 from hpcconsole.store.state import Run
 
+_kinds: WeakKeyDictionary[Run, tuple[int, dict[str, str]]] = WeakKeyDictionary()
+"""Each run's, and how many of its nodes had told their CPU by then."""
+
 
 def unplaced(case: CaseRun) -> str:
     """Its id without the nodes: what the cases of a sweep have in common."""
-    return case_id(case.test, case.params) if case.retest else case.id.partition("@")[0]
+    return case_id(case.test, case.params)
 
 
 def diagnosis_of(run: Run) -> Diagnosis | None:
@@ -111,7 +115,27 @@ def examine(run: Run, *, may_retest: bool) -> inquiry.Diagnosis:
 
 
 def hardware_of(run: Run, nodes: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted([run.hardware.get(node, "") for node in nodes]))
+    """The kinds of these nodes, in words. They are equal for like hardware."""
+    models_seen = sum(map(len, run.facts.get("cpu", {}).values()))
+    if run not in _kinds or _kinds[run][0] != models_seen:
+        _kinds[run] = (models_seen, _kinds_in_words(run))
+    kinds = _kinds[run][1]
+    return tuple(sorted([kinds.get(node, "") for node in nodes]))
+
+
+def _kinds_in_words(run: Run) -> dict[str, str]:
+    kinds = like_hardware(machine_of(run))
+    distinct = set(kinds.values())
+    several_models = len({kind.cpu for kind in distinct if kind.cpu}) > 1
+    words = {}
+    for kind in distinct:
+        parts = [kind.cpu] if several_models else []
+        if kind.cores:
+            parts += [f"{kind.cores} CPUs", f"{round(kind.memory / 2**30)}G"]
+        if kind.gpus:
+            parts.append(":".join(filter(None, ["gpu", kind.gpu, str(kind.gpus)])))
+        words[kind] = ", ".join(filter(None, parts))
+    return {node: words[kind] for node, kind in kinds.items()}
 
 
 def fleet_median(run: Run, like: CaseRun) -> list[Series]:
