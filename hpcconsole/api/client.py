@@ -6,7 +6,7 @@ Each method imports what it needs, so that a command pays only for what it uses.
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -52,13 +52,25 @@ class Client:
         config.load(cluster)  # a bad config changes nothing
         self.cluster_name, self.flags = cluster, {}
 
-    def catalog(self) -> Catalog:
+    def catalog(self, most_notes: int | None = None) -> Catalog:
+        """Warns of what the test files ask for that cannot be honoured."""
         from hpcconsole.catalog.load import load
 
         catalog = load(self.tests)
-        for note in dict.fromkeys(catalog.notes):
+        for note in list(dict.fromkeys(catalog.notes))[:most_notes]:
             self.user.warn(note)
         return catalog
+
+    def with_needs(self, catalog: Catalog, picked: Sequence[Case]) -> list[Case]:
+        """The cases to run: those picked, after those that they need."""
+        from hpcconsole.catalog import select
+
+        cases = select.with_needs(catalog, picked)
+        for name in select.unused_parameters(cases):
+            self.user.warn(
+                f"No selected test mentions '{name}'; it only becomes an environment variable."
+            )
+        return cases
 
     @property
     def logins(self) -> Logins:
@@ -84,19 +96,16 @@ class Client:
         choices: Choices,
         *,
         allow_admin: bool = False,
-        connection: Connection | None = None,
+        connect: Callable[[], Connection] | None = None,
     ) -> Plan:
-        """Decides a run. It asks before admin tests, and connects only once all else is in order.
-
-        `cases` includes those that the others need: see `catalog.select.with_needs`.
-        """
+        """Decides a run. It asks before admin tests, and connects once all else is in order."""
         from hpcconsole.api.plan import Plan, checked_options
 
         options = checked_options(
             cases, choices, self.tests, self.flags, self.user, allow_admin=allow_admin
         )
-        name = choices.get("name", "")
-        return Plan(cases, options, name, connection or self.connect(), self.logins)
+        connection = connect() if connect else self.connect()
+        return Plan(cases, options, choices.get("name", ""), connection, self.logins)
 
     @property
     def runs(self) -> StoredRuns:

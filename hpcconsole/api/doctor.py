@@ -119,7 +119,7 @@ def _check_jobs(client: Client, catalog: Catalog, connection: Connection) -> Ite
         f"osu.latency:{small},message_size=8,iterations=10",
         *(f"scheduler.array:task={task},time=61s" for task in (1, 2)),
     ]
-    handle = client.plan(select(catalog, selectors), {}, connection=connection).start()
+    handle = client.plan(select(catalog, selectors), {}, connect=lambda: connection).start()
     stuck = _follow(handle, connection.cluster)
     by_test = defaultdict(list)
     for case in handle.run.cases:

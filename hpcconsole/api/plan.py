@@ -8,7 +8,6 @@ from hpcconsole.api.handle import RunHandle
 from hpcconsole.api.logins import Logins
 from hpcconsole.api.options import Choices
 from hpcconsole.api.user import User
-from hpcconsole.catalog.select import unused_parameters
 from hpcconsole.catalog.tests import Case
 from hpcconsole.engine import create
 from hpcconsole.store import folders
@@ -25,8 +24,6 @@ def checked_options(
     allow_admin: bool,
 ) -> Options:
     """The options as a run stores them, once its name is free and the user has agreed."""
-    for unused in unused_parameters(cases):
-        user.warn(f"No selected test mentions '{unused}'; it only becomes an environment variable.")
     if name := choices.get("name"):
         folders.check_name(name)
     changes = create.admin_changes(cases)

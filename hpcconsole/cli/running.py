@@ -26,7 +26,7 @@ def run(client: Client, args: Namespace) -> int:
     catalog = client.catalog()
     axes = select.parse_settings(args.set)
     cases = select.select(catalog, args.selectors, args.tag, axes, to_run=True)
-    cases = select.with_needs(catalog, cases)
+    cases = client.with_needs(catalog, cases)
     plan = client.plan(cases, choices_of(args), allow_admin=args.allow_admin or args.dry_run)
     if args.dry_run:
         terminal.say_raw(plan.standalone_script().encode(errors="surrogateescape"))

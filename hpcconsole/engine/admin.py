@@ -79,11 +79,6 @@ def _look(cluster: Cluster) -> list[str]:
     return [one_line(cell) for cell in reply.text.split("\0")[:-1]]
 
 
-def leftover(cluster: Cluster) -> Holder | None:
-    found = holder(cluster)
-    return found if found and found.dead else None
-
-
 def undo(cluster: Cluster) -> str:
     """Runs the recorded cleanup, and returns what it printed."""
     if (found := holder(cluster)) and not found.dead:  # it may have changed hands during a prompt

@@ -100,11 +100,6 @@ def admin_changes(cases: Sequence[Case]) -> list[str]:
     ]
 
 
-def consent_question(changes: list[str]) -> str:
-    listed = "".join(f"\n- {change}" for change in changes)
-    return f"These tests change the cluster while they run:{listed}\nGo ahead?"
-
-
 def draft(cases: Sequence[Case], cluster: Cluster, settings: Settings, options: Options) -> Draft:
     if admin_changes(cases) and not options.allow_admin:
         raise BadInput("Admin tests change the cluster. Pass --allow-admin to run them.")

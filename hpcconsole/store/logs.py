@@ -8,7 +8,7 @@ from typing import Protocol
 
 from hpcconsole.base.errors import Unreachable, describe
 from hpcconsole.shell import files
-from hpcconsole.shell.files import Chunk
+from hpcconsole.shell.files import Chunk as Chunk
 from hpcconsole.shell.protocol import Shell
 from hpcconsole.store.journal import read_blob
 from hpcconsole.store.model import Attempt, LogCopy, Step

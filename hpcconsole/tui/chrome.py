@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
@@ -10,10 +11,12 @@ from textual import events
 
 from hpcconsole.base.units import format_moment
 from hpcconsole.tui import SCREENS, keys
-from hpcconsole.tui.widgets.base import Line, Piece, console_of, hint_pieces
+from hpcconsole.tui.panes.base import Pane
+from hpcconsole.tui.session import Session, Trouble
+from hpcconsole.tui.widgets.base import Line, Piece, hint_pieces
 
 if TYPE_CHECKING:
-    from hpcconsole.tui.panes.base import Pane
+    from hpcconsole.store.state import Run
 
 _TABS = [f" {number} {name.title()} " for number, name in enumerate(SCREENS, 1)]
 
@@ -21,49 +24,60 @@ _TABS = [f" {number} {name.title()} " for number, name in enumerate(SCREENS, 1)]
 class Header(Line):
     DEFAULT_CSS = "Header { background: $panel; }"
 
-    def update(self, trouble: tuple[float, str] | None) -> None:
-        console = console_of(self)
-        settings, cluster = console.session.settings, console.session.cluster
+    def update(self, session: Session, run: Run | None, trouble: Trouble | None) -> None:
+        settings, cluster = session.settings, session.cluster
         name = settings.name or settings.ssh or (cluster.host if cluster else "this machine")
-        backend = f" ({cluster.backend.name})" if cluster else ""
-        link: Piece = ("good", "connected") if cluster else ("warning", "connecting…")
-        if trouble:
-            link = ("bad", "stale" if cluster else "not connected")
-        run = console.stored.run if console.stored else None
-        right = [("muted", "no run")]
-        if run:
-            elsewhere = cluster and run.cluster not in (name, name.partition(".")[0])
-            ended = f" {run.counts.total() - run.unfinished:,}/{run.counts.total():,}"
-            where = f" on {run.cluster or run.backend}"[:14] * bool(elsewhere)
-            right = [("muted", "run "), ("", run.id + where), ("running", ended * bool(run.live))]
-        title = [("key", "hpcconsole  ")] * (not run or self.size.width >= 100 or len(name) < 8)
-        self.say([*title, ("", f"{name[:18]}{backend}  "), link], right)
+        left: list[Piece] = []
+        if not run or self.size.width >= 100 or len(name) < 8:  # or else the run needs the room
+            left.append(("key", "hpcconsole  "))
+        if cluster:
+            left.append(("", f"{name[:18]} ({cluster.scheduler})  "))
+            left.append(("bad", "stale") if trouble else ("good", "connected"))
+        else:
+            left.append(("", f"{name[:18]}  "))
+            left.append(("bad", "not connected") if trouble else ("warning", "connecting…"))
+        if not run:
+            self.say(left, [("muted", "no run")])
+            return
+        right = [("muted", "run "), ("", run.id)]
+        if cluster and run.cluster not in (name, name.partition(".")[0]):
+            right.append(("", f" on {(run.cluster or run.backend)[:10]}"))
+        if run.live:
+            total = run.counts.total()
+            right.append(("running", f" {total - run.unfinished:,}/{total:,}"))
+        self.say(left, right)
 
 
 class Tabs(Line):
+    def __init__(self, show: Callable[[str], None]) -> None:
+        super().__init__()
+        self._show = show
+
     def update(self, current: str) -> None:
         self.say(
-            ("cursor" if n == current else "muted", tab)
-            for n, tab in zip(SCREENS, _TABS, strict=True)
+            ("cursor" if name == current else "muted", tab)
+            for name, tab in zip(SCREENS, _TABS, strict=True)
         )
 
     def on_click(self, event: events.Click) -> None:
-        index = sum(event.x > edge for edge in accumulate(map(len, _TABS)))
-        if index < len(SCREENS):
-            console_of(self).show(SCREENS[index])
+        for name, right_edge in zip(SCREENS, accumulate(map(len, _TABS)), strict=True):
+            if event.x <= right_edge:
+                self._show(name)
+                return
 
 
-class Trouble(Line):
-    DEFAULT_CSS = "Trouble { display: none; }"
+class TroubleLine(Line):
+    DEFAULT_CSS = "TroubleLine { display: none; }"
 
-    def update(self, trouble: tuple[float, str] | None) -> None:
+    def update(self, trouble: Trouble | None) -> None:
         if self.display != bool(trouble):
             self.display = bool(trouble)
         if trouble:
-            since = f"Stale since {format_moment(trouble[0], '%H:%M:%S')} ("
+            since, why = trouble
             # A program's own words come last, after each caller has put its name in front.
-            why = re.sub(r"^\w+ failed: (\w+ error: )?", "", trouble[1])
-            self.say([("bad", since), ("key", "L"), ("bad", f" tries now): {why}")])
+            why = re.sub(r"^\w+ failed: (\w+ error: )?", "", why)
+            stale = f"Stale since {format_moment(since, '%H:%M:%S')} ("
+            self.say([("bad", stale), ("key", "L"), ("bad", f" tries now): {why}")])
 
 
 class Hints(Line):
@@ -77,8 +91,9 @@ class Hints(Line):
         always = [("key", "?"), ("", " help  "), ("key", "q"), ("", " quit")]
         hints, room = [], self.size.width - 16
         for hint in pane.HINTS:
-            action, word = (hint, keys.KEYS[hint][1]) if isinstance(hint, str) else hint
+            action, word = (hint, keys.KEYS[hint].word) if isinstance(hint, str) else hint
             key = "Left/Right" if action.startswith("aside") else keys.spelled(action)[0]
-            if (room := room - len(key) - len(word) - 3) >= 0:
+            room -= len(key) + len(word) + 3
+            if room >= 0:
                 hints.append((key, word))
         self.say(hint_pieces(hints), always)

@@ -73,35 +73,34 @@ class Confirm(Dialog[bool]):
         yield VerticalScroll(Static(styled(self, [("", self.question)])))
 
     def action_agree(self) -> None:
-        self.dismiss(True)
+        self.dismiss(result=True)
 
 
 class Form(Dialog[list[str]]):
     """Labelled lines of text. `check` raises Problem, which keeps the form open."""
 
     BINDINGS = [Binding("down", "app.focus_next"), Binding("up", "app.focus_previous")]
+    hints: Sequence[tuple[str, str]] = (("Enter", "done"), ("Esc", "leave"))
 
     def __init__(
         self,
         heading: str,
         fields: Mapping[str, tuple[str, str]],
         *,
-        question: str = "",
         secret: bool = False,
         check: Callable[[list[str]], object] = lambda values: None,
     ) -> None:
         """Each field has a value, and an example to show while it is empty."""
         super().__init__(heading)
-        self.question, self._fields, self._secret, self._check = question, fields, secret, check
-        self.hints = [("Enter", "done"), *[("Tab", "next")] * (len(fields) > 1), ("Esc", "leave")]
+        self._fields, self._secret, self._check = fields, secret, check
+        if len(fields) > 1:
+            self.hints = (("Enter", "done"), ("Tab", "next"), ("Esc", "leave"))
 
     def body(self) -> Iterable[Widget]:
-        if self.question:
-            yield Static(styled(self, [("", self.question)]))
         for label, (value, example) in self._fields.items():
             field = Input(value, example, password=self._secret, compact=True)
             field.cursor_blink = False
-            yield Horizontal(*[Static(label)] * bool(label), field)
+            yield Horizontal(Static(label), field) if label else Horizontal(field)
         complaint = Static(id="complaint")
         complaint.display = False
         yield complaint

@@ -1,12 +1,9 @@
 """Opens a test's file in the user's editor."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import subprocess
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import tomli_w
 from textual.app import SuspendNotSupported
@@ -15,12 +12,10 @@ from hpcconsole.base import paths
 from hpcconsole.base.errors import describe
 from hpcconsole.base.tomlfile import Table
 from hpcconsole.catalog.load import BUILTIN
-
-if TYPE_CHECKING:
-    from hpcconsole.tui.app import Console
+from hpcconsole.tui.base_app import BaseApp
 
 
-def edit(host: Console, name: str, source: Path, table: Table) -> None:
+def edit(host: BaseApp, name: str, source: Path, table: Table) -> None:
     try:
         path = _own_copy(name, source, table) if source.is_relative_to(BUILTIN) else source
         editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
@@ -43,8 +38,9 @@ def _own_copy(name: str, source: Path, table: Table) -> Path:
     """A built-in test is edited as a copy among the user's tests, where its name wins."""
     path = paths.user_config() / "tests" / f"{name}.toml"
     if not path.exists():
-        files = {"files": [str(source.parent / file) for file in table.get("files", ())]}
-        document = {"tests": {name: table | files if files["files"] else table}}
+        if "files" in table:  # they stay beside the built-in file
+            table = table | {"files": [str(source.parent / file) for file in table["files"]]}
+        document = {"tests": {name: table}}
         path.parent.mkdir(parents=True, exist_ok=True)
         paths.write_whole(path, tomli_w.dumps(document, multiline_strings=True).encode())
     return path

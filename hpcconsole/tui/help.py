@@ -1,10 +1,7 @@
 """`?`, `@` and the command palette, all made from the bindings."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from textual.app import SystemCommand
 
@@ -12,58 +9,62 @@ from hpcconsole.base.text import one_line
 from hpcconsole.base.units import format_moment
 from hpcconsole.tui import SCREENS, keys
 from hpcconsole.tui.dialogs import Reader
+from hpcconsole.tui.host import Host
+from hpcconsole.tui.panes.base import pane_class
 from hpcconsole.tui.widgets.base import Piece
 
-if TYPE_CHECKING:
-    from hpcconsole.tui.app import Console
+
+def _actions_on(screen: str) -> list[str]:
+    return keys.actions_of(pane_class(screen).BINDINGS)
 
 
-def key_reference(console: Console) -> Reader:
-    own = keys.actions_of(console.pane.BINDINGS)
+def key_reference(host: Host, screen: str) -> Reader:
+    def rows(actions: list[str]) -> list[tuple[str, str]]:
+        return [(" ".join(keys.spelled(action)), keys.KEYS[action].about) for action in actions]
+
+    own = _actions_on(screen)
     groups = {
-        f"On {console.current.title()}": [action for action in own if action not in keys.MOVES],
-        "Everywhere": keys.actions_of(console.BINDINGS),
-        "Moving": [action for action in own if action in keys.MOVES],
+        f"On {screen.title()}": rows([action for action in own if action not in keys.MOVES]),
+        "Everywhere": [("1 to 7", "Go to a screen"), *rows(keys.actions_of(host.BINDINGS))],
+        "Moving": rows([action for action in own if action in keys.MOVES]),
     }
     pieces: list[Piece] = []
-    for title, actions in groups.items():
-        rows = [(" ".join(keys.spelled(action)), keys.KEYS[action][2]) for action in actions]
-        rows[:0] = [("1 to 7", "Go to a screen")] * (title == "Everywhere")
-        pieces.append(("heading", f"{chr(10) * bool(pieces)}{title}\n"))
-        pieces += [p for key, about in rows for p in (("key", f"  {key:<10}"), ("", f"{about}\n"))]
+    for title, group in groups.items():
+        pieces.append(("heading", f"\n{title}\n" if pieces else f"{title}\n"))
+        for key, about in group:
+            pieces += [("key", f"  {key:<10}"), ("", f"{about}\n")]
     return Reader("Keys", pieces, "")
 
 
-def command_log(console: Console) -> Reader:
-    session, run = console.session, console.stored.run if console.stored else None
-    everywhere = [session.settings, *([run.settings] if run and run.settings.scheduler else [])]
-    shells = {session.clusters.shell(settings) for settings in everywhere}
+def command_log(host: Host) -> Reader:
+    everywhere, run = [host.session.settings], host.selection.run
+    if run and run.settings.scheduler:
+        everywhere.append(run.settings)
     pieces: list[Piece] = []
-    for sent in sorted((s for shell in shells for s in shell.log.copy()), key=lambda s: -s.at):
-        when = format_moment(sent.at, "%H:%M:%S")
-        pieces.append(
-            ("bad" if sent.code else "muted", f"{when} {sent.seconds:5.2f}s exit {sent.code}  ")
-        )
+    for sent in host.session.client.logins.commands_sent(everywhere):
+        outcome = f"{format_moment(sent.at, '%H:%M:%S')} {sent.seconds:5.2f}s exit {sent.code}  "
+        pieces.append(("bad" if sent.code else "muted", outcome))
         pieces.append(("", one_line(sent.command, 600) + "\n"))
     return Reader("Commands sent, newest first", pieces or [("muted", "None yet.")], "")
 
 
-def palette(console: Console) -> Iterator[SystemCommand]:
+def palette(
+    host: Host, current: str, perform: Callable[[str, str], None]
+) -> Iterator[SystemCommand]:
     """This screen's actions, then the global ones, then those of the other screens."""
     seen = set(keys.MOVES) | {"command_palette"}
 
-    def commands(declared: list[str], screen: str) -> Iterator[SystemCommand]:
-        for action in declared:
+    def commands(actions: list[str], screen: str) -> Iterator[SystemCommand]:
+        for action in actions:
             if action not in seen:
                 seen.add(action)
-                where = f" on {screen.title()}" * bool(screen)
-                key = " or ".join(keys.spelled(action))
-                yield SystemCommand(
-                    keys.KEYS[action][2], key + where, partial(console.perform, screen, action)
-                )
+                how = " or ".join(keys.spelled(action))
+                if screen:
+                    how += f" on {screen.title()}"
+                yield SystemCommand(keys.KEYS[action].about, how, partial(perform, screen, action))
 
-    yield from commands(keys.actions_of(console.pane.BINDINGS), console.current)
-    yield from commands(keys.actions_of(console.BINDINGS), "")
+    yield from commands(_actions_on(current), current)
+    yield from commands(keys.actions_of(host.BINDINGS), "")
     for number, name in enumerate(SCREENS, 1):
-        yield SystemCommand(f"Go to {name.title()}", str(number), partial(console.show, name))
-        yield from commands(keys.actions_of(console.pane_class(name).BINDINGS), name)
+        yield SystemCommand(f"Go to {name.title()}", str(number), partial(host.show, name))
+        yield from commands(_actions_on(name), name)

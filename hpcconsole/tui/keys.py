@@ -1,58 +1,70 @@
 """Every key, once, so that it means the same on each screen that has it."""
 
+from typing import NamedTuple
+
 from textual.binding import Binding, BindingType
 
-# The action, its keys, a word for the bottom line, and a sentence for `?` and the palette.
+
+class Key(NamedTuple):
+    names: str
+    """Textual's, with commas between them."""
+    word: str
+    """For the bottom line."""
+    about: str
+    """For `?` and the palette."""
+
+
+# By the action that each key runs.
 KEYS = {
-    "help": ("question_mark", "help", "List the keys"),
-    "command_palette": ("colon,ctrl+p", "", "Find any action by name"),
-    "back": ("escape", "", "Clear the filter or the marks, or go back"),
-    "commands": ("at", "", "Show the commands sent to the cluster"),
-    "cluster": ("c", "", "Switch cluster"),
-    "login": ("L", "", "Log in again"),
-    "pick_theme": ("t", "", "Switch theme"),
-    "quit": ("q,ctrl+c", "quit", "Quit; the jobs keep running"),
-    "move(1)": ("j,down", "", "Down"),
-    "move(-1)": ("k,up", "", "Up"),
-    "page(1)": ("pagedown", "", "A page down"),
-    "page(-1)": ("pageup", "", "A page up"),
-    "top": ("g,home", "", "To the top"),
-    "bottom": ("G,end", "", "To the end"),
-    "aside(1)": ("right", "", "Right"),
-    "aside(-1)": ("left", "", "Left"),
-    "open": ("enter", "open", "Open or run what is under the cursor, or marked"),
-    "filter": ("slash", "filter", "Filter the list, or search the log"),
-    "mark": ("space", "mark", "Mark or unmark"),
-    "mark_all": ("a", "", "Mark all that are shown"),
-    "sort": ("s", "", "Sort by the next column"),
-    "reverse": ("S", "", "Reverse the order"),
-    "reload": ("ctrl+r", "", "Read it afresh"),
-    "details": ("d", "details", "Show everything about it"),
-    "view": ("v", "view", "Next view: script, stage, trend, or what the map shows"),
-    "copy": ("y", "", "Copy an id, a path or a hostlist"),
-    "edit": ("E", "", "Open the test's file in $EDITOR"),
-    "parameters": ("p", "params", "Set parameters and run options"),
-    "sweep": ("w", "sweep", "Sweep over each node, each pair, or not"),
-    "rerun": ("r", "rerun", "Rerun the marked cases"),
-    "rerun_failed": ("R", "rerun failed", "Rerun every failed case"),
-    "failures": ("F", "failures", "Show only failures, or everything"),
-    "cancel": ("x", "cancel", "Cancel, after asking"),
-    "export": ("e", "export", "Export the run"),
-    "everyone": ("u", "users", "My jobs, or everyone's"),
-    "fold": ("z", "fold", "Unfold or fold an array"),
-    "follow": ("f", "follow", "Follow the log's end"),
-    "stream": ("o", "out/err", "stdout or stderr"),
-    "next(1)": ("n", "next", "Next match, or next node with trouble"),
-    "next(-1)": ("N", "", "Previous match, or previous node with trouble"),
-    "case(1)": ("greater_than_sign", "next case", "Next case"),
-    "case(-1)": ("less_than_sign", "", "Previous case"),
-    "attempt(-1)": ("left_square_bracket", "", "Earlier attempt"),
-    "attempt(1)": ("right_square_bracket", "", "Later attempt"),
-    "metric": ("m", "metric", "Next metric"),
-    "scale": ("l", "log/lin", "Log or linear values"),
-    "compare": ("equals_sign", "compare", "Compare two marked runs, or one with the baseline"),
-    "baseline": ("b", "baseline", "Make it the baseline, or no longer"),
-    "name": ("T", "name", "Name the run"),
+    "help": Key("question_mark", "help", "List the keys"),
+    "command_palette": Key("colon,ctrl+p", "", "Find any action by name"),
+    "back": Key("escape", "", "Clear the filter or the marks, or go back"),
+    "commands": Key("at", "", "Show the commands sent to the cluster"),
+    "cluster": Key("c", "", "Switch cluster"),
+    "login": Key("L", "", "Log in again"),
+    "pick_theme": Key("t", "", "Switch theme"),
+    "quit": Key("q,ctrl+c", "quit", "Quit; the jobs keep running"),
+    "move(1)": Key("j,down", "", "Down"),
+    "move(-1)": Key("k,up", "", "Up"),
+    "page(1)": Key("pagedown", "", "A page down"),
+    "page(-1)": Key("pageup", "", "A page up"),
+    "top": Key("g,home", "", "To the top"),
+    "bottom": Key("G,end", "", "To the end"),
+    "aside(1)": Key("right", "", "Right"),
+    "aside(-1)": Key("left", "", "Left"),
+    "open": Key("enter", "open", "Open or run what is under the cursor, or marked"),
+    "filter": Key("slash", "filter", "Filter the list, or search the log"),
+    "mark": Key("space", "mark", "Mark or unmark"),
+    "mark_all": Key("a", "", "Mark all that are shown"),
+    "sort": Key("s", "", "Sort by the next column"),
+    "reverse": Key("S", "", "Reverse the order"),
+    "reload": Key("ctrl+r", "", "Read it afresh"),
+    "details": Key("d", "details", "Show everything about it"),
+    "view": Key("v", "view", "Next view: script, stage, trend, or what the map shows"),
+    "copy": Key("y", "", "Copy an id, a path or a hostlist"),
+    "edit": Key("E", "", "Open the test's file in $EDITOR"),
+    "parameters": Key("p", "params", "Set parameters and run options"),
+    "sweep": Key("w", "sweep", "Sweep over each node, each pair, or not"),
+    "rerun": Key("r", "rerun", "Rerun the marked cases"),
+    "rerun_failed": Key("R", "rerun failed", "Rerun every failed case"),
+    "failures": Key("F", "failures", "Show only failures, or everything"),
+    "cancel": Key("x", "cancel", "Cancel, after asking"),
+    "export": Key("e", "export", "Export the run"),
+    "everyone": Key("u", "users", "My jobs, or everyone's"),
+    "fold": Key("z", "fold", "Unfold or fold an array"),
+    "follow": Key("f", "follow", "Follow the log's end"),
+    "stream": Key("o", "out/err", "stdout or stderr"),
+    "next(1)": Key("n", "next", "Next match, or next node with trouble"),
+    "next(-1)": Key("N", "", "Previous match, or previous node with trouble"),
+    "case(1)": Key("greater_than_sign", "next case", "Next case"),
+    "case(-1)": Key("less_than_sign", "", "Previous case"),
+    "attempt(-1)": Key("left_square_bracket", "", "Earlier attempt"),
+    "attempt(1)": Key("right_square_bracket", "", "Later attempt"),
+    "metric": Key("m", "metric", "Next metric"),
+    "scale": Key("l", "log/lin", "Log or linear values"),
+    "compare": Key("equals_sign", "compare", "Compare two marked runs, or one with the baseline"),
+    "baseline": Key("b", "baseline", "Make it the baseline, or no longer"),
+    "name": Key("T", "name", "Name the run"),
 }
 MOVES = ("move(1)", "move(-1)", "page(1)", "page(-1)", "top", "bottom")
 LISTS = (*MOVES, "open", "filter", "mark", "mark_all", "sort", "reverse")
@@ -73,7 +85,7 @@ _SPELLED = {
 
 
 def bindings(*actions: str) -> list[BindingType]:
-    return [Binding(KEYS[action][0], action, KEYS[action][2]) for action in actions]
+    return [Binding(KEYS[action].names, action, KEYS[action].about) for action in actions]
 
 
 def actions_of(declared: list[BindingType]) -> list[str]:
@@ -81,4 +93,6 @@ def actions_of(declared: list[BindingType]) -> list[str]:
 
 
 def spelled(action: str) -> list[str]:
-    return [_SPELLED.get(k) or (k.title() if len(k) > 1 else k) for k in KEYS[action][0].split(",")]
+    """Its keys as a keyboard shows them."""
+    names = KEYS[action].names.split(",")
+    return [name if len(name) == 1 else _SPELLED.get(name, name.title()) for name in names]

@@ -20,7 +20,7 @@ class Question(Form):
         Binding("pagedown", "page(1)", priority=True),
     ]
 
-    def __init__(self, text: str, secret: bool) -> None:
+    def __init__(self, text: str, *, secret: bool) -> None:
         super().__init__("Log in", {"": ("", "")}, secret=secret)
         self._text = text
 

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -63,18 +63,25 @@ class Look:
 
     def basic(self) -> "Look":
         """For 16 colours, where the nearest one to a soft shade is often grey."""
-        back, fore, level = (
-            ("#000000", "#ffffff", "ff") if self.dark else ("#ffffff", "#000000", "aa")
-        )
-        red, green, yellow, blue, magenta, cyan = (
-            "#" + "".join(level if on == "1" else "00" for on in bits)
-            for bits in ("100", "010", "110", "001", "101", "011")
-        )
+        back, fore = ("#000000", "#ffffff") if self.dark else ("#ffffff", "#000000")
+        on = "ff" if self.dark else "aa"
+        red, green, blue = f"#{on}0000", f"#00{on}00", f"#0000{on}"
+        yellow, magenta, cyan = f"#{on}{on}00", f"#{on}00{on}", f"#00{on}{on}"
         cool = cyan if self.dark else blue
         good, primary = (cool, fore) if self.name == "colour-blind" else (green, cool)
         warning = yellow if self.dark else magenta
-        plot = [cool, warning, green, red, fore]
-        return Look(self.name, self.dark, back, back, fore, fore, primary, good, warning, red, plot)
+        return replace(
+            self,
+            background=back,
+            panel=back,
+            foreground=fore,
+            muted=fore,
+            primary=primary,
+            good=good,
+            warning=warning,
+            bad=red,
+            plot=[cool, warning, green, red, fore],
+        )
 
     def theme(self) -> Theme:
         return Theme(

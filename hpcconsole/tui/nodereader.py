@@ -1,9 +1,6 @@
 """One node in full: its curve against its like, its cases, and its earlier runs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from textual.widget import Widget
 from textual.widgets import Static
@@ -14,23 +11,21 @@ from hpcconsole.store import fleet
 from hpcconsole.store.state import Run
 from hpcconsole.tui import keys
 from hpcconsole.tui.dialogs import Reader
-from hpcconsole.tui.widgets.base import Piece, console_of, styled
+from hpcconsole.tui.host import Host
+from hpcconsole.tui.widgets.base import Piece, app_of, styled
 from hpcconsole.tui.widgets.plotview import PlotView
-
-if TYPE_CHECKING:
-    from hpcconsole.tui.app import Console
 
 _READING: Piece = ("muted", "Reading…")
 
 
-def open_node(host: Console, run: Run | None, node: str, first: list[Piece]) -> None:
+def open_node(host: Host, run: Run | None, node: str, first: list[Piece]) -> None:
     def work() -> tuple[list[Piece], curves.Chart | None]:
         if not run:
             return first, None
         earlier = [("heading", "Earlier runs"), _READING]
         return [*first, *nodemap.story(run, node), *earlier], _chart(run, node)
 
-    host.background(work, lambda found: host.push_screen(NodeReader(run, node, *found)))
+    host.read_run(work, lambda found: host.push_screen(NodeReader(run, node, *found)))
 
 
 def _chart(run: Run, node: str) -> curves.Chart | None:
@@ -70,7 +65,7 @@ class NodeReader(Reader):
 
     def on_mount(self) -> None:
         """Twenty large runs take seconds to read, so each is added as it comes."""
-        host, run = console_of(self), self._run
+        host, run = app_of(self), self._run
 
         def work(run: Run) -> None:
             for line in nodemap.past(run, self._node):
@@ -79,7 +74,11 @@ class NodeReader(Reader):
                 host.from_thread(self._extend, [line, _READING])
 
         if run:
-            host.background(lambda: work(run), lambda _: self._extend([]))
+            host.background(
+                lambda: work(run),
+                lambda _: self._extend([]),
+                lambda why: self._extend([("bad", why)]),
+            )
 
     def _extend(self, lines: list[Piece]) -> None:
         self.pieces[-1:] = lines
@@ -89,7 +88,7 @@ class NodeReader(Reader):
     def action_view(self) -> None:
         self._charts.reverse()
         for chart in self._charts[:1]:
-            self.plot.show(chart, chart.spans_decades)
+            self.plot.show(chart, logarithmic=chart.spans_decades)
 
     def body(self) -> Iterable[Widget]:
         yield self.plot

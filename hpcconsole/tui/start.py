@@ -28,7 +28,8 @@ def start(cluster: str, flags: dict[str, str], tests: list[Path], screen: str | 
     finally:
         lines = session.close()
     with contextlib.suppress(OSError):
-        print(*map(clean, lines), sep="\n", end="\n" * bool(lines))
+        for line in lines:
+            print(clean(line))
     if gave_up:
         raise BadInput(gave_up)
     return console.return_code or 0

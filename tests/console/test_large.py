@@ -22,7 +22,7 @@ def test_the_console_takes_up_an_early_connection_as_it_stands(user):
     session.note_trouble("squeue failed")
     session.configure()
     assert (session.connect(), session.trouble[1]) == (cluster, "squeue failed")
-    session.clusters.close()
+    session.client.close()
 
 
 async def test_moving_the_cursor_repaints_two_lines(console, monkeypatch):

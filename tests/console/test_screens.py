@@ -184,7 +184,7 @@ async def test_history_opens_names_compares_and_overlays_runs(console, after_a_r
         await hands.press("v")
         await hands.until(lambda: len(hands.app.pane.view.chart.names) == 2)
         await hands.press("7", "enter")
-        await hands.until(lambda: hands.app.stored.run.id == old)
+        await hands.until(lambda: hands.app.selection.run.id == old)
 
 
 async def test_the_queue_folds_explains_tails_and_cancels(console, slurm, lab):
@@ -289,7 +289,7 @@ async def test_no_key_on_any_screen_breaks_the_console(request, console, size, w
 @pytest.mark.parametrize("opener", ["t", "?", ":", "p", "2 e enter"])
 async def test_no_key_breaks_a_dialog_in_a_tiny_terminal(console, after_a_run, opener):
     async with console() as hands:
-        await hands.until(lambda: hands.app.stored and "smoke.job" in hands.text)
+        await hands.until(lambda: hands.app.selection.run and "smoke.job" in hands.text)
         for key in opener.split():
             await hands.press(key)
             if key.isdigit():

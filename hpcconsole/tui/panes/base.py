@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.widget import Widget
 
-from hpcconsole.tui.widgets.base import Line, console_of
+from hpcconsole.tui.host import Host
+from hpcconsole.tui.widgets.base import Line
 from hpcconsole.tui.widgets.detail import Detail
 
 if TYPE_CHECKING:
     from hpcconsole.store.state import Run
-    from hpcconsole.tui.app import Console
 
 
 class Pane(Container):
@@ -35,12 +36,13 @@ class Pane(Container):
         self.typing = False
 
     @property
-    def host(self) -> Console:
-        return console_of(self)
+    def host(self) -> Host:
+        return cast(Host, self.app)
 
     @property
     def shown_run(self) -> Run | None:
-        return self.host.stored.run if self.host.stored else None
+        """Other threads may read it only through `host.read_run`."""
+        return self.host.selection.run
 
     def compose(self) -> ComposeResult:
         yield self.status
@@ -67,10 +69,11 @@ class Pane(Container):
 
     def go_back(self) -> bool:
         """Whether Esc had something to clear."""
-        had, self.filter_text = bool(self.filter_text), ""
-        if had:
-            self.filtered(final=True)
-        return had
+        if not self.filter_text:
+            return False
+        self.filter_text = ""
+        self.filtered(final=True)
+        return True
 
     def action_filter(self) -> None:
         self.typing, self.filter_text = True, ""
@@ -79,11 +82,14 @@ class Pane(Container):
 
     def type_key(self, event: events.Key) -> bool:
         """Edits the filter, on the bottom line. False leaves the key to the bindings."""
-        if event.key in ("enter", "escape"):
+        if event.key == "enter":
             self.typing = False
-            self.filter_text *= event.key == "enter"
-        elif event.key in ("backspace", "ctrl+h", "ctrl+u"):
-            self.filter_text = "" if event.key == "ctrl+u" else self.filter_text[:-1]
+        elif event.key == "escape":
+            self.typing, self.filter_text = False, ""
+        elif event.key == "ctrl+u":
+            self.filter_text = ""
+        elif event.key in ("backspace", "ctrl+h"):
+            self.filter_text = self.filter_text[:-1]
         elif event.is_printable and event.character:
             self.filter_text += event.character
         else:
@@ -92,9 +98,22 @@ class Pane(Container):
         self.host.show_hints()
         return True
 
+    def paste(self, text: str) -> None:
+        if self.typing:
+            self.filter_text += " ".join(text.split())
+            self.filtered(final=False)
+            self.host.show_hints()
+
     def matcher(self) -> Callable[[str], bool]:
         """Every word must be there, in any letter case."""
         words = self.filter_text.lower().split()
         if len(words) == 1:
             return lambda text: words[0] in text.lower()
         return lambda text: all(word in text.lower() for word in words)
+
+
+def pane_class(name: str) -> type[Pane]:
+    """Each screen is imported when it is first wanted, which keeps the first frame quick."""
+    module = importlib.import_module(f"hpcconsole.tui.panes.{name}")
+    found: type[Pane] = getattr(module, f"{name.title()}Pane")
+    return found

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from hpcconsole.api import Client
+from hpcconsole.api.runs import Summary
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.units import format_moment
 from hpcconsole.diagnosis.status import BAD, succeeded
-from hpcconsole.store import folders, lookup
-from hpcconsole.store.folders import Stored, Summary
-from hpcconsole.tui import keys, runactions
+from hpcconsole.tui import keys, run_actions
 from hpcconsole.tui.dialogs import Form, Reader
 from hpcconsole.tui.panes.lists import ListPane
 from hpcconsole.tui.widgets.base import Piece
@@ -29,13 +29,11 @@ class HistoryPane(ListPane[Summary]):
         self.table.empty_text = "Reading the runs…"
 
     def cells(self, row: Summary) -> Sequence[Piece]:
-        bad = any(row.counts.get(status) for status in BAD)
-        tone = "bad" if bad else "good" if succeeded(row.counts) else "warning"
         return [
             ("", format_moment(row.created)),
             ("muted", row.place),
-            (tone if row.finished else "running", row.outcome),
-            ("key" * bool(row.name or row.baseline), row.caption),
+            (_tone(row), row.outcome),
+            ("key" if row.name or row.baseline else "", row.caption),
         ]
 
     def key(self, row: Summary) -> str:
@@ -61,32 +59,38 @@ class HistoryPane(ListPane[Summary]):
         def done(summaries: list[Summary]) -> None:
             self.everything = summaries
             filtered = "No run matches the filter. Esc clears it."
-            self.table.empty_text = filtered if summaries else self.host.no_run
+            self.table.empty_text = filtered if summaries else self.host.selection.why_no_run
             self.sync()
 
-        self.host.background(lambda: list(folders.summaries()), done)
+        def failed(why: str) -> None:
+            self.everything, self.table.empty_text = (), why
+            self.sync()
+
+        self.host.background(self.host.session.client.all_runs.summaries, done, failed)
 
     def moved(self) -> None:
-        self.host.overlaid = set(map(str, self.table.marks))
+        self.host.selection.marked_runs = set(map(str, self.table.marks))
         current = self.table.current
-        self.status.say(self.tally(), [("muted", current.id if current else "")])
+        self.status.say(
+            [self.narrowing(), self.tally()], [("muted", current.id if current else "")]
+        )
 
     def action_open(self) -> None:
         if self.table.current:
-            self.host.open_run(folders.root() / self.table.current.id, "results")
+            self.host.open_run(self.table.current.id, lambda: self.host.show("results"))
 
     def action_export(self) -> None:
         if self.table.current:
-            runactions.export(self.host, folders.root() / self.table.current.id)
+            run_actions.export(self.host, self.table.current.id)
 
     def action_copy(self) -> None:
         if run := self.table.current:
-            self.host.offer_copy({"run": run.id, "folder": str(folders.root() / run.id)})
+            folder = self.host.session.handle(run.id).folder
+            self.host.offer_copy({"run": run.id, "folder": str(folder)})
 
     def _label(self, run: Summary, **labels: Any) -> None:
-        self.host.background(
-            lambda: folders.label(run.id, **labels), lambda _: self.action_reload()
-        )
+        runs = self.host.session.client.all_runs
+        self.host.background(lambda: runs.label(run.id, **labels), lambda _: self.action_reload())
 
     def action_baseline(self) -> None:
         if run := self.table.current:
@@ -105,22 +109,32 @@ class HistoryPane(ListPane[Summary]):
         if current and len(ids) == 1:
             ids = sorted({*ids, current.id})
         if ids:
+            client = self.host.session.client
             self.host.background(
-                lambda: _compared(ids),
+                lambda: _compared(client, ids),
                 lambda lines: self.host.push_screen(Reader("What changed", lines)),
             )
 
 
-def _compared(ids: list[str]) -> list[Piece]:
+def _tone(run: Summary) -> str:
+    if not run.finished:
+        return "running"
+    if any(run.counts.get(status) for status in BAD):
+        return "bad"
+    return "good" if succeeded(run.counts) else "warning"
+
+
+def _compared(client: Client, ids: list[str]) -> list[Piece]:
     from hpcconsole.reports.changes import Comparison
 
     if len(ids) > 2:
         raise BadInput("Mark two runs to compare, not more.")
-    new = Stored(folders.root() / ids[-1]).run
-    old = ids[0] if len(ids) == 2 else lookup.baseline_of(new)
+    runs = client.all_runs
+    new = runs.open(ids[-1]).run
+    old = ids[0] if len(ids) == 2 else runs.baseline_of(new)
     if not old or old == new.id:
         raise BadInput("Mark two runs with Space, or make one of this cluster the baseline with b.")
-    comparison = Comparison(Stored(folders.root() / old).run, new)
+    comparison = Comparison(runs.open(old).run, new)
     lines = [("", line) for line in comparison.conclusions()] + [("", "")]
     rows = comparison.rows()
     lines += [(row.tone, row.line) for row in rows[:_MOST_CHANGES]]

@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Generic
 
 from hpcconsole.base.hostlist import natural
 from hpcconsole.base.text import count
+from hpcconsole.tui.base_app import explained
 from hpcconsole.tui.panes.base import Pane
 from hpcconsole.tui.widgets.base import Piece
-from hpcconsole.tui.widgets.table import Column, Row, Table
+from hpcconsole.tui.widgets.table import Column, Order, Row, Table
 
 _INLINE_UP_TO = 2000  # rows; longer lists are filtered and sorted off the UI thread
 
@@ -20,11 +21,15 @@ class ListPane(Pane, Generic[Row]):
         super().__init__()
         self.main = self.table = Table[Row](self.COLUMNS, self.cells, self.key)
         self.everything: Sequence[Row] = ()
-        self._arranging = self._stale = self._to_top = self._reordering = False
+        self._arranging = False
+        self._arrange_again = False
+        """Something changed while a worker was filtering and sorting."""
+        self._to_top_next = self._to_top_now = False
+        """Whether the next arrangement, or the one under way, puts the cursor at the top."""
 
     @property
     def ready(self) -> bool:
-        return not (self._to_top or self._reordering)
+        return not (self._to_top_next or self._to_top_now)
 
     def cells(self, row: Row) -> Sequence[Piece]:
         raise NotImplementedError
@@ -50,57 +55,83 @@ class ListPane(Pane, Generic[Row]):
 
     def chosen(self) -> list[Row]:
         """The marked rows, shown or not, or else the one under the cursor."""
-        table = self.table
-        marked = (
-            [row for row in self.everything if self.key(row) in table.marks] if table.marks else []
-        )
-        return marked or ([] if table.current is None else [table.current])
+        marks, current = self.table.marks, self.table.current
+        if marks and (marked := [row for row in self.everything if self.key(row) in marks]):
+            return marked
+        return [] if current is None else [current]
 
-    def tally(self) -> list[Piece]:
-        shown, total = len(self.table.rows), len(self.everything)
-        words = [f"/{self.filter_text}" * bool(self.filter_text)]
-        words.append(f"{len(self.table.marks):,} marked" * bool(self.table.marks))
-        counted = f"{shown:,} of " * (shown != total) + count(total, self.NOUN)
-        return [("key", "".join(f"{word}  " for word in words if word)), ("muted", counted)]
+    def narrowing(self) -> Piece:
+        """For the status line: the filter, and how many rows are marked."""
+        text = f"/{self.filter_text}  " if self.filter_text else ""
+        if self.table.marks:
+            text += f"{len(self.table.marks):,} marked  "
+        return "key", text
+
+    def tally(self) -> Piece:
+        shown, total = len(self.table.rows), count(len(self.everything), self.NOUN)
+        return "muted", total if shown == len(self.everything) else f"{shown:,} of {total}"
 
     def rearrange(self, *, to_top: bool = False) -> None:
-        """Filters and sorts, and keeps the cursor on its row."""
-        self._to_top |= to_top
+        """Filters and sorts. Without `to_top`, the cursor stays on its row."""
+        self._to_top_next |= to_top
         if self._arranging:
-            self._stale = True
+            self._arrange_again = True
             return
+        self._arranging = True
+        self._to_top_now, self._to_top_next = self._to_top_next, False
         table, rows, order = self.table, self.everything, self.table.sorted_by
         matches = self.matcher() if self.filter_text.strip() else None
-        was = table.cursor
-        key = None if table.current is None or self._to_top else self.key(table.current)
-        self._reordering, self._to_top = self._to_top, False
+        cursor = table.cursor
+        key = None if table.current is None or self._to_top_now else self.key(table.current)
 
         def work() -> tuple[Sequence[Row], int]:
-            shown = self.narrowed(rows)
-            if matches:
-                shown = [row for row in shown if matches(self.searchable(row))]
-            if order:
-                shown = sorted(shown, key=self.sort_key(order[0]), reverse=order[1])
-            if key is None:
-                return shown, 0
-            if was < len(shown) and self.key(shown[was]) == key:
-                return shown, was
-            return shown, next((i for i, row in enumerate(shown) if self.key(row) == key), was)
+            shown = self._arranged(rows, matches, order)
+            return shown, 0 if key is None else self._index_of(key, shown, cursor)
 
         def done(result: tuple[Sequence[Row], int]) -> None:
-            table.show(result[0], result[1] + table.cursor - was)
+            shown, index = result
+            table.show(shown, index + table.cursor - cursor)  # it may have been moved meanwhile
             self.moved()
-            again, self._arranging, self._stale = self._stale, False, False
-            self._reordering = False
-            if again:
-                self.rearrange()
-            self.host.pane_is_ready()
+            self._end_arranging()
 
-        if len(rows) <= _INLINE_UP_TO:
-            done(work())
+        if len(rows) > _INLINE_UP_TO:
+            self.host.read_run(work, done, self._cannot_arrange)
+            return
+        try:
+            result = work()
+        except Exception as error:
+            self._cannot_arrange(explained(error))
         else:
-            self._arranging = True
-            self.host.background(work, done)
+            done(result)
+
+    def _arranged(
+        self, rows: Sequence[Row], matches: Callable[[str], bool] | None, order: Order | None
+    ) -> Sequence[Row]:
+        rows = self.narrowed(rows)
+        if matches:
+            rows = [row for row in rows if matches(self.searchable(row))]
+        if order:
+            rows = sorted(rows, key=self.sort_key(order.column), reverse=order.backwards)
+        return rows
+
+    def _index_of(self, key: Hashable, rows: Sequence[Row], before: int) -> int:
+        """Where the row is now, or if it has gone, where it was before."""
+        if before < len(rows) and self.key(rows[before]) == key:
+            return before
+        return next((index for index, row in enumerate(rows) if self.key(row) == key), before)
+
+    def _cannot_arrange(self, why: str) -> None:
+        """Shows no row: keys typed ahead must not act on rows that the filter would have hidden."""
+        self.table.show((), 0)
+        self.host.complain(why)
+        self._end_arranging()
+
+    def _end_arranging(self) -> None:
+        self._arranging = self._to_top_now = False
+        if self._arrange_again:
+            self._arrange_again = False
+            self.rearrange()
+        self.host.pane_is_ready()
 
     def filtered(self, *, final: bool) -> None:
         self.rearrange(to_top=bool(self.filter_text))
@@ -120,9 +151,10 @@ class ListPane(Pane, Generic[Row]):
         self.action_open()
 
     def on_table_heading_clicked(self, event: Table.HeadingClicked) -> None:
-        self._sort_by((event.column, self.table.sorted_by == (event.column, False)))
+        again = self.table.sorted_by == Order(event.column)
+        self._sort_by(Order(event.column, backwards=again))
 
-    def _sort_by(self, order: tuple[int, bool] | None) -> None:
+    def _sort_by(self, order: Order | None) -> None:
         self.table.sorted_by = order
         self.rearrange(to_top=True)
 
@@ -150,12 +182,12 @@ class ListPane(Pane, Generic[Row]):
         self.action_move(0)
 
     def action_sort(self) -> None:
-        column = self.table.sorted_by[0] + 1 if self.table.sorted_by else 0
-        self._sort_by((column, False) if column < len(self.COLUMNS) else None)
+        column = self.table.sorted_by.column + 1 if self.table.sorted_by else 0
+        self._sort_by(Order(column) if column < len(self.COLUMNS) else None)
 
     def action_reverse(self) -> None:
-        column, backwards = self.table.sorted_by or (0, False)
-        self._sort_by((column, not backwards))
+        order = self.table.sorted_by or Order(0)
+        self._sort_by(Order(order.column, backwards=not order.backwards))
 
     def action_details(self) -> None:
         from hpcconsole.tui.dialogs import Reader

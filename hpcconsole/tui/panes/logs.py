@@ -2,9 +2,10 @@
 
 from hpcconsole.base.text import count
 from hpcconsole.diagnosis.status import Status
+from hpcconsole.reports import reasons
 from hpcconsole.store import logs
 from hpcconsole.store.model import Attempt
-from hpcconsole.tui import keys, runactions
+from hpcconsole.tui import keys, run_actions
 from hpcconsole.tui.panes.base import Pane
 from hpcconsole.tui.widgets.base import Piece
 from hpcconsole.tui.widgets.logview import LogView
@@ -31,18 +32,23 @@ class LogsPane(Pane):
         self.stream = "stdout"
         self._stage: int | None = None
         self._back = 0
+        """How many attempts before the last."""
         self._subject: object = None
         self._opened: object = None
         self._path = ""
 
     @property
     def attempt(self) -> Attempt | None:
-        case = None if self.host.job_log else self.host.case
-        return case.attempts[max(len(case.attempts) - 1 - self._back, 0)] if case else None
+        selection = self.host.selection
+        if selection.other_job or not selection.case:
+            return None
+        attempts = selection.case.attempts
+        return attempts[max(len(attempts) - 1 - self._back, 0)]
 
     def sync(self) -> None:
-        host = self.host
-        if (subject := host.job_log or host.case) is not self._subject:
+        selection = self.host.selection
+        subject = selection.other_job or selection.case
+        if subject is not self._subject:
             self._subject, self._stage, self._back = subject, None, 0
             self._prefer_what_has_output()
         if (wanted := (subject, self.attempt, self.stream, self._stage)) != self._opened:
@@ -56,62 +62,63 @@ class LogsPane(Pane):
         self.stream = "stderr" if kept == {"stderr"} else "stdout"
 
     def _source(self) -> logs.Log | None:
-        host, attempt, session = self.host, self.attempt, self.host.session
-        if host.job_log:
-            details = host.job_log[1]
-            self._path = (
-                details.stdout if self.stream == "stdout" else details.stderr or details.stdout
-            )
-            return logs.FileLog(lambda: session.connect().shell, self._path)
-        if not (attempt and host.stored):
+        selection, attempt, run = self.host.selection, self.attempt, self.shown_run
+        if other := selection.other_job:
+            log = other.cluster.job_log(other.details, self.stream)
+            self._path = log.path
+            return log
+        if not (attempt and run and selection.handle):
             return None
-        run = host.stored.run
         step = attempt.current if self._stage is None else attempt.steps[self._stage]
         self._path = f"{run.remote}/{step.log_name(self.stream)}"
-        return logs.of_attempt(
-            host.stored.folder,
-            run,
-            attempt,
-            self.stream,
-            lambda: session.shell_for(run),
-            self._stage,
-        )
+        return selection.handle.log(run, attempt, self.stream, self._stage)
 
     def tick(self) -> None:
         self.view.poll()
 
     def on_log_view_changed(self) -> None:
-        view, attempt = self.view, self.attempt
-        left: list[Piece] = []
-        view.empty_text = f"Nothing on {self.stream}. o shows the other stream."
-        if self.host.job_log:
-            view.empty_text = logs.NOT_THERE_YET.format(path=self._path)
-            left = [("key", f"job {self.host.job_log[0].id} "), ("", self.host.job_log[0].name)]
-        elif attempt:
-            case, stages = attempt.case, attempt.definition.stages
-            status = attempt.shown.status
-            words = [f"attempt {attempt.number}/{len(case.attempts)}" * (len(case.attempts) > 1)]
-            words.append(
-                "all stages (v)" * bool(stages) if self._stage is None else stages[self._stage]
-            )
-            left = [
-                (status, f"{status} "),
-                ("key", case.id),
-                ("", "".join(f"  {w}" for w in words if w)),
-            ]
-            if not attempt.started and attempt.status is not Status.RUNNING:
-                view.empty_text = f"No output: the case is {status}. {attempt.reason}"
+        self.view.empty_text = self._why_empty()
+        if title := self._title():
+            self.status.say([("", f"{self.stream}  "), *title], self._position())
         else:
-            view.empty_text = self.host.no_run
-        window = view.window
-        where = "following" if view.following else f"{100 * view.top // max(window.size, 1)}%"
-        searched = f"/{view.needle}  " * bool(view.needle) + f"{view.activity}  " * bool(
-            view.activity
-        )
-        right = [("warning", searched), ("muted", f"{count(window.size, 'byte')}, {where}")]
-        self.status.say([("", f"{self.stream}  "), *left] * bool(left), right * bool(left))
-        if not window.size:
-            view.refresh()
+            self.status.say([])
+        if not self.view.window.size:
+            self.view.refresh()
+
+    def _why_empty(self) -> str:
+        attempt = self.attempt
+        if self.host.selection.other_job:
+            return logs.NOT_THERE_YET.format(path=self._path)
+        if not attempt:
+            return self.host.selection.why_no_run
+        if not attempt.started and attempt.status is not Status.RUNNING:
+            return f"No output: the case is {attempt.shown.status}. {reasons.reason(attempt.shown)}"
+        return f"Nothing on {self.stream}. o shows the other stream."
+
+    def _title(self) -> list[Piece]:
+        if other := self.host.selection.other_job:
+            return [("key", f"job {other.job.id} "), ("", other.job.name)]
+        if not (attempt := self.attempt):
+            return []
+        case, stages, status = attempt.case, attempt.definition.stages, attempt.shown.status
+        title: list[Piece] = [(status, f"{status} "), ("key", case.id)]
+        if len(case.attempts) > 1:
+            title.append(("", f"  attempt {attempt.number}/{len(case.attempts)}"))
+        if self._stage is not None:
+            title.append(("", f"  {stages[self._stage]}"))
+        elif stages:
+            title.append(("", "  all stages (v)"))
+        return title
+
+    def _position(self) -> list[Piece]:
+        view, size = self.view, self.view.window.size
+        pieces = []
+        if view.needle:
+            pieces.append(("warning", f"/{view.needle}  "))
+        if view.activity:
+            pieces.append(("warning", f"{view.activity}  "))
+        where = "following" if view.following else f"{100 * view.top // max(size, 1)}%"
+        return [*pieces, ("muted", f"{count(size, 'byte')}, {where}")]
 
     def filtered(self, *, final: bool) -> None:
         if final:
@@ -152,19 +159,20 @@ class LogsPane(Pane):
             self.sync()
 
     def action_case(self, step: int) -> None:
-        self.host.step_case(step)
+        self.host.selection.step_case(step)
+        self.sync()
 
     def action_rerun(self) -> None:
         if self.attempt:
             self._back, self._stage = 0, None
-            runactions.rerun(self.host, [self.attempt.case])
+            run_actions.rerun(self.host, [self.attempt.case])
 
     def action_rerun_failed(self) -> None:
-        runactions.rerun(self.host, None)
+        run_actions.rerun(self.host, None)
 
     def action_cancel(self) -> None:
         if self.attempt:
-            runactions.cancel(self.host, [self.attempt.case])
+            run_actions.cancel(self.host, [self.attempt.case])
 
     def action_copy(self) -> None:
         self.host.offer_copy({"log": self._path})

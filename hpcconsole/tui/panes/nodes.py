@@ -69,9 +69,7 @@ class NodesPane(Pane):
         def work() -> Survey:
             if view == "state" and cluster:
                 age = min(_STATE_EVERY / 2, time.monotonic() - self._fresh_after)
-                found = cluster.partition(
-                    session.settings.partition, session.settings.reservation, age
-                )
+                found = cluster.partition(age)
                 marks, title = nodemap.by_state(found.nodes), f"Scheduler state of {found.name}"
             elif view == "state" or not run:
                 marks, title = {}, "Scheduler state" if view == "state" else f"By {view}"
@@ -94,7 +92,10 @@ class NodesPane(Pane):
             self.status.say([("key", title)], [("muted", count(len(self._names), "node"))])
             self.filtered(final=True)
 
-        self.host.background(work, done, done)
+        if view == "state":
+            self.host.background(work, done, done)
+        else:
+            self.host.read_run(work, done, done)
 
     def _from_run(self, run: Run, view: str) -> tuple[dict[str, Mark], str]:
         if view == "verdict":

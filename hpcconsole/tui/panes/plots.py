@@ -1,12 +1,12 @@
 """Plots: the run's curves as they grow, other runs over them, and trends."""
 
+from collections.abc import Callable
+
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.engine.live import LiveMetrics
 from hpcconsole.readers.metrics import Series
 from hpcconsole.reports import curves
 from hpcconsole.reports.curves import MOST_CURVES, Measured
-from hpcconsole.store import fleet, folders, history
-from hpcconsole.store.folders import Stored
+from hpcconsole.store import fleet
 from hpcconsole.store.model import Attempt, CaseRun
 from hpcconsole.store.state import Run
 from hpcconsole.tui import keys
@@ -39,7 +39,7 @@ class PlotsPane(Pane):
         self._trend_size: int | None = None
         self._names: list[str] = []
         self._live: dict[Attempt, list[Series]] = {}
-        self._readers: dict[Attempt, LiveMetrics] = {}
+        self._readers: dict[Attempt, Callable[[], list[Series]]] = {}
         self._reading = False
         self._focus: CaseRun | None = None
         self._others: list[Run] = []
@@ -55,13 +55,15 @@ class PlotsPane(Pane):
 
     def _cases(self, run: Run) -> list[CaseRun]:
         """The marked ones. Or else the one under the cursor first, and then its neighbours."""
-        host = self.host
+        selection = self.host.selection
         if self.filter_text.strip():
             matches = self.matcher()
             return [case for case in run.cases if matches(case.id)][:_MOST_CASES]
-        if host.marked:
-            return [case for case in run.cases if case.index in host.marked][:_MOST_CASES]
-        case = host.case or run.cases[0]
+        if selection.marked_cases:
+            return [case for case in run.cases if case.index in selection.marked_cases][
+                :_MOST_CASES
+            ]
+        case = selection.case or run.cases[0]
         if case.nodes:
             return [case]
         start = case.index if len(run.cases) > _MOST_CASES else 0
@@ -74,7 +76,7 @@ class PlotsPane(Pane):
     def sync(self) -> None:
         run = self.shown_run
         if not run:
-            self.view.empty_text = self.host.no_run
+            self.view.empty_text = self.host.selection.why_no_run
             self.view.redraw()
             return
         cases = self._cases(run)
@@ -87,48 +89,59 @@ class PlotsPane(Pane):
         measured: list[Measured] = [(case.id, self._metrics(case)) for case in cases]
         if len(cases) == 1 and cases[0].nodes and not self._trend:
             measured.append(("median of like nodes", self._median_for(run, cases[0])))
-        self._names = curves.metric_names(measured)
-        own = self._metrics(cases[0]) if cases else []
-        if self.host.case is not self._focus and own:
-            self._focus = self.host.case
-            self.metric = self.metric if self.metric in (s.metric for s in own) else own[0].metric
-        if self.metric not in self._names and self._names:
-            self.metric = self._names[0]
+        self._choose_metric(measured, self._metrics(cases[0]) if cases else [])
         if self._trend:
-            ids = [label for label, own in measured if any(s.metric == self.metric for s in own)]
-            past = [(other.created, curves.measured_in(other, ids)) for other in self._others]
-            chart = curves.trend_of(
-                [*past[::-1], (run.created, measured)], self.metric, self._trend_size
-            )
+            chart = self._trend_chart(run, measured)
         else:
             chart = curves.chart_of(curves.overlaid(measured, others), self.metric)
+        if not cases:
+            self.view.empty_text = "No case matches the filter. Esc clears it."
+        elif run.live:
+            self.view.empty_text = "No numbers yet. Curves grow here while the jobs run."
+        else:
+            self.view.empty_text = (
+                "These cases have no numbers. 2 says how each ended; smoke.io always has a curve."
+            )
         logarithmic = chart.spans_decades if self._logarithmic is None else self._logarithmic
-        self.view.empty_text = (
-            "No case matches the filter. Esc clears it."
-            if not cases
-            else "No numbers yet. Curves grow here while the jobs run."
-            if run.live
-            else "These cases have no numbers. 2 says how each ended; smoke.io always has a curve."
-        )
-        self.view.show(chart, logarithmic)
-        self._describe(chart, logarithmic, capped=_MOST_CASES == len(cases) < len(run.cases))
+        self.view.show(chart, logarithmic=logarithmic)
+        self._describe(chart, capped=_MOST_CASES == len(cases) < len(run.cases))
 
-    def _describe(self, chart: curves.Chart, logarithmic: bool, *, capped: bool) -> None:
+    def _choose_metric(self, measured: list[Measured], of_first_case: list[Series]) -> None:
+        """It stays as it is, unless the cursor has gone to a case that lacks it."""
+        self._names = curves.metric_names(measured)
+        case = self.host.selection.case
+        if case is not self._focus and of_first_case:
+            self._focus = case
+            if all(series.metric != self.metric for series in of_first_case):
+                self.metric = of_first_case[0].metric
+        if self.metric not in self._names and self._names:
+            self.metric = self._names[0]
+
+    def _trend_chart(self, run: Run, measured: list[Measured]) -> curves.Chart:
+        ids = [case for case, own in measured if any(s.metric == self.metric for s in own)]
+        past = [(other.created, curves.measured_in(other, ids)) for other in reversed(self._others)]
+        return curves.trend_of([*past, (run.created, measured)], self.metric, self._trend_size)
+
+    def _describe(self, chart: curves.Chart, *, capped: bool) -> None:
+        """`capped` says that the run has more cases than were looked at."""
+        narrowing = f"/{self.filter_text}" if self.filter_text else ""
         if not chart.xs:
-            self.status.say([("key", f"/{self.filter_text}" * bool(self.filter_text))])
+            self.status.say([("key", narrowing)])
             self.view.redraw()
             return
-        words = ["log" if logarithmic else "linear"]
+        words = ["log" if self.view.logarithmic else "linear"]
         words.append(f"metric {self._names.index(self.metric) + 1} of {len(self._names)}")
         if chart.left_out:
-            known = f"{len(chart.curves) + chart.left_out}{'+' * capped}"
+            known = f"{len(chart.curves) + chart.left_out}{'+' if capped else ''}"
             words.append(f"{len(chart.curves)} of {known} curves; mark some in 2")
         elif capped:
             words.append(f"from {_MOST_CASES} of the cases; mark some in 2")
-        words.append("reading other runs…" * self._others_due)
-        words.append(f"/{self.filter_text}" * bool(self.filter_text))
-        title = chart.title + f" ({chart.unit})" * bool(chart.unit)
-        self.status.say([("key", title), ("muted", "".join(f"  {word}" for word in words if word))])
+        if self._others_due:
+            words.append("reading other runs…")
+        if narrowing:
+            words.append(narrowing)
+        title = f"{chart.title} ({chart.unit})" if chart.unit else chart.title
+        self.status.say([("key", title), ("muted", "  " + "  ".join(words))])
 
     def _median_for(self, run: Run, case: CaseRun) -> list[Series]:
         """The last that is known. A pass over a whole sweep is too long for the UI's thread."""
@@ -140,28 +153,33 @@ class PlotsPane(Pane):
             self._medians[key], self._taking_median = (version, found), False
             self.host.changed()
 
+        def failed(why: str) -> None:
+            self.host.complain(why)
+            done([])
+
         if taken != version and not self._taking_median:
             self._taking_median = True
-            self.host.background(lambda: fleet.fleet_median(run, case), done)
+            self.host.read_run(lambda: fleet.fleet_median(run, case), done, failed)
         return median
 
     def _want_other_runs(self, run: Run, cases: list[CaseRun]) -> None:
         tests = frozenset(case.test for case in cases)
-        overlaid = sorted(self.host.overlaid - {run.id})[-MOST_CURVES + 1 :]
+        overlaid = sorted(self.host.selection.marked_runs - {run.id})[-MOST_CURVES + 1 :]
         wanted = (run, tests) if self._trend else overlaid
         if wanted == self._others_for:
             return
         self._others, self._others_for, trend = [], wanted, self._trend
         self._others_due = bool(wanted)
+        runs = self.host.session.client.all_runs
 
         def work() -> list[Run]:
             if trend:
-                return list(history.earlier_runs(run, tests))
-            return [Stored(folders.root() / run_id).run for run_id in overlaid]
+                return list(runs.earlier(run, tests))
+            return [runs.open(run_id).run for run_id in overlaid]
 
-        def done(runs: list[Run]) -> None:
+        def done(others: list[Run]) -> None:
             if wanted == self._others_for:
-                self._others, self._others_due = runs, False
+                self._others, self._others_due = others, False
                 self.sync()
 
         def failed(why: str) -> None:
@@ -172,16 +190,16 @@ class PlotsPane(Pane):
             self.host.background(work, done, failed)
 
     def tick(self) -> None:
-        run = self.shown_run
-        if not run or self._reading or not run.counts[Status.RUNNING]:
+        run, handle = self.shown_run, self.host.selection.handle
+        if not (run and handle) or self._reading or not run.counts[Status.RUNNING]:
             return
         running = [c.last for c in self._cases(run) if c.status is Status.RUNNING][:MOST_CURVES]
         self._reading = True
 
         def work() -> dict[Attempt, list[Series]]:
-            shell = self.host.session.shell_for(run)
-            self._readers = {a: self._readers.get(a) or LiveMetrics(run, a) for a in running}
-            return {attempt: reader.update(shell) for attempt, reader in self._readers.items()}
+            known = self._readers
+            self._readers = {a: known.get(a) or handle.live_metrics(run, a) for a in running}
+            return {attempt: read() for attempt, read in self._readers.items()}
 
         def done(live: dict[Attempt, list[Series]] | str) -> None:
             self._reading = False
@@ -220,4 +238,5 @@ class PlotsPane(Pane):
         self.sync()
 
     def action_case(self, step: int) -> None:
-        self.host.step_case(step)
+        self.host.selection.step_case(step)
+        self.sync()

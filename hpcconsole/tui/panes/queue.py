@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from hpcconsole.backends.listing import Listing, QueueJob
+from hpcconsole.api.connection import Connection, Details, Listing, QueueJob
 from hpcconsole.base.hostlist import natural
 from hpcconsole.base.units import format_moment
 from hpcconsole.diagnosis.status import Status
@@ -14,15 +14,16 @@ from hpcconsole.reports import queue
 from hpcconsole.reports.queue import Row
 from hpcconsole.tui import keys
 from hpcconsole.tui.panes.lists import ListPane
+from hpcconsole.tui.selection import OtherJob
 from hpcconsole.tui.widgets.base import Piece
 from hpcconsole.tui.widgets.table import Column
 
 if TYPE_CHECKING:
-    from hpcconsole.backends.base import Details
-    from hpcconsole.backends.cluster import Cluster
+    from hpcconsole.store.model import CaseRun
 
 _EVERY = 10
 _AT_MOST_EVERY = 2
+_SORT_FIELDS = ("id", "name", "user", "state", "elapsed", "nodes")  # of each column
 
 
 class QueuePane(ListPane[Row]):
@@ -36,46 +37,49 @@ class QueuePane(ListPane[Row]):
         self.everyone = False
         self.listing = Listing([], "\0")
         self._unfolded: frozenset[str] = frozenset()
-        self._cluster: Cluster | None = None
+        self._cluster: Connection | None = None
         self._asking = False
         self._due = self._asked = self._seen_at = 0.0
         self._news: object = None
 
     def cells(self, row: Row) -> Sequence[Piece]:
-        explain = self._cluster.backend.explain if self._cluster else str
-        cells = queue.cells(self.listing, row, explain)
-        return list(zip(("", "", "muted", cells[3], "muted", ""), cells, strict=True))
+        explain = self._cluster.explain if self._cluster else str
+        job, name, user, state, elapsed, where = queue.cells(self.listing, row, explain)
+        return [
+            ("", job),
+            ("", name),
+            ("muted", user),
+            (state, state),
+            ("muted", elapsed),
+            ("", where),
+        ]
 
     def key(self, row: Row) -> str:
-        return (
-            row.partition(self.listing.separator)[0]
-            if isinstance(row, str)
-            else queue.family(row[0])
-        )
+        if isinstance(row, str):
+            return row.partition(self.listing.separator)[0]
+        return queue.family(row[0])
 
     def searchable(self, row: Row) -> str:
         return row if isinstance(row, str) else "\n".join(row)
 
     def sort_key(self, column: int) -> Callable[[Row], Any]:
-        field = QueueJob._fields.index(("id", "name", "user", "state", "elapsed", "nodes")[column])
-        separator = self.listing.separator
+        name = _SORT_FIELDS[column]
+        index, separator = QueueJob._fields.index(name), self.listing.separator
 
         def key(row: Row) -> Any:
-            text = (row if isinstance(row, str) else row[0]).split(separator, field + 1)[
-                : field + 1
-            ][-1]
-            return (len(text), text) if column == 4 else natural(text)
+            # Splitting no further than the field keeps a sort of a huge queue quick.
+            cells = (row if isinstance(row, str) else row[0]).split(separator, index + 1)
+            text = cells[min(index, len(cells) - 1)]
+            return (len(text), text) if name == "elapsed" else natural(text)
 
         return key
 
     def sync(self) -> None:
         """When the run's jobs go in, begin or are all over, the next look comes sooner."""
-        run = self.shown_run
-        news = run and (
-            bool(run.live),
-            bool(run.jobs),
-            bool(run.concluded or run.counts[Status.RUNNING]),
-        )
+        news = None
+        if run := self.shown_run:
+            begun = bool(run.concluded or run.counts[Status.RUNNING])
+            news = (bool(run.jobs), begun, bool(run.live))
         if news != self._news and not self.everyone:
             self._news, self._due = news, min(self._due, self._asked + _AT_MOST_EVERY)
         self.tick()
@@ -91,7 +95,7 @@ class QueuePane(ListPane[Row]):
 
     def tick(self) -> None:
         session, cluster = self.host.session, self.host.session.cluster
-        if cluster is not self._cluster:
+        if cluster != self._cluster:
             self._cluster = cluster
             self._start_over()
         if not cluster:
@@ -101,14 +105,14 @@ class QueuePane(ListPane[Row]):
         everyone, unfolded, self._asking = self.everyone, self._unfolded, True
 
         def work() -> tuple[Listing, list[Row]]:
-            backend = cluster.backend
-            listing = backend.everyone() if everyone else cluster.poll(time.monotonic() - 1).listing
+            listing = cluster.all_jobs() if everyone else cluster.my_jobs()
             return listing, queue.folded(listing, unfolded)
 
         def done(result: tuple[Listing, list[Row]] | str) -> None:
             self._asking, self._asked = False, time.monotonic()
             if (cluster, everyone) != (self._cluster, self.everyone):
-                return self.tick()
+                self.tick()
+                return
             self._due = self._asked + _EVERY
             if isinstance(result, str):
                 session.note_trouble(result)
@@ -116,7 +120,7 @@ class QueuePane(ListPane[Row]):
                 session.trouble, self._seen_at = None, time.time()
                 self.listing, self.everything = result
                 self.rearrange()
-            return self.host.changed()
+            self.host.changed()
 
         self.host.background(work, done, done)
 
@@ -127,21 +131,24 @@ class QueuePane(ListPane[Row]):
         self.table.show((), 0)
 
     def moved(self) -> None:
-        whose, trouble = "Everyone's" if self.everyone else "My", self.host.session.trouble
-        when = f"as of {format_moment(self._seen_at, '%H:%M:%S')}" * bool(self._seen_at)
-        self.status.say([("", f"{whose} jobs  "), *self.tally()], [("muted", when)])
-        other = "" if self.everyone else " u shows everyone's."
-        self.table.empty_text = (
-            f"{trouble[1]}\n\nL tries again; c switches cluster."
-            if trouble and not self._seen_at
-            else "Asking the scheduler…"
-            if not self._seen_at
-            else "No job matches the filter. Esc clears it."
-            if self.everything
-            else f"No jobs in the queue.{other} 1 picks tests to run."
+        whose = "Everyone's" if self.everyone else "My"
+        when = f"as of {format_moment(self._seen_at, '%H:%M:%S')}" if self._seen_at else ""
+        self.status.say(
+            [("", f"{whose} jobs  "), self.narrowing(), self.tally()], [("muted", when)]
         )
+        self.table.empty_text = self._why_empty()
         if not self.table.rows:
             self.table.redraw()
+
+    def _why_empty(self) -> str:
+        if not self._seen_at:
+            if trouble := self.host.session.trouble:
+                return f"{trouble[1]}\n\nL tries again; c switches cluster."
+            return "Asking the scheduler…"
+        if self.everything:
+            return "No job matches the filter. Esc clears it."
+        other = "" if self.everyone else " u shows everyone's."
+        return f"No jobs in the queue.{other} 1 picks tests to run."
 
     def action_everyone(self) -> None:
         self.everyone = not self.everyone
@@ -162,9 +169,7 @@ class QueuePane(ListPane[Row]):
     def _with_details(self, then: Callable[[QueueJob, Details], None]) -> None:
         if self.table.current is not None and (cluster := self._cluster):
             job = queue.members(self.listing, self.table.current)[0]
-            self.host.background(
-                lambda: cluster.backend.details(job), lambda found: then(job, found)
-            )
+            self.host.background(lambda: cluster.details(job), lambda found: then(job, found))
 
     def action_details(self) -> None:
         self._with_details(self._show_details)
@@ -172,40 +177,48 @@ class QueuePane(ListPane[Row]):
     def _show_details(self, job: QueueJob, details: Details) -> None:
         from hpcconsole.tui.dialogs import Reader
 
-        why = self._cluster.backend.explain(job.reason) if self._cluster and not job.nodes else ""
-        lines = [("warning", f"Waiting: {why}")] * bool(why) + [("", details.text)]
+        why = self._cluster.explain(job.reason) if self._cluster and not job.nodes else ""
+        lines = [("", details.text)]
+        if why:
+            lines.insert(0, ("warning", f"Waiting: {why}"))
         self.host.push_screen(Reader(f"Job {job.id}", lines))
 
     def action_open(self) -> None:
-        row, run = self.table.current, self.shown_run
-        if (
-            isinstance(row, list)
-            and len(row) > 1
-            and "+" not in row[0].partition(self.listing.separator)[0]
-        ):
-            return self.action_fold()
-        if row is not None and run:
-            job = queue.members(self.listing, row)[0]
-            steps = [
-                s for own in run.jobs_out.values() if own.name == job.name for s in own.steps()
-            ]
-            if steps:
-                steps.sort(key=lambda step: (step.shown_job != job.id, not step.started))
-                self.host.case = steps[0].attempt.case
-                return self.host.show("logs")
-        return self._with_details(self._show_output)
+        row = self.table.current
+        if row is None:
+            return
+        job = queue.members(self.listing, row)[0]
+        is_array = isinstance(row, list) and len(row) > 1 and "+" not in job.id
+        if is_array:
+            self.action_fold()
+        elif case := self._case_in(job):
+            self.host.selection.case = case
+            self.host.show("logs")
+        else:
+            self._with_details(self._show_output)
+
+    def _case_in(self, job: QueueJob) -> CaseRun | None:
+        """The open run's case that the job holds. Of several, one that has started."""
+        if not (run := self.shown_run):
+            return None
+        own_jobs = (own for own in run.jobs_out.values() if own.name == job.name)
+        steps = [step for own in own_jobs for step in own.steps()]
+        if not steps:
+            return None
+        return min(
+            steps, key=lambda step: (step.shown_job != job.id, not step.started)
+        ).attempt.case
 
     def _show_output(self, job: QueueJob, details: Details) -> None:
         if details.stdout and self._cluster and job.user == self._cluster.user:
-            self.host.job_log = (job, details)
+            self.host.selection.other_job = OtherJob(self._cluster, job, details)
             self.host.show("logs")
         else:
             self._show_details(job, details)
 
     def action_cancel(self) -> None:
-        from hpcconsole.backends.model import Target
         from hpcconsole.tui.dialogs import Confirm
-        from hpcconsole.tui.runactions import question
+        from hpcconsole.tui.run_actions import cancel_question
 
         cluster = self._cluster
         jobs = [job for row in self.chosen() for job in queue.members(self.listing, row)]
@@ -219,13 +232,12 @@ class QueuePane(ListPane[Row]):
             self.table.marks.clear()
             self._due = time.monotonic() + 0.5
 
-        def agreed(yes: bool | None) -> None:
-            if yes:
-                targets = [Target(job.name, job.id) for job in jobs]
-                self.host.background(lambda: cluster.backend.cancel(targets), cancelled)
+        def cancel() -> None:
+            self.host.background(lambda: cluster.cancel_jobs(jobs), cancelled)
 
-        asked = question("job", [f"{j.id} {j.name}" for j in jobs], sum(map(queue.size, jobs)))
-        self.host.push_screen(Confirm("Cancel", asked), agreed)
+        names = [f"{job.id} {job.name}" for job in jobs]
+        question = cancel_question("job", names, sum(map(queue.size, jobs)))
+        self.host.push_screen(Confirm("Cancel", question), lambda yes: cancel() if yes else None)
 
     def action_copy(self) -> None:
         if rows := self.chosen():

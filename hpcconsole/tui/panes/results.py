@@ -7,11 +7,11 @@ from typing import Any
 from hpcconsole.base import hostlist
 from hpcconsole.base.units import format_duration
 from hpcconsole.diagnosis.status import BAD, LIVE, Status
-from hpcconsole.reports import summary
+from hpcconsole.reports import reasons, summary
 from hpcconsole.reports.standing import left_to_do
 from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
-from hpcconsole.tui import keys, runactions
+from hpcconsole.tui import keys, run_actions
 from hpcconsole.tui.panes.lists import ListPane
 from hpcconsole.tui.widgets.base import Piece
 from hpcconsole.tui.widgets.detail import Detail
@@ -58,29 +58,30 @@ class ResultsPane(ListPane[CaseRun]):
 
     def cells(self, row: CaseRun) -> Sequence[Piece]:
         last, status = row.last, row.status
-        seconds = last.duration
-        if status is Status.RUNNING and last.current.started and not last.current.exit:
-            seconds = max(0, round((seconds or 0) + self.host.now() - last.current.started))
-        stage = f"stage {last.current.name}  " * (status in LIVE and bool(last.current.name))
+        remark = summary.remark(row)
+        if status in LIVE and last.current.name:
+            remark = f"stage {last.current.name}  {remark}"
+        tone = "" if status in BAD else "muted"
+        nodes = hostlist.fold(last.nodes) if len(last.nodes) < 200 else f"{len(last.nodes)} nodes"
         return [
-            (status, status + f" #{last.number}" * (last.number > 1)),
-            ("muted" * row.retest, row.id),
-            (
-                "muted",
-                hostlist.fold(last.nodes) if len(last.nodes) < 200 else f"{len(last.nodes)} nodes",
-            ),
-            ("muted", "" if seconds is None else format_duration(seconds)),
-            (
-                "warning" if last.mark else "" if status in BAD else "muted",
-                stage + summary.remark(row),
-            ),
+            (status, f"{status} #{last.number}" if last.number > 1 else str(status)),
+            ("muted" if row.retest else "", row.id),
+            ("muted", nodes),
+            ("muted", self._time_taken(row)),
+            ("warning" if last.mark else tone, remark),
         ]
+
+    def _time_taken(self, case: CaseRun) -> str:
+        seconds, step = case.last.duration, case.last.current
+        if case.status is Status.RUNNING and step.started and not step.exit:
+            seconds = max(0, round((seconds or 0) + self.host.now() - step.started))
+        return "" if seconds is None else format_duration(seconds)
 
     def key(self, row: CaseRun) -> int:
         return row.index
 
     def searchable(self, row: CaseRun) -> str:
-        return f"{row.status} {row.id} {' '.join(row.last.nodes)} {row.note}"
+        return f"{row.status} {row.id} {' '.join(row.last.nodes)} {reasons.note(row)}"
 
     def sort_key(self, column: int) -> Callable[[CaseRun], Any]:
         order = [Status.FAILED, Status.ERROR, *Status]
@@ -89,7 +90,7 @@ class ResultsPane(ListPane[CaseRun]):
             lambda case: hostlist.natural(case.id),
             lambda case: hostlist.natural(",".join(case.last.nodes)),
             lambda case: case.last.duration or 0,
-            lambda case: case.note,
+            reasons.note,
         ]
         return sort_keys[column]
 
@@ -108,7 +109,7 @@ class ResultsPane(ListPane[CaseRun]):
 
     def entered(self) -> None:
         self.sync()
-        case = self.host.case
+        case = self.host.selection.case
         if case and case is not self.table.current and case in self.table.rows:
             self.table.go(self.table.rows.index(case))
 
@@ -117,31 +118,23 @@ class ResultsPane(ListPane[CaseRun]):
             self.table.redraw()
 
     def moved(self) -> None:
-        run, case = self._run, self.table.current
+        run, case, selection = self._run, self.table.current, self.host.selection
         assert self.detail
-        if self.display:
-            self.host.case = case or self.host.case
-        self.host.marked = self.table.marks
-        self.table.empty_text = (
-            self.host.no_run
-            if not run
-            else "No case matches the filter. Esc clears it."
-            if self.filter_text
-            else "No case has failed. F shows them all again."
-        )
+        if self.display and case:
+            selection.case = case
+        selection.marked_cases = self.table.marks
         if not run:
+            self.table.empty_text = selection.why_no_run
             self.status.say([])
             return
-        ended = run.counts.total() - run.unfinished
-        filled = _BAR * ended // max(run.counts.total(), 1)
-        pieces = [("primary", "█" * filled), ("muted", "░" * (_BAR - filled) + " ")] * bool(
-            run.live
-        )
-        pieces += [(s, f"{run.counts[s]:,} {s}  ") for s in Status if run.counts[s]]
-        if left := left_to_do(run):
-            pieces.append(("running", f"{left}  "))
-        pieces.append(("key", "failures only  " * self.only_failures))
-        self.status.say([*pieces, self.tally()[0]], self.tally()[1:])
+        if self.filter_text:
+            self.table.empty_text = "No case matches the filter. Esc clears it."
+        else:
+            self.table.empty_text = "No case has failed. F shows them all again."
+        progress = _progress(run)
+        if self.only_failures:
+            progress.append(("key", "failures only  "))
+        self.status.say([*progress, self.narrowing()], [self.tally()])
         lines = [("key", case.id), *summary.account(run, case, case.last)] if case else []
         if found := summary.suspects_line(run):
             lines.append(("warning", found))
@@ -156,18 +149,18 @@ class ResultsPane(ListPane[CaseRun]):
         self.rearrange()
 
     def action_rerun(self) -> None:
-        runactions.rerun(self.host, self.chosen())
+        run_actions.rerun(self.host, self.chosen())
         self.table.marks.clear()
 
     def action_rerun_failed(self) -> None:
-        runactions.rerun(self.host, None)
+        run_actions.rerun(self.host, None)
 
     def action_cancel(self) -> None:
-        runactions.cancel(self.host, self.chosen())
+        run_actions.cancel(self.host, self.chosen())
 
     def action_export(self) -> None:
-        if self.host.stored:
-            runactions.export(self.host, self.host.stored.folder)
+        if self._run:
+            run_actions.export(self.host, self._run.id)
 
     def action_edit(self) -> None:
         from hpcconsole.tui.editing import edit
@@ -180,12 +173,26 @@ class ResultsPane(ListPane[CaseRun]):
         run, cases = self._run, self.chosen()
         if run and cases:
             last = cases[0].last
+            log = f"{run.remote}/{last.current.log_name('stdout')}"
             choices = {
                 "job id": ",".join(dict.fromkeys(case.last.job_id for case in cases)),
                 "nodes": hostlist.fold(node for case in cases for node in case.last.nodes),
                 "case": " ".join(case.id for case in cases),
-                "log": f"{run.remote}/{last.current.log_name('stdout')}" * bool(last.started),
+                "log": log if last.started else "",
                 "command": summary.reproduction(run, cases[0]),
                 "run": run.id,
             }
             self.host.offer_copy(choices)
+
+
+def _progress(run: Run) -> list[Piece]:
+    """A bar while the run goes on, and its counts."""
+    pieces: list[Piece] = []
+    if run.live:
+        total = run.counts.total()
+        filled = _BAR * (total - run.unfinished) // max(total, 1)
+        pieces += [("primary", "█" * filled), ("muted", "░" * (_BAR - filled) + " ")]
+    pieces += [(each, f"{run.counts[each]:,} {each}  ") for each in Status if run.counts[each]]
+    if left := left_to_do(run):
+        pieces.append(("running", f"{left}  "))
+    return pieces

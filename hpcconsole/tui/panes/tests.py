@@ -37,6 +37,7 @@ class TestsPane(ListPane["Case"]):
         super().__init__()
         self.detail = Detail()
         self.launch: Launch | None = None
+        self._catalog: Catalog | None = None
         self.table.empty_text = "Reading the tests…"
         self._show_script = False
         self._described: object = None
@@ -56,11 +57,11 @@ class TestsPane(ListPane["Case"]):
     def go_back(self) -> bool:
         if super().go_back():
             return True
-        had = bool(self.launch and self.launch.describe())
-        if self.launch:
-            self.launch.reset()
+        if not (self.launch and self.launch.typed.as_flags()):
+            return False
+        self.launch.reset()
         self.moved()
-        return had
+        return True
 
     def entered(self) -> None:
         if not self._loading:
@@ -70,62 +71,69 @@ class TestsPane(ListPane["Case"]):
         self.moved()
 
     def action_reload(self) -> None:
-        session, self._loading = self.host.session, True
+        host, self._loading = self.host, True
 
         def work() -> tuple[Catalog, list[Case], Launch]:
-            from hpcconsole.catalog.load import load
-            from hpcconsole.tui.launching import Launch, offered
+            from hpcconsole.tui.catalog_view import offered
+            from hpcconsole.tui.launching import Launch
 
-            catalog = load(session.test_paths)
-            return catalog, offered(catalog), self.launch or Launch(self.host)
+            catalog = host.session.client.catalog(most_notes=3)
+            return catalog, offered(catalog), self.launch or Launch(host)
 
         def done(result: tuple[Catalog, list[Case], Launch]) -> None:
-            session.catalog, self.everything, self.launch = result
+            self._catalog, self.everything, self.launch = result
             self.table.empty_text = "No case matches the filter. Esc clears it."
             self._described, self._loaded = None, True
             self.rearrange()
-            for note in list(dict.fromkeys(result[0].notes))[:3]:
-                self.host.warn(note)
 
         def failed(why: str) -> None:
-            session.catalog, self.everything, self._loaded = None, (), True
+            self._catalog, self.everything, self._loaded = None, (), True
             self.table.empty_text = f"{why}\n\nE opens the file; Ctrl+R reads it again."
             self.rearrange()
 
-        self.host.background(work, done, failed)
+        host.background(work, done, failed)
 
     def moved(self) -> None:
-        options = self.launch.describe() if self.launch else ""
-        self.status.say(
-            [*self.tally(), ("warning", f"  {options}")], [("muted", "Esc resets")] * bool(options)
-        )
-        case, cluster = self.table.current, self.host.session.cluster
-        subject = (case and case.id, self._show_script and cluster, options, self._show_script)
-        if subject == self._described or not self.detail:
-            return
-        self._described, detail, launch = subject, self.detail, self.launch
-        if not (case and launch):
-            detail.say([])
-        elif not self._show_script:
-            detail.say([("key", case.id), *launch.definition(case)])
+        flags = self.launch.typed.as_flags() if self.launch else ""
+        if flags:
+            left = [self.narrowing(), self.tally(), ("warning", f"  {flags}")]
+            self.status.say(left, [("muted", "Esc resets")])
         else:
-            heading = ("key", f"The job script of {case.id}")
-            detail.say([heading, ("muted", "Waiting for the cluster…")])
+            self.status.say([self.narrowing(), self.tally()])
+        case, cluster = self.table.current, self.host.session.cluster
+        subject = (case and case.id, flags, self._show_script, self._show_script and cluster)
+        if subject != self._described:
+            self._described = subject
+            self._describe(case)
 
-            def show(text: str) -> None:
-                if subject == self._described:
-                    detail.say([heading, ("log", text)])
+    def _describe(self, case: Case | None) -> None:
+        detail, subject = self.detail, self._described
+        assert detail
+        if not (case and self.launch):
+            detail.say([])
+            return
+        if not self._show_script:
+            from hpcconsole.tui.catalog_view import definition
 
-            if cluster:
-                self.host.background(lambda: launch.script(case, cluster), show, show)
+            detail.say([("key", case.id), *definition(case.test)])
+            return
+        heading = ("key", f"The job script of {case.id}")
+        detail.say([heading, ("muted", "Waiting for the cluster…")])
+
+        def show(text: str) -> None:
+            if subject == self._described:
+                detail.say([heading, ("log", text)])
+
+        if cluster := self.host.session.cluster:
+            self.launch.preview(case, cluster, show)
 
     def action_view(self) -> None:
         self._show_script = not self._show_script
         self.moved()
 
     def action_open(self) -> None:
-        if self.launch and (cases := self.chosen()):
-            self.launch.start(cases, self._started)
+        if self.launch and self._catalog and (cases := self.chosen()):
+            self.launch.start(self._catalog, cases, self._started)
 
     def _started(self) -> None:
         self.table.marks.clear()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import groupby
 from operator import itemgetter
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
@@ -17,21 +17,19 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from hpcconsole.base.text import clean
-
-if TYPE_CHECKING:
-    from hpcconsole.tui.app import Console
+from hpcconsole.tui.base_app import BaseApp
 
 Piece = tuple[str, str]
 """The name of a style, and some text."""
 
 
-def console_of(widget: Widget) -> Console:
-    return cast("Console", widget.app)
+def app_of(widget: Widget) -> BaseApp:
+    return cast(BaseApp, widget.app)
 
 
 def styled(widget: Widget, pieces: Iterable[Piece], separator: str = "") -> Text:
     """The one way from outside text to a widget's content: no markup, and no escapes."""
-    styles = console_of(widget).look.styles
+    styles = app_of(widget).look.styles
     parts = (Text(clean(text), styles.get(style, styles[""])) for style, text in pieces)
     return Text(separator).join(parts)
 
@@ -60,7 +58,7 @@ class Canvas(Widget):
     def render_lines(self, crop: Region) -> list[Strip]:
         # Textual works rich_style out afresh at each use, which was half the cost of a key.
         self._ground = self.rich_style
-        if (paint := (self._ground, console_of(self).look, self.size.width)) != self._paint:
+        if (paint := (self._ground, app_of(self).look, self.size.width)) != self._paint:
             self._paint = paint
             self._painted.clear()
         return super().render_lines(crop)
@@ -69,7 +67,7 @@ class Canvas(Widget):
         """A line that has only moved comes from the cache, with what Textual has made of it."""
         line = tuple(pieces)
         if line not in self._painted:
-            styles, ground = console_of(self).look.styles, self._ground
+            styles, ground = app_of(self).look.styles, self._ground
             segments = [
                 Segment("".join(text for _, text in run), ground + styles.get(name, styles[""]))
                 for name, run in groupby(line, key=itemgetter(0))
@@ -84,6 +82,10 @@ class Canvas(Widget):
         return self.strip([("muted", f"  {line}")])
 
 
+def _on_one_line(pieces: Iterable[Piece]) -> list[Piece]:
+    return [(style, clean(text).replace("\n", " ").expandtabs(1)) for style, text in pieces]
+
+
 class Line(Canvas):
     """One line, with a left and a right part. The right one gives way."""
 
@@ -92,11 +94,9 @@ class Line(Canvas):
     _right: list[Piece] = []
 
     def say(self, left: Iterable[Piece], right: Iterable[Piece] = ()) -> None:
-        both = [
-            [(s, clean(t).replace("\n", " ").expandtabs(1)) for s, t in p] for p in (left, right)
-        ]
-        if both != [self._left, self._right]:
-            self._left, self._right = both
+        parts = (_on_one_line(left), _on_one_line(right))
+        if parts != (self._left, self._right):
+            self._left, self._right = parts
             self.refresh()
 
     @property
@@ -105,7 +105,7 @@ class Line(Canvas):
 
     def render_line(self, y: int) -> Strip:
         gap = self.size.width - cell_len(self.text) - 2
-        if gap >= bool(self._right):
+        if gap >= (1 if self._right else 0):
             return self.strip([("", " "), *self._left, ("", " " * gap), *self._right])
         pieces, room = [("", " ")], self.size.width - 1
         for style, text in self._left:

@@ -26,14 +26,18 @@ class Detail(Canvas):
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        width, height = max(self.size.width - 2, 10), self.size.height
         if self._wrapped is None:
-            self._wrapped = [
-                (style, part)
-                for style, text in self.lines[: height + 1]
-                for line in clean(text).expandtabs(4).split("\n")[: height + 1]
-                for part in ([fit(line, width)] if style == "log" else wrap(line, width)) or [""]
-            ]
-            if len(self._wrapped) > height > 1:
-                self._wrapped[height - 1 :] = [("muted", "… d shows all of it")]
+            self._wrapped = self._wrap()
         return self.strip([("", " "), *self._wrapped[y : y + 1]])
+
+    def _wrap(self) -> list[Piece]:
+        """Prose is wrapped, and a log's lines are cut."""
+        width, height = max(self.size.width - 2, 10), self.size.height
+        wrapped = []
+        for style, text in self.lines[: height + 1]:
+            for line in clean(text).expandtabs(4).split("\n")[: height + 1]:
+                parts = [fit(line, width)] if style == "log" else wrap(line, width)
+                wrapped += [(style, part) for part in parts or [""]]
+        if len(wrapped) > height > 1:
+            wrapped[height - 1 :] = [("muted", "… d shows all of it")]
+        return wrapped

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from itertools import islice
+from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
 from rich.cells import chop_cells
@@ -12,12 +12,11 @@ from textual.strip import Strip
 
 from hpcconsole.base.text import clean, decode
 from hpcconsole.store.logs import search
-from hpcconsole.tui.widgets.base import Canvas, console_of
+from hpcconsole.tui.widgets.base import Canvas, app_of
 from hpcconsole.tui.widgets.logwindow import READ, Window
 
 if TYPE_CHECKING:
-    from hpcconsole.shell.files import Chunk
-    from hpcconsole.store.logs import Log
+    from hpcconsole.store.logs import Chunk, Log
 
 _MARGIN = READ // 2
 
@@ -47,7 +46,7 @@ class LogView(Canvas, can_focus=True):
     def open(self, source: Log | None) -> None:
         self.source, self.window, self.following, self.top = source, Window(), True, 0
         self._match, self._search, self._was_growing = None, object(), True
-        self.activity = "loading" * bool(source)
+        self.activity = "loading" if source else ""
         self.fetch()
         self._changed()
 
@@ -61,7 +60,8 @@ class LogView(Canvas, can_focus=True):
         if not source or self._reading is source:
             return
         self._reading, growing = source, source.growing
-        wanted = self._wanted() or (self.window.end, READ * self.following)
+        # With nothing lacking, a read at the end still brings the log's size.
+        offset, length = self._wanted() or (self.window.end, READ if self.following else 0)
 
         def got(chunk: Chunk) -> None:
             if source is self.source:
@@ -73,16 +73,17 @@ class LogView(Canvas, can_focus=True):
                 self._reading, self.activity = None, why
                 self._changed()
 
-        console_of(self).background(lambda: source.read(*wanted), got, failed)
+        app_of(self).background(lambda: source.read(offset, length), got, failed)
 
     def _take(self, chunk: Chunk) -> None:
-        before = self.window, self.activity
-        self.window = self.window.joined(chunk)
-        self.activity = self.activity if self.activity == "searching" else ""
+        window, activity = self.window, self.activity
+        self.window = window.joined(chunk)
+        if activity != "searching":
+            self.activity = ""
         self.top = min(self.top, chunk.size)
-        if self._wanted() and self.window != before[0]:
+        if self._wanted() and self.window != window:
             self.fetch()
-        if (self.window, self.activity) != before:
+        if (self.window, self.activity) != (window, activity):
             self._changed()
 
     def _wanted(self) -> tuple[int, int] | None:
@@ -124,26 +125,47 @@ class LogView(Canvas, can_focus=True):
 
     def find(self, direction: int, needle: str | None = None) -> None:
         """A new search starts at the top of the log. Either kind wraps round."""
-        self.needle = self.needle if needle is None else needle
+        if needle is not None:
+            self.needle, start = needle, 0
+        elif self._match is None:
+            start = self.top
+        else:
+            start = self._match + 1
         source, text, token = self.source, self.needle, object()
-        self._search, self.activity = token, "searching" * bool(source and text)
-        start = 0 if needle is not None else self.top if self._match is None else self._match + 1
+        self._search, self.activity = token, "searching" if source and text else ""
         self._changed()
         if not (source and text):
             return
+        backwards = direction < 0
+        if backwards:
+            start -= 1
+
+        def is_wanted() -> bool:
+            return token is self._search
 
         def found(offset: int | None) -> None:
-            if token is self._search:
-                self._match, self.activity = offset, "" if offset is not None else "no match"
-                if offset is not None:
-                    self.jump(offset)
+            if is_wanted():
+                self._found(offset)
+
+        def failed(why: str) -> None:
+            if is_wanted():
+                self.activity = why
                 self._changed()
 
-        def look() -> int | None:
-            backwards = direction < 0
-            return search(source, text, start - backwards, backwards, lambda: token is self._search)
+        app_of(self).background(
+            lambda: search(source, text, start, backwards=backwards, still_wanted=is_wanted),
+            found,
+            failed,
+        )
 
-        console_of(self).background(look, found)
+    def _found(self, offset: int | None) -> None:
+        self._match = offset
+        if offset is None:
+            self.activity = "no match"
+            self._changed()
+        else:
+            self.activity = ""
+            self.jump(offset)
 
     def _moved(self) -> None:
         if self._wanted():
@@ -196,4 +218,5 @@ class LogView(Canvas, can_focus=True):
         lines = self._laid_out()
         line = lines[y] if y < len(lines) else ""
         parts = re.split(f"({re.escape(self.needle)})", line, flags=re.I) if self.needle else [line]
-        return self.strip([("", " "), *(("match" * (i % 2), part) for i, part in enumerate(parts))])
+        # A split on a group gives plain text and matches in turn.
+        return self.strip([("", " "), *zip(cycle(("", "match")), parts)])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hpcconsole.shell.files import Chunk
+from hpcconsole.store.logs import Chunk
 
 READ = 128 << 10
 _KEPT = 4 * READ

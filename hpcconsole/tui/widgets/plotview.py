@@ -8,7 +8,7 @@ from textual.strip import Strip
 from hpcconsole.base.text import exact, one_line
 from hpcconsole.reports.curves import Chart
 from hpcconsole.reports.plot import MARKERS, draw
-from hpcconsole.tui.widgets.base import Canvas, console_of, fit
+from hpcconsole.tui.widgets.base import Canvas, app_of, fit
 
 
 class PlotView(Canvas, can_focus=True):
@@ -22,7 +22,7 @@ class PlotView(Canvas, can_focus=True):
         self.empty_text = ""
         self._strips: list[Strip] | None = None
 
-    def show(self, chart: Chart, logarithmic: bool) -> None:
+    def show(self, chart: Chart, *, logarithmic: bool) -> None:
         if (chart, logarithmic) != (self.chart, self.logarithmic):
             self.chart, self.logarithmic = chart, logarithmic
             self.cursor = self.cursor if self.cursor in chart.xs else None
@@ -71,7 +71,7 @@ class PlotView(Canvas, can_focus=True):
         return self._strips[y] if y < len(self._strips) else self.strip([])
 
     def _drawn(self) -> list[Strip]:
-        console, (width, height) = console_of(self), self.size
+        console, (width, height) = app_of(self), self.size
         legend = self._legend()
         picture = draw(
             self.chart,
@@ -87,23 +87,19 @@ class PlotView(Canvas, can_focus=True):
         return [strip.adjust_cell_length(width, self._ground) for strip in strips]
 
     def _legend(self) -> list[Text]:
-        readings, colours = self.readings(), console_of(self).look.plot
+        readings, colours = self.readings(), app_of(self).look.plot
         at = f"at {one_line(self.chart.name(self.reading_at), 40)}: "
-        columns = 2 if len(readings) > 4 else 1
-        values = max(len(value) for _, value in readings)
-        room = (self.size.width - 1) // columns - values - len(at) * (columns == 1) - 6
-        labels = min(room, max(len(label) for label, _ in readings))
-        cells = [
-            Text.assemble(
-                (
-                    f" {MARKERS[index]} {fit(label, labels, keep_end=True)}",
-                    colours[index % len(colours)],
-                ),
-                f"  {at * (columns == 1)}{one_line(value):<{values}} ",
-            )
-            for index, (label, value) in enumerate(readings)
-        ]
-        lines = [
-            Text().join(cells[start : start + columns]) for start in range(0, len(cells), columns)
-        ]
-        return [Text(f" {at}")] * (columns > 1) + lines
+        # In one column each line says where the cursor is. Two columns share a line that does.
+        columns, prefix = (2, "") if len(readings) > 4 else (1, at)
+        value_width = max(len(value) for _, value in readings)
+        room = (self.size.width - 1) // columns - value_width - len(prefix) - 6
+        label_width = min(room, max(len(label) for label, _ in readings))
+        cells = []
+        for index, (label, value) in enumerate(readings):
+            name = f" {MARKERS[index]} {fit(label, label_width, keep_end=True)}"
+            reading = f"  {prefix}{one_line(value):<{value_width}} "
+            cells.append(Text.assemble((name, colours[index % len(colours)]), reading))
+        if columns == 1:
+            return cells
+        pairs = [Text().join(cells[start : start + 2]) for start in range(0, len(cells), 2)]
+        return [Text(f" {at}"), *pairs]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from rich.cells import cell_len
 from textual import events
@@ -24,6 +24,11 @@ class Column:
     most: float = 1
     """Its widest, as a share of the table. The last column takes what is left."""
     right: bool = False
+
+
+class Order(NamedTuple):
+    column: int
+    backwards: bool = False
 
 
 class Table(Canvas, Generic[Row], can_focus=True):
@@ -50,7 +55,7 @@ class Table(Canvas, Generic[Row], can_focus=True):
         self.rows: Sequence[Row] = ()
         self.marks: set[Hashable] = set()
         self.cursor = 0
-        self.sorted_by: tuple[int, bool] | None = None
+        self.sorted_by: Order | None = None
         self.empty_text = ""
         self._top = 0
         self._widest = [len(column.title) for column in columns]
@@ -124,25 +129,28 @@ class Table(Canvas, Generic[Row], can_focus=True):
         for cells in table:
             self._widest = list(map(max, self._widest, (cell_len(text) for _, text in cells)))
         widths, thumb = self._widths(), self._thumb()
-        column, backwards = self.sorted_by or (-1, False)
-        titles = [
-            ("heading", each.title + "^v"[backwards] * (index == column))
-            for index, each in enumerate(self.columns)
-        ]
-        self._lines.append([("", "  "), *self._fitted(titles, widths)])
+        self._lines.append([("", "  "), *self._fitted(self._titles(), widths)])
         for line, (row, cells) in enumerate(zip(rows, table, strict=True)):
-            here, marked = self._top + line == self.cursor, self.key(row) in self.marks
-            pieces = [("key", " >"[here] + " *"[marked]), *self._fitted(cells, widths)]
+            here = self._top + line == self.cursor
+            gutter = (">" if here else " ") + ("*" if self.key(row) in self.marks else " ")
+            pieces = [("key", gutter), *self._fitted(cells, widths)]
             if here:
                 pieces = [("cursor", "".join(text for _, text in pieces))]
             self._lines.append([*pieces, ("muted", "▐" if line in thumb else " ")])
 
+    def _titles(self) -> list[Piece]:
+        titles = [column.title for column in self.columns]
+        if self.sorted_by:
+            titles[self.sorted_by.column] += "v" if self.sorted_by.backwards else "^"
+        return [("heading", title) for title in titles]
+
     def _widths(self) -> list[int]:
         room = self.size.width - 3
-        sorted_column = self.sorted_by[0] if self.sorted_by else -1
         widths = [
-            max(min(widest, int(column.most * room)), len(column.title) + (index == sorted_column))
-            for index, (column, widest) in enumerate(zip(self.columns, self._widest, strict=True))
+            max(min(widest, int(column.most * room)), len(title))
+            for column, widest, (_, title) in zip(
+                self.columns, self._widest, self._titles(), strict=True
+            )
         ][:-1]
         return [*widths, max(room - sum(widths) - _GAP * len(widths), 0)]
 
@@ -151,7 +159,7 @@ class Table(Canvas, Generic[Row], can_focus=True):
         for column, width, (style, text) in zip(self.columns, widths, cells, strict=True):
             last = column is self.columns[-1]
             text = fit(text.rjust(width) if column.right else text, width, keep_end=not last)
-            pieces.append((style, text + " " * _GAP * (not last)))
+            pieces.append((style, text if last else text + " " * _GAP))
         return pieces
 
     def _thumb(self) -> range:

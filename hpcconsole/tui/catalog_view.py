@@ -1,0 +1,35 @@
+"""The catalog as the Tests screen shows it."""
+
+import tomli_w
+
+from hpcconsole.catalog.load import BUILTIN, Catalog
+from hpcconsole.catalog.select import cases_of
+from hpcconsole.catalog.tests import Case, Test
+from hpcconsole.tui.widgets.base import Piece
+
+
+def offered(catalog: Catalog) -> list[Case]:
+    """Those of --tests, the user's own, the smoke tests, OSU and the rest. Admin tests go last."""
+
+    def rank(test: Test) -> tuple[int, bool, int]:
+        if test.name in catalog.given:
+            return 0, test.first.admin, 0
+        if not test.source.is_relative_to(BUILTIN):
+            return 1, test.first.admin, 0
+        family = test.name.partition(".")[0]
+        return 2, test.first.admin, {"smoke": 0, "osu": 1}.get(family, 2)
+
+    return [case for test in sorted(catalog.tests.values(), key=rank) for case in cases_of(test)]
+
+
+def definition(test: Test) -> list[Piece]:
+    apart = ("description", "tags", "command")
+    table = {key: value for key, value in test.table.items() if key not in apart}
+    text = tomli_w.dumps(table, multiline_strings=True).replace("\n\n[", "\n[")
+    pieces = [
+        ("", test.first.description),
+        ("log", test.first.command.strip()),  # as bash will see it, without TOML's escapes
+        ("fact", text.strip()),
+        ("muted", "built in" if test.source.is_relative_to(BUILTIN) else str(test.source)),
+    ]
+    return [(style, text) for style, text in pieces if text]

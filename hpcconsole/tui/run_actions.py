@@ -1,0 +1,124 @@
+"""Rerun, cancel and export: what several screens can do to a run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from hpcconsole.api.user import Declined
+from hpcconsole.base.text import count
+from hpcconsole.diagnosis.status import LIVE
+from hpcconsole.tui.dialogs import Confirm, Form, Pick
+from hpcconsole.tui.host import Host
+
+if TYPE_CHECKING:
+    from hpcconsole.store.model import CaseRun
+
+
+class _Choice(NamedTuple):
+    format: str
+    table: str
+    all_attempts: bool = False
+
+
+_EXPORTS = {
+    "CSV: results, a row a case": _Choice("csv", "results"),
+    "CSV: metrics, a row a number": _Choice("csv", "metrics"),
+    "CSV: results of every attempt": _Choice("csv", "results", all_attempts=True),
+    "JSON: results": _Choice("json", "results"),
+    "JSON: metrics": _Choice("json", "metrics"),
+    "JUnit XML, for CI systems": _Choice("junit", "results"),
+    "HTML report, one offline file": _Choice("html", "report"),
+}
+
+
+def rerun(host: Host, cases: Sequence[CaseRun] | None) -> None:
+    """None stands for every failed case."""
+    run, session = host.selection.run, host.session
+    if not run:
+        return
+    run_id, client = run.id, session.client
+    # History opens the runs of every cluster, and the console's flags are meant for one.
+    is_here = (run.settings.name, run.settings.ssh) == (session.settings.name, session.settings.ssh)
+    flags = client.flags if is_here else {}
+
+    def work() -> str:
+        handle = session.handle(run_id)
+        try:
+            again = handle.rerun(cases, tests=client.tests, flags=flags)
+        except Declined:
+            return "Not rerun."
+        if again:
+            session.follow(handle)
+            return f"Rerunning {count(again, 'case')}."
+        return (
+            "No case has failed." if cases is None else "Only a case that has ended can be rerun."
+        )
+
+    host.background(work, host.tell)
+
+
+def cancel(host: Host, cases: Sequence[CaseRun]) -> None:
+    """Picking every case cancels the whole run, and so its retests too."""
+    run, session = host.selection.run, host.session
+    live = [case for case in cases if case.status in LIVE]
+    if not (run and live):
+        host.tell("Nothing to cancel there. `a` marks every case.")
+        return
+    run_id, picked = run.id, set(cases)
+    whole_run = all(case in picked for case in run.cases)
+
+    def work() -> None:
+        forced = session.handle(run_id).cancel(
+            None if whole_run else live, stored=lambda: session.follow(session.handle(run_id))
+        )
+        if forced:
+            host.from_thread(host.warn, f"{forced.why} {forced.outcome}")
+
+    question = cancel_question("case", [case.id for case in live], len(live))
+    host.push_screen(
+        Confirm("Cancel", question), lambda yes: host.background(work) if yes else None
+    )
+
+
+def cancel_question(noun: str, names: Sequence[str], total: int) -> str:
+    some = ", ".join(names[:5])
+    if len(names) > 5:
+        some += ", …"
+    return f"Cancel {count(total, noun)}?\n{some}"
+
+
+def export(host: Host, run_id: str) -> None:
+    from hpcconsole.reports.export import SUFFIXES
+
+    def picked(caption: str | None) -> None:
+        if not caption:
+            return
+        choice = _EXPORTS[caption]
+
+        def named(values: list[str] | None) -> None:
+            if values and (typed := values[0].strip()):
+                host.background(lambda: _save(host, run_id, choice, typed), host.tell)
+
+        name = f"{run_id}-{choice.table}{SUFFIXES[choice.format]}"
+        host.push_screen(Form("Export to", {"File": (name, "")}), named)
+
+    host.push_screen(Pick(f"Export run {run_id}", _EXPORTS), picked)
+
+
+def _save(host: Host, run_id: str, choice: _Choice, typed: str) -> str:
+    """Returns what to tell the user."""
+    from hpcconsole.reports import export as formats
+
+    client, path = host.session.client, Path(os.path.expanduser(typed)).absolute()
+    kind = formats.format_for(path, choice.format)
+    wanted = formats.Export(format=kind, table=choice.table, all_attempts=choice.all_attempts)
+    if path.is_file() and not client.user.confirm(f"Replace {path}?"):
+        return "Not exported."
+    handle = client.all_runs.open(run_id)
+    formats.save(handle.stored, wanted, path)
+    if not handle.run.finished:
+        return f"Exported to {path}, as it stands: the run has not ended."
+    return f"Exported to {path}"
