@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -225,3 +226,10 @@ def test_a_reservation_is_found_by_its_name_queue_or_id(user, replay, name):
 )
 def test_an_unknown_queue_or_reservation_is_answered_with_the_known_ones(user, replay, flag, known):
     assert known in user("nodes", flag, "nosuch", status=2).stderr
+
+
+def test_a_pairs_job_starts_on_its_first_node(user, replay):
+    script = user("run", "smoke.job", "--dry-run", "--each", "pair", "--rounds", "1").stdout
+    chunks = re.findall(r"select=\S*?host=(\w+)\S*host=(\w+)", script)
+    assert chunks == re.findall(r"HPCCONSOLE_CASE=smoke.job@(\w+),(\w+)", script)
+    assert {first for first, _ in chunks} == {second for _, second in chunks} != set()

@@ -7,7 +7,7 @@ from itertools import combinations
 import pytest
 
 from hpcconsole.backends.model import Node
-from hpcconsole.backends.pbs.topology import from_labels
+from hpcconsole.backends.pbs.topology import forbids_spanning, from_labels, placement_sets
 from hpcconsole.backends.slurm import topology as slurm
 from hpcconsole.backends.topology import Switch, Topology
 from hpcconsole.base.errors import Unreachable
@@ -92,6 +92,15 @@ def test_pbs_switches_are_resources_with_a_usual_name_or_those_that_group_nodes(
             Switch("core", ("n1", "n2", "n3", "n4"), 1),
         )
     )
+
+
+def test_pairs_stay_in_a_placement_set_that_pbs_will_not_span():
+    assert forbids_spanning("Sched default\n    do_not_span_psets = True\n")
+    assert not forbids_spanning("Sched default\n    do_not_span_psets = False\n")
+    nodes = [replace(node, labels={"row": f"r{i % 2}"}) for i, node in enumerate(machine(8))]
+    found = pairs(nodes, placement_sets(nodes, {"row"}), 3, 0)
+    assert len(found) == 12
+    assert all(int(first[1:]) % 2 == int(second[1:]) % 2 for first, second in found)
 
 
 @pytest.mark.parametrize("rounds", [1, 2, 3, 5])

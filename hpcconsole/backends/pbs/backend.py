@@ -192,8 +192,13 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
     def topology(self, partition: Partition) -> Topology:
         home = self._servers.home
         queue = home.queues.get(partition.name, {})
-        named = [each.get("node_group_key", "") for each in (home.config, queue)]
-        keys = {key.strip() for text in [*named, *self._pnames] for key in text.split(",")}
+        grouping = queue.get("node_group_key") or home.config.get("node_group_key", "")
+        keys = {key.strip() for key in grouping.split(",")}
+        if grouping and home.config.get("node_group_enable") == "True":
+            scheduler = self._commands.ask(["qmgr", "-c", "list sched"]).text
+            if topology.forbids_spanning(scheduler):
+                return topology.placement_sets(partition.nodes, keys)
+        keys |= {key.strip() for text in self._pnames for key in text.split(",")}
         return topology.from_labels(partition.nodes, keys)
 
     @staticmethod

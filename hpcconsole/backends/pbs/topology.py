@@ -19,6 +19,20 @@ def from_labels(nodes: Sequence[Node], grouping_keys: Collection[str]) -> Topolo
     labels = sorted({name for node in nodes for name in node.labels})
     resources = [name for name in labels if _USUAL_NAMES.fullmatch(name)]
     resources = resources or [name for name in labels if name in grouping_keys]
+    return Topology(_switches(nodes, resources))
+
+
+def forbids_spanning(scheduler: str) -> bool:
+    """From the reply to `qmgr -c "list sched"`."""
+    return bool(re.search(r"(?m)^\s*do_not_span_psets = True", scheduler))
+
+
+def placement_sets(nodes: Sequence[Node], grouping_keys: Collection[str]) -> Topology:
+    """For a scheduler that starts no job across them."""
+    return Topology(_switches(nodes, sorted(grouping_keys)), confining=True)
+
+
+def _switches(nodes: Sequence[Node], resources: Sequence[str]) -> tuple[Switch, ...]:
     members: dict[tuple[str, str], list[str]] = defaultdict(list)
     for node in nodes:
         for resource in resources:
@@ -36,4 +50,4 @@ def from_labels(nodes: Sequence[Node], grouping_keys: Collection[str]) -> Topolo
         switch = Switch(f"{resource}={value}" if ambiguous else value, tuple(names), level)
         below |= dict.fromkeys(names, switch)
         switches.append(switch)
-    return Topology(tuple(switches))
+    return tuple(switches)
