@@ -6,7 +6,14 @@
 parent=$1 may_move=$2
 shift 2
 
-gone() { qstat "$1" &>/dev/null; [[ $? == 35 || $? == 153 ]]; }
+gone() { # id
+    qstat "$1" &>/dev/null
+    case $? in
+    35 | 153) return 0 ;; # finished, or unknown
+    *) return 1 ;;
+    esac
+}
+
 attribute() { sed -n "s/^    $1 = //p" <<<"$record"; }
 
 # The dependency has to name the server that will run the parent.
@@ -16,8 +23,10 @@ if ((may_move)); then
         record=$(qstat -f -w "$parent" 2>/dev/null) || break
         where=$parent@$(attribute server)
         queue=$(qstat -Q -f "$(attribute queue)@$(attribute server)" 2>/dev/null)
-        [[ $(attribute job_state) == [TM] || $queue == *'queue_type = Route'* ]] || break
-        [[ $pause ]] || exit 75
+        if [[ $(attribute job_state) != [TM] && $queue != *'queue_type = Route'* ]]; then
+            break # it has arrived
+        fi
+        [[ $pause ]] || exit 75 # still on its way: the driver tries again later
         sleep "$pause"
     done
 fi
@@ -27,7 +36,9 @@ said=$(qsub -W "depend=afterok:$where" "$@")
 code=$?
 # The parent may have left in that moment, and PBS then refused or deleted the child.
 if gone "$where"; then
-    ((code == 0)) || exec qsub "$@"
+    if ((code != 0)); then
+        exec qsub "$@"
+    fi
     child=$(tail -n 1 <<<"$said")
     if gone "$child" && ! qstat -x -f "$child" 2>/dev/null | grep -qE 'run_count|job_state = M'; then
         exec qsub "$@"

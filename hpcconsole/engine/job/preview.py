@@ -25,25 +25,25 @@ def standalone(draft: Draft, cluster: Cluster) -> str:
         "submit_jobs() {",
         ":",
     ]
-    firsts = []
+    first_steps = []
     for attempt in run.live:
         if obstacle := planner.obstacle(attempt):
             lines.append(one_line(f"# {attempt.case.id}: {obstacle.status}: {reason(obstacle)}"))
         else:
-            firsts.append(attempt.steps[0])
+            first_steps.append(attempt.steps[0])
     jobs = []
-    for array in planner.arrays(planner.tasks(firsts)):
+    for array in planner.arrays(planner.tasks(first_steps)):
         jobs.append(script.write(planner, array))
         for step in array[0].steps[0].attempt.steps[1:]:
             jobs.append(script.write(planner, planner.tasks([step]), chained=True))
     for job in jobs:
-        lines += _here(script.script_path(run.remote, job.token), job.script, job.token)
+        lines += _write_file(script.script_path(run.remote, job.token), job.script, job.token)
         lines.append(f"hc_after=$({job.command} | grep -E '^[0-9]' | tail -n 1)")
         lines.append(f'echo "{job.name}: $hc_after"')
     lines += ["}", "", "set -e -o pipefail", script.make_folders(run.remote)]
     for runner in dict.fromkeys(job.runner for job in jobs):
-        lines += _here(f"{run.remote}/{runner.name}", runner.text, "runner")
-    for step in {step.attempt.definition.digest: step for step in firsts}.values():
+        lines += _write_file(f"{run.remote}/{runner.name}", runner.text, "runner")
+    for step in {step.attempt.definition.digest: step for step in first_steps}.values():
         lines += _files(planner, draft, step)
     return "\n".join([*lines, "", "submit_jobs\n"])
 
@@ -55,10 +55,7 @@ def job_scripts(draft: Draft, cluster: Cluster) -> str:
     attempt = run.cases[0].last
     if obstacle := planner.obstacle(attempt):
         return f"# No job: {obstacle.status}: {reason(obstacle)}\n"
-    return "\n".join(
-        script.own_part(script.write(planner, planner.tasks([step])).script, step.key)
-        for step in attempt.steps
-    )
+    return "\n".join(script.excerpt(planner, step) for step in attempt.steps)
 
 
 def _files(planner: Planner, draft: Draft, step: Step) -> list[str]:
@@ -72,5 +69,5 @@ def _files(planner: Planner, draft: Draft, step: Step) -> list[str]:
     return ["", f"base64 -d <<'END' | gzip -d >{quote(path)}", f"{packed}END"]
 
 
-def _here(path: str, text: str, end: str) -> list[str]:
+def _write_file(path: str, text: str, end: str) -> list[str]:
     return ["", f"cat >{quote(path)} <<'END-{end}'", f"{text}END-{end}"]

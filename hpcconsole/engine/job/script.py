@@ -14,8 +14,6 @@ from hpcconsole.engine.job.shared import Runner, runner_for
 from hpcconsole.engine.plan import Planner, Task
 from hpcconsole.store.model import Step
 
-_SETTINGS = "# What the runner needs to know."
-
 
 @dataclass(frozen=True)
 class Submission:
@@ -37,54 +35,26 @@ def script_path(remote: str, token: str) -> str:
 
 
 def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> Submission:
-    run, shape = planner.run, tasks[0].shape
-    backend = planner.cluster.backend_for(shape.where)
-    steps = [step for task in tasks for step in task.steps]
+    run = planner.run
+    backend = planner.cluster.backend_for(tasks[0].shape.where)
     token = os.urandom(5).hex()
-    tests = {step.attempt.case.test for step in steps}
-    label = f"{min(tests)}.{steps[0].name}" if len(tests) == 1 else _family(tests)
-    label = re.sub(r"[^A-Za-z0-9.]+", "_", label)[:30].strip(".")
-    name = f"{NAME_PREFIX}{label}{'-' * bool(label)}{token}"
-    request = Request(name, shape.parts, run.settings, len(tasks), shape.hosts, shape.lanes)
-    # Each distinct definition is written once, however many cases run it.
-    definitions: dict[tuple[int, int], tuple[int, Step]] = {}
-    plan = []
-    for number, task in enumerate(tasks):
-        plan.append(f"    {number})")
-        for step in task.steps:
-            identity = (id(planner.specs.of(step.attempt)), step.index)
-            index, _ = definitions.setdefault(identity, (len(definitions), step))
-            plan.append(f"        {_case_line(planner, step, index)}")
-        plan.append("        ;;")
-    programs = [planner.program(step) for _, step in definitions.values()]
-    setup = run.settings.setup
-    packed = not backend.always_packs and any(len(task.steps) > 1 for task in tasks)
-    deadline = shape.deadline and shape.deadline + planner.cluster.clock_offset
-    login = bool(setup) or any(map(_uses_modules, programs))
-    specs = [planner.specs.of(step.attempt) for _, step in definitions.values()]
+    request = _request(planner, tasks, token)
+    plan, defining_steps = _plan(planner, tasks)
+    specs = [planner.specs.of(step.attempt) for step in defining_steps]
     runner = runner_for(backend.job_environment, specs)
-    pair = _pair_of(planner, steps[0])
-    move = backend.move_script(pair, script_path(run.remote, token)) if pair else ""
     lines = [
         "#!/bin/bash -p",
         *backend.directives(request),
-        "hc_define() {\n    case $1 in",
-        *(_definition(planner, backend, step, index) for index, step in definitions.values()),
-        "    esac\n}\n",
-        "hc_plan() {\n    case $hc_task in",
+        *_define_function(planner, backend, defining_steps),
         *plan,
-        "    esac\n}\n",
-        _SETTINGS,
+        "# What the runner needs to know.",
         f"hc_run={quote(run.remote)} hc_token={token}",
-        f"hc_lanes={shape.lanes} hc_allotted={shape.parts[0].time * packed} "
-        f"hc_deadline={int(deadline or 0)} hc_patience={max(run.settings.output_wait, 30)}",
-        f"hc_setup={quote(setup)} hc_wants_login={'1' * login} "
-        f"hc_mpi={'1' * any(program.launches for program in programs)}",
-        f"HC_OSU_DIR={quote(run.settings.osu_dir)}",
-        f"HC_RUNTIME={run.settings.container_runtime}",
-        f"HPCCONSOLE_RUN={run.id} HPCCONSOLE_SCHEDULER={run.settings.scheduler}",
-        f"hc_meeting=({shlex.join(_meeting(run.remote, steps[0]))})",
-        *filter(None, [move]),
+        *_settings(planner, backend, tasks, defining_steps),
+        f"hc_meeting=({shlex.join(_meeting(run.remote, tasks[0].steps[0]))})",
+    ]
+    if pair := _pair_of(planner, tasks[0].steps[0]):
+        lines.append(backend.move_script(pair, script_path(run.remote, token)))
+    lines += [
         # Death by a signal tells the driver that no records will come, which an exit code cannot.
         f'source "$hc_run/{runner.name}" || kill -KILL $$',
         "hc_main\n",
@@ -94,13 +64,94 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
     command = backend.submit_command(request, script_path(run.remote, token), log, after)
     # sbatch refuses a script with CRLF in it. Any CR here is inside single quotes.
     text = "\n".join(lines).replace("\r", r"'$'\r''")
-    return Submission(token, name, tasks, text, runner, command)
+    return Submission(token, request.name, tasks, text, runner, command)
+
+
+def excerpt(planner: Planner, step: Step) -> str:
+    """What a reader wants of one step's script: its directives, command, variables and setup."""
+    tasks = planner.tasks([step])
+    backend = planner.cluster.backend_for(tasks[0].shape.where)
+    lines = [
+        "#!/bin/bash -p",
+        *backend.directives(_request(planner, tasks, os.urandom(5).hex())),
+        *_define_function(planner, backend, [step]),
+        _case_line(planner, step, 0),
+    ]
+    if planner.run.settings.setup:
+        lines.append(f"hc_setup={quote(planner.run.settings.setup)}")
+    return "\n".join(lines) + "\n"
+
+
+def _request(planner: Planner, tasks: Sequence[Task], token: str) -> Request:
+    shape = tasks[0].shape
+    label = _label([step for task in tasks for step in task.steps])
+    name = f"{NAME_PREFIX}{label}-{token}" if label else f"{NAME_PREFIX}{token}"
+    return Request(name, shape.parts, planner.run.settings, len(tasks), shape.hosts, shape.lanes)
+
+
+def _label(steps: Sequence[Step]) -> str:
+    """What the queue shows of a job: its test, or the family of its tests, or nothing."""
+    tests = {step.attempt.case.test for step in steps}
+    families = {test.partition(".")[0] for test in tests}
+    if len(tests) == 1:
+        label = f"{tests.pop()}.{steps[0].name}"
+    elif len(families) == 1:
+        label = families.pop()
+    else:
+        label = ""
+    return re.sub(r"[^A-Za-z0-9.]+", "_", label)[:30].strip(".")
+
+
+def _plan(planner: Planner, tasks: Sequence[Task]) -> tuple[list[str], list[Step]]:
+    """The function that lists each task's cases, and a step for each definition that they use.
+
+    A definition is written once, however many cases run it.
+    """
+    defining_steps: list[Step] = []
+    numbers: dict[tuple[int, int], int] = {}
+    lines = ["hc_plan() {", "    case $hc_task in"]
+    for task_number, task in enumerate(tasks):
+        lines.append(f"    {task_number})")
+        for step in task.steps:
+            identity = (id(planner.specs.of(step.attempt)), step.index)
+            if identity not in numbers:
+                numbers[identity] = len(defining_steps)
+                defining_steps.append(step)
+            lines.append(f"        {_case_line(planner, step, numbers[identity])}")
+        lines.append("        ;;")
+    return [*lines, "    esac", "}\n"], defining_steps
+
+
+def _settings(
+    planner: Planner, backend: Backend, tasks: Sequence[Task], defining_steps: Sequence[Step]
+) -> list[str]:
+    run, shape = planner.run, tasks[0].shape
+    programs = [planner.program(step) for step in defining_steps]
+    allotted = 0  # only a pack has to leave cases for another job when its time runs short
+    if not backend.always_packs and any(len(task.steps) > 1 for task in tasks):
+        allotted = shape.parts[0].time
+    deadline = 0
+    if shape.deadline:
+        deadline = int(shape.deadline + planner.cluster.clock_offset)
+    wants_login = bool(run.settings.setup) or any(map(_uses_modules, programs))
+    uses_mpi = any(program.launches for program in programs)
+    return [
+        f"hc_lanes={shape.lanes} hc_allotted={allotted} hc_deadline={deadline}",
+        f"hc_patience={max(run.settings.output_wait, 30)}",
+        f"hc_setup={quote(run.settings.setup)}",
+        f"hc_wants_login={_flag(on=wants_login)} hc_mpi={_flag(on=uses_mpi)}",
+        f"HC_OSU_DIR={quote(run.settings.osu_dir)}",
+        f"HC_RUNTIME={run.settings.container_runtime}",
+        f"HPCCONSOLE_RUN={run.id} HPCCONSOLE_SCHEDULER={run.settings.scheduler}",
+    ]
 
 
 def _pair_of(planner: Planner, step: Step) -> tuple[str, ...]:
     """The two nodes of a sweep's pair, the one that runs the command first. Else nothing."""
     nodes = step.attempt.case.nodes
-    return nodes if len(nodes) == 2 == planner.program(step).resources.node_count else ()
+    if len(nodes) == 2 and planner.program(step).resources.node_count == 2:
+        return nodes
+    return ()
 
 
 def _meeting(remote: str, step: Step) -> list[str]:
@@ -111,21 +162,19 @@ def _meeting(remote: str, step: Step) -> list[str]:
     return [f"{remote}/work/batch-{batch.id}.{step.index}", str(batch.size), str(batch.patience)]
 
 
+def _flag(*, on: bool) -> str:
+    return "1" if on else ""
+
+
 def _uses_modules(program: Program) -> bool:
     return bool(program.modules) or "module " in program.command
 
 
-def _family(tests: set[str]) -> str:
-    families = {test.partition(".")[0] for test in tests}
-    return families.pop() if len(families) == 1 else ""
-
-
-def own_part(script: str, key: str) -> str:
-    """A script as it concerns one step: without the other cases."""
-    head, _, plan = script.partition(_SETTINGS)[0].rpartition("hc_plan() {")
-    own = re.search(rf"(?s)hc_case {re.escape(key)} .*?(?=\n +hc_case |\n +;;)", plan)
-    setup = re.search(r"(?s)\nhc_setup=(?!'' ).*?(?= hc_wants_login=)", script)
-    return f"{head}{own[0] if own else ''}{setup[0] if setup else ''}\n"
+def _define_function(planner: Planner, backend: Backend, steps: Sequence[Step]) -> list[str]:
+    lines = ["hc_define() {", "    case $1 in"]
+    for number, step in enumerate(steps):
+        lines.append(_definition(planner, backend, step, number))
+    return [*lines, "    esac", "}\n"]
 
 
 def _case_line(planner: Planner, step: Step, index: int) -> str:
@@ -141,34 +190,35 @@ def _piped(spec: Spec, program: Program) -> str:
     streams = {stream for stream in ("stdout", "stderr") if f"/dev/{stream}" in program.command}
     for each in (spec, program):
         streams |= {metric.stream for metric in each.metrics.values()}
-        streams |= {"stdout"} if each.expect.stdout or each.expect.not_stdout else set()
-        streams |= (
-            {"stderr"}
-            if each.expect.stderr or each.expect.not_stderr or each.reader_name
-            else set()
-        )
-    return "both" if "stderr" in streams else "".join(streams)
+        if each.expect.stdout or each.expect.not_stdout:
+            streams.add("stdout")
+        if each.expect.stderr or each.expect.not_stderr or each.reader_name:
+            streams.add("stderr")
+    if "stderr" in streams:
+        return "both"
+    return "stdout" if streams else ""
 
 
 def _definition(planner: Planner, backend: Backend, step: Step, index: int) -> str:
     spec, program = planner.specs.of(step.attempt), planner.program(step)
     container = program.container
-    launcher = backend.launcher(program.parts, planner.run.settings)
     if pair := _pair_of(planner, step):
         launcher = backend.pair_launcher(program.parts, planner.run.settings, pair)
+    else:
+        launcher = backend.launcher(program.parts, planner.run.settings)
     texts = {
         "hc_test": step.attempt.case.test,
         "hc_limit": str(program.parts[0].time),
         "hc_good": " ".join(map(str, program.expect.exit_code)),
         "hc_files": step.attempt.definition.files,
-        "hc_stage": str(step.index or ""),
-        "hc_more": "1" * (step.index < len(spec.programs) - 1),
-        "hc_admin": "1" * spec.admin,
+        "hc_stage": str(step.index) if step.index else "",
+        "hc_more": _flag(on=step.index < len(spec.programs) - 1),
+        "hc_admin": _flag(on=spec.admin),
         "hc_piped": _piped(spec, program),
         "hc_cleanup": spec.cleanup,
         "HC_STAGE": step.name,
         "HC_WRAPPER": program.wrapper,
-        "HC_CORES": "1" * program.core_dumps,
+        "HC_CORES": _flag(on=program.core_dumps),
         "HC_IMAGE": container.image if container else "",
         "HC_MOUNTS": "\n".join(container.mounts) if container else "",
     }

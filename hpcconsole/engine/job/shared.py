@@ -14,7 +14,18 @@ from typing import NamedTuple
 from hpcconsole.backends.environment import PROFILES
 from hpcconsole.catalog.spec import Spec
 
-_RUNNER_FILES = ("environment", "records", "setup", "process", "meet", "main")
+_RUNNER_FILES = (
+    "environment",
+    "clock",
+    "cases",
+    "records",
+    "setup",
+    "process",
+    "meet",
+    "starting",
+    "ending",
+    "main",
+)
 _STARTUP_FILE = '[[ ! -r $hc_startup_file ]] || builtin source "$hc_startup_file"\n'
 
 

@@ -17,7 +17,9 @@ done
 unset LANG LANGUAGE "${!LC_@}"
 export LANG=C.UTF-8
 hc_letter=$'\xc3\xa9'
-((${#hc_letter} == 1)) || LANG=C # an old system, which lacks it
+if ((${#hc_letter} != 1)); then # an old system, which lacks it
+    LANG=C
+fi
 hc_locale=$LANG
 
 unset FUNCNEST POSIXLY_CORRECT # options, in all but name
@@ -29,19 +31,18 @@ hc_umask=$(umask)
 hc_startup_file=${BASH_ENV-} hc_loaded=${LOADEDMODULES-}
 hc_path=$PATH
 for hc_name in $(compgen -e); do
-    [[ $hc_name == HPCCONSOLE_* || $hc_name == HOSTNAME ]] || unset "$hc_name" 2>/dev/null
+    if [[ $hc_name != HPCCONSOLE_* && $hc_name != HOSTNAME ]]; then
+        unset "$hc_name" 2>/dev/null
+    fi
 done
 PATH=/usr/bin:/bin:$hc_path
 umask 077
 
 hc_keep_state() { # bash text: what every user's shell begins with from now on
-    printf -v hc_state 'builtin eval %q 2>/dev/null' "$1"
+    printf -v hc_state 'builtin unset BASH_ENV; command exec 9<&-; builtin eval %q 2>/dev/null' "$1"
 }
 hc_keep_state "$hc_environment"$'\n'"umask $hc_umask"
 
-hc_user_shell() { # writer argument...: becomes a new bash, which first runs what the writer prints
-    BASH_ENV=/dev/fd/9 exec "$BASH" --norc "${@:2}" 9< <(
-        echo 'builtin unset BASH_ENV; command exec 9<&-'
-        "$1"
-    )
+hc_user_shell() { # argument...: becomes a new bash, which first runs the text on stdin
+    BASH_ENV=/dev/fd/9 exec "$BASH" --norc "$@" 9<&0 </dev/null
 }

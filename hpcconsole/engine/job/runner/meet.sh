@@ -3,7 +3,8 @@
 
 hc_meet() { # folder how-many seconds
     local arrived until=$((SECONDS + $3))
-    mkdir -p -- "$1" && : >"$1/here.$hc_key" || return 0
+    mkdir -p -- "$1" || return 0
+    : >"$1/here.$hc_key" || return 0
     while [[ -z $hc_stop && ! -e $1/go ]] && ((SECONDS < until)); do
         arrived=("$1"/here.*)
         ((${#arrived[@]} < $2)) || break

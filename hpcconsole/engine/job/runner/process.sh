@@ -1,12 +1,17 @@
 # A case's own process, which starts the user's shell for its command or its cleanup.
 
-hc_give_up() { printf 'error %s\n' "${1//[$'\t\n\r']/ }" >"$HC_BASE.said"; exit 1; }
+hc_give_up() { # why
+    printf 'error %s\n' "${1//[$'\t\n\r']/ }" >"$HC_BASE.said"
+    exit 1
+}
 
 hc_command_process() {
     trap 'echo "<ended $hc_i $BASHPID>" >&"$hc_wake"' EXIT
     trap : TERM USR1 # the command gets them too, and we report how it went
     hc_group=$BASHPID
-    [[ -z $hc_broken ]] || hc_give_up "$hc_broken"
+    if [[ $hc_broken ]]; then
+        hc_give_up "$hc_broken"
+    fi
     [[ -d $hc_dir ]] || mkdir -p -- "$hc_dir"
     cd -- "$hc_dir" || hc_give_up "cannot enter $hc_dir"
     if [[ $hc_files ]] && ((hc_stage == 0)); then
@@ -14,18 +19,33 @@ hc_command_process() {
     fi
     # Output that is judged goes through a pipe. Straight into the file, `>/dev/stdout` would erase
     # what came before, a `tee` could still be writing at the end, and a full disk would go unseen.
+    # The writer is our child and not the shell's: an orphan would keep the process group alive
+    # until init gets round to it.
     case $hc_piped in
-    stdout) hc_execute | hc_copy ;;
-    both) { trap : TERM USR1; hc_execute 2>&1 >&3 3>&- | hc_copy >&2 3>&-; hc_piped_code; } 3>&1 | hc_copy ;;
-    *) (hc_execute) ;;
+    stdout)
+        hc_print_case | hc_execute | hc_copy
+        hc_outcome "${PIPESTATUS[@]:1}"
+        ;;
+    both)
+        hc_execute_copying_stderr 3>&1 | hc_copy
+        hc_outcome "${PIPESTATUS[@]}"
+        ;;
+    *) hc_print_case | hc_execute ;;
     esac
-    hc_piped_code
+}
+
+hc_execute_copying_stderr() { # Its stdout goes to descriptor 3.
+    trap : TERM USR1
+    hc_print_case | hc_execute 2>&1 >&3 3>&- | hc_copy >&2 3>&-
+    hc_outcome "${PIPESTATUS[@]:1}"
 }
 
 hc_execute() {
-    [[ -z $hc_piped ]] || echo "<began $hc_i $BASHPID>" >&"$hc_wake"
+    if [[ $hc_piped ]]; then
+        echo "<began $hc_i $BASHPID>" >&"$hc_wake"
+    fi
     exec {hc_wake}>&-
-    hc_user_shell hc_print_case -e -o pipefail -c "$hc_command" "$hc_test"
+    hc_user_shell -e -o pipefail -c "$hc_command" "$hc_test"
 }
 
 hc_print_case() { # All that the case's shell gets from us.
@@ -33,12 +53,18 @@ hc_print_case() { # All that the case's shell gets from us.
     hc_variables=("${hc_env[@]}" "${hc_values[@]:${hc_offsets[hc_i]}:${hc_counts[hc_i]}}")
     HC_NAMES=''
     for name in "${hc_variables[@]%%=*}"; do
-        [[ $name == HPCCONSOLE_CASE ]] || HC_NAMES+=${HC_NAMES:+ }$name
+        if [[ $name != HPCCONSOLE_CASE ]]; then
+            HC_NAMES+=${HC_NAMES:+ }$name
+        fi
     done
     hc_variables+=("HPCCONSOLE_ATTEMPT=${attempt%.*}")
-    for name in HPCCONSOLE_{RUN,SCHEDULER,NODES,JOB_START}; do hc_variables+=("$name=${!name}"); done
+    for name in HPCCONSOLE_{RUN,SCHEDULER,NODES,JOB_START}; do
+        hc_variables+=("$name=${!name}")
+    done
+    if [[ $hc_job == "${HC_JOB-}" ]]; then # no scheduler knows of this job
+        token=-
+    fi
     # An undo record's first line says whose it is, and for how long at most.
-    [[ $hc_job != "${HC_JOB-}" ]] || token=- # no scheduler knows of it
     hc_holder="$HOSTNAME $$ $hc_group $token $((${hc_now%.*} + hc_limit + 400)) $HPCCONSOLE_RUN"
     hc_lock=${hc_run%/*}/admin.lock HC_HOME=$hc_dir
     printf 'HC_BASE=%q\n%s\n%s\n' "$HC_BASE" "$hc_case_shell" "$hc_state"
@@ -54,16 +80,22 @@ hc_print_case() { # All that the case's shell gets from us.
 
 hc_print_list() { # name word...
     printf '%s=(' "$1"
-    (($# == 1)) || printf '%q ' "${@:2}"
+    if (($# > 1)); then
+        printf '%q ' "${@:2}"
+    fi
     echo ')'
 }
 
-hc_copy() { trap '' TERM; exec cat {hc_wake}>&-; }
+hc_copy() {
+    trap '' TERM # what a command prints as it is stopped is kept too
+    exec cat {hc_wake}>&-
+}
 
-hc_piped_code() { # The exit code of the last pipeline's command, and word if its copy failed.
-    local codes=("${PIPESTATUS[@]}")
-    [[ ${codes[1]-} != 1 ]] || echo "<lost $hc_i 0>" >&"$hc_wake"
-    return "${codes[0]}"
+hc_outcome() { # command's-code copy's-code: returns the first, and tells of a failed copy
+    if (($2 == 1)); then
+        echo "<lost $hc_i 0>" >&"$hc_wake"
+    fi
+    return "$1"
 }
 
 hc_cleanup_process() {
@@ -75,10 +107,12 @@ hc_cleanup_process() {
         "$BASH" "$hc_dir.undo" {hc_wake}>&-
         code=$?
     fi
-    if ((code)); then
+    if ((code != 0)); then
         echo '# abandoned' >>"$hc_dir.undo"
         exit "$code"
     fi
-    [[ -z $hc_admin ]] || rm -f -- "${hc_run%/*}/admin.lock"
+    if [[ $hc_admin ]]; then
+        rm -f -- "${hc_run%/*}/admin.lock"
+    fi
     rm -f -- "$hc_dir.undo" "$HC_BASE.cleanup"
 }

@@ -1,24 +1,13 @@
-# The clock, and the records that the runner leaves in the inbox.
+# The records that the runner leaves in the inbox.
 
-hc_clock() { # hc_now is the time of day; hc_tick counts centiseconds for which the job could run
-    local uptime
-    hc_now=${EPOCHREALTIME:-}
-    [[ $hc_now ]] || printf -v hc_now '%(%s)T' -1
-    read -r uptime _ </proc/uptime
-    while [[ $hc_continued ]]; do # all the time since the last look was spent suspended
-        hc_continued=''
-        read -r uptime _ </proc/uptime
-        hc_paused=$((10#${uptime/./} - hc_tick))
-    done
-    hc_tick=$((10#${uptime/./} - hc_paused))
-}
+hc_binding='' # the CPUs that the job may use
 
 hc_record() { # name kind FIELD=VALUE...: a reader ignores a record until its `end` shows
-    local line try
+    local line pause
     printf -v line '%s\t' "$2" "token=$hc_token" "task=$hc_task" "${@:3}"
-    for try in 1 1 2 4 8 0; do
+    for pause in 1 1 2 4 8 0; do
         printf '%send\n' "${line//[$'\n\r']/ }" >"$hc_run/inbox/$1.$2" && return
-        sleep "$try"
+        sleep "$pause"
     done
 }
 
@@ -36,27 +25,25 @@ hc_size() { # file: sets hc_bytes
 hc_facts() { # What the results rest on, for comparing runs.
     local kernel='' driver='' text
     read -r kernel </proc/sys/kernel/osrelease
-    [[ ! -r /sys/module/nvidia/version ]] || read -r driver </sys/module/nvidia/version
+    if [[ -r /sys/module/nvidia/version ]]; then
+        read -r driver </sys/module/nvidia/version
+    fi
     read -r -N 8192 text </proc/self/status
-    [[ ! $text =~ Cpus_allowed_list:.([-,0-9]*) ]] || hc_binding=${BASH_REMATCH[1]}
+    if [[ $text =~ Cpus_allowed_list:.([-,0-9]*) ]]; then
+        hc_binding=${BASH_REMATCH[1]}
+    fi
     hc_about=("kernel=$kernel" "gpu_driver=$driver" "modules=$hc_loaded")
     read -r -N 1024 text </proc/cpuinfo
     local model=$'(^|\n)(model name|CPU part|cpu)\t+: ([^\n]*)' # x86, Arm and POWER
-    [[ ! $text =~ $model ]] || hc_about+=("cpu=${BASH_REMATCH[3]}")
+    if [[ $text =~ $model ]]; then
+        hc_about+=("cpu=${BASH_REMATCH[3]}")
+    fi
     if [[ $hc_mpi ]]; then
-        text=$(hc_user_shell hc_print_state -c 'type mpirun &>/dev/null && timeout 5 mpirun --version 2>&1' |
+        text=$(printf '%s\n' "$hc_state" |
+            hc_user_shell -c 'type mpirun &>/dev/null && timeout 5 mpirun --version 2>&1' |
             grep -m1 '[0-9]\.[0-9]\|Version' | tr -s ' \t' ' ')
         hc_about+=("mpi=$text")
     fi
-}
-
-hc_print_state() { printf '%s\n' "$hc_state"; }
-
-hc_has_room() { # Whether the work directory still takes data. A quota shows only in a write.
-    dd if=/dev/zero of="$HC_BASE.room" bs=64k count=1 2>/dev/null
-    local code=$?
-    rm -f -- "$HC_BASE.room"
-    return "$code"
 }
 
 hc_report() { # The exit record of the case in focus.
@@ -64,11 +51,11 @@ hc_report() { # The exit record of the case in focus.
     hc_judge
     hc_size "$HC_BASE.out" && fields+=("stdout=$hc_bytes")
     hc_size "$HC_BASE.err" && fields+=("stderr=$hc_bytes")
-    if ((${hc_cleanups[hc_i]:-0})); then
+    if ((${hc_cleanups[hc_i]:-0} != 0)); then
         text=$(tail -n 1 "$HC_BASE.cleanup" | head -c 300 | tr '\t' ' ')
         fields+=("cleanup=exit code ${hc_cleanups[hc_i]}${text:+: $text}")
     fi
-    if [[ $HC_WRAPPER$HC_CORES ]]; then
+    if [[ $HC_WRAPPER || $HC_CORES ]]; then
         hc_keep_artifacts
         fields+=("artifacts=$hc_artifacts")
     fi
@@ -78,8 +65,12 @@ hc_report() { # The exit record of the case in focus.
         rm -f -- "$HC_BASE.modules"
     fi
     [[ $hc_ok ]] || hc_failed=1
-    [[ -z $hc_more ]] || hc_hand_over
-    [[ ! -e $HC_BASE.said ]] || rm -f -- "$HC_BASE.said"
+    if [[ $hc_more ]]; then
+        hc_hand_over
+    fi
+    if [[ -e $HC_BASE.said ]]; then
+        rm -f -- "$HC_BASE.said"
+    fi
     hc_record "$hc_key" exit "key=$hc_key" "at=$hc_now" "code=${hc_codes[hc_i]}" "ok=$hc_ok" \
         "stopped=${hc_stopped[hc_i]}" "said=$hc_said" "why=$hc_why" "${fields[@]}" \
         "suspended=${hc_suspended[hc_i]}" "disk_full=${hc_disk_full[hc_i]-}"
@@ -88,7 +79,9 @@ hc_report() { # The exit record of the case in focus.
 hc_hand_over() { # Tells the chain's next stage how this one went.
     if [[ $hc_ok ]]; then
         # The next stage takes the cleanup over. If that never starts, the driver sends a job for it.
-        [[ ! -e $hc_dir.undo ]] || mv -- "$hc_dir".{undo,owed}
+        if [[ -e $hc_dir.undo ]]; then
+            mv -- "$hc_dir".{undo,owed}
+        fi
         : >"$hc_dir.$hc_stage.ok"
     else
         : >"$hc_dir.$hc_stage.bad"
@@ -106,7 +99,9 @@ hc_keep_artifacts() { # Sets hc_artifacts to their names, each followed by a sla
     done
     hc_artifacts=''
     for file in "$prefix".*; do
-        [[ ! -e $file || ${#hc_artifacts} -gt 50000 ]] || hc_artifacts+=${file##*/}/
+        if [[ -e $file ]] && ((${#hc_artifacts} <= 50000)); then
+            hc_artifacts+=${file##*/}/
+        fi
     done
     hc_artifacts=${hc_artifacts//$'\t'/ }
 }

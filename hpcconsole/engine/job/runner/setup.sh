@@ -1,14 +1,21 @@
 # Has a shell of the user's read the profiles and run the cluster's setup, once a job. Only text
 # comes back: the variables, functions and limits that it ended with, which each case then gets.
 
-hc_set_up() { # Sets hc_broken if that fails.
-    [[ $hc_wants_login$hc_startup_file ]] || return 0
+hc_broken='' # why the setup failed, if it did
+hc_setup_pid=''
+
+hc_set_up() {
+    [[ $hc_wants_login || $hc_startup_file ]] || return 0
     local tries=(none) dropped=''
     hc_files_at=$hc_run/jobs/$hc_token.$hc_task
-    [[ -z $hc_wants_login ]] || tries=(all site none)
+    if [[ $hc_wants_login ]]; then
+        tries=(all site none)
+    fi
     for hc_profiles in "${tries[@]}"; do
         hc_run_setup
-        [[ $hc_progress == profiles && -z $hc_stop ]] || break
+        if [[ $hc_progress != profiles || $hc_stop ]]; then
+            break
+        fi
         dropped=' (a login profile ends or blocks the shell, and was left out)'
         hc_startup_file=''
     done
@@ -34,27 +41,32 @@ hc_setup_fault() {
 }
 
 hc_run_setup() { # Sets hc_progress to how far it came.
-    local word number allowed=6000 alive
+    local word number allowed=$((60 * hc_second)) alive
     hc_progress=profiles
     # Scripts pick low numbers for their own files.
-    hc_user_shell hc_print_setup -c 'builtin eval "$hc_setup"' setup \
-        </dev/null &>"$hc_files_at.setup" 173>&"$hc_wake" &
+    hc_user_shell -c 'builtin eval "$hc_setup"' setup \
+        < <(hc_print_setup) &>"$hc_files_at.setup" 173>&"$hc_wake" &
     hc_setup_pid=$!
     hc_clock
     local since=$hc_tick
     while [[ -z $hc_stop ]]; do
-        kill -0 "$hc_setup_pid" 2>/dev/null && alive=1 || alive=''
+        alive=1 # looked at first, so that its last words are not missed
+        kill -0 "$hc_setup_pid" 2>/dev/null || alive=''
         if read -r -t 0.25 -u "$hc_wake" word number _; then
             hc_progress=$word hc_failed_line=$number
-            allowed=$((hc_limit > 600 ? hc_limit * 100 : 60000))
+            allowed=$(((hc_limit > 600 ? hc_limit : 600) * hc_second))
         elif [[ -z $alive ]]; then
             break
         fi
-        [[ $hc_progress != 'done' ]] || return 0
-        [[ $hc_progress != failed ]] || break
+        case $hc_progress in
+        'done') return 0 ;;
+        failed) break ;;
+        esac
         hc_clock
         if ((hc_tick > since + allowed)); then
-            [[ $hc_progress == profiles ]] || hc_progress=late
+            if [[ $hc_progress != profiles ]]; then
+                hc_progress=late
+            fi
             break
         fi
     done

@@ -6,8 +6,12 @@ builtin trap '[[ -s $HC_BASE.said ]] || hc_error "its shell ended before the com
 hc_enter() {
     builtin export HC_BASE HC_HOME HC_STAGE HC_LAUNCHER HC_WRAPPER HC_CORES HC_IMAGE HC_MOUNTS \
         HC_RUNTIME HC_OSU_DIR HC_NAMES
-    [[ -z $HC_CORES ]] || builtin ulimit -c hard
-    ((${#hc_modules[@]} == 0)) || hc_load_modules
+    if [[ $HC_CORES ]]; then
+        builtin ulimit -c hard
+    fi
+    if ((${#hc_modules[@]} > 0)); then
+        hc_load_modules
+    fi
     for hc_word in "${hc_variables[@]}"; do
         builtin unset -v "${hc_word%%=*}" # with any type that the setup gave it
         builtin export "${hc_word?}" || hc_error "cannot set the variable ${hc_word%%=*}"
@@ -16,7 +20,9 @@ hc_enter() {
         builtin type -P -- "$hc_word" >/dev/null ||
             skip "it needs $hc_word, which is not on the job's PATH"
     done
-    [[ -z $hc_cleanup$hc_admin ]] || hc_arm
+    if [[ $hc_cleanup || $hc_admin ]]; then
+        hc_arm
+    fi
     builtin trap - EXIT
 }
 
@@ -29,7 +35,9 @@ hc_load_modules() {
     # being unlisted is a failure only together with a complaint.
     for hc_word in "${hc_modules[@]}"; do
         hc_word=${hc_word%/default}
-        [[ :${LOADEDMODULES-}: == *:"${hc_word%%@*}"[:/]* || $hc_words != *ERROR* ]] || hc_code=1
+        if [[ :${LOADEDMODULES-}: != *:"${hc_word%%@*}"[:/]* && $hc_words == *ERROR* ]]; then
+            hc_code=1
+        fi
     done
     if ((hc_code)); then
         builtin printf '%s\n' "$hc_words" >&2

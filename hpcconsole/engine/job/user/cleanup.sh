@@ -1,6 +1,7 @@
 hc_arm() { # The cleanup goes on disk before the command starts. An admin test's is also the lock.
-    (builtin umask 077 && : >|"$HC_BASE.arm") && hc_print_undo >>"$HC_BASE.arm" ||
+    if ! (builtin umask 077 && : >|"$HC_BASE.arm") || ! hc_print_undo >>"$HC_BASE.arm"; then
         hc_error "cannot write the undo record"
+    fi
     if [[ $hc_admin ]] && ! command -p ln "$HC_BASE.arm" "$hc_lock" 2>/dev/null; then
         command -p rm -f -- "$HC_BASE.arm"
         hc_error "another admin test is running, or left changes behind; see hpcconsole undo"
@@ -8,6 +9,7 @@ hc_arm() { # The cleanup goes on disk before the command starts. An admin test's
     command -p mv -- "$HC_BASE.arm" "$HC_HOME.undo" || hc_error "cannot write the undo record"
 }
 
+# shellcheck disable=SC2046 # a word for each function
 hc_print_undo() ( # A script that runs the cleanup in a shell like this one.
     builtin printf '# %s\n' "$hc_holder ${HPCCONSOLE_CASE//$'\n'/ }"
     if [[ ${SSH_AUTH_SOCK-} ]]; then # a later undo may come with an agent of its own

@@ -37,7 +37,9 @@ hc_add_apptainer() {
     hc_cache_image sif hc_pull_apptainer
     hc_words+=("$hc_program" exec --bind "$PWD" --pwd "$PWD")
     for hc_word in ${hc_mounts[@]+"${hc_mounts[@]}"}; do hc_words+=(--bind "$hc_word"); done
-    [[ -z ${CUDA_VISIBLE_DEVICES-} || ! -e /dev/nvidiactl ]] || hc_words+=(--nv)
+    if [[ ${CUDA_VISIBLE_DEVICES-} && -e /dev/nvidiactl ]]; then
+        hc_words+=(--nv)
+    fi
     hc_words+=("$hc_image")
     hc_add_variables
 }
@@ -49,11 +51,13 @@ hc_add_variables() { # An image's variables beat the test's, so those travel und
         builtin export "HC_VALUE_$hc_word=${!hc_word-}"
         hc_script+="export $hc_word=\"\$HC_VALUE_$hc_word\"; "
     done
-    [[ -z $hc_script ]] || hc_words+=(/bin/sh -c "$hc_script"'exec "$@"' variables)
+    if [[ $hc_script ]]; then
+        hc_words+=(/bin/sh -c "$hc_script"'exec "$@"' variables)
+    fi
 }
 
 hc_cache_image() { # extension puller: points hc_image at a file, pulled once for all jobs and ranks
-    builtin local hc_file hc_lock
+    builtin local hc_file hc_lock hc_draft
     if [[ $hc_image == /* || $hc_image == ./* || -e $hc_image ]]; then
         [[ -e $hc_image ]] || hc_error "the container image $hc_image does not exist on $HOSTNAME"
         [[ $hc_image == /* ]] || hc_image=$PWD/$hc_image
@@ -67,9 +71,10 @@ hc_cache_image() { # extension puller: points hc_image at a file, pulled once fo
         # Without locks, jobs may pull side by side. The rename keeps that safe.
         command -p flock "$hc_lock" || builtin true
         if [[ ! -e $hc_file ]]; then
-            "$2" "$hc_file.$HOSTNAME.$BASHPID" >&2 &&
-                command -p mv "$hc_file.$HOSTNAME.$BASHPID" "$hc_file" ||
+            hc_draft=$hc_file.$HOSTNAME.$BASHPID
+            if ! "$2" "$hc_draft" >&2 || ! command -p mv "$hc_draft" "$hc_file"; then
                 hc_error "the container image $hc_image could not be pulled"
+            fi
         fi
         command exec {hc_lock}>&-
     fi

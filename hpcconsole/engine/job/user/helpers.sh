@@ -5,8 +5,12 @@ hc_say() { # It stands even when it was said in a subshell. Only a skip can be o
     builtin local IFS=' ' hc_why hc_before=skip hc_rest
     hc_why=${*:2}
     hc_why=${hc_why//[$'\t\n\r']/ }
-    [[ ! -s $HC_BASE.said ]] || builtin read -r hc_before hc_rest <"$HC_BASE.said"
-    [[ $hc_before != skip ]] || builtin printf '%s %s\n' "$1" "${hc_why:0:1000}" >|"$HC_BASE.said"
+    if [[ -s $HC_BASE.said ]]; then
+        builtin read -r hc_before hc_rest <"$HC_BASE.said"
+    fi
+    if [[ $hc_before == skip ]]; then
+        builtin printf '%s %s\n' "$1" "${hc_why:0:1000}" >|"$HC_BASE.said"
+    fi
 }
 fail() { hc_say fail "$@"; builtin exit 1; }
 skip() { hc_say skip "$@"; builtin exit 0; }
@@ -18,8 +22,12 @@ launch() {
     if [[ ${hc_words[0]-} ]] && ! builtin type -- "${hc_words[0]}" &>/dev/null; then
         hc_error "the launcher ${hc_words[0]} was not found; load MPI in setup, or set launcher"
     fi
-    [[ -z $HC_IMAGE ]] || hc_add_container
-    [[ -z $HC_WRAPPER$HC_CORES ]] || hc_add_wrapper
+    if [[ $HC_IMAGE ]]; then
+        hc_add_container
+    fi
+    if [[ $HC_WRAPPER || $HC_CORES ]]; then
+        hc_add_wrapper
+    fi
     ${hc_words[@]+"${hc_words[@]}"} "$@"
 }
 builtin export -f hc_say fail skip hc_error launch

@@ -28,7 +28,7 @@ hc_log_ask() { # name function argument...
 hc_log_call() { # On stdin, so that no word has to survive a remote login shell.
     {
         builtin echo 'PATH=/usr/bin:/bin:$PATH'
-        builtin declare -f hc_log_end hc_log_print hc_log_read hc_log_find
+        builtin declare -f hc_log_end hc_log_checksum hc_log_read hc_log_find
         builtin printf '%q ' "$@"
     } | ${hc_via[@]+"${hc_via[@]}"} /bin/bash -p -s
 }
@@ -40,34 +40,39 @@ hc_log_end() { # format: prints the time, and the file's inode, size and last by
     printf -v now '%(%s)T' -1
     file=$(date -d "@$now" "+$1")
     if [[ -e $file ]]; then
-        [[ -r $file ]] && read -r inode size < <(stat -Lc '%i %s' -- "$file") || return
+        [[ -r $file ]] || return
+        read -r inode size < <(stat -Lc '%i %s' -- "$file") || return
     fi
-    echo "$now $inode $size $(hc_log_print "$file" "$size")"
+    echo "$now $inode $size $(hc_log_checksum "$file" "$size")"
 }
 
-hc_log_print() { # file offset: a fingerprint, since a log that was emptied may have grown again
+hc_log_checksum() { # file offset: a fingerprint, since a log that was emptied may have grown again
     local length=$(($2 < 256 ? $2 : 256))
     tail -c "+$(($2 - length + 1))" -- "$1" 2>/dev/null | head -c "$length" | cksum
 }
 
 hc_log_read() { # format mark
-    local moment inode size print now file seen old
-    read -r moment inode size print <<<"$2"
+    local moment inode size checksum now file seen old
+    read -r moment inode size checksum <<<"$2"
     printf -v now '%(%s)T' -1
     seen=$(date -d "@$moment" "+$1") old=$seen
     if [[ $inode != 0 && $(stat -Lc %i -- "$seen" 2>/dev/null) != "$inode" ]]; then # renamed
         old=$(find "$(dirname -- "$seen")/" -maxdepth 1 -inum "$inode" -print -quit)
     fi
-    if [[ -e $old && $(hc_log_print "$old" "$size") == "$print" ]]; then
+    if [[ -e $old && $(hc_log_checksum "$old" "$size") == "$checksum" ]]; then
         tail -c "+$((size + 1))" -- "$old"
     else
         old=''
     fi
-    [[ $old == "$seen" || ! -e $seen ]] || cat -- "$seen"
+    if [[ $old != "$seen" && -e $seen ]]; then # a new file under the old name
+        cat -- "$seen"
+    fi
     while ((moment < now)); do
         moment=$((moment + 3600 < now ? moment + 3600 : now))
         file=$(date -d "@$moment" "+$1")
-        [[ $file == "$seen" || ! -e $file ]] || cat -- "$file"
+        if [[ $file != "$seen" && -e $file ]]; then
+            cat -- "$file"
+        fi
         seen=$file
     done
 }
@@ -79,4 +84,4 @@ hc_log_find() { # format mark pattern seconds
         sleep 0.3
     done
 }
-builtin export -f log_mark log_since log_wait hc_log_{ask,call,end,print,read,find}
+builtin export -f log_mark log_since log_wait hc_log_{ask,call,end,checksum,read,find}

@@ -12,7 +12,10 @@ hc_line_failed() { # line. Only the setup's own lines count: what they call has 
 hc_finish() { # status line: of the setup's last command
     builtin trap - ERR RETURN DEBUG
     builtin set +eux
-    (($1 == 0)) || [[ $hc_ends_in_a_condition ]] || { hc_tell failed "$2"; builtin exit 1; }
+    if (($1 != 0)) && [[ -z $hc_ends_in_a_condition ]]; then
+        hc_tell failed "$2"
+        builtin exit 1
+    fi
     builtin unset -f fail skip launch log_mark log_since log_wait # a case has ours
     hc_tell saving
     (
@@ -35,10 +38,14 @@ builtin export LANG="$hc_locale"
 
 # In `[ -f x ] && source x`, a missing file is no failure.
 hc_pattern=$'(^|[;\n])[ \t]*(\\[|test |type |command -v )[^;\n]*&&[^;\n]*[;[:space:]]*$'
-[[ $hc_setup =~ $hc_pattern ]] && hc_ends_in_a_condition=1 || hc_ends_in_a_condition=''
+hc_ends_in_a_condition=''
+if [[ $hc_setup =~ $hc_pattern ]]; then
+    hc_ends_in_a_condition=1
+fi
 hc_setup+=$'\n\nhc_finish "$?" "$((LINENO - 2))"'
 
 hc_tell setup
 hc_watch='builtin trap "hc_line_failed \"\$LINENO\"" ERR'
 builtin eval "$hc_watch"
+# shellcheck disable=SC2064 # the variable is the code
 builtin trap "$hc_watch" RETURN # a sourced script may have set a trap of its own

@@ -32,6 +32,7 @@ hc_print_shell() ( # bash text that gives a new shell this one's variables, func
         done
     done
     builtin echo "shopt -s extglob # functions may need it to be read"
+    # shellcheck disable=SC2046 # a word for each function
     builtin unset -f $(builtin compgen -A function hc_)
     builtin declare -f
     builtin printf 'builtin '
