@@ -8,9 +8,7 @@ from hpcconsole.backends.cluster import Cluster
 from hpcconsole.base.errors import Problem
 from hpcconsole.base.text import count
 from hpcconsole.store import requests
-from hpcconsole.store.events import Cancelling
 from hpcconsole.store.folders import Stored
-from hpcconsole.store.journal import Unwritten
 from hpcconsole.store.model import CaseRun
 
 PATIENCE = 10
@@ -19,22 +17,16 @@ PATIENCE = 10
 
 def end_jobs(folder: Path, cluster: Cluster, cases: Sequence[CaseRun], *, whole_run: bool) -> str:
     """Takes the cases' jobs off the scheduler without writing to the journal. Says what is left."""
-    from hpcconsole.engine.drive.context import Context
-    from hpcconsole.engine.drive.stop import Stopper
-    from hpcconsole.engine.drive.watch import Watch
-    from hpcconsole.engine.plan import Planner
+    from hpcconsole.engine.drive import stop
 
-    run = Stored(folder).run  # a copy, to change in memory only
+    run = Stored(folder).run
     noted = _note(folder, cases, whole_run)
     attempts = list(run.live) if whole_run else [run.cases[case.index].last for case in cases]
     attempts = [attempt for attempt in attempts if attempt in run.live]
-    context = Context(run, folder, Unwritten(), cluster, Planner(run, cluster))
-    context.emit(Cancelling([(a.case.index, a.number) for a in attempts], all=whole_run))
-    stopper = Stopper(context, Watch(context))
-    stopper.consider(attempts)
-    stopper.tick()
-    if trouble := context.troubles.get("cancel"):
-        raise Problem(f"The jobs could not be ended: {trouble}")
+    try:
+        stop.end_jobs(cluster, run.remote, attempts)
+    except Problem as error:
+        raise Problem(f"The jobs could not be ended: {error}") from None
     told = f"Ended the jobs of {count(len(attempts), 'case')}."
     if noted:
         return f"{told} `hpcconsole wait {run.id}` stores the verdicts once it can."

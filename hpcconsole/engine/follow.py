@@ -95,10 +95,10 @@ class Follower:
         """Gives up the lease. The jobs go on."""
         try:
             if self._driver and self._journal:
-                self._journal.commit()
-                self.stored.save_summary()
                 with contextlib.suppress(Unreachable):
                     self._driver.close()
+                self._journal.commit()
+                self.stored.save_summary()
                 self._journal.close()
                 self.stored.reader.skip_own(self._journal)
         except LeaseLost:

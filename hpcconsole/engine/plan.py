@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -50,6 +50,8 @@ class Task:
 class Planner:
     run: Run
     cluster: Cluster
+    read_partition: Callable[[str, str, float], Partition] | None = None
+    """Takes the place of the cluster's own `partition`, which waits for the scheduler."""
     specs: Specs = field(default_factory=Specs)
     _obstacles: dict[int, Verdict | None] = field(default_factory=dict)
     _refusals: Counter[Step] = field(default_factory=Counter)
@@ -64,7 +66,8 @@ class Planner:
     def partition(self, resources: Resources, max_age: float = 20) -> Partition:
         settings = self.run.settings
         name = resources.partition or settings.partition
-        return self.cluster.partition(name, settings.reservation, max_age)
+        read = self.read_partition or self.cluster.partition
+        return read(name, settings.reservation, max_age)
 
     def forget(self) -> None:
         self._obstacles.clear()

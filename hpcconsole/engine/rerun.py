@@ -16,7 +16,7 @@ from hpcconsole.catalog.tests import Case, Test
 from hpcconsole.diagnosis.causes import FilesGone, Kind
 from hpcconsole.diagnosis.status import BAD, LIVE
 from hpcconsole.engine.create import admin_changes, deadline_from
-from hpcconsole.engine.drive.gates import Needs
+from hpcconsole.engine.needs import Needs
 from hpcconsole.store import requests
 from hpcconsole.store.definitions import Specs, freeze
 from hpcconsole.store.events import AttemptsAdded, Defined, Event, NewAttempt, SettingsChanged

@@ -171,16 +171,6 @@ class Writer:
                 os.utime(self._path)
 
 
-class Unwritten(Writer):
-    """Stands in for a journal that cannot be written. What is added to it is lost."""
-
-    def __init__(self) -> None:
-        self._lines = bytearray()
-
-    def commit(self) -> None:
-        raise Problem("This needs the run's journal, which cannot be written.")
-
-
 def _write(path: Path, offset: int, pending: bytearray) -> int:
     if not pending:
         return 0

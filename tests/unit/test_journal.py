@@ -11,7 +11,7 @@ import pytest
 from hpcconsole.base.errors import Problem
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis.verdict import PASSED
-from hpcconsole.engine.drive.inbox import parse
+from hpcconsole.engine.drive.records import parse
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store import header
 from hpcconsole.store.events import Concluded, FactsSeen, Resent

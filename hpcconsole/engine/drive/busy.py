@@ -1,32 +1,38 @@
 """Keeps jobs that wait for busy nodes from using up the places that idle nodes' jobs need."""
 
-import time
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Sequence
 from itertools import islice
+from math import inf
 
 from hpcconsole.backends.model import Target
-from hpcconsole.base.errors import Problem
 from hpcconsole.engine.drive.context import Context
+from hpcconsole.engine.drive.leftovers import Leftovers
 from hpcconsole.engine.plan import Task
-from hpcconsole.store import events
 from hpcconsole.store.model import Attempt, Job
 
 _FRESH = 10  # seconds for which the nodes' states are trusted, while places are short
 _GRACE = 3  # seconds that a job gets to start, before it counts as waiting
+_log = logging.getLogger(__name__)
 
 
 class BusyNodes:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, leftovers: Leftovers) -> None:
         self._context = context
-        self._ours: dict[str, float] = {}
+        self._leftovers = leftovers
+        self._ours_until: dict[str, float] = {}
         """When each node last ran a case of ours. The scheduler calls such a node busy too."""
         self.crowded = False
         """Whether a limit on the number of jobs has held some back."""
 
+    @property
+    def making_room(self) -> bool:
+        return self.crowded and self._leftovers.busy
+
     def consider(self, attempt: Attempt) -> None:
         if attempt.hosts and attempt.started:
-            until = float("inf") if attempt in self._context.run.live else time.monotonic()
-            self._ours |= dict.fromkeys(attempt.hosts, until)
+            until = inf if attempt in self._context.run.live else self._context.now()
+            self._ours_until |= dict.fromkeys(attempt.hosts, until)
 
     def must_wait(self, task: Task) -> bool:
         """Whether someone else's job has one of the nodes that the task names."""
@@ -35,22 +41,24 @@ class BusyNodes:
     def make_room(self, tasks: Sequence[Task]) -> None:
         """Takes back a waiting job for each of these tasks that could start at once."""
         self.crowded = True
-        wanted = sum(bool(task.shape.hosts) and not self.must_wait(task) for task in tasks)
-        newest_first = reversed(list(self._context.run.jobs_out.values()))
-        jobs = list(islice(filter(self._only_waits, newest_first), wanted))
-        if jobs:
-            self._withdraw(jobs)
+        ready = [task for task in tasks if task.shape.hosts and not self.must_wait(task)]
+        newest_first = reversed(self._context.run.jobs_out.values())
+        for job in list(islice(filter(self._only_waits, newest_first), len(ready))):
+            self._withdraw(job)
 
-    def _any_busy(self, hosts: Iterable[str], attempt: Attempt) -> bool:
+    def _any_busy(self, hosts: Sequence[str], attempt: Attempt) -> bool:
         if not hosts:
             return False
-        planner = self._context.planner
-        wants = planner.program(attempt.current).resources
-        nodes = planner.partition(wants, _FRESH if self.crowded else 3600).by_name
-        lately = time.monotonic() - 2 * _FRESH
-        for name in hosts:
-            idle = name in nodes and nodes[name].idle
-            if not idle and self._ours.get(name, float("-inf")) < lately:
+        context, settings = self._context, self._context.run.settings
+        name = context.planner.program(attempt.current).resources.partition or settings.partition
+        max_age = _FRESH if self.crowded else 3600
+        partition = context.partitions.latest(name, settings.reservation, max_age)
+        if partition is None:
+            return False
+        lately = context.now() - 2 * _FRESH
+        for host in hosts:
+            node = partition.by_name.get(host)
+            if not (node and node.idle) and self._ours_until.get(host, -inf) < lately:
                 return True
         return False
 
@@ -58,16 +66,12 @@ class BusyNodes:
         attempt = next(job.steps()).attempt
         if not job.id or job.began or attempt.definition.stages or attempt.cancelling:
             return False
-        return time.time() - job.at > _GRACE and self._any_busy(attempt.hosts, attempt)
+        return self._context.age(job) > _GRACE and self._any_busy(attempt.hosts, attempt)
 
-    def _withdraw(self, jobs: list[Job]) -> None:
-        # Handed back first: a job that outlives a crash or a failed cancel is a mere duplicate.
-        context = self._context
-        steps = [step for job in jobs for step in job.steps()]
-        context.emit(events.Returned(keys=[step.key for step in steps]))
-        context.note(steps, "held back: its nodes are busy, and idle ones go first")
-        context.journal.commit()
-        try:
-            context.cluster.backend.cancel([Target(job.name, job.id) for job in jobs])
-        except Problem:
-            return  # the next poll finds them, and cancels them then
+    def _withdraw(self, job: Job) -> None:
+        """A job that outlives a crash or a failed cancel is then a mere duplicate."""
+        _log.info("taking back job %s, whose nodes are busy", job.name)
+        steps = list(job.steps())
+        self._context.hand_back(steps)
+        self._context.note(steps, "held back: its nodes are busy, and idle ones go first")
+        self._leftovers.add(job, Target(job.name, job.id))

@@ -1,38 +1,112 @@
-"""What the parts of a driver share."""
+"""What the parts of a driver share: the run, the world outside, and what they tell each other."""
 
-import time
+import logging
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from hpcconsole.backends.cluster import Cluster
+from hpcconsole.base.clock import Clock
 from hpcconsole.base.text import one_line
 from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.engine.drive.errands import Errands, Threads, Workers
+from hpcconsole.engine.drive.partitions import Partitions
+from hpcconsole.engine.drive.workdir import Workdir
 from hpcconsole.engine.plan import Planner
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store import events
 from hpcconsole.store.journal import Writer
-from hpcconsole.store.model import Attempt, Step
+from hpcconsole.store.model import Attempt, Job, Step
 from hpcconsole.store.state import Run
 
+_log = logging.getLogger(__name__)
 
-@dataclass
+
+class Outside(NamedTuple):
+    """With the cluster and the journal, all that a driver touches. A simulation brings its own."""
+
+    clock: Clock
+    workdir: Workdir
+    workers: Workers
+
+    @classmethod
+    def real(cls, cluster: Cluster, run: Run) -> Self:
+        return cls(cluster.clock, Workdir(cluster.shell, run.remote), Threads(cluster.shell))
+
+
+class Ending(NamedTuple):
+    verdict: Verdict
+    nodes: str = ""
+    """A hostlist from the scheduler."""
+
+
 class Context:
-    run: Run
-    folder: Path
-    journal: Writer
-    cluster: Cluster
-    planner: Planner
-    endings: dict[Attempt, tuple[Verdict, str]] = field(default_factory=dict)
-    """Attempts that end without an exit record: the verdict and nodes, until the logs are in."""
-    stopping: dict[Attempt, Verdict] = field(default_factory=dict)
-    """Attempts whose jobs must be taken out of the queue, and their verdicts after that."""
-    noticed: dict[Step, float] = field(default_factory=dict)
-    """When each live step's last record was read, on the monotonic clock."""
-    spent: list[str] = field(default_factory=list)
-    """Files and folders of ended attempts, to delete if they are empty: inodes are under quota."""
-    troubles: dict[str, str] = field(default_factory=dict)
-    """Why a part of the driver is not getting answers."""
+    def __init__(
+        self, run: Run, folder: Path, journal: Writer, cluster: Cluster, outside: Outside
+    ) -> None:
+        self.run = run
+        self.folder = folder
+        self.journal = journal
+        self.cluster = cluster
+        self.clock = outside.clock
+        self.workdir = outside.workdir
+        self.errands = Errands(outside.workers, self.clock)
+        self.partitions = Partitions(cluster, self.errands, self.clock)
+        self.planner = Planner(run, cluster, read_partition=self.partitions.get)
+
+        self.endings: dict[Attempt, Ending] = {}
+        """Attempts that end without an exit record, until their logs are in."""
+        self.stopping: dict[Attempt, Verdict] = {}
+        """Attempts whose jobs must be taken out of the queue, and their verdicts after that."""
+        self.submitting: set[Job] = set()
+        """Jobs whose submit is under way, so that the queue says nothing of them yet."""
+        self.spent: list[str] = []
+        """Files and folders of ended attempts, to delete if empty: inodes are under quota."""
+        self.troubles: dict[str, str] = {}
+        """Why a part of the driver is not getting answers."""
+
+        # These moments are on the monotonic clock. The wall clock is read once, to place what
+        # earlier drivers have stamped.
+        self.began = self.now()
+        self.noticed: dict[Step, float] = {}
+        """When each live step's last record was read."""
+        self.sent: dict[Job, float] = {}
+        """When this driver's last submit of each job ended."""
+        self._began_on_wall = self.clock.wall()
+        self._last_verdict = self.began
+        if run.concluded:
+            self._last_verdict -= self._seconds_before_start(run.concluded[-1].concluded or 0)
+        self._deadlines: dict[float, float] = {}
+        self._cluster_ahead_of_boot = cluster.now() - self.clock.since_boot()
+
+    def now(self) -> float:
+        return self.clock.monotonic()
+
+    def age(self, job: Job) -> float:
+        """Seconds since it was submitted."""
+        if job in self.submitting:
+            return 0
+        if job in self.sent:
+            return self.now() - self.sent[job]
+        return self._seconds_before_start(job.at) + self.now() - self.began
+
+    def quiet_for(self) -> float:
+        """Seconds since the last verdict."""
+        return self.now() - self._last_verdict
+
+    def has_passed(self, deadline: float) -> bool:
+        """The first call fixes how far off a deadline is, so that no later jump moves it."""
+        if deadline not in self._deadlines:
+            self._deadlines[deadline] = self.clock.since_boot() + deadline - self.clock.wall()
+        return self.clock.since_boot() > self._deadlines[deadline]
+
+    def seconds_since(self, moment: float) -> float:
+        """At least how long ago a moment on the cluster's clock was, whichever clock has jumped."""
+        steady = self.clock.since_boot() + self._cluster_ahead_of_boot
+        return max(0, min(steady, self.cluster.now()) - moment)
+
+    def _seconds_before_start(self, stamp: float) -> float:
+        return max(0, self._began_on_wall - stamp)
 
     def emit(self, event: events.Event) -> None:
         self.journal.add(event)
@@ -48,11 +122,13 @@ class Context:
         evidence: Iterable[str] = (),
         nodes: str = "",
     ) -> None:
+        cause = type(verdict.cause).__name__ if verdict.cause else "no cause"
+        _log.debug("%s is %s: %s", attempt.current.key, verdict.status, cause)
         self.emit(
             events.Concluded(
                 case=attempt.case.index,
                 attempt=attempt.number,
-                at=time.time(),
+                at=self.clock.wall(),
                 verdict=verdict,
                 evidence=list(evidence),
                 metrics=list(metrics),
@@ -60,18 +136,24 @@ class Context:
                 nodes=nodes,
             )
         )
+        self._last_verdict = self.now()
         for step in attempt.steps:
             self.noticed.pop(step, None)
         last = attempt.steps[-1]
         if last.job and last.exit and not last.exit.stopped:
             self.spent += [f"work/{attempt.folder}", last.log_name("stderr")]
-            self.spent += [f"jobs/{last.job.token}.{last.task}.log"] * (
-                last.task not in last.job.live
-            )
+            if last.task not in last.job.live:
+                self.spent.append(job_log_name(last.job, last.task))
 
     def end(self, attempt: Attempt, verdict: Verdict, nodes: str = "") -> None:
+        """Gives it this verdict once its logs are in, unless it has one coming already."""
         if attempt in self.run.live:
-            self.endings.setdefault(attempt, (verdict, nodes))
+            self.endings.setdefault(attempt, Ending(verdict, nodes))
+
+    def hand_back(self, steps: Iterable[Step], *, counted: bool = False) -> None:
+        """Takes unstarted steps from their job, so that they go into another."""
+        if keys := [step.key for step in steps if not step.started]:
+            self.emit(events.Returned(keys=keys, counted=counted))
 
     def note(self, steps: Iterable[Step], reason: str) -> None:
         """Says why these are still waiting or queued."""
@@ -79,3 +161,8 @@ class Context:
         keys = [s.key for s in steps if s.attempt.wait_reason != reason and s is s.attempt.current]
         if keys:
             self.emit(events.Noted(keys=keys, reason=reason))
+
+
+def job_log_name(job: Job, task: int) -> str:
+    """The file with what a job prints outside its cases."""
+    return f"jobs/{job.token}.{task}.log"

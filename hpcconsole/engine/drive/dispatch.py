@@ -1,194 +1,231 @@
-"""Decides which waiting steps go to the scheduler now."""
+"""Takes waiting steps through their `needs`, the planner and admission, to the submitter."""
 
-import time
-from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from hpcconsole.base.errors import BadInput
+from hpcconsole.base.errors import BadInput, Unreachable
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.engine.drive.admission import Admission
 from hpcconsole.engine.drive.busy import BusyNodes
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.drive.gates import Gates
+from hpcconsole.engine.drive.leftovers import Leftovers
+from hpcconsole.engine.drive.partitions import NotYet
 from hpcconsole.engine.drive.submit import Submitter
 from hpcconsole.engine.plan import Task
 from hpcconsole.store.model import Attempt, Step
 
-_A_ROUND_TRIP = 50
+_JOBS_A_ROUND_TRIP = 50
+_LONG_QUEUE = 500
+_PLAN_AGAIN_AFTER = 5  # seconds, when the nodes could not be read
+
+
+class _Rank(NamedTuple):
+    """Tasks go in this order: False first."""
+
+    is_first_stage: bool
+    is_admin: bool
+    nodes_are_busy: bool
 
 
 class Dispatcher:
-    def __init__(self, context: Context, submitter: Submitter) -> None:
+    def __init__(self, context: Context, submitter: Submitter, leftovers: Leftovers) -> None:
         self._context = context
         self._submitter = submitter
         self._gates = Gates(context.run)
-        self._busy = BusyNodes(context)
-        self._taken: set[Step] = set()
-        self._fresh: dict[Step, None] = {}
+        self._busy = BusyNodes(context, leftovers)
+        # A step is at a gate, then unchecked, then unplanned, and then in a task of the queue.
+        self._held: set[Step] = set()
+        """All of those."""
+        self._unchecked: dict[Step, None] = {}
+        self._unplanned: dict[Step, None] = {}
         self._queue: list[Task] = []
-        self._stirred = True
-        self._rested = 0.0
+        self._awaits_nodes = False
+        self._plan_at = 0.0
+        self._changed = True
+        """Whether anything has happened since a pass over the queue found nothing to send."""
+        self._rest_until = 0.0
 
     @property
     def can_go_on(self) -> bool:
         """Whether another tick, straight away, might submit more."""
-        return bool(self._fresh or (self._stirred and self._queue and self._submitter.window))
+        return self._can_plan or (self._changed and self._can_send)
+
+    @property
+    def _can_plan(self) -> bool:
+        waits = self._awaits_nodes and self._context.partitions.reading
+        ready = not waits and self._context.now() >= self._plan_at
+        return ready and bool(self._unchecked or self._unplanned)
+
+    @property
+    def _can_send(self) -> bool:
+        return bool(self._queue and self._submitter.window) and not self._busy.making_room
 
     def consider(self, attempts: Iterable[Attempt]) -> None:
-        context = self._context
         for attempt in attempts:
-            self._stirred = True
+            self._changed = True
             self._busy.consider(attempt)
-            step = _next_to_submit(attempt) if attempt in context.run.live else None
-            if step is None or step in self._taken:
-                continue
-            self._taken.add(step)
-            try:
-                needs = context.planner.specs.of(attempt).needs
-            except BadInput:
-                needs = ()  # the planner reports it
-            if needs and step is attempt.current and not attempt.case.retest:
-                self._gates.hold(attempt, needs)
-                context.note([step], f"waiting for {', '.join(needs)}")
-            else:
-                self._fresh[step] = None
+            if attempt in self._context.run.live:
+                step = _next_to_submit(attempt)
+                if step and step not in self._held:
+                    self._hold(step)
+
+    def take_back(self, refused: list[Task]) -> None:
+        """Tasks that a limit turned away go first next time, as they are."""
+        if refused:
+            self._queue[:0] = refused
+            self._held.update(step for task in refused for step in task.steps)
+            self._busy.make_room(refused)
 
     def tick(self) -> bool:
         """Whether anything was submitted."""
-        if self._stirred:
-            for attempt, blocked in self._gates.opened():
-                if not blocked:
-                    self._fresh[attempt.current] = None
-                elif attempt in self._context.run.live:
-                    self._context.conclude(attempt, blocked)
-        self._plan()
-        # A pass over the queue costs its length, so a long one is passed over less often.
-        began = time.monotonic()
-        if began < self._rested + (0 if self._stirred else 1):
+        if self._changed:
+            self._open_gates()
+        if self._can_plan:
+            self._try_to_plan()
+        now = self._context.now()
+        # Time alone can free a node or a place, so even a quiet queue gets a pass each second.
+        if not self._can_send or now < self._rest_until + (0 if self._changed else 1):
             return False
-        chosen = self._choose() if self._queue and self._submitter.window else []
-        self._rested = time.monotonic() + 5 * (time.monotonic() - began) * (len(self._queue) > 500)
-        self._stirred = bool(chosen)
+        chosen = self._choose()
+        self._changed = bool(chosen)
+        self._rest_until = self._context.now()
+        if len(self._queue) > _LONG_QUEUE:  # a pass costs its length
+            self._rest_until += 5 * (self._context.now() - now)
         if chosen:
-            arrays = self._context.planner.arrays(chosen)[:_A_ROUND_TRIP]
-            if not (jobs := self._submitter.prepare(arrays)):
-                return True
-            sent = {task for array in arrays for task in array}
-            self._queue = [task for task in self._queue if task not in sent]
-            self._taken -= {step for task in sent for step in task.steps}
-            self._queue[:0] = refused = self._submitter.send(jobs)
-            self._taken |= {step for task in refused for step in task.steps}
-            if refused:
-                self._busy.make_room(refused)
+            self._send(chosen)
         return bool(chosen)
 
-    def _plan(self) -> None:
-        if not self._fresh:
-            return
-        context, planner = self._context, self._context.planner
-        planner.forget()
-        for step in filter(self._is_waiting, list(self._fresh)):
-            if step is step.attempt.current and (obstacle := planner.obstacle(step.attempt)):
-                context.conclude(step.attempt, obstacle)
-        steps = list(filter(self._is_waiting, self._fresh))
+    def _hold(self, step: Step) -> None:
+        context, attempt = self._context, step.attempt
+        self._held.add(step)
         try:
-            tasks = planner.tasks(steps)
+            needs = context.planner.specs.of(attempt).needs
+        except BadInput:
+            needs = ()  # the planner reports it
+        if needs and step is attempt.current and not attempt.case.retest:
+            self._gates.hold(attempt, needs)
+            context.note([step], f"waiting for {', '.join(needs)}")
+        else:
+            self._unchecked[step] = None
+
+    def _open_gates(self) -> None:
+        for attempt, blocked in self._gates.opened():
+            if not blocked:
+                self._unchecked[attempt.current] = None
+            elif attempt in self._context.run.live:
+                self._context.conclude(attempt, blocked)
+
+    def _try_to_plan(self) -> None:
+        context = self._context
+        if not self._awaits_nodes:
+            context.planner.forget()
+        self._awaits_nodes = False
+        try:
+            self._check()
+            self._plan()
+            context.troubles.pop("nodes", None)
+        except NotYet:
+            self._awaits_nodes = True
+        except Unreachable as error:
+            context.troubles["nodes"] = str(error)
+            self._plan_at = context.now() + _PLAN_AGAIN_AFTER
+
+    def _check(self) -> None:
+        """Gives the attempts that cannot run here their verdicts."""
+        context = self._context
+        for step in list(self._unchecked):
+            is_next = step is step.attempt.current and self._is_waiting(step)
+            if is_next and (obstacle := context.planner.obstacle(step.attempt)):
+                context.conclude(step.attempt, obstacle)
+            del self._unchecked[step]
+            self._unplanned[step] = None
+
+    def _plan(self) -> None:
+        steps = self._still_waiting(self._unplanned)
+        try:
+            tasks = self._context.planner.tasks(steps)
         except BadInput:  # one test's bad partition must not stop the others
-            tasks = planner.tasks(filter(self._has_a_partition, steps))
-        self._fresh.clear()
+            tasks = self._context.planner.tasks(list(filter(self._has_a_partition, steps)))
+        self._unplanned.clear()
         self._queue += tasks
-        self._queue.sort(key=self._urgency)
-        self._stirred, self._rested = True, 0
+        self._queue.sort(key=self._rank)
+        self._changed, self._rest_until = True, 0
 
     def _has_a_partition(self, step: Step) -> bool:
-        planner = self._context.planner
+        """If not, its attempt is an error."""
+        context, planner = self._context, self._context.planner
         try:
             planner.partition(planner.program(step).resources)
         except BadInput as error:
-            self._context.conclude(
-                step.attempt, Verdict(Status.ERROR, causes.BadRequest(str(error)))
-            )
+            context.conclude(step.attempt, Verdict(Status.ERROR, causes.BadRequest(str(error))))
             return False
         return True
 
     def _is_waiting(self, step: Step) -> bool:
         attempt, context = step.attempt, self._context
         ending = attempt.cancelling or attempt in context.endings or attempt in context.stopping
-        return not step.job and not ending and attempt in context.run.live
+        return not (step.job or step.exit or ending) and attempt in context.run.live
 
-    def _urgency(self, task: Task) -> tuple[bool, bool, bool]:
-        """The rest of a chain first; jobs for idle nodes before the others; admin tests last."""
-        return not task.steps[0].index, task.spec.admin, self._busy.must_wait(task)
+    def _still_waiting(self, steps: Iterable[Step]) -> list[Step]:
+        """Lets go of the others, so that they are taken anew if they come back."""
+        waiting = []
+        for step in steps:
+            if self._is_waiting(step):
+                waiting.append(step)
+            else:
+                self._held.discard(step)
+        return waiting
+
+    def _rank(self, task: Task) -> _Rank:
+        return _Rank(task.steps[0].index == 0, task.spec.admin, self._busy.must_wait(task))
 
     def _choose(self) -> list[Task]:
-        run, specs = self._context.run, self._context.planner.specs
-        # One step stands for its task: a pack's steps agree on all that matters here.
-        out = [next(iter(steps)) for job in run.jobs_out.values() for steps in job.live.values()]
-        if any("admin" in s.attempt.definition.table and specs.of(s.attempt).admin for s in out):
+        window, max_jobs = self._submitter.window, self._context.run.settings.max_jobs
+        admission = Admission(self._context, self._busy, window)
+        if admission.admin_test_is_out:
             return []
-        room = min(run.settings.max_jobs - len(out), self._submitter.window)
-        in_arrays = not self._queue[0].shape.hosts
-        worth_it = min(run.settings.max_jobs // 10, len(self._queue), self._submitter.window)
-        if in_arrays and room < worth_it:
-            room = 0  # wait for room for an array worth its submit
-        if len(out) >= run.settings.max_jobs:
+        makes_arrays = not self._queue[0].shape.hosts
+        if makes_arrays and admission.room < min(max_jobs // 10, len(self._queue), window):
+            admission.room = 0  # wait until there is room for an array that is worth its submit
+        if admission.at_max_jobs:
             self._busy.crowded = True
         if self._busy.crowded:
-            self._queue.sort(key=self._urgency)
-        # A job that waits for a busy node must not keep its other node from being tested.
-        held = {name for s in out for name in s.attempt.hosts if not _is_stuck(s)}
-        tests = Counter(step.attempt.case.test for step in out)
-        chosen: list[Task] = []
-        kept = []
-        idle_nodes_wait = False
+            self._queue.sort(key=self._rank)
+        offered, unoffered = [], []
         for position, task in enumerate(self._queue):
-            later_stage = task.steps[0] is not task.steps[0].attempt.current
-            if len(chosen) >= room and not task.steps[0].index:
-                kept += self._queue[position:]
-                if len(out) >= run.settings.max_jobs:
-                    unheld = [t for t in self._queue[position:] if held.isdisjoint(t.shape.hosts)]
-                    self._busy.make_room(unheld)
+            if not admission.has_room_for(task):
+                unoffered = self._queue[position:]
                 break
-            task.steps = list(filter(self._is_waiting, task.steps))
-            if not task.steps:
-                continue
-            kept.append(task)
-            if self._busy.crowded and task.shape.hosts and not later_stage:
-                if not self._busy.must_wait(task):
-                    idle_nodes_wait = True
-                elif idle_nodes_wait:
-                    continue
-            test, cap = task.steps[0].attempt.case.test, task.spec.max_parallel
-            if not later_stage and (
-                not held.isdisjoint(task.shape.hosts)
-                or (cap and tests[test] >= cap)
-                or (task.spec.admin and (out or chosen))
-            ):
-                continue
-            chosen.append(task)
-            held.update(task.shape.hosts)
-            tests[test] += 1
-            room = 0 if task.spec.admin else room
-        self._queue = kept
-        return chosen
+            task.steps = self._still_waiting(task.steps)
+            if task.steps:
+                offered.append(task)
+                admission.offer(task)
+        self._queue = offered + unoffered
+        if admission.at_max_jobs:
+            self._busy.make_room(list(filter(admission.has_free_nodes, unoffered)))
+        return admission.chosen
 
-
-def _is_stuck(step: Step) -> bool:
-    job = step.job
-    pair = len(step.attempt.hosts) > 1
-    if not (pair and job) or step.task in job.began:
-        return False
-    return time.time() - job.at > (5 if step.attempt.wait_reason else 20)
+    def _send(self, chosen: list[Task]) -> None:
+        arrays = self._context.planner.arrays(chosen)[:_JOBS_A_ROUND_TRIP]
+        if submissions := self._submitter.prepare(arrays):
+            sent = {task for array in arrays for task in array}
+            self._queue = [task for task in self._queue if task not in sent]
+            self._held -= {step for task in sent for step in task.steps}
+            self._submitter.send(submissions)
 
 
 def _next_to_submit(attempt: Attempt) -> Step | None:
     """A chain goes in a stage at a time, since each needs the job id of the one before."""
     for step in attempt.steps:
-        if step.exit and not step.succeeded:
+        if step.succeeded:
+            continue
+        if step.exit:
             return None
-        if not (step.job or step.exit):
+        if not step.job:
             return step
-        if not (step.succeeded or (step.job and step.job.id)):
+        if not step.job.id:
             return None
     return None

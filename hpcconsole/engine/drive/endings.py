@@ -5,7 +5,6 @@ from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive.context import Context
-from hpcconsole.store import events
 from hpcconsole.store.model import Job, Step
 
 OUT_OF_MEMORY = Verdict(Status.FAILED, causes.OutOfMemory())
@@ -13,21 +12,38 @@ _NOT_ITS_FAULT = (JobState.NODE_FAIL, JobState.PREEMPTED, JobState.PENDING)
 
 
 def job_ended(context: Context, job: Job, task: int, seen: Seen | None) -> None:
-    state = seen.state if seen else None
+    """Ends the task's steps, or gives those that it never started one more chance."""
     steps = [step for step in job.live[task] if step is step.attempt.current]
-    # A job that never got going at all would most likely do the same again.
-    worth_another = state in _NOT_ITS_FAULT or (task in job.began and state != JobState.CANCELLED)
-    if job.after and state in (None, JobState.NOT_LAUNCHED):
-        worth_another = True  # the scheduler may have forgotten the job that it waited for
-    again = []
+    again: dict[Step, None] = {}
+    if _is_worth_another(job, task, seen):
+        untried = [s for s in steps if not (s.started or s.returns or _is_stopped(context, s))]
+        # A step that was claimed can never start again, and a pack that began with it would
+        # take itself for a duplicate.
+        claimed = context.workdir.claimed([step.key for step in untried])
+        again = {step: None for step in untried if step.key not in claimed}
     for step in steps:
-        if worth_another and not (step.started or step.returns or step.attempt.cancelling):
-            again.append(step.key)
-        else:
-            ending = by_scheduler(context, step, seen) or _unexplained(context, step, seen)
-            context.end(step.attempt, ending, seen.nodes if seen else "")
-    if again:
-        context.emit(events.Returned(keys=again, counted=True))
+        if step not in again:
+            context.end(step.attempt, _verdict(context, step, seen), seen.nodes if seen else "")
+    context.hand_back(again, counted=True)
+
+
+def _is_worth_another(job: Job, task: int, seen: Seen | None) -> bool:
+    state = seen.state if seen else None
+    if job.after and state in (None, JobState.NOT_LAUNCHED):
+        return True  # the scheduler may have forgotten the job that it waited for
+    # A job that never got going at all would most likely do the same again.
+    return state in _NOT_ITS_FAULT or (task in job.began and state is not JobState.CANCELLED)
+
+
+def _is_stopped(context: Context, step: Step) -> bool:
+    return step.attempt.cancelling or step.attempt in context.stopping
+
+
+def _verdict(context: Context, step: Step, seen: Seen | None) -> Verdict:
+    ours = context.stopping.get(step.attempt)
+    if ours and not step.started:  # a poll saw our own cancel before its answer was back
+        return ours
+    return by_scheduler(context, step, seen) or _unexplained(context, step, seen)
 
 
 def by_scheduler(context: Context, step: Step, seen: Seen | None) -> Verdict | None:
@@ -36,28 +52,38 @@ def by_scheduler(context: Context, step: Step, seen: Seen | None) -> Verdict | N
         return verdict.CANCELLED
     if seen is None:
         return None
-    job, limit = step.shown_job, context.planner.program(step).parts[0].time
+    if seen.state is JobState.CANCELLED:
+        return Verdict(Status.CANCELLED, causes.CancelledOutside(step.shown_job))
+    if seen.state is JobState.TIMEOUT:
+        return _out_of_time(context, step, seen)
+    if seen.state is JobState.OUT_OF_MEMORY and step.started:
+        return OUT_OF_MEMORY
+    cause = _interruption(step, seen)
+    return Verdict(Status.ERROR, cause) if cause else None
+
+
+def _interruption(step: Step, seen: Seen) -> causes.Cause | None:
+    job = step.shown_job
     match seen.state:
-        case JobState.CANCELLED:
-            return Verdict(Status.CANCELLED, causes.CancelledOutside(job))
-        case JobState.TIMEOUT:
-            ended = step.exit.at if step.exit else seen.ended or context.cluster.now()
-            if step.started and ended - step.started >= _fair_share(context, step, limit):
-                return verdict.timed_out(limit)
-            return Verdict(Status.ERROR, causes.JobOutOfTime(job))
-        case JobState.OUT_OF_MEMORY if step.started:
-            return OUT_OF_MEMORY
         case JobState.NODE_FAIL:
-            return Verdict(Status.ERROR, causes.NodeDied(job, seen.nodes or ",".join(step.nodes)))
+            return causes.NodeDied(job, seen.nodes or ",".join(step.nodes))
         case JobState.PREEMPTED:
-            return Verdict(Status.ERROR, causes.Preempted(job))
+            return causes.Preempted(job)
         case JobState.REFUSED:
-            return Verdict(Status.ERROR, causes.Refused(job, seen.reason))
+            return causes.Refused(job, seen.reason)
         case JobState.NOT_LAUNCHED if seen.reason:
-            return Verdict(Status.ERROR, causes.NeverStarted(job, seen.reason))
+            return causes.NeverStarted(job, seen.reason)
         case JobState.PENDING:
-            return Verdict(Status.ERROR, causes.Requeued(job))
+            return causes.Requeued(job)
     return None
+
+
+def _out_of_time(context: Context, step: Step, seen: Seen) -> Verdict:
+    limit = context.planner.program(step).parts[0].time
+    ended = step.exit.at if step.exit else (seen.ended or context.cluster.now())
+    if step.started and ended - step.started >= _fair_share(context, step, limit):
+        return verdict.timed_out(limit)
+    return Verdict(Status.ERROR, causes.JobOutOfTime(step.shown_job))
 
 
 def _fair_share(context: Context, step: Step, limit: int) -> float:

@@ -1,6 +1,5 @@
 """What verdicts lead to: retries, and a sweep's diagnosis with its retests."""
 
-import time
 from collections.abc import Iterable
 
 from hpcconsole.catalog.ids import case_id
@@ -28,7 +27,9 @@ def retry(context: Context, attempts: Iterable[Attempt]) -> None:
         ):
             row = retry_row(attempt, attempt.definition, attempt.retries - 1)
             context.emit(
-                events.AttemptsAdded(at=time.time(), deadline=attempt.deadline, attempts=[row])
+                events.AttemptsAdded(
+                    at=context.clock.wall(), deadline=attempt.deadline, attempts=[row]
+                )
             )
 
 
@@ -38,13 +39,13 @@ def diagnose(context: Context) -> None:
     if not run.undiagnosed:
         return
     if run.live:
-        quiet = time.time() - (run.concluded[-1].concluded or 0) > _LULL
+        quiet = context.quiet_for() > _LULL
         if not quiet or any(attempt.status is Status.RUNNING for attempt in run.live):
             return
     from hpcconsole.store.fleet import examine
 
     deadline = max((case.last.deadline or 0 for case in run.cases), default=0)
-    may_retest = run.options.retest and not run.cancelled and time.time() < deadline
+    may_retest = run.options.retest and not run.cancelled and not context.has_passed(deadline)
     diagnosis = examine(run, may_retest=may_retest)
     rows = []
     taken = set(run.by_id)
@@ -56,7 +57,7 @@ def diagnose(context: Context) -> None:
         digest = case.last.definition.digest
         rows.append(events.NewCase(name, case.params, digest, nodes, retest=True))
     if rows:
-        context.emit(events.CasesAdded(at=time.time(), deadline=deadline, cases=rows))
+        context.emit(events.CasesAdded(at=context.clock.wall(), deadline=deadline, cases=rows))
     if run.live:
         diagnosis.doubts = {}
     context.emit(events.Diagnosed.of(diagnosis))

@@ -1,37 +1,21 @@
 """`needs`: holds attempts until the cases that they need have a verdict."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import LIVE, Status
 from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.engine.needs import Needs
 from hpcconsole.store.model import Attempt, CaseRun
 from hpcconsole.store.state import Run
-
-
-class Needs:
-    """Which cases a case waits for: in a sweep, only those on its own nodes."""
-
-    def __init__(self, run: Run) -> None:
-        self._cases: dict[tuple[str, str], list[CaseRun]] = defaultdict(list)
-        for case in run.cases:
-            for node in ("", *case.nodes) if not case.retest else ():
-                self._cases[case.test, node].append(case)
-
-    def of(self, tests: tuple[str, ...], nodes: tuple[str, ...]) -> list[CaseRun]:
-        found = []
-        for test in tests:
-            nearby = [case for node in nodes for case in self._cases[test, node]]
-            found += nearby or self._cases[test, ""]
-        return found
 
 
 @dataclass
 class _Gate:
     needed: list[CaseRun]
     open_cases: list[CaseRun]
+    """The needed cases that had no verdict at the last look."""
     attempts: dict[Attempt, None] = field(default_factory=dict)
 
 
@@ -59,7 +43,8 @@ class Gates:
             if gate.open_cases:
                 continue
             del self._gates[key]
-            blocked = _blocked(key[0], gate.needed)
+            tests, _ = key
+            blocked = _blocked(tests, gate.needed)
             for attempt in gate.attempts:
                 yield attempt, blocked
 

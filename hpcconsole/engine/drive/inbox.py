@@ -1,163 +1,140 @@
 """Reads the records that jobs leave. A stored record is deleted, so a look costs only the news."""
 
-import time
-from shlex import quote
+import logging
 
-from hpcconsole.base import hostlist
-from hpcconsole.base.text import decode, one_line
 from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.engine.drive import records
 from hpcconsole.engine.drive.context import Context
+from hpcconsole.engine.drive.records import Fields, Record
 from hpcconsole.store import events
 from hpcconsole.store.model import Step
 
-_MOST = 4000
-_FACTS = ("kernel", "gpu_driver", "modules", "mpi", "cpu")
-_ORDER = {"start": 0, "facts": 1, "exit": 2, "left": 3}
-Record = dict[str, str]
-
-
-def parse(output: bytes) -> dict[str, tuple[str, Record]]:
-    """Whole records by file name. A torn one is left for a later look."""
-    records = {}
-    for line in decode(output).split("\n"):
-        name, _, rest = line.partition(":")
-        kind, *cells = rest.split("\t")
-        if (
-            cells[-1:] == ["end"]
-            and "\0" not in line
-            and name.endswith(f".{kind}")
-            and kind in _ORDER
-        ):
-            records[name] = (kind, dict(cell.partition("=")[::2] for cell in cells[:-1]))
-    return records
-
-
-def _exited(step: Step, record: Record) -> events.Exited:
-    return events.Exited(
-        key=step.key,
-        at=float(record["at"]),
-        code=int(record["code"]),
-        ok=bool(record["ok"]),
-        stopped=one_line(record.get("stopped", "")),
-        said=one_line(record.get("said", "")),
-        why=one_line(record.get("why", "")),
-        stdout=int(record["stdout"]),
-        stderr=int(record["stderr"]),
-        cleanup=one_line(record.get("cleanup", "")),
-        artifacts=tuple(record.get("artifacts", "").split("/")[:-1]),
-        suspended=bool(int(record.get("suspended") or 0)),
-        disk_full=bool(int(record.get("disk_full") or 0)),
-    )
+_SPENT_AT_ONCE = 1000
+_log = logging.getLogger(__name__)
 
 
 class Inbox:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._stored: list[str] = []
-        self._early: dict[str, float] = {}
+        """The records that the next look deletes."""
+        self._early_exits: dict[Step, float] = {}
+        """When each exit record was first seen whose start record has yet to show."""
+        self._backlogged = False
 
     def read(self) -> bool:
         """Whether there was news. The journal must be committed between calls."""
-        script = f"{self._sweep()}set -- *; (($#)) || exit 0; grep -aHs '' -- \"${{@:1:{_MOST}}}\""
-        reply = self._context.cluster.shell.run(script, shown="")
-        self._stored = []
-        records = parse(reply.stdout)
-        for name in sorted(records, key=lambda name: _ORDER[records[name][0]]):
-            kind, record = records[name]
-            try:
-                if getattr(self, f"_on_{kind}")(record) is not False:
-                    self._stored.append(name)
-            except (LookupError, ValueError):
-                continue  # damaged: its case ends as an error when its job does
+        context = self._context
+        if not context.run.jobs:
+            return False
+        spent = []
+        if len(context.spent) > _SPENT_AT_ONCE:
+            spent, context.spent = context.spent, []
+        look = context.workdir.read_inbox(self._stored, spent)
+        found = records.parse(look.lines)
+        in_order = sorted(found, key=lambda name: records.KINDS.index(found[name].kind))
+        self._stored = [name for name in in_order if self._take(name, found[name])]
+        self._backlogged = look.more and bool(self._stored)
         return bool(self._stored)
 
+    def may_have_more(self, step: Step) -> bool:
+        """Whether a record of the step's may be there, and not stored yet."""
+        since = self._early_exits.get(step)
+        waits = since is not None and self._context.now() - since < self._patience + 1
+        return self._backlogged or waits
+
     def tidy(self) -> None:
-        if self._stored or self._context.spent:
-            self._context.cluster.shell.run(self._sweep(everything=True), shown="")
-            self._stored = []
+        context = self._context
+        if self._stored or context.spent:
+            context.workdir.delete(self._stored, context.spent)
+            self._stored, context.spent = [], []
 
-    def _sweep(self, *, everything: bool = False) -> str:
-        spent, remote = self._context.spent, quote(self._context.run.remote)
-        lines = []
-        if spent and (everything or len(spent) > 1000):
-            lines.append(
-                f"cd {remote} && find {' '.join(spent)} -maxdepth 0 -empty -delete 2>/dev/null"
-            )
-            spent.clear()
-        lines.append("shopt -s nullglob")
-        if not self._stored:  # most looks find nothing, and cd looks up every folder on its way
-            lines.append(f"set -- {remote}/inbox/*; (($#)) || exit 0")
-        lines.append(f"cd {remote}/inbox || exit")
-        lines += [f"rm -f -- {' '.join(map(quote, self._stored))}"] * bool(self._stored)
-        return "\n".join(lines) + "\n"
+    @property
+    def _patience(self) -> float:
+        """How long an exit record waits for its start record."""
+        return self._context.run.settings.output_wait / 2
 
-    def _step(self, record: Record) -> Step:
-        step = self._context.run.steps[record["key"]]
+    def _take(self, name: str, record: Record) -> bool:
+        """Whether the record is done with."""
+        try:
+            match record.kind:
+                case "start":
+                    self._take_start(record.fields)
+                case "facts":
+                    self._take_facts(record.fields)
+                case "exit":
+                    return self._take_exit(record.fields)
+                case "left":
+                    self._take_left(record.fields)
+        except (LookupError, ValueError):  # its case ends as an error when its job does
+            _log.debug("the record %s is damaged", name)
+            return False
+        return True
+
+    def _notice(self, fields: Fields) -> Step:
+        step = self._context.run.steps[fields["key"]]
         if step.attempt in self._context.run.live:
-            self._context.noticed[step] = time.monotonic()
+            self._context.noticed[step] = self._context.now()
         return step
 
-    def _on_start(self, record: Record) -> None:
-        context, step = self._context, self._step(record)
-        if step.started:
+    def _take_start(self, fields: Fields) -> None:
+        if self._notice(fields).started:
             return
-        job = context.run.jobs[record["token"]]
-        nodes = hostlist.expand(record["nodes"])
-        context.emit(
-            events.Started(
-                key=step.key,
-                token=job.token,
-                task=int(record["task"]),
-                at=float(record["at"]),
-                job=one_line(record["job"]),
-                nodes=nodes,
-                cpus=one_line(record["cpus"]),
-            )
-        )
-        self._on_facts(record)
+        if fields["token"] not in self._context.run.jobs:
+            raise LookupError("no such job")
+        self._context.emit(records.started(fields))
+        self._take_facts(fields)
 
-    def _on_facts(self, record: Record) -> None:
+    def _take_facts(self, fields: Fields) -> None:
         run = self._context.run
-        node = run.steps[record["key"]].nodes[:1]  # the one that the script runs on
-        facts = {name: one_line(record[name]) for name in _FACTS if record.get(name)}
-        news = {
-            name: value
-            for name, value in facts.items()
-            if value not in run.facts.get(name, ()) or not run.facts[name][value].issuperset(node)
-        }
+        node = run.steps[fields["key"]].nodes[:1]  # the one that the script runs on
+        news = {}
+        for name, value in records.facts(fields).items():
+            known_on = run.facts.get(name, {}).get(value)
+            if known_on is None or not known_on.issuperset(node):
+                news[name] = value
         if news:
             self._context.emit(events.FactsSeen(facts=news, nodes=node))
 
-    def _on_exit(self, record: Record) -> bool:
-        step = self._step(record)
-        if not step.started and step.attempt in self._context.run.live:
+    def _take_exit(self, fields: Fields) -> bool:
+        context, step = self._context, self._notice(fields)
+        wanted = step.attempt in context.run.live and not step.exit
+        if wanted and not step.started:
             # Its start record names the nodes, and NFS may show that one later.
-            since = self._early.setdefault(step.key, time.monotonic())
-            if time.monotonic() - since < self._context.run.settings.output_wait / 2:
+            since = self._early_exits.setdefault(step, context.now())
+            if context.now() - since < self._patience:
                 return False
-        if not step.exit and step.attempt in self._context.run.live:
-            self._context.emit(_exited(step, record))
+        if wanted:
+            context.emit(records.exited(fields))
+        self._early_exits.pop(step, None)
         return True
 
-    def _on_left(self, record: Record) -> None:
-        """Cases that a job chose not to start."""
+    def _take_left(self, fields: Fields) -> None:
+        """Steps that a job chose not to start."""
         context = self._context
-        job = context.run.jobs[record["token"]]
-        held = job.live.get(int(record["task"]), {})
-        named = (context.run.steps[key] for key in record["keys"].split())
+        job, why = context.run.jobs[fields["token"]], fields["why"]
+        held = job.live.get(int(fields["task"]), {})
+        named = (context.run.steps[key] for key in fields["keys"].split())
         steps = [step for step in named if step in held]
-        if record["why"] == "time":
-            context.emit(events.Returned(keys=[step.key for step in steps]))
-        for step in steps:
-            if record["why"] == "deadline":
-                allowed = context.run.options.allow_untested
-                context.end(
-                    step.attempt, verdict.untested(causes.PackedAtDeadline(), allowed=allowed)
-                )
-            elif record["why"] == "blocked" and step is step.attempt.current:
-                context.end(step.attempt, Verdict(Status.ERROR, causes.StageFilesGone()))
-            elif record["why"] == "blocked" and not step.attempt.current.exit:
-                cause = causes.StageOutOfOrder(step.name)
-                context.stopping[step.attempt] = Verdict(Status.ERROR, cause)
+        _log.info("job %s left %d steps unstarted: %.20s", job.name, len(steps), why)
+        if why == "time":
+            context.hand_back(steps)
+        elif why == "deadline":
+            allowed = context.run.options.allow_untested
+            too_late = verdict.untested(causes.PackedAtDeadline(), allowed=allowed)
+            for step in steps:
+                context.end(step.attempt, too_late)
+        elif why == "blocked":
+            for step in steps:
+                self._take_blocked(step)
+
+    def _take_blocked(self, step: Step) -> None:
+        """A stage found no sign that the one before it had succeeded."""
+        attempt = step.attempt
+        if step is attempt.current:
+            self._context.end(attempt, Verdict(Status.ERROR, causes.StageFilesGone()))
+        elif not attempt.current.exit:
+            cause = causes.StageOutOfOrder(step.name)
+            self._context.stopping[attempt] = Verdict(Status.ERROR, cause)

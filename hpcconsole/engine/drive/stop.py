@@ -1,18 +1,37 @@
 """Ends attempts early: on a cancel, at the deadline, or when they can never start."""
 
-import time
+import contextlib
+import logging
 from collections import defaultdict
-from collections.abc import Iterable
-from shlex import quote
+from collections.abc import Collection, Iterable
+from concurrent.futures import Future
+from typing import NamedTuple
 
+from hpcconsole.backends.cluster import Cluster
 from hpcconsole.backends.model import Target
 from hpcconsole.base.errors import Problem
 from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive.context import Context
+from hpcconsole.engine.drive.leftovers import cancel
+from hpcconsole.engine.drive.partitions import NotYet
 from hpcconsole.engine.drive.watch import Watch
+from hpcconsole.engine.drive.workdir import Workdir
 from hpcconsole.store.model import Attempt, Job, Step
+
+_RETRY_AFTER = 5  # seconds
+_log = logging.getLogger(__name__)
+
+
+class _Stop(NamedTuple):
+    """One round of cancels that is under way."""
+
+    verdicts: dict[Attempt, Verdict]
+    running: set[Step]
+    strays: list[Step]
+    future: Future[None] | None
+    """None if there was no job to cancel."""
 
 
 class Stopper:
@@ -21,18 +40,20 @@ class Stopper:
         self._watch = watch
         self._signalled: set[Attempt] = set()
         self._deadlines: set[float] = set()
-        self._strays: list[Step] = []
+        self._strays: dict[Step, None] = {}
+        """The later stages of chains that have ended."""
+        self._stop: _Stop | None = None
         self._retry_at = 0.0
 
     @property
     def busy(self) -> bool:
-        return bool(self._context.stopping or self._strays)
+        return bool(self._context.stopping or self._strays or self._stop)
 
     def consider(self, attempts: Iterable[Attempt]) -> None:
         for attempt in attempts:
             if attempt not in self._context.run.live:
-                # The later stages of a chain that has stopped.
-                self._strays += [s for s in attempt.steps[attempt.current.index + 1 :] if s.job]
+                later = attempt.steps[attempt.current.index + 1 :]
+                self._strays |= {step: None for step in later if step.job}
             elif attempt.cancelling and (attempt not in self._signalled or not attempt.current.job):
                 self._context.stopping[attempt] = verdict.CANCELLED
             elif attempt.deadline:
@@ -40,86 +61,112 @@ class Stopper:
 
     def tick(self) -> None:
         context = self._context
-        if passed := {deadline for deadline in self._deadlines if deadline < time.time()}:
-            for attempt in context.run.live:
-                if attempt.deadline in passed and not attempt.started and not attempt.current.index:
-                    self._context.stopping.setdefault(attempt, self._too_late(attempt))
-            self._deadlines -= passed
-        if self.busy and time.monotonic() >= self._retry_at:
-            try:
-                self._stop()
+        with contextlib.suppress(NotYet):
+            self._enforce_deadlines()
+        try:
+            if not self._stop and self.busy and context.now() >= self._retry_at:
+                self._stop = self._begin()
+            if self._stop and (not self._stop.future or self._stop.future.done()):
+                stop, self._stop = self._stop, None
+                self._finish(stop)
                 context.troubles.pop("cancel", None)
-            except Problem as error:
-                context.troubles["cancel"] = str(error)
-                self._retry_at = time.monotonic() + 5
+        except Problem as error:
+            context.troubles["cancel"] = str(error)
+            self._retry_at = context.now() + _RETRY_AFTER
+
+    def _enforce_deadlines(self) -> None:
+        context = self._context
+        if passed := set(filter(context.has_passed, self._deadlines)):
+            for attempt in context.run.live:
+                untouched = not (attempt.started or attempt.current.index)
+                if attempt.deadline in passed and untouched and attempt not in context.stopping:
+                    context.stopping[attempt] = self._too_late(attempt)
+            _log.info("the deadline has passed")
+            self._deadlines -= passed
 
     def _too_late(self, attempt: Attempt) -> Verdict:
         planner, busy = self._context.planner, []
         if attempt.hosts:
-            nodes = planner.partition(planner.program(attempt.current).resources, 5).by_name
-            busy = [name for name in attempt.hosts if name in nodes and not nodes[name].idle]
+            with contextlib.suppress(Problem):  # the verdict can do without the names
+                nodes = planner.partition(planner.program(attempt.current).resources, 5).by_name
+                busy = [name for name in attempt.hosts if name in nodes and not nodes[name].idle]
         cause = causes.QueuedAtDeadline(bool(attempt.hosts), tuple(busy), attempt.wait_reason)
         return verdict.untested(cause, allowed=self._context.run.options.allow_untested)
 
-    def _stop(self) -> None:
+    def _begin(self) -> _Stop:
+        """Whatever is being submitted waits for a later round, or its cancel could get in first."""
         context = self._context
-        wanted = {a: v for a, v in self._context.stopping.items() if a in context.run.live}
-        # Claiming a step's log first means that no job can start it, whatever else happens.
-        unstarted = [s for a in wanted for s in a.steps if s.job and not (s.started or s.exit)]
-        running = {s for a in wanted for s in a.steps if s.started and not s.exit}
-        beaten = self._claim(unstarted)
-        running |= beaten
+        context.stopping = {a: v for a, v in context.stopping.items() if a in context.run.live}
+        verdicts = {
+            attempt: ending
+            for attempt, ending in context.stopping.items()
+            if context.submitting.isdisjoint(step.job for step in attempt.steps)
+        }
+        strays = [step for step in self._strays if step.job not in context.submitting]
+        running = _claim_unstarted(context.workdir, verdicts)
         for step in running:
-            if wanted.get(step.attempt, verdict.CANCELLED).kind is Kind.UNTESTED:
-                del wanted[step.attempt]  # it got in just ahead of the deadline
-        self._mark([step for step in running if step.attempt in wanted])
-        self._cancel_jobs([s for a in wanted for s in a.steps if not s.exit] + self._strays)
-        for attempt, ending in wanted.items():
+            if step.attempt in verdicts and verdicts[step.attempt].kind is Kind.UNTESTED:
+                # It got in just ahead of the deadline.
+                del verdicts[step.attempt], context.stopping[step.attempt]
+        _mark_in_packs(context.workdir, [step for step in running if step.attempt in verdicts])
+        cluster = context.cluster
+        targets = _targets(cluster, _unended_steps(verdicts) + strays)
+        if not targets:
+            return _Stop(verdicts, running, strays, None)
+        _log.info("stopping %d attempts and %d later stages", len(verdicts), len(strays))
+        future = context.errands.act(lambda: cancel(cluster, targets))
+        return _Stop(verdicts, running, strays, future)
+
+    def _finish(self, stop: _Stop) -> None:
+        context = self._context
+        if stop.future:
+            stop.future.result()
+        for attempt, ending in stop.verdicts.items():
+            context.stopping.pop(attempt, None)
             self._signalled.add(attempt)
-            if attempt.current in running and ending is verdict.CANCELLED:
+            if attempt.current in stop.running and ending is verdict.CANCELLED:
                 self._watch.hurry(2)  # its exit record, or the scheduler, will say when it is over
             elif not attempt.current.exit:
                 context.end(attempt, ending)
-        self._context.stopping.clear()
-        self._strays.clear()
+        for step in stop.strays:
+            del self._strays[step]
 
-    def _claim(self, steps: list[Step]) -> set[Step]:
-        """Returns the steps that a job had claimed first."""
-        loop = (
-            '[[ -e $key.cancel && ! -s $key.out && $(<"$key.cancel") ]] && continue\n'
-            'if [[ -e $key.out ]]; then echo "$key"; continue; fi\n'
-            ': >|"$key.cancel"; if : >"$key.out"; then echo ours >|"$key.cancel"\n'
-            'elif [[ -e $key.out ]]; then rm -f "$key.cancel"; echo "$key"; fi'
-        )
-        beaten = set(self._for_each(steps, loop).split())
-        return {step for step in steps if step.key in beaten}
 
-    def _mark(self, steps: list[Step]) -> None:
-        """A pack that goes on with its other cases looks for this file."""
-        self._for_each([s for s in steps if s.job and s.job.packed], ': >|"$key.cancel"')
+def end_jobs(cluster: Cluster, remote: str, attempts: Collection[Attempt]) -> None:
+    """Takes the attempts' jobs off the scheduler now, without a driver. Raises Problem."""
+    workdir = Workdir(cluster.shell, remote)
+    _mark_in_packs(workdir, _claim_unstarted(workdir, attempts))
+    cancel(cluster, _targets(cluster, _unended_steps(attempts)))
 
-    def _for_each(self, steps: list[Step], body: str) -> str:
-        if not steps:
-            return ""
-        keys = " ".join(step.key for step in steps)
-        script = f"cd {quote(self._context.run.remote)}/out || exit; set -C\n"
-        script += f"for key in {keys}; do\n{body}\ndone"
-        return self._context.cluster.shell.run(script, 300, shown="").text
 
-    def _cancel_jobs(self, steps: list[Step]) -> None:
-        """Only tasks with nothing else left to do."""
-        ending = set(steps)
-        tasks: dict[Job, set[int]] = defaultdict(set)
-        for job, task in {(step.job, step.task) for step in steps if step.job}:
-            if ending.issuperset(job.live.get(task, ())):
-                tasks[job].add(task)
-        targets = defaultdict(list)
-        for job, chosen in tasks.items():
-            if chosen.issuperset(job.live):
-                # By name, which takes any duplicate too, unless the id says which cluster.
-                elsewhere = self._context.cluster.backend_for(job.where).is_elsewhere(job.id)
-                targets[job.where].append(Target(job.name, job.id if elsewhere else ""))
-            elif job.id:
-                targets[job.where].append(Target(job.name, job.id, tuple(sorted(chosen))))
-        for where, batch in targets.items():
-            self._context.cluster.backend_for(where).cancel(batch)
+def _unended_steps(attempts: Iterable[Attempt]) -> list[Step]:
+    return [step for attempt in attempts for step in attempt.steps if not step.exit]
+
+
+def _claim_unstarted(workdir: Workdir, attempts: Iterable[Attempt]) -> set[Step]:
+    """After this no job can start a step of theirs, come what may. Returns those that run."""
+    steps = _unended_steps(attempts)
+    beaten = workdir.claim([step.key for step in steps if step.job and not step.started])
+    return {step for step in steps if step.started or step.key in beaten}
+
+
+def _mark_in_packs(workdir: Workdir, running: Iterable[Step]) -> None:
+    workdir.mark_cancelled([step.key for step in running if step.job and step.job.packed])
+
+
+def _targets(cluster: Cluster, steps: list[Step]) -> dict[str, list[Target]]:
+    """The tasks that have nothing to do but these steps, by where their jobs run."""
+    ending = set(steps)
+    idle: dict[Job, set[int]] = defaultdict(set)
+    for job, task in dict.fromkeys((step.job, step.task) for step in steps if step.job):
+        if ending.issuperset(job.live.get(task, ())):
+            idle[job].add(task)
+    targets = defaultdict(list)
+    for job, tasks in idle.items():
+        if tasks.issuperset(job.live):
+            # By name, which takes any duplicate too, unless the id says which cluster.
+            elsewhere = cluster.backend_for(job.where).is_elsewhere(job.id)
+            targets[job.where].append(Target(job.name, job.id if elsewhere else ""))
+        elif job.id:
+            targets[job.where].append(Target(job.name, job.id, tuple(sorted(tasks))))
+    return targets

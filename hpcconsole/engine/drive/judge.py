@@ -1,0 +1,136 @@
+"""Gives an ended attempt its verdict, from its exit record, its output and the scheduler's word."""
+
+import re
+
+from msgspec.structs import replace
+
+from hpcconsole.base.text import decode
+from hpcconsole.diagnosis import causes, site_trouble, verdict
+from hpcconsole.diagnosis.causes import Kind
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.engine.drive import endings
+from hpcconsole.engine.drive.context import Context, job_log_name
+from hpcconsole.engine.drive.output import Output
+from hpcconsole.readers.evidence import telling_lines
+from hpcconsole.store import events
+from hpcconsole.store.model import Attempt, Step
+
+_MEMORY = re.compile(r"exceeded (job )?memory limit|oom.kill", re.IGNORECASE)
+_JOB_LOG_TAIL = 4096
+
+
+def conclude(
+    context: Context, attempt: Attempt, output: Output, cleanup: causes.Cause | None
+) -> None:
+    """`cleanup` is what went wrong with a cleanup that the driver had to run."""
+    step, ending = attempt.current, context.endings.get(attempt)
+    stdout, stderr = output.kept(step, "stdout"), output.kept(step, "stderr")
+    found = _misplaced(context, attempt)
+    if found is None:
+        found = ending.verdict if ending else _by_its_record(context, step, output)
+    metrics = output.reading.series()
+    if step.exit and not ending:
+        suspended = any(each.exit and each.exit.suspended for each in attempt.steps)
+        found = site_trouble.excuse(
+            found,
+            step.exit._replace(suspended=suspended),
+            stdout,
+            stderr,
+            workdir=context.run.settings.workdir,
+            measured=bool(metrics),
+        )
+        if found.kind is Kind.SITE:
+            metrics = []
+    evidence = []
+    if found.status in (Status.FAILED, Status.ERROR):
+        evidence = telling_lines(stdout, stderr)
+    if found.status is Status.ERROR and (job_log := _job_log(context, step)):
+        evidence += telling_lines(b"", job_log)
+        if _ran_out_of_memory(step, job_log):
+            found = endings.OUT_OF_MEMORY
+    if evidence and _says_little(found, output, step):
+        found = replace(found, last_line=evidence[-1])
+    context.conclude(
+        attempt,
+        _with_stage_and_cleanup(found, step, cleanup),
+        metrics=metrics,
+        logs=_keep_logs(context, output),
+        evidence=evidence,
+        nodes=ending.nodes if ending else "",
+    )
+
+
+def _misplaced(context: Context, attempt: Attempt) -> Verdict | None:
+    """extra_args or a site's filter can send a job to other nodes than it asked for."""
+    if not attempt.hosts:
+        return None
+    for step in attempt.steps:
+        asked = attempt.hosts[: context.planner.program(step).resources.node_count]
+        if step.attempt is attempt and step.nodes and not set(asked) <= set(step.nodes):
+            return verdict.untested(causes.Misplaced(step.nodes, asked), allowed=False)
+    return None
+
+
+def _by_its_record(context: Context, step: Step, output: Output) -> Verdict:
+    assert step.exit
+    program, reading, missing = context.planner.program(step), output.reading, output.missing
+    if found := verdict.of_exit(step.exit, program.expect.exit_code, program.parts[0].time):
+        if missing or reading.obstacle or step.exit.stopped or step.exit.said:
+            return found
+        # All that is known is an exit code, and its reader may know what that stands for.
+        fault = reading.reader_fault(step.index, step.exit.code)
+        return verdict.of_output([fault]) if fault else found
+    if missing:
+        path = f"{context.run.remote}/{missing.file}"
+        return Verdict(Status.ERROR, causes.OutputMissing(missing.name, missing.size or 0, path))
+    if reading.obstacle:
+        return Verdict(Status.ERROR, causes.Unjudgeable(reading.obstacle))
+    return verdict.of_output(reading.faults(), reading.assumption())
+
+
+def _job_log(context: Context, step: Step) -> bytes:
+    """The end of what the job itself printed, for a step that did not end by itself."""
+    if not step.job or (step.exit and not step.exit.stopped):
+        return b""
+    wanted = (job_log_name(step.job, step.task), -_JOB_LOG_TAIL, _JOB_LOG_TAIL)
+    (chunk,) = context.workdir.read_chunks([wanted])
+    return chunk.data if chunk else b""
+
+
+def _ran_out_of_memory(step: Step, job_log: bytes) -> bool:
+    """In a pack, the log does not say which case it was."""
+    alone = step.job is not None and not step.job.packed
+    return bool(step.started and alone and _MEMORY.search(decode(job_log)))
+
+
+def _says_little(found: Verdict, output: Output, step: Step) -> bool:
+    """Whether the last line of the output should be added to the cause."""
+    if isinstance(found.cause, causes.BadOutput):
+        return output.reading.printed_nothing(step.index)
+    return isinstance(found.cause, causes.ExitCode | causes.ExitAfterSkip)
+
+
+def _with_stage_and_cleanup(found: Verdict, step: Step, cleanup: causes.Cause | None) -> Verdict:
+    if step.name and not step.succeeded:
+        found = replace(found, stage=step.name)
+    if step.exit and step.exit.cleanup:
+        cleanup = causes.CleanupFailed(step.exit.cleanup)
+        if found.status in (Status.PASSED, Status.SKIPPED):
+            found = replace(found, status=Status.ERROR)
+    return replace(found, cleanup=cleanup) if cleanup else found
+
+
+def _keep_logs(context: Context, output: Output) -> list[events.KeptLog]:
+    """Stages that a rerun took over from the attempt before have theirs already."""
+    return [
+        events.KeptLog(
+            stage=stream.step.index,
+            stream=stream.name,
+            size=stream.offset,
+            head=len(stream.kept.head),
+            blob=context.journal.keep(stream.kept.data),
+        )
+        for stream in output.streams
+        if stream.kept.head and stream.name not in stream.step.logs
+    ]

@@ -1,0 +1,67 @@
+"""Looks at the tasks that wait in the queue, for those that will never start."""
+
+import logging
+from collections.abc import Callable
+
+from hpcconsole.backends.model import Seen
+from hpcconsole.base.errors import Problem
+from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.engine.drive.context import Context
+from hpcconsole.engine.drive.missing import Slot
+from hpcconsole.engine.drive.partitions import NotYet
+from hpcconsole.store.model import Job
+
+_log = logging.getLogger(__name__)
+
+
+class Pending:
+    def __init__(self, context: Context, ask_again: Callable[[Job, float], None]) -> None:
+        """`ask_again` has a job polled within so many seconds."""
+        self._context = context
+        self._ask_again = ask_again
+        self._unchecked: dict[Slot, Seen] = {}
+        self._hopeless: set[Slot] = set()
+
+    def forget_sightings(self) -> None:
+        self._unchecked.clear()
+
+    def saw(self, slot: Slot, seen: Seen) -> None:
+        self._unchecked[slot] = seen
+
+    def tick(self) -> None:
+        for slot, seen in list(self._unchecked.items()):
+            try:
+                self._check(slot, seen)
+            except NotYet:
+                return
+            except Problem as error:  # the next poll tries again
+                _log.debug("cannot tell whether job %s can run: %s", slot.job.name, error)
+            del self._unchecked[slot]
+
+    def _check(self, slot: Slot, seen: Seen) -> None:
+        context, planner = self._context, self._context.planner
+        steps = list(slot.steps)
+        if not steps or any(step.started for step in steps):
+            return  # it has moved on since the poll
+        if steps[0] is not steps[0].attempt.current:
+            return  # the stage before it decides
+        too_large = planner.too_large(steps[0], seen.partition)
+        obstacle = planner.host_obstacle(steps[0].attempt)
+        why = too_large or (seen.reason if seen.hopeless else "")
+        if not why:
+            self._hopeless.discard(slot)
+        elif slot not in self._hopeless:  # it takes two polls: the site may be changing things
+            self._hopeless.add(slot)
+            self._ask_again(slot.job, 2)
+        elif not too_large and planner.narrow(steps):
+            _log.info("job %s can never run, so its cases go into smaller ones", slot.job.name)
+            context.hand_back(steps)
+            self._ask_again(slot.job, 1)  # that poll finds it with nothing to do, and cancels it
+            return
+        else:
+            obstacle = Verdict(Status.ERROR, causes.NeverRuns(why))
+        if obstacle:
+            _log.info("job %s cannot start: %s", slot.job.name, type(obstacle.cause).__name__)
+            context.stopping |= {step.attempt: obstacle for step in steps}
