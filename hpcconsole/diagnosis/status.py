@@ -20,8 +20,10 @@ BAD = frozenset({Status.FAILED, Status.ERROR, Status.CANCELLED})
 
 
 def succeeded(counts: Mapping[Status, int]) -> bool:
-    return counts.get(Status.PASSED, 0) > 0 and not any(counts.get(s) for s in LIVE | BAD)
+    """Whether something passed, and all the rest was skipped."""
+    return bool(counts.get(Status.PASSED)) and not any(map(counts.get, LIVE | BAD))
 
 
 def tally(counts: Mapping[Status, int]) -> str:
-    return ", ".join(f"{counts[s]:,} {s}" for s in Status if counts.get(s)) or "no cases"
+    parts = [f"{counts[status]:,} {status}" for status in Status if counts.get(status)]
+    return ", ".join(parts) or "no cases"

@@ -16,7 +16,7 @@ class Series(NamedTuple):
     """`higher`, `lower`, or empty for a metric that no node is to be judged by."""
     sizes: list[int]
     values: list[float]
-    step: float = 0
+    step: float = 0.0
     """The last printed digit: 0.01 for "1.00". 0 where that is not known."""
 
     @classmethod

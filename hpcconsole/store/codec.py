@@ -1,4 +1,4 @@
-"""Events as JSON, and back.
+"""Events and side files as JSON, and back.
 
 The format is Python's JSON, which also has NaN, Infinity, and escapes for bytes that are no UTF-8.
 msgspec keeps to the standard: it would write NaN as null, and refuses to read any of these.
@@ -6,30 +6,42 @@ msgspec keeps to the standard: it would write NaN as null, and refuses to read a
 
 import json
 from functools import cache
+from typing import TypeVar
 
 import msgspec
 
 from hpcconsole.store.events import Event
 
+T = TypeVar("T")
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
-def encode(events: Event | list[Event]) -> bytes:
-    return _ENCODER.encode(msgspec.to_builtins(events)).encode()
+def encode(value: object) -> bytes:
+    return _ENCODER.encode(msgspec.to_builtins(value)).encode()
 
 
 def decode(line: bytes) -> Event:
     """Raises ValueError for anything that is not a whole event."""
     try:
         return _decoder().decode(line)
-    except ValueError:
-        event: Event = msgspec.convert(json.loads(line), Event)
+    except (ValueError, RecursionError):
+        event: Event = msgspec.convert(parse(line), Event)
         return event
 
 
-def decode_list(data: bytes) -> list[Event]:
-    """Raises ValueError for anything that is not a list of whole events."""
-    return msgspec.convert(json.loads(data), list[Event])
+def decode_as(data: bytes, shape: type[T]) -> T:
+    """Raises ValueError for anything that is not of that shape."""
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except (ValueError, RecursionError):
+        return msgspec.convert(parse(data), shape)
+
+
+def parse(data: bytes) -> object:
+    try:
+        return json.loads(data)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 @cache

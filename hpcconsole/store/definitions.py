@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import stat
 from pathlib import Path
 
 from hpcconsole.base import paths
@@ -12,10 +13,15 @@ from hpcconsole.catalog.tests import Test
 from hpcconsole.store.model import Attempt, Definition
 
 MAX_FILE_BYTES = 200 << 20
+_ENTRY_BYTES = 1024  # a header, and padding
+_MTIME = 10**9  # the same for all, so that `make` finds no file newer than another
 
 
 def freeze(test: Test, params: list[dict[str, str]], folder: Path | None) -> Definition:
-    """`params` are those of its cases, which may name different files. No folder stores nothing."""
+    """The test as it is now. Its files are archived in `folder`, unless that is None.
+
+    `params` are those of its cases, which may name different files.
+    """
     files = ""
     if test.first.files:
         packed = archive(test, params)
@@ -36,40 +42,49 @@ def _digest(data: bytes) -> str:
 
 
 def archive(test: Test, params: list[dict[str, str]]) -> bytes:
-    """The same files always give the same bytes, whenever and by whomever they were saved."""
+    """A tar of the test's files. The same files give the same bytes, whoever saved them when."""
     import tarfile
 
     total = 0
 
-    def plain(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    def without_metadata(member: tarfile.TarInfo) -> tarfile.TarInfo:
         nonlocal total
-        total += member.size + 1024
+        total += member.size + _ENTRY_BYTES
         if total > MAX_FILE_BYTES:
             raise BadInput(
                 f"{test.where}.files: more than the limit of {MAX_FILE_BYTES >> 20} MiB. "
                 "Keep large inputs on the cluster."
             )
-        member.mode = 0o700 if member.mode & 0o100 else 0o600
-        # One fixed moment, so that `make` finds no file newer than another.
-        member.mtime, member.uid, member.gid, member.uname, member.gname = 10**9, 0, 0, "", ""
+        member.mode = 0o700 if member.mode & stat.S_IXUSR else 0o600
+        member.mtime = _MTIME
+        member.uid = member.gid = 0
+        member.uname = member.gname = ""
         return member
 
-    home = test.source.parent
+    names = sorted({name for each in params for name in test.spec(each).files})
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w", dereference=True) as tar:
-        for name in sorted({name for each in params for name in test.spec(each).files}):
-            path = home / Path(name).expanduser()
-            inside = path.is_relative_to(home) and ".." not in path.parts[len(home.parts) :]
-            matches = [path] if path.exists() or not inside else sorted(home.glob(name))
-            for match in matches or [path]:
-                try:
-                    place = str(match.relative_to(home)) if inside else match.resolve().name
-                    tar.add(match, place, filter=plain)
-                except OSError as error:
-                    raise BadInput(
-                        f"{test.where}.files: {describe(error)}. Paths start from the test's file."
-                    ) from None
+    try:
+        with tarfile.open(fileobj=buffer, mode="w", dereference=True) as tar:
+            for name in names:
+                for path, place in _matches(test.source.parent, name):
+                    tar.add(path, place, filter=without_metadata)
+    except OSError as error:
+        raise BadInput(
+            f"{test.where}.files: {describe(error)}. Paths start from the test's file."
+        ) from None
     return buffer.getvalue()
+
+
+def _matches(home: Path, name: str) -> list[tuple[Path, str]]:
+    """The files that a name or a glob stands for, each with its place in the archive.
+
+    One under `home` keeps its folders. One from elsewhere has only its name.
+    """
+    path = home / Path(name).expanduser()
+    if not path.is_relative_to(home) or ".." in path.relative_to(home).parts:
+        return [(path, path.resolve().name)]
+    matches = [] if path.exists() else sorted(home.glob(name))
+    return [(match, str(match.relative_to(home))) for match in matches or [path]]
 
 
 class Specs:

@@ -1,7 +1,6 @@
 """Runs on disk: a folder each, under the user's data directory."""
 
 import contextlib
-import json
 import os
 import random
 import shutil
@@ -9,35 +8,50 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from hpcconsole.base import paths
 from hpcconsole.base.errors import BadInput, Problem, describe
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis.status import Status, tally
-from hpcconsole.store import header
+from hpcconsole.store import codec, header
 from hpcconsole.store.journal import Reader, Writer
 from hpcconsole.store.model import Options
 from hpcconsole.store.state import Run
 
-_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
+_DAMAGE = (OSError, ValueError, LookupError)
+_IDS_A_MILLISECOND = 0x10000 // 1000
 
 
-@dataclass(frozen=True)
-class Summary:
-    """What listings show. It is a cache: the journals can rebuild it."""
+class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What listings show. But for its labels it is `summary.json`, a cache of the journals."""
 
     id: str
-    created: float
+    created: header.Moment
     cluster: str
     backend: str
+    """Empty if the run cannot be read. Its `title` then says why."""
     title: str
     finished: bool
     counts: dict[Status, int]
-    tests: tuple[str, ...] = ()
+    tests: tuple[str, ...]
     name: str = ""
     baseline: bool = False
     labels_damaged: bool = False
+
+    @classmethod
+    def of(cls, run: Run) -> "Summary":
+        return cls(
+            id=run.id,
+            created=run.created,
+            cluster=run.cluster,
+            backend=run.backend,
+            title=run.options.title,
+            finished=run.finished,
+            counts={status: number for status, number in run.counts.items() if number},
+            tests=tuple(sorted({definition.name for definition in run.definitions.values()})),
+        )
 
     @property
     def readable(self) -> bool:
@@ -60,12 +74,14 @@ class Summary:
         return "".join(f"[{word}] " for word in words if word) + self.title
 
 
-@dataclass(frozen=True)
-class Labels:
-    name: str = ""
-    baseline: bool = False
+class Labels(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    baseline: bool
     damaged: bool = False
     """Then nobody knows whether the run has a name or is a baseline."""
+
+
+_NO_LABELS = Labels("", baseline=False)
 
 
 @dataclass
@@ -98,7 +114,7 @@ class Stored:
         """It is only a cache: if it cannot be written, it is better gone than out of date."""
         path = self.folder / "summary.json"
         try:
-            paths.write_whole(path, _json(_summary_fields(self.run)))
+            paths.write_whole(path, codec.encode(Summary.of(self.run)))
         except OSError:
             with contextlib.suppress(OSError):
                 path.unlink()
@@ -112,7 +128,8 @@ def root() -> Path:
 def new_id() -> str:
     """UTC, so that ids sort by age. The last part orders runs within a second."""
     now = time.time()
-    part = int(now % 1 * 1000) * 65 + random.SystemRandom().randrange(65)
+    millisecond = int(now % 1 * 1000)
+    part = millisecond * _IDS_A_MILLISECOND + random.SystemRandom().randrange(_IDS_A_MILLISECOND)
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{part:04x}"
 
 
@@ -140,21 +157,22 @@ def creating(run_id: str, settings: Settings, options: Options) -> Iterator[tupl
 def ids() -> list[str]:
     """Newest first."""
     with contextlib.suppress(FileNotFoundError), os.scandir(root()) as entries:
-        return sorted((e.name for e in entries if e.name[0].isdigit() and e.is_dir()), reverse=True)
+        names = [entry.name for entry in entries if entry.name[0].isdigit() and entry.is_dir()]
+        return sorted(names, reverse=True)
     return []
 
 
-def labels(run_id: str, folder: Path | None = None) -> Labels:
+def labels(run_id: str) -> Labels:
+    return _labels_in(f"{root()}/{run_id}")
+
+
+def _labels_in(folder: str) -> Labels:
     try:
-        stored = _read(f"{folder or root()}/{run_id}/labels.json")
-        name, baseline = stored["name"], stored["baseline"]
+        return codec.decode_as(_read(f"{folder}/labels.json"), Labels)
     except FileNotFoundError:
-        return Labels()
+        return _NO_LABELS
     except _DAMAGE:
-        return Labels(damaged=True)
-    if isinstance(name, str) and isinstance(baseline, bool):
-        return Labels(name, baseline)
-    return Labels(damaged=True)
+        return Labels("", baseline=False, damaged=True)
 
 
 def check_name(name: str, run_id: str = "") -> None:
@@ -169,80 +187,62 @@ def label(run_id: str, *, name: str | None = None, baseline: bool | None = None)
     """A name belongs to one run, and each cluster has one baseline."""
     if name:
         check_name(name, run_id)
-    own = next(summaries([run_id]))
-    # This one first: if the disk is full, the cluster keeps the baseline that it had.
-    _save_labels(
-        run_id, own.name if name is None else name, own.baseline if baseline is None else baseline
+    before = next(summaries([run_id]))
+    wanted = Labels(
+        name=before.name if name is None else name,
+        baseline=before.baseline if baseline is None else baseline,
     )
+    # This one first: if the disk is full, the cluster keeps the baseline that it had.
+    _save_labels(run_id, wanted)
     if baseline:
         for other in summaries():
-            if other.baseline and other.cluster == own.cluster and other.id != run_id:
-                _save_labels(other.id, other.name, False)
+            if other.baseline and other.cluster == before.cluster and other.id != run_id:
+                _save_labels(other.id, Labels(other.name, baseline=False))
 
 
-def _save_labels(run_id: str, name: str, baseline: bool) -> None:
-    paths.write_whole(root() / run_id / "labels.json", _json({"name": name, "baseline": baseline}))
+def _save_labels(run_id: str, wanted: Labels) -> None:
+    paths.write_whole(root() / run_id / "labels.json", codec.encode(wanted))
 
 
 def summaries(run_ids: Iterable[str] | None = None) -> Iterator[Summary]:
-    folder = root()
+    """Of these runs, or else of all, newest first."""
+    runs = root()
     for run_id in ids() if run_ids is None else run_ids:
-        own = labels(run_id, folder)
+        folder = f"{runs}/{run_id}"  # as text: a Path each would show with thousands of runs
         try:
-            yield _summary(run_id, _read(f"{folder}/{run_id}/summary.json"), own)
+            summary = codec.decode_as(_read(f"{folder}/summary.json"), Summary)
         except _DAMAGE:
-            yield _summary(run_id, _rebuilt(folder / run_id), own)
+            summary = _rebuilt_summary(Path(folder))
+        labelled = _labels_in(folder)
+        yield msgspec.structs.replace(
+            summary,
+            id=run_id,
+            name=labelled.name,
+            baseline=labelled.baseline,
+            labels_damaged=labelled.damaged,
+        )
 
 
-def _summary(run_id: str, stored: dict[str, Any], own: Labels) -> Summary:
-    texts = [stored["cluster"], stored["backend"], stored["title"], *stored["tests"]]
-    if not all(isinstance(text, str) for text in texts):
-        raise TypeError("a text is expected")
-    return Summary(
-        id=run_id,
-        created=float(stored["created"]),
-        cluster=stored["cluster"],
-        backend=stored["backend"],
-        title=stored["title"],
-        finished=stored["finished"] is True,
-        counts={Status(word): int(number) for word, number in stored["counts"].items()},
-        tests=tuple(stored["tests"]),
-        name=own.name,
-        baseline=own.baseline,
-        labels_damaged=own.damaged,
-    )
-
-
-def _rebuilt(folder: Path) -> dict[str, Any]:
+def _rebuilt_summary(folder: Path) -> Summary:
     try:
         stored = Stored(folder)
     except Problem as error:  # one damaged run must not hide the others
-        run = Run(folder.name, 0, Settings(), Options(title=str(error)))
-        return _summary_fields(run) | {"finished": False, "backend": ""}
+        return Summary(
+            id=folder.name,
+            created=0,
+            cluster="",
+            backend="",
+            title=str(error),
+            finished=False,
+            counts={},
+            tests=(),
+        )
     if stored.run.finished:
         with contextlib.suppress(OSError):
             stored.save_summary()
-    return _summary_fields(stored.run)
+    return Summary.of(stored.run)
 
 
-def _summary_fields(run: Run) -> dict[str, Any]:
-    return {
-        "id": run.id,
-        "created": run.created,
-        "cluster": run.cluster,
-        "backend": run.backend,
-        "title": run.options.title,
-        "finished": run.finished,
-        "counts": dict(+run.counts),
-        "tests": sorted({definition.name for definition in run.definitions.values()}),
-    }
-
-
-def _read(path: Path | str) -> dict[str, Any]:
+def _read(path: str) -> bytes:
     with open(path, "rb") as file:
-        document: dict[str, Any] = json.loads(file.read())
-    return document
-
-
-def _json(document: dict[str, Any]) -> bytes:
-    return json.dumps(document, indent=1).encode() + b"\n"
+        return file.read()

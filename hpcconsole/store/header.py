@@ -2,28 +2,32 @@
 
 import json
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
 from hpcconsole.base import paths
 from hpcconsole.base.errors import Problem
 from hpcconsole.config import Settings
+from hpcconsole.store import codec
 from hpcconsole.store.model import Options
 
 FORMAT = 2
 """Raise it when an earlier release would misread what this one writes."""
+Moment = Annotated[float, msgspec.Meta(ge=0, lt=1e11)]
+"""Seconds since the epoch, within what can be shown as a date."""
 
 
 class Header(msgspec.Struct, frozen=True):
     format: int
-    created: float
+    created: Moment
     settings: Settings
     options: Options
 
 
 def read(folder: Path) -> Header:
     """Raises OSError or ValueError if the file is missing or damaged."""
-    document = json.loads((folder / "run.json").read_bytes())
+    document = codec.parse((folder / "run.json").read_bytes())
     # Before the other fields, which a later format may have changed.
     version = document.get("format") if isinstance(document, dict) else None
     if isinstance(version, int) and version > FORMAT:

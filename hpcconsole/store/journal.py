@@ -1,9 +1,11 @@
 """A run's journals, one for each driver that it has had. Starting the next one takes the lease.
 
-Each file has one writer and only grows, and nothing is locked, so all of it is safe on NFS.
+A tenure is a driver's number, and names its journal and its data file. Each file has one writer
+and only grows, and nothing is locked, so all of it is safe on NFS.
 """
 
 import contextlib
+import errno
 import os
 import socket
 import threading
@@ -19,8 +21,10 @@ from hpcconsole.store.events import Event, LeaseReleased, LeaseTaken
 from hpcconsole.store.model import Blob
 
 LEASE = 60
+"""Seconds for which a journal that is not touched keeps the lease."""
 _RELEASED = codec.encode(LeaseReleased()) + b"\n"
 _NEWLINE = ord("\n")
+_NUL = 0
 
 
 class LeaseLost(Exception):
@@ -31,16 +35,25 @@ def _journal(folder: Path, tenure: int) -> Path:
     return folder / f"journal-{tenure}.jsonl"
 
 
+def _data_file(folder: Path, tenure: int) -> Path:
+    return folder / f"data-{tenure}.bin"
+
+
 def _line(event: Event) -> bytes:
     return codec.encode(event) + b"\n"
 
 
 def read_blob(folder: Path, blob: Blob) -> bytes:
+    """Raises OSError if its data file is gone or cut short."""
     if not blob.length:
         return b""
-    with open(folder / f"data-{blob.tenure}.bin", "rb") as file:
+    path = _data_file(folder, blob.tenure)
+    with open(path, "rb") as file:
         file.seek(blob.offset)
-        return file.read(blob.length)
+        data = file.read(blob.length)
+    if len(data) < blob.length:
+        raise OSError(errno.EIO, "it is cut short", str(path))
+    return data
 
 
 class Reader:
@@ -53,11 +66,12 @@ class Reader:
 
     def events(self) -> Iterator[Event]:
         while True:
-            succeeded = _journal(self.folder, self.tenure + 1).exists()
+            # Asked first: once there is a successor, this journal is complete.
+            has_successor = _journal(self.folder, self.tenure + 1).exists()
             with open(path := _journal(self.folder, self.tenure), "rb") as file:
                 file.seek(self._offset)
                 for line in file:
-                    if line[-1] != _NEWLINE or 0 in line:
+                    if line[-1] != _NEWLINE or _NUL in line:
                         break  # torn by a crash, or still on its way over NFS
                     try:
                         event = codec.decode(line)
@@ -65,7 +79,7 @@ class Reader:
                         raise Problem(f"{path} is damaged at byte {self._offset}.") from None
                     self._offset += len(line)
                     yield event
-            if not succeeded:
+            if not has_successor:
                 return
             self.tenure, self._offset = self.tenure + 1, 0
 
@@ -75,7 +89,7 @@ class Reader:
 
 
 def _process_stamp(pid: int) -> str | None:
-    """None for a dead process. Elsewhere than on Linux, a reused pid reads as alive."""
+    """When the process started, or None if it is dead. Without /proc, an empty text."""
     try:
         os.kill(pid, 0)
     except ProcessLookupError:
@@ -83,13 +97,16 @@ def _process_stamp(pid: int) -> str | None:
     except PermissionError:
         pass
     try:
-        state, *rest = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+        stat = Path(f"/proc/{pid}/stat").read_text()
     except OSError:
         return ""
-    return None if state == "Z" else rest[18]
+    fields = stat.rpartition(") ")[2].split()  # after the name, which may hold spaces
+    state, start_time = fields[0], fields[19]
+    return None if state == "Z" else start_time
 
 
 def lease_is_held(folder: Path, tenure: int) -> bool:
+    """False once its holder has let go, has died on this host, or has long been silent."""
     with open(_journal(folder, tenure), "rb") as file:
         first_line = file.readline()
         status = os.fstat(file.fileno())
@@ -127,13 +144,14 @@ class Writer:
                 draft.unlink()
         self.size = len(first_line)
         self._data_size = 0
-        self._lines = bytearray()
-        self._data = bytearray()
+        self._unwritten_lines = bytearray()
+        self._unwritten_data = bytearray()
         self._closed = threading.Event()
-        threading.Thread(target=self._beat, daemon=True).start()
+        threading.Thread(target=self._keep_lease, daemon=True).start()
 
     @classmethod
     def take_over(cls, folder: Path, tenure: int) -> Self | None:
+        """The next tenure's writer, unless the lease is held or another process was quicker."""
         if not lease_is_held(folder, tenure):
             header.raise_format(folder)
             with contextlib.suppress(FileExistsError):
@@ -141,11 +159,12 @@ class Writer:
         return None
 
     def add(self, event: Event) -> None:
-        self._lines += _line(event)
+        self._unwritten_lines += _line(event)
 
     def keep(self, data: bytes) -> Blob:
-        blob = Blob(self.tenure, self._data_size + len(self._data), len(data))
-        self._data += data
+        """Adds to the data file, and returns where an event can point to."""
+        blob = Blob(self.tenure, self._data_size + len(self._unwritten_data), len(data))
+        self._unwritten_data += data
         return blob
 
     def commit(self) -> None:
@@ -153,25 +172,28 @@ class Writer:
         if _journal(self._folder, self.tenure + 1).exists():
             raise LeaseLost
         self._data_size += _write(
-            self._folder / f"data-{self.tenure}.bin", self._data_size, self._data
+            _data_file(self._folder, self.tenure), self._data_size, self._unwritten_data
         )
-        self.size += _write(self._path, self.size, self._lines)
+        self.size += _write(self._path, self.size, self._unwritten_lines)
 
     def close(self) -> None:
+        """Commits, and lets go of the lease."""
         self._closed.set()
-        self._lines += _RELEASED
+        self._unwritten_lines += _RELEASED
         self.commit()
 
     def abandon(self) -> None:
+        """Writes nothing more, and leaves the lease to expire."""
         self._closed.set()
 
-    def _beat(self) -> None:
+    def _keep_lease(self) -> None:
         while not self._closed.wait(LEASE / 6):
             with contextlib.suppress(OSError):
                 os.utime(self._path)
 
 
 def _write(path: Path, offset: int, pending: bytearray) -> int:
+    """Moves what is pending into the file, durably, and returns its length."""
     if not pending:
         return 0
     with paths.naming(path), open(paths.private(str(path), os.O_WRONLY | os.O_CREAT), "wb") as file:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from hpcconsole.base.errors import Unreachable, describe
 from hpcconsole.shell import files
@@ -19,6 +19,7 @@ NOT_THERE_YET = "Nothing is in {path} yet. PBS writes it only when the job ends,
 HEAD = 32 << 10
 TAIL = 96 << 10
 _SEARCH_STEP = 4 << 20
+_SEARCH_STEP_THERE = 64 << 20  # a file is searched on the cluster, and none of it travels
 _LONGEST_CUT = 8 << 10
 
 
@@ -67,9 +68,8 @@ class FileLog:
         return self
 
     def read(self, offset: int, length: int) -> Chunk:
-        return files.read_chunks(self.connect(), [(self.path, offset, length)])[0] or Chunk(
-            0, 0, b""
-        )
+        (chunk,) = files.read_chunks(self.connect(), [(self.path, offset, length)])
+        return chunk or Chunk(size=0, offset=0, data=b"")
 
 
 def stored_text(folder: Path, copy: LogCopy | None, *, whole_lines: bool = False) -> bytes:
@@ -84,7 +84,7 @@ def stored_text(folder: Path, copy: LogCopy | None, *, whole_lines: bool = False
         return data
     head, tail = data[: copy.head], data[copy.head :]
     if whole_lines:
-        head = _from_first_break(head[::-1])[::-1]
+        head = _to_last_break(head)
         tail = _from_first_break(tail)
     missing = copy.size - len(head) - len(tail)
     return head + f"\n[hpcconsole: {missing:,} bytes here were not kept]\n".encode() + tail
@@ -97,8 +97,14 @@ def _from_first_break(data: bytes) -> bytes:
     return data[_LONGEST_CUT:]
 
 
+def _to_last_break(data: bytes) -> bytes:
+    return _from_first_break(data[::-1])[::-1]
+
+
 @dataclass
 class StepLog:
+    """One stream of one step."""
+
     folder: Path
     run: Run
     step: Step
@@ -120,12 +126,9 @@ class StepLog:
         if self.growing and (self.step.job or self.step.exit):
             self.file = FileLog(self.connect, self.path)
             return self.file.read(offset, length)
-        if (
-            copy
-            and copy.size > copy.blob.length
-            and self.run.settings.scheduler
-            and not self._copy_only
-        ):
+        is_excerpt = copy is not None and copy.size > copy.blob.length
+        is_imported = not self.run.settings.scheduler
+        if copy and is_excerpt and not is_imported and not self._copy_only:
             try:
                 self.file = FileLog(self.connect, self.path)
                 chunk = self.file.read(offset, length)
@@ -136,6 +139,13 @@ class StepLog:
             self._copy_only = True
         self.file = None
         return _slice(stored_text(self.folder, copy), offset, length)
+
+
+class _Piece(NamedTuple):
+    """A heading, or a stage's log."""
+
+    size: int
+    read: Callable[[int, int], Chunk]
 
 
 @dataclass
@@ -150,22 +160,27 @@ class ChainLog:
         return any(part.growing for part in self.parts)
 
     def read(self, offset: int, length: int) -> Chunk:
-        pieces: list[tuple[int, Callable[[int, int], Chunk]]] = []
+        pieces = self._pieces()
+        total = sum(piece.size for piece in pieces)
+        start = max(0, total + offset) if offset < 0 else offset
+        data, piece_start = b"", 0
+        for piece in pieces:
+            within = start + len(data) - piece_start
+            if 0 <= within < piece.size and len(data) < length:
+                data += piece.read(within, min(piece.size - within, length - len(data))).data
+            piece_start += piece.size
+        return Chunk(total, start, data)
+
+    def _pieces(self) -> list[_Piece]:
+        pieces: list[_Piece] = []
         for part in self.parts:
             if not (part.step.started or part.step.exit):
                 break
-            heading = f"{chr(10) * bool(pieces)}==> {part.step.name} <==\n".encode()
-            pieces.append((len(heading), partial(_slice, heading)))
-            pieces.append((part.read(0, 0).size, part.read))
-        total = sum(size for size, _ in pieces)
-        start = max(0, total + offset) if offset < 0 else offset
-        data, position = b"", 0
-        for size, read in pieces:
-            skip = start + len(data) - position
-            if 0 <= skip < size and len(data) < length:
-                data += read(skip, min(size - skip, length - len(data))).data
-            position += size
-        return Chunk(total, start, data)
+            gap = "\n" if pieces else ""
+            heading = f"{gap}==> {part.step.name} <==\n".encode()
+            pieces.append(_Piece(len(heading), partial(_slice, heading)))
+            pieces.append(_Piece(part.read(0, 0).size, part.read))
+        return pieces
 
 
 def of_attempt(
@@ -181,26 +196,29 @@ def of_attempt(
 
 
 def search(
-    log: Log, text: str, start: int, backwards: bool, still_wanted: Callable[[], bool]
+    log: Log, text: str, start: int, *, backwards: bool, still_wanted: Callable[[], bool]
 ) -> int | None:
     """The offset of the next match, in any letter case, going round the end if need be."""
     needle = text.encode(errors="replace").lower()
     size = log.read(0, 0).size
     start = max(0, min(start, size))
     spans = [(0, start), (start, size)] if backwards else [(start, size), (0, start)]
-    file = log.file
-    step = _SEARCH_STEP * (16 if file else 1)
+    step = _SEARCH_STEP_THERE if log.file else _SEARCH_STEP
     for low, high in spans:
-        for offset in range(low, high, step)[:: -1 if backwards else 1]:
+        offsets = range(low, high, step)
+        for offset in reversed(offsets) if backwards else offsets:
             if not still_wanted():
                 return None
-            span = range(offset, min(offset + step, high) + len(needle) - 1)
-            if file:
-                found = files.find_text(file.connect(), file.path, needle, span, last=backwards)
-            else:
-                data = log.read(offset, len(span)).data.lower()
-                at = data.rfind(needle) if backwards else data.find(needle)
-                found = offset + at if at >= 0 else None
-            if found is not None:
+            # With enough of the next stretch for a match that begins in this one.
+            stretch = range(offset, min(offset + step, high) + len(needle) - 1)
+            if (found := _find(log, needle, stretch, last=backwards)) is not None:
                 return found
     return None
+
+
+def _find(log: Log, needle: bytes, stretch: range, *, last: bool) -> int | None:
+    if file := log.file:
+        return files.find_text(file.connect(), file.path, needle, stretch, last=last)
+    data = log.read(stretch.start, len(stretch)).data.lower()
+    at = data.rfind(needle) if last else data.find(needle)
+    return stretch.start + at if at >= 0 else None

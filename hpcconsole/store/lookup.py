@@ -15,7 +15,7 @@ from hpcconsole.store.state import Run
 @dataclass(frozen=True)
 class Scope:
     names: tuple[str, ...] = ()
-    """What runs on the cluster may call it. None: every cluster."""
+    """What runs on the cluster may call it. Empty for every cluster."""
 
     @classmethod
     def of(cls, cluster: str, ssh: str | None) -> Self:
@@ -40,7 +40,7 @@ class Scope:
 
     def summaries(self) -> Iterator[Summary]:
         """Newest first."""
-        return filter(self._holds, folders.summaries())
+        return filter(self._includes, folders.summaries())
 
     def ids(self) -> Iterator[str]:
         if not self.names:
@@ -55,10 +55,11 @@ class Scope:
         return any(folders.labels(run_id).name == word for run_id in known)
 
     def ids_with(self, part: str) -> list[str]:
+        """The ids that begin or end with it."""
         if len(part) < 4:  # a shorter word would fit some id by chance
             return []
         fitting = (each for each in folders.ids() if each.startswith(part) or each.endswith(part))
-        return [summary.id for summary in folders.summaries(fitting) if self._holds(summary)]
+        return [summary.id for summary in folders.summaries(fitting) if self._includes(summary)]
 
     def find(self, word: str | None) -> Path:
         """A run by its id, the start or end of that, its name, `baseline` or `latest`."""
@@ -71,16 +72,16 @@ class Scope:
         run_id = self._named(word)
         if self.names:
             summary = next(folders.summaries([run_id]))
-            if summary.cluster and not self._holds(summary):
+            if summary.cluster and not self._includes(summary):
                 raise BadInput(f"Run {run_id} is on {summary.cluster}, not{self._where}.")
         return folders.root() / run_id
 
-    def _holds(self, summary: Summary) -> bool:
-        """An unreadable run may be this cluster's latest, and must not be passed over silently."""
+    def _includes(self, summary: Summary) -> bool:
+        """True for an unreadable run too: it may be the latest here, and must not go unnoticed."""
         return not self.names or summary.cluster in self.names or not summary.readable
 
     def _baseline(self) -> str:
-        if found := next(filter(self._holds, _baselines()), None):
+        if found := next(filter(self._includes, _baselines()), None):
             return found.id
         raise BadInput(
             f"No run{self._where} is the baseline. `hpcconsole label RUN --baseline` marks one."
@@ -115,8 +116,8 @@ def beside(run: Run, word: str) -> Path:
         return Scope((run.cluster,)).find(word)
     if word != "baseline":
         return Scope().find(word)
-    if own := baseline_of(run):
-        return folders.root() / own
+    if baseline := baseline_of(run):
+        return folders.root() / baseline
     where = f"on {run.cluster}" if run.cluster else "that was imported"
     mend = "`hpcconsole label RUN --baseline` marks one."
     if other := next(_baselines(), None):

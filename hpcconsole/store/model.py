@@ -104,6 +104,7 @@ class Job:
     script: Blob
     command: str
     after: str = ""
+    """The id of the job that it waits for."""
     packed: bool = False
     where: str = "job"
     host: str = ""
@@ -115,6 +116,7 @@ class Job:
     live: dict[int, dict[Step, None]] = field(default_factory=dict)
     """Each task's steps that have not ended."""
     began: set[int] = field(default_factory=set)
+    """The tasks in which a step has started."""
 
     def steps(self) -> Iterator[Step]:
         return (step for steps in self.live.values() for step in steps)
@@ -132,6 +134,7 @@ class Step:
     job: Job | None = None
     task: int = 0
     returns: int = 0
+    """How often it has come back unstarted from a job that ended."""
     started: float | None = None
     job_id: str = ""
     nodes: tuple[str, ...] = ()
@@ -144,16 +147,20 @@ class Step:
         return bool(self.exit and self.exit.ok)
 
     def log_name(self, stream: str) -> str:
-        return f"out/{self.key}.{stream[3:]}"
+        return f"out/{self.key}.{stream.removeprefix('std')}"
 
     @property
     def shown_job(self) -> str:
+        """Its job's id as the scheduler spells it: 7, or for an array's task 7_2 or 7[2]."""
         job = self.job
         if self.job_id or not job or not job.id:
             return self.job_id
         if "[]" in job.id:
             return job.id.replace("[]", f"[{self.task}]")
-        return f"{job.id.partition(';')[0]}_{self.task}" if job.size > 1 else job.id
+        if job.size == 1:
+            return job.id
+        without_cluster = job.id.partition(";")[0]
+        return f"{without_cluster}_{self.task}"
 
 
 @dataclass(eq=False, slots=True)
@@ -213,13 +220,16 @@ class Attempt:
 
     @property
     def folder(self) -> str:
+        """Its directory's name. A rerun that resumes keeps that of the attempt that began it."""
         return f"{self.case.index}.{self.steps[0].attempt.number}"
 
     @property
     def nodes(self) -> tuple[str, ...]:
+        """Where it ran, or else where it has to."""
         if len(self.steps) == 1:
             return self.steps[0].nodes or self.hosts
-        return tuple(dict.fromkeys(n for step in self.steps for n in step.nodes)) or self.hosts
+        nodes = dict.fromkeys(node for step in self.steps for node in step.nodes)
+        return tuple(nodes) or self.hosts
 
     @property
     def job_id(self) -> str:
@@ -227,7 +237,10 @@ class Attempt:
 
     @property
     def submitted(self) -> float | None:
-        return next((s.job.at for s in self.steps if s.job and s.attempt is self), None)
+        for step in self.steps:
+            if step.job and step.attempt is self:
+                return step.job.at
+        return None
 
     @property
     def started(self) -> float | None:
@@ -241,7 +254,7 @@ class Attempt:
     @property
     def duration(self) -> float | None:
         """Time spent running, without the waits between stages."""
-        spans = [s.exit.at - s.started for s in self.steps if s.exit and s.started]
+        spans = [step.exit.at - step.started for step in self.steps if step.exit and step.started]
         return max(0.0, sum(spans)) if spans else None
 
     @property
@@ -250,15 +263,25 @@ class Attempt:
         return exit.code if exit else None
 
     @property
+    def went_wrong(self) -> bool:
+        """Whether it ran and did not pass, and the site had no hand in that."""
+        status = self.shown.status
+        if status is Status.ERROR:
+            return bool(self.started) and self.kind is not Kind.SITE
+        return status is Status.FAILED
+
+    @property
     def mark(self) -> str:
-        """A pass must not hide the failure before it."""
+        """For a pass after a failure: `flaky`, or `changed` if the test or the settings were."""
         if self.number == 1 or self.shown.status is not Status.PASSED:
             return ""
         failures = self.case.failures(before=self.number)
         if not failures:
             return ""
-        same = ((a.definition, a.settings) == (self.definition, self.settings) for a in failures)
-        return "flaky" if any(same) else "changed"
+        for failure in failures:
+            if failure.definition == self.definition and failure.settings == self.settings:
+                return "flaky"
+        return "changed"
 
 
 @dataclass(eq=False, slots=True)
@@ -292,16 +315,7 @@ class CaseRun:
 
     def failures(self, before: int) -> list[Attempt]:
         """The earlier attempts that ran and did not pass."""
-        return [
-            attempt
-            for attempt in self.attempts[: before - 1]
-            if attempt.shown.status is Status.FAILED
-            or (
-                attempt.shown.status is Status.ERROR
-                and attempt.started
-                and attempt.kind != Kind.SITE
-            )
-        ]
+        return [attempt for attempt in self.attempts[: before - 1] if attempt.went_wrong]
 
     @property
     def note(self) -> str:

@@ -1,5 +1,7 @@
 """Cancels and reruns, passed as files to whichever process drives the run."""
 
+import contextlib
+import logging
 import os
 import re
 import time
@@ -10,10 +12,18 @@ from msgspec.structs import replace
 
 from hpcconsole.base import paths
 from hpcconsole.store import codec
-from hpcconsole.store.events import AttemptsAdded, Cancelling, Event, NewAttempt
+from hpcconsole.store.events import (
+    AttemptsAdded,
+    Cancelling,
+    Defined,
+    Event,
+    NewAttempt,
+    SettingsChanged,
+)
 from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
 
+_log = logging.getLogger(__name__)
 _EMPTY_CANCEL = re.compile(r"\d+-cancel-(?:all|(?P<case>\d+)\.(?P<attempt>\d+))")
 
 
@@ -24,16 +34,25 @@ def post(folder: Path, events: list[Event]) -> None:
 
 
 def pending(folder: Path) -> list[Path]:
-    try:
-        names = os.listdir(folder / "requests")
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    return [folder / "requests" / name for name in sorted(names) if name[0] != "."]
+    """Oldest first. A name that begins with a dot is a request still being written."""
+    with contextlib.suppress(OSError), os.scandir(folder / "requests") as entries:
+        files = (entry for entry in entries if entry.is_file() and not entry.name.startswith("."))
+        return sorted(Path(entry.path) for entry in files)
+    return []
 
 
 def events_of(request: Path, run: Run) -> Iterator[Event]:
-    """Without the reruns that were made already, by this very request or by another console."""
-    for event in _read(request):
+    """Without the reruns that were made already, by this very request or by another console.
+
+    A damaged request asks for nothing, so that it cannot hold up the run or spoil its journal.
+    """
+    try:
+        events = _read(request)
+        _check(events, run)
+    except (OSError, ValueError) as error:
+        _log.warning("passed over the damaged request %s: %s", request.name, error)
+        return
+    for event in events:
         if isinstance(event, AttemptsAdded):
             yield replace(event, attempts=[new for new in event.attempts if _is_due(new, run)])
         elif isinstance(event, Cancelling) and event.all:  # with the retries made since
@@ -48,14 +67,36 @@ def _is_due(new: NewAttempt, run: Run) -> bool:
 
 
 def _read(request: Path) -> list[Event]:
-    """A damaged request asks for nothing, so that it cannot hold up the run."""
-    if named := _EMPTY_CANCEL.fullmatch(request.name):
-        attempts = [(int(named["case"]), int(named["attempt"]))] if named["case"] else []
-        return [Cancelling(attempts, all=not attempts)]
-    try:
-        return codec.decode_list(request.read_bytes())
-    except ValueError:
-        return []
+    named = _EMPTY_CANCEL.fullmatch(request.name)
+    if not named:
+        return codec.decode_as(request.read_bytes(), list[Event])
+    if named["case"]:
+        return [Cancelling([(int(named["case"]), int(named["attempt"]))], all=False)]
+    return [Cancelling([], all=True)]
+
+
+def _check(events: list[Event], run: Run) -> None:
+    """Raises ValueError unless the run could apply them all."""
+    digests = set(run.definitions)
+    for event in events:
+        if isinstance(event, Defined):
+            digests.add(event.digest)
+        elif isinstance(event, Cancelling):
+            if not all(_has_attempt(run, case, number) for case, number in event.attempts):
+                raise ValueError("it cancels an attempt that the run does not have")
+        elif isinstance(event, AttemptsAdded):
+            if not all(_can_follow(new, run, digests) for new in event.attempts):
+                raise ValueError("it reruns an attempt that the run does not have")
+        elif not isinstance(event, SettingsChanged):
+            raise ValueError("it holds an event that only a driver writes")
+
+
+def _has_attempt(run: Run, case: int, number: int) -> bool:
+    return 0 <= case < len(run.cases) and 1 <= number <= len(run.cases[case].attempts)
+
+
+def _can_follow(new: NewAttempt, run: Run, digests: set[str]) -> bool:
+    return _has_attempt(run, new.case, new.after) and new.definition in digests
 
 
 def cancel(folder: Path, cases: Sequence[CaseRun], *, whole_run: bool) -> None:
@@ -66,5 +107,6 @@ def cancel(folder: Path, cases: Sequence[CaseRun], *, whole_run: bool) -> None:
 def cancel_without_space(folder: Path, cases: Sequence[CaseRun], *, whole_run: bool) -> None:
     """As empty files, which say it by their names. A full disk mostly still has room for those."""
     (folder / "requests").mkdir(mode=0o700, exist_ok=True)
-    for what in ["all"] if whole_run else [f"{case.index}.{case.last.number}" for case in cases]:
-        (folder / "requests" / f"{time.time_ns()}-cancel-{what}").touch(mode=0o600)
+    targets = ["all"] if whole_run else [f"{case.index}.{case.last.number}" for case in cases]
+    for target in targets:
+        (folder / "requests" / f"{time.time_ns()}-cancel-{target}").touch(mode=0o600)

@@ -49,6 +49,7 @@ class Run:
     jobs_out: dict[str, Job] = field(default_factory=dict)
     """Those that still hold a step that has not ended."""
     live: dict[Attempt, None] = field(default_factory=dict)
+    """The attempts that have no verdict yet, as an ordered set."""
     counts: Counter[Status] = field(default_factory=Counter)
     """Retests are evidence, and are not counted."""
     concluded: list[Attempt] = field(default_factory=list)
@@ -67,10 +68,12 @@ class Run:
     """Read it through `fleet.diagnosis_of`, which also serves runs that stored none."""
     judged_anew: bool = False
     undiagnosed: bool = False
+    """A sweep has verdicts that its diagnosis has not seen."""
     cancelled: bool = False
     stale: tuple[float, str] | None = None
     """Since when, and why, its driver has not heard from the cluster."""
     version: int = 0
+    """How many events it has applied."""
     on_change: Callable[[Attempt], None] | None = None
 
     @property
@@ -98,6 +101,7 @@ class Run:
         _HANDLERS[type(event)](self, event)
 
     def _changed(self, attempt: Attempt) -> None:
+        """Brings its status and the counts up to date, and tells the listener."""
         if attempt in self.live:
             step = attempt.current
             if step.started or step.exit:
@@ -122,6 +126,7 @@ class Run:
         self.jobs_out[job.token] = job
 
     def _release(self, step: Step) -> None:
+        """Takes the step out of what its job has yet to finish."""
         if (job := step.job) and step in job.live.get(step.task, ()):
             del job.live[step.task][step]
             if not job.live[step.task]:
