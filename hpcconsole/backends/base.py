@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from hpcconsole.catalog.resources import Resources
     from hpcconsole.config import Settings
 
+TIMED_OUT = 124
+"""The exit code of `timeout`, which every scheduler command runs under."""
+
 
 @dataclass(frozen=True)
 class Poll:

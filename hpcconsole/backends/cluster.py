@@ -102,18 +102,21 @@ class Clusters:
                 shell.login(self.prompter)
             if _key(settings) not in self._clusters:
                 cluster = Cluster(shell, settings, writes=writes)
+                # A stored run comes back with what was detected, and gets the same object.
                 cluster = self._clusters.setdefault(_key(cluster.settle(settings)), cluster)
                 self._clusters[_key(settings)] = cluster
             return self._clusters[_key(settings)]
 
     def shell(self, settings: Settings) -> Shell:
-        key = _key(settings)[:3]
+        key = _host_key(settings)
         if key not in self._shells:
-            shell = Shell(ThisMachine())
             if settings.ssh:
                 from hpcconsole.shell.ssh import Ssh
 
-                shell = Shell(Ssh(*key), settings.ssh)
+                dialer = Ssh(settings.ssh, settings.ssh_config, settings.ssh_pipe)
+                shell = Shell(dialer, settings.ssh)
+            else:
+                shell = Shell(ThisMachine())
             self._shells.setdefault(key, shell)
         return self._shells[key]
 
@@ -122,5 +125,11 @@ class Clusters:
             shell.close()
 
 
-def _key(s: Settings) -> tuple[str, ...]:
-    return (s.ssh, s.ssh_config, s.ssh_pipe, s.scheduler, s.workdir, s.setup, s.site, *s.extra_args)
+def _host_key(settings: Settings) -> tuple[str, str, str]:
+    return settings.ssh, settings.ssh_config, settings.ssh_pipe
+
+
+def _key(settings: Settings) -> tuple[str, ...]:
+    """Equal for settings that lead to the same scheduler, with the same environment."""
+    place = (settings.scheduler, settings.workdir, settings.setup, settings.site)
+    return (*_host_key(settings), *place, *settings.extra_args)

@@ -47,6 +47,7 @@ def prelude(shell: Shell, setup: str) -> str:
 
 
 def _way_back(name: str, value: str, found: Environments) -> Variables:
+    """The variables by which a job can undo what the setup did to this one."""
     # A compute node's profiles may not lead to the scheduler, so the job keeps what did so here.
     finds_scheduler = name == "PATH" or name.startswith(("SLURM_", "PBS_"))
     before = found.after_profiles if finds_scheduler else found.plain
@@ -71,7 +72,11 @@ def _read(shell: Shell, setup: str) -> Environments:
         parts = reply.stdout.decode(errors="surrogateescape").split(f"\0{marker}\0")[1:]
         # A setup that gives up here may still suit the compute nodes, so the job judges it.
         if len(parts) >= 2:
-            return Environments(_parse(parts[0]), _parse(parts[1]), _parse(parts[-1]))
+            return Environments(
+                plain=_parse(parts[0]),
+                after_profiles=_parse(parts[1]),
+                after_setup=_parse(parts[-1]),
+            )
     complaint = one_line(decode(reply.stderr))  # never stdout, which holds the variables
     raise Unreachable(f"Cannot read the environment on {shell.host}: {complaint}")
 

@@ -2,6 +2,7 @@
 
 import re
 
+_FACTORS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40, "p": 2**50}
 _AMOUNT = re.compile(r"(\d{1,30})(?:([kmgtp])(?:i?b)?)?", re.IGNORECASE | re.ASCII)
 
 
@@ -13,7 +14,7 @@ def parse_amount(text: str) -> int | None:
     number, suffix = found.groups("")
     if not suffix:
         return int(number)
-    return int(number) << 10 * ("kmgtp".index(suffix.lower()) + 1)
+    return int(number) * _FACTORS[suffix.lower()]
 
 
 def split_amount(entry: str) -> tuple[str, int]:

@@ -10,6 +10,7 @@ _WORD = re.compile(r"(?:[^\s,\[]|\[[^\]]*\]?)+")
 
 def expand(text: str) -> tuple[str, ...]:
     """The names in a hostlist, each once. Commas, spaces and newlines all separate."""
+    # Spaces within brackets separate nothing.
     text = re.sub(r"\[[^\]]*\]", lambda ranges: "".join(ranges[0].split()), text)
     words = _WORD.findall(text)
     for word in words:
@@ -28,11 +29,16 @@ def expand(text: str) -> tuple[str, ...]:
 
 
 def _size(word: str) -> int:
-    def span(ranges: str) -> int:
-        ends = (re.findall(r"\d+", part) or ["0"] for part in ranges.split(","))
-        return sum(abs(int(pair[-1]) - int(pair[0])) + 1 for pair in ends)
+    """How many names a word stands for, without expanding it."""
+    return prod(map(_numbers_in, re.findall(r"\[([^\]]*)\]", word)))
 
-    return prod(map(span, re.findall(r"\[([^\]]*)\]", word)))
+
+def _numbers_in(ranges: str) -> int:
+    total = 0
+    for part in ranges.split(","):
+        ends = re.findall(r"\d+", part) or ["0"]
+        total += abs(int(ends[-1]) - int(ends[0])) + 1
+    return total
 
 
 def fold(names: Iterable[str]) -> str:
@@ -47,7 +53,7 @@ def fold(names: Iterable[str]) -> str:
 
 
 def _without_suffix(word: str) -> str:
-    """Slurm 22.05 reads no text after the last bracket."""
+    """The same nodes with no text after the last bracket, which Slurm 22.05 would not read."""
     if "[" not in word or word.endswith("]"):
         return word
     if number := re.search(r"(?<=[^\d\]])\d+$", word):

@@ -5,8 +5,15 @@ import string
 from collections.abc import Iterator
 from enum import Enum
 from functools import lru_cache
+from typing import NamedTuple
 
-Span = tuple[int, int]
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+    def of(self, text: str) -> str:
+        return text[self.start : self.end]
 
 
 class Hint(Enum):
@@ -119,10 +126,12 @@ def is_secret(value: str, hint: Hint) -> bool:
 
 def named(text: str) -> Iterator[tuple[Span, Hint]]:
     """The values that follow a telling name, secret or not, with any quotes around them."""
-    lowered, position = text.encode("ascii", "replace").lower(), 0
+    lowered = text.encode("ascii", "replace").lower()  # a byte a character, so positions agree
+    position = 0
     while cue := _CUE.search(lowered, position):
-        floor = max(0, cue.start() - 80)
-        name_start = floor + len(lowered[floor : cue.start()].rstrip(_NAME_BYTES))
+        earliest = max(0, cue.start() - 80)
+        before_the_name = lowered[earliest : cue.start()].rstrip(_NAME_BYTES)
+        name_start = earliest + len(before_the_name)
         if not (found := _NAMED.match(text, name_start)):
             position = cue.end()
             continue
@@ -130,10 +139,14 @@ def named(text: str) -> Iterator[tuple[Span, Hint]]:
         position = max(cue.end(), found.end("name"))
         if hint_of(name) is Hint.NONE or (hint := _hint_in_place(found)) is Hint.NONE:
             continue
-        opened = text[found.start() - 1 : found.start()] if sign and not found["closed"] else ""
+        opened = _character_before(found) if sign and not found["closed"] else ""
         end = _end_of_value(text, start, opened)
-        yield (start, end), hint
+        yield Span(start, end), hint
         position = max(position, end)
+
+
+def _character_before(found: re.Match[str]) -> str:
+    return found.string[found.start() - 1] if found.start() else ""
 
 
 def _hint_in_place(found: re.Match[str]) -> Hint:
@@ -142,7 +155,7 @@ def _hint_in_place(found: re.Match[str]) -> Hint:
     hint = hint_of(name)
     if "=" in sign or sign == ":-" or (sign == ":" and found["closed"]):
         return hint
-    if text[found.start() - 1 : found.start()] == "/":  # "/etc/passwd: Permission denied"
+    if _character_before(found) == "/":  # "/etc/passwd: Permission denied"
         return Hint.NONE
     if sign == ":":
         if hint is Hint.WEAK:  # "PASS: a test's name"
@@ -157,16 +170,17 @@ def _hint_in_place(found: re.Match[str]) -> Hint:
 
 def _end_of_value(text: str, start: int, opened: str) -> int:
     """`opened` is the character before the name: a quote there encloses the value too."""
-    for pattern in (_UP_TO_QUOTE.get(opened), _QUOTED, _BARE):
+    for pattern in (_UP_TO_QUOTE.get(opened), _QUOTED):
         if pattern and (found := pattern.match(text, start)) and found[0]:
-            return start + len(found[0].rstrip(",;:)}]") if pattern is _BARE else found[0])
-    return start
+            return found.end()
+    bare = _BARE.match(text, start)
+    return start + len(bare[0].rstrip(",;:)}]")) if bare else start
 
 
 def inside_quotes(text: str, span: Span) -> Span:
     start, end = span
     if end - start >= 2 and text[start] == text[end - 1] and text[start] in "'\"":
-        return start + 1, end - 1
+        return Span(start + 1, end - 1)
     return span
 
 
@@ -180,23 +194,25 @@ def labelled(text: str) -> Iterator[Span]:
     candidates = list(named(text))
     for cue, pattern in _PLACES:
         if cue in text:
-            candidates += [(found.span(1), Hint.STRONG) for found in pattern.finditer(text)]
+            candidates += [(Span(*found.span(1)), Hint.STRONG) for found in pattern.finditer(text)]
     for span, hint in candidates:
-        value = text[slice(*inside_quotes(text, span))]
-        literal = text.startswith("'", span[0]) or not is_expansion(value)
+        value = inside_quotes(text, span).of(text)
+        literal = text.startswith("'", span.start) or not is_expansion(value)
         if literal and is_secret(value, hint):
             yield span
 
 
 def shaped(text: str, *, wary: bool = False) -> Iterator[Span]:
     """The words that look like issued keys. `wary` adds those that could as well be checksums."""
-    yield from (found.span() for found in _ISSUED.finditer(text))
+    yield from (Span(*found.span()) for found in _ISSUED.finditer(text))
     for found in _LONG_WORD.finditer(text):
+        word = found[0]
         before = text[max(0, found.start() - 24) : found.start()]
-        doubted = (wary or before.endswith("=")) and _is_opaque(found[0])
-        identifies = doubted and _IDENTIFIES.search(before.rpartition("\n")[2])
-        if _looks_random(found[0]) or (doubted and not identifies):
-            yield found.span()
+        is_doubtful = (wary or before.endswith("=")) and _is_opaque(word)
+        if is_doubtful and _IDENTIFIES.search(before.rpartition("\n")[2]):
+            is_doubtful = False  # it is said to be a commit, a checksum or the like
+        if is_doubtful or _looks_random(word):
+            yield Span(*found.span())
 
 
 def _looks_random(word: str) -> bool:
@@ -204,9 +220,9 @@ def _looks_random(word: str) -> bool:
     separators = sum(map(word.count, "_+/-. "))
     if len(word) < 20 or separators * 6 > len(word) or word.startswith("_Z"):
         return False
-    stretches = re.findall(r"[A-Za-z0-9]{10,}", word)
-    mixed = any(each not in (each.lower(), each.upper()) for each in stretches)
-    return mixed and _is_unreadable(word)
+    long_parts = re.findall(r"[A-Za-z0-9]{10,}", word)
+    has_both_cases = any(part not in (part.lower(), part.upper()) for part in long_parts)
+    return has_both_cases and _is_unreadable(word)
 
 
 def _is_opaque(word: str) -> bool:
@@ -218,4 +234,5 @@ def _is_opaque(word: str) -> bool:
 
 
 def _is_unreadable(word: str) -> bool:
-    return sum(map(len, _READABLE.findall(word))) <= 0.6 * sum(map(str.isalnum, word))
+    in_readable_parts = sum(len(part) for part in _READABLE.findall(word))
+    return in_readable_parts <= 0.6 * sum(map(str.isalnum, word))

@@ -11,6 +11,7 @@ from hpcconsole.base.errors import BadInput, describe, did_you_mean
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+    from pydantic_core import ErrorDetails
 
 Table = dict[str, Any]
 MAX_BYTES = 16 << 20
@@ -52,23 +53,30 @@ def fold_keys(table: Table) -> Table:
 
 def explain(error: ValidationError, where: str, keys: Iterable[str]) -> str:
     """A line for each fault: where it is, what is wrong and the likely mend."""
+    known = set(keys)
     lines = []
     for fault in error.errors()[:10]:
-        path = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
-        match fault["type"]:
-            case "extra_forbidden":
-                key = str(fault["loc"][-1])
-                known = set(keys)
-                mend = " It belongs in another table." if key in known else did_you_mean(key, known)
-                message = f"unknown key.{mend}"
-            case "missing":
-                message = "this key is required."
-            case "value_error":
-                message = fault["msg"].removeprefix("Value error, ")
-                message += "." * (not message.endswith("?"))
-            case "model_type" | "dict_type":
-                message = f"should be a table, as in {{ key = value }}, not {fault['input']!r:.60}."
-            case _:
-                message = f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r:.60}."
-        lines.append(f"{where}{path}: {message}")
+        path = "".join(map(_path_part, fault["loc"]))
+        lines.append(f"{where}{path}: {_message(fault, known)}")
     return "\n".join(lines)
+
+
+def _path_part(part: int | str) -> str:
+    """People count a list's items from 1."""
+    return f"[{part + 1}]" if isinstance(part, int) else f".{part}"
+
+
+def _message(fault: ErrorDetails, known_keys: set[str]) -> str:
+    match fault["type"]:
+        case "extra_forbidden" if fault["loc"][-1] in known_keys:
+            return "unknown key. It belongs in another table."
+        case "extra_forbidden":
+            return f"unknown key.{did_you_mean(str(fault['loc'][-1]), known_keys)}"
+        case "missing":
+            return "this key is required."
+        case "value_error":
+            message = str(fault["ctx"]["error"])
+            return message if message.endswith("?") else f"{message}."
+        case "model_type" | "dict_type":
+            return f"should be a table, as in {{ key = value }}, not {fault['input']!r:.60}."
+    return f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r:.60}."

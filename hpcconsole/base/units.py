@@ -40,7 +40,8 @@ def parse_size(text: str, *, bare_is_bytes: bool = False) -> int:
     amount, prefix, byte = match.groups("")
     if not (prefix or byte or bare_is_bytes or float(amount) == 0):
         raise ValueError(f'{amount} has no unit; write "{amount}M" or "{amount}G"')
-    return round(float(amount) * (1 << 10 * _PREFIXES.index(prefix)))
+    factor: int = 1024 ** _PREFIXES.index(prefix)
+    return round(float(amount) * factor)
 
 
 def format_size(size: int) -> str:
@@ -50,6 +51,15 @@ def format_size(size: int) -> str:
         size //= 1024
         power += 1
     return f"{size}{_PREFIXES[power].upper()}"
+
+
+def whole_mebibytes(size: int) -> int:
+    """Rounded up."""
+    return divided_up(size, 2**20)
+
+
+def divided_up(amount: int, parts: int) -> int:
+    return (amount + parts - 1) // parts
 
 
 def at_size(size: int | None) -> str:
@@ -64,7 +74,8 @@ def format_duration(seconds: float) -> str:
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
     parts = [(days, "d"), (hours, "h"), (minutes, "m"), (rest, "s")]
-    return "".join([f"{amount}{unit}" for amount, unit in parts if amount][:2])
+    words = [f"{amount}{unit}" for amount, unit in parts if amount]
+    return "".join(words[:2])
 
 
 def format_clock(seconds: int) -> str:

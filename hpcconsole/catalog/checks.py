@@ -70,8 +70,9 @@ class Metric(Model):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.pattern is not None:
-            groups = compiled(self.pattern)
-            if "value" not in groups.groupindex and (groups.groups != 1 or groups.groupindex):
+            pattern = compiled(self.pattern)
+            has_one_unnamed_group = pattern.groups == 1 and not pattern.groupindex
+            if "value" not in pattern.groupindex and not has_one_unnamed_group:
                 raise ValueError("pattern needs exactly one (group), or one named (?P<value>...)")
         if (self.reference is None) != (self.tolerance is None):
             raise ValueError('reference and tolerance go together, as in tolerance = "5%"')
@@ -83,9 +84,18 @@ class Metric(Model):
 
     @property
     def bounds(self) -> tuple[float | None, float | None]:
-        """With a direction, beating the reference is no fault."""
+        """The least and the most that pass. With a direction, beating the reference is no fault."""
         if self.reference is None or self.tolerance is None:
             return self.min, self.max
         slack = abs(self.reference) * self.tolerance
-        low, high = (float(f"{self.reference + side * slack:.12g}") for side in (-1, 1))
-        return None if self.better == "lower" else low, None if self.better == "higher" else high
+        low, high = _tidied(self.reference - slack), _tidied(self.reference + slack)
+        if self.better == "lower":
+            return None, high
+        if self.better == "higher":
+            return low, None
+        return low, high
+
+
+def _tidied(value: float) -> float:
+    """Without the last digits' noise, by which 0.1 + 0.2 would be above 0.3."""
+    return float(f"{value:.12g}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hpcconsole.base import hostlist
-from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.errors import BadInput, did_you_mean, in_file
 from hpcconsole.base.tomlfile import Table
 
 _SAME_NAME = ("benchmark", "message_size", "iterations", "warmup", "mem_limit", "full")
@@ -38,7 +38,7 @@ def recognises(document: Table) -> bool:
 
 
 def convert(documents: dict[Path, Table], notes: list[str]) -> Iterator[tuple[Path, str, Table]]:
-    """A test that a loaded scenario uses runs only as the scenario says."""
+    """Each test's file, name and table. One that a scenario uses runs only as that says."""
     tests = {str(doc.get("name")): doc for doc in documents.values() if "Tests" not in doc}
     used = {
         str(entry.get("test_name"))
@@ -47,27 +47,33 @@ def convert(documents: dict[Path, Table], notes: list[str]) -> Iterator[tuple[Pa
         if isinstance(entry, dict)
     }
     for path, document in documents.items():
-        reader = _Reader(path, notes)
-        try:
-            if "Tests" in document:
-                yield from reader.scenario(document, tests)
-            elif document["name"] not in used and reader.is_osu(document):
-                reader.note_rest(document, _TEST_KEYS)
-                yield path, _name(document["name"]), reader.test(document)
-        except KeyError as error:
-            raise BadInput(f"{path}: {error.args[0]}: this key is required.") from None
-        except (TypeError, AttributeError, ValueError) as error:
-            raise BadInput(f"{path}: not a valid CloudAI file: {error}.") from None
+        with in_file(path):
+            yield from _File(path, notes).convert(document, tests, used)
 
 
 def _name(*parts: str) -> str:
     return re.sub(r"[^\w.+-]+", "-", ".".join(parts))
 
 
-class _Reader:
+class _File:
     def __init__(self, path: Path, notes: list[str]) -> None:
         self.path = path
         self.notes = notes
+
+    def convert(
+        self, document: Table, tests: Table, used: set[str]
+    ) -> Iterator[tuple[Path, str, Table]]:
+        """`tests` are those of all files, by name, and `used` the names that a scenario runs."""
+        try:
+            if "Tests" in document:
+                yield from self.scenario(document, tests)
+            elif document["name"] not in used and self.is_osu(document):
+                self.note_rest(document, _TEST_KEYS)
+                yield self.path, _name(document["name"]), self.test(document)
+        except KeyError as error:
+            raise BadInput(f"{self.path}: {error.args[0]}: this key is required.") from None
+        except (TypeError, AttributeError, ValueError) as error:
+            raise BadInput(f"{self.path}: not a valid CloudAI file: {error}.") from None
 
     def note(self, key: str, why: str) -> None:
         self.notes.append(f"{self.path}: {key} is not honoured: {why}.")
@@ -98,16 +104,7 @@ class _Reader:
         for key in ("iterations", "warmup", "mem_limit"):
             if key in osu:
                 osu[key] = _swept(table, key, osu[key])
-        extra = osu["extra_args"] = []
-        for key, value in args.items():
-            if value is not False:
-                extra.append("--" + key.replace("_", "-"))
-            if not isinstance(value, bool):
-                extra += shlex.split(_swept(table, key, value))
-        for key, value in test.get("extra_cmd_args", {}).items():
-            # An optional value, as of --tail-lat, counts only after an equals sign.
-            joint = "=" if key.startswith("--") and value != "" else " "
-            extra += shlex.split(f"{key}{joint}{value}")
+        osu["extra_args"] = _extra_args(table, args, test.get("extra_cmd_args", {}))
         for key, value in test.get("extra_env_vars", {}).items():
             if "$" in str(value):
                 self.note(f"the $ in extra_env_vars.{key}", "values are not expanded by a shell")
@@ -176,6 +173,21 @@ class _Reader:
         _set_node_count(table, sum(int(group[2]) for group in groups if group))
 
 
+def _extra_args(table: Table, cmd_args: Table, extra_cmd_args: Table) -> list[str]:
+    """OSU's options for the keys that have no counterpart of ours."""
+    words = []
+    for key, value in cmd_args.items():
+        if value is not False:
+            words.append("--" + key.replace("_", "-"))
+        if not isinstance(value, bool):
+            words += shlex.split(_swept(table, key, value))
+    for key, value in extra_cmd_args.items():
+        # An optional value, as of --tail-lat, counts only after an equals sign.
+        separator = "=" if key.startswith("--") and value != "" else " "
+        words += shlex.split(f"{key}{separator}{value}")
+    return words
+
+
 def _set_node_count(table: Table, count: int) -> None:
     """`nodes` overrules `num_nodes`, also a list of them."""
     table["resources"]["nodes"] = count
@@ -199,7 +211,7 @@ def _unquoted(value: Any) -> Any:
 
 
 def _swept(table: Table, key: str, value: Any) -> str:
-    """CloudAI sweeps over any list, so a list becomes a matrix axis."""
+    """The value as text. CloudAI sweeps over any list, so a list becomes an axis of the matrix."""
     if not isinstance(value, list):
         return str(value).replace("${", "$${")
     table["matrix"][key] = value

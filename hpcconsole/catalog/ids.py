@@ -30,5 +30,8 @@ def split_id(text: str) -> tuple[str, dict[str, str], str]:
     """The test's name, the parameters and the hostlist."""
     rest, _, nodes = text.partition("@")
     name, _, settings = rest.partition(":")
-    pairs = (setting.partition("=") for setting in settings.split(",") if setting)
-    return name, {key: unquote(value, errors="surrogateescape") for key, _, value in pairs}, nodes
+    params = {}
+    for setting in filter(None, settings.split(",")):
+        key, _, value = setting.partition("=")
+        params[key] = unquote(value, errors="surrogateescape")
+    return name, params, nodes

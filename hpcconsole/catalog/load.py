@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hpcconsole.base import paths, tomlfile
-from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.errors import BadInput, did_you_mean, in_file
 from hpcconsole.base.plugins import BACKENDS, READERS, Registry
 from hpcconsole.base.tomlfile import Table
 from hpcconsole.catalog import cloudai
@@ -22,7 +22,8 @@ from hpcconsole.catalog.tests import Test
 
 BUILTIN = Path(__file__).parent / "builtin"
 MAX_CASES = 200_000
-_USERS_NAMES = {"env", "matrix", "params", "config", "metrics"}
+_SHORTHAND_FOR = {"osu": "benchmark", "container": "image"}
+_TABLES_WITH_USERS_KEYS = {"env", "matrix", "params", "config", "metrics"}
 _TEST_KEYS = Spec.model_fields.keys() - {"reader"}  # [tests.io.reader] is a test of its own
 
 
@@ -44,16 +45,17 @@ def load(given: Sequence[Path] = ()) -> Catalog:
     for path in given:
         if not path.exists():
             raise BadInput(f"{path}: no such file or folder.")
-    own = _read_all([file for path in given for file in _files(path)], catalog.notes)
-    if given and not own:
+    given_tests = _read_all([file for path in given for file in _files(path)], catalog.notes)
+    if given and not given_tests:
         raise BadInput(
             f"No tests in {', '.join(map(str, given))}. A test starts with [tests.NAME]."
         )
-    catalog.tests |= own
-    catalog.given = list(own)
+    catalog.tests |= given_tests
+    catalog.given = list(given_tests)
     for test in catalog.tests.values():
         if not test.source.is_relative_to(BUILTIN):  # those are checked by the project's tests
-            _check(test)
+            with in_file(test.source):
+                _check(test)
     graph = {
         name: {need for spec in _samples(test) for need in spec.needs}
         for name, test in catalog.tests.items()
@@ -69,30 +71,38 @@ def _files(path: Path) -> list[Path]:
     found = []
     for folder, folders, names in os.walk(path.resolve()):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(folder, n) for n in names if n.lower().endswith(".toml") and n[0] != "."]
+        visible = (name for name in names if not name.startswith("."))
+        found += [Path(folder, name) for name in visible if name.lower().endswith(".toml")]
     return sorted(found)
 
 
 def _read_all(files: list[Path], notes: list[str]) -> dict[str, Test]:
-    documents = {path: tomlfile.read(path) for path in dict.fromkeys(files)}
-    foreign = {path: doc for path, doc in documents.items() if cloudai.recognises(doc)}
-    native = (
-        (path, name, table)
-        for path, document in documents.items()
-        if path not in foreign
-        for name, table in _tables(path, document)
-    )
+    found: list[tuple[Path, str, Table]] = []
+    cloudai_files = {}
+    for path in dict.fromkeys(files):
+        with in_file(path):
+            document = tomlfile.read(path)
+            if cloudai.recognises(document):
+                cloudai_files[path] = document
+            else:
+                found += [(path, name, table) for name, table in _tables(path, document)]
+    found += cloudai.convert(cloudai_files, notes)
     tests: dict[str, Test] = {}
-    for path, name, table in (*native, *cloudai.convert(foreign, notes)):
-        if not re.fullmatch(r"\w[\w.+-]{0,199}", name):
-            raise BadInput(f"{path}: '{name}' cannot name a test. Use letters, digits and . _ + -")
-        if name in tests:
-            raise BadInput(f"{path}: tests.{name} is also in {tests[name].source}. Rename one.")
-        try:
-            tests[name] = Test(name, path, _normalised(table, ""))
-        except ValueError as error:
-            raise BadInput(f"{path}: tests.{name}: {error}.") from None
+    for path, name, table in found:
+        with in_file(path):
+            if name in tests:
+                raise BadInput(f"{path}: tests.{name} is also in {tests[name].source}. Rename one.")
+            tests[name] = _test(path, name, table)
     return tests
+
+
+def _test(path: Path, name: str, table: Table) -> Test:
+    if not re.fullmatch(r"\w[\w.+-]{0,199}", name):
+        raise BadInput(f"{path}: '{name}' cannot name a test. Use letters, digits and . _ + -")
+    try:
+        return Test(name, path, _normalised(table, ""))
+    except ValueError as error:
+        raise BadInput(f"{path}: tests.{name}: {error}.") from None
 
 
 def _tables(path: Path, document: Table) -> Iterator[tuple[str, Table]]:
@@ -118,15 +128,15 @@ def _flattened(path: Path, prefix: str, tables: Any) -> Iterator[tuple[str, Tabl
 def _normalised(value: Any, key: str) -> Any:
     """Our keys in one spelling, and only values that JSON can store."""
     if isinstance(value, dict):
-        if key in _USERS_NAMES:
+        if key in _TABLES_WITH_USERS_KEYS:
             return {name: _normalised(item, "") for name, item in value.items()}
         return {name: _normalised(item, name) for name, item in tomlfile.fold_keys(value).items()}
     if isinstance(value, list):
         return [_normalised(item, "") for item in value]
     if isinstance(value, str) and key in ("extra_args", "launch_args"):
         return shlex.split(value)  # before ${name} is filled in, so that a value stays one word
-    if isinstance(value, str) and key in ("osu", "container"):
-        return {"benchmark" if key == "osu" else "image": value}
+    if isinstance(value, str) and key in _SHORTHAND_FOR:
+        return {_SHORTHAND_FOR[key]: value}
     return str(value) if isinstance(value, datetime.date | datetime.time) else value
 
 
@@ -169,11 +179,12 @@ def check_needs(graph: Mapping[str, Set[str]], tests: Mapping[str, Test]) -> Non
         for need in sorted(needs):
             if need not in tests:
                 mend = did_you_mean(need, tests)
-                raise BadInput(f"{tests[name].where}.needs: there is no test '{need}'.{mend}")
+                with in_file(tests[name].source):
+                    raise BadInput(f"{tests[name].where}.needs: there is no test '{need}'.{mend}")
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:
         cycle = error.args[1][::-1]
-        raise BadInput(
-            f"{tests[cycle[0]].where}.needs: a cycle: {' needs '.join(cycle)}. Remove one link."
-        ) from None
+        first, links = tests[cycle[0]], " needs ".join(cycle)
+        with in_file(first.source):
+            raise BadInput(f"{first.where}.needs: a cycle: {links}. Remove one link.") from None

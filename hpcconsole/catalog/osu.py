@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from hpcconsole.base.errors import did_you_mean
+from hpcconsole.base.units import divided_up
 from hpcconsole.catalog import osu_sizes
 from hpcconsole.catalog.fields import Bytes, Count, Flag, Line, Model, Whole, Words, lowered, schema
 from hpcconsole.catalog.osu_sizes import SizeRange, size_range
@@ -33,7 +34,9 @@ _NEIGHBOURS = "allgather allgatherv alltoall alltoallv alltoallw"
 
 
 def _family(family: Family, names: str, *forms: str) -> dict[str, Family]:
-    return {f"osu_{form.format(n)}": family for n in names.split() for form in forms or ["{}"]}
+    """Each name in each form, such as `i{}` for the non-blocking one."""
+    forms = forms or ("{}",)
+    return {f"osu_{form.format(name)}": family for name in names.split() for form in forms}
 
 
 BENCHMARKS = {
@@ -50,6 +53,7 @@ BENCHMARKS = {
 }
 _ATOMICS = ("osu_cas_latency", "osu_fop_latency")  # one element, whatever sizes are asked for
 _GROUPS = (Family.COLLECTIVE, Family.NEIGHBOUR, Family.BARRIER)
+_WITHOUT_BUFFERS = (Family.BARRIER, Family.START_UP)
 _HOST_ONLY = ("osu_latency_mt", "osu_latency_mp")
 _ACCELERATOR = re.compile(r"(?:^| )(?:-d ?|--acc[a-z]*[ =])(\w+)")
 _BUFFERS = re.compile(r"(?:^| )(?!H H)(?:H|D|M[HD]?) (?:H|D|M[HD]?)(?: |$)")
@@ -74,8 +78,8 @@ class Osu(Model):
     iterations: Count | None = None
     warmup: Whole | None = None
     mem_limit: Bytes | None = Field(None, description="Memory a process, for collectives")
-    full: Flag = Field(True, description="Minimum and maximum as well, for collectives")
-    validated: Flag = Field(False, alias="validate", description="Check the data received")
+    full: Flag = Field(default=True, description="Minimum and maximum as well, for collectives")
+    validated: Flag = Field(default=False, alias="validate", description="Check the data received")
     gpu: Annotated[Interface, BeforeValidator(lowered)] = Field(
         "", description="Put the buffers on GPUs, through this interface"
     )
@@ -97,9 +101,7 @@ class Osu(Model):
 
     @property
     def sized(self) -> bool:
-        return self.family not in (Family.BARRIER, Family.START_UP) and (
-            self.benchmark not in _ATOMICS
-        )
+        return self.family not in _WITHOUT_BUFFERS and self.benchmark not in _ATOMICS
 
     @property
     def validates(self) -> bool:
@@ -110,7 +112,7 @@ class Osu(Model):
     @property
     def on_gpu(self) -> bool:
         """Whether GPU buffers were asked for. Barriers and start-up have no buffers at all."""
-        if self.family in (Family.BARRIER, Family.START_UP):
+        if self.family in _WITHOUT_BUFFERS:
             return False
         return bool(self.gpu or _ACCELERATOR.search(self._extra) or _BUFFERS.search(self._extra))
 
@@ -134,19 +136,25 @@ class Osu(Model):
     def _extra(self) -> str:
         return " ".join(self.extra_args)
 
+    @property
+    def _default_largest_size(self) -> int:
+        return 1 << 20 if self.family in _GROUPS else 4 << 20
+
     def sizes(self, ranks: int) -> SizeRange:
         """`mem_limit` lowers the largest size, as OSU's own -M did until 7.5 dropped it."""
         if self.mem_limit is None or self.family not in _GROUPS:
             return self.message_size
         high = self.message_size.high
+        if high is None:
+            high = self._default_largest_size
         room = self.mem_limit // self._buffers_a_rank(ranks)
-        return self.message_size._replace(high=min(room, 1 << 20 if high is None else high))
+        return self.message_size._replace(high=min(room, high))
 
     def expected_sizes(self, ranks: int) -> SizeRange:
         """The sizes of a whole table, with any -m among `extra_args` counted in."""
         sizes = osu_sizes.in_arguments(self.arguments(ranks)) or SizeRange()
         if sizes.high is None:
-            return sizes._replace(high=1 << 20 if self.family in _GROUPS else 4 << 20)
+            return sizes._replace(high=self._default_largest_size)
         return sizes
 
     def quiet_limit(self, ranks: int) -> int | None:
@@ -154,7 +162,8 @@ class Osu(Model):
         if self.family not in _GROUPS:
             return None
         given = _MEMORY_LIMIT.search(self._extra)
-        return (int(given[1]) if given else 512 << 20) // self._buffers_a_rank(ranks)
+        limit = int(given[1]) if given else 512 << 20
+        return limit // self._buffers_a_rank(ranks)
 
     def _buffers_a_rank(self, ranks: int) -> int:
         return ranks if re.search("gather|alltoall|osu_i?scatter", self.benchmark) else 1
@@ -166,7 +175,8 @@ class Osu(Model):
         words = []
         if self.sized and (sizes := self.sizes(ranks)) != SizeRange():
             # Always with the colon, and in bytes: `-m 128` can crash, and `1K` is read as 1.
-            words += ["-m", ":".join("" if n is None else str(n) for n in (sizes.low, sizes.high))]
+            ends = ["" if end is None else str(end) for end in (sizes.low, sizes.high)]
+            words += ["-m", ":".join(ends)]
         for flag, number in (("-i", self.iterations), ("-x", self.warmup)):
             if number is not None:
                 words += [flag, str(number)]
@@ -194,6 +204,12 @@ class Osu(Model):
             return shlex.join(["skip", why])
         return shlex.join(["hc_osu", self.benchmarks_dir, self.benchmark, *self.arguments(ranks)])
 
+    @property
+    def _fewest_ranks(self) -> int:
+        if any(word.startswith("-N") for word in self.extra_args):
+            return 2  # a neighbourhood of the user's own
+        return {Family.NEIGHBOUR: 3, Family.START_UP: 1}.get(self.family, 2)
+
     def fit(self, asked: Resources) -> Resources:
         """The resources that give this benchmark a rank count it can run with."""
         if self.on_gpu and not self.host_only and not (asked.gpus or asked.gres):
@@ -202,15 +218,14 @@ class Osu(Model):
             asked = asked.but(nodes=2)
         nodes = asked.node_count
         if self.family in (Family.POINT_TO_POINT, Family.ONE_SIDED):
-            nodes = min(nodes, 2)
-            return asked.but(nodes=nodes, tasks=None, tasks_per_node=2 // nodes)
-        least = {Family.NEIGHBOUR: 3, Family.START_UP: 1}.get(self.family, 2)
-        if any(arg.startswith("-N") for arg in self.extra_args):
-            least = 2
-        even = self.family is Family.PAIRS
+            if nodes == 1:
+                return asked.but(nodes=1, tasks=None, tasks_per_node=2)
+            return asked.but(nodes=2, tasks=None, tasks_per_node=1)
+        least, even = self._fewest_ranks, self.family is Family.PAIRS
         if not (asked.tasks or asked.tasks_per_node):
-            asked = asked.but(tasks_per_node=max(-(-least // nodes), 1 + (even and nodes % 2)))
-        if asked.ranks < least or (even and asked.ranks % 2):
+            tasks_per_node = 2 if even and nodes % 2 == 1 else divided_up(least, nodes)
+            asked = asked.but(tasks_per_node=tasks_per_node)
+        if asked.ranks < least or (even and asked.ranks % 2 == 1):
             wanted = "an even number of" if even else f"at least {least}"
             raise ValueError(f"{self.benchmark} needs {wanted} tasks, not {asked.ranks}")
         if self.family is Family.FAN and (nodes < 2 or asked.ranks % nodes):

@@ -23,9 +23,7 @@ def size_range(value: Any) -> SizeRange:
     """Reads 128 (a maximum), 2:128, 2: or 1K:4M."""
     low, _, high = str(value).rpartition(":")
     try:
-        least, most = (
-            parse_size(end, bare_is_bytes=True) if end.strip() else None for end in (low, high)
-        )
+        least, most = _end(low), _end(high)
     except ValueError:
         raise ValueError(f'"{value}" is not a size range; write 128, "2:128" or "1K:4M"') from None
     if least is not None and most is not None and least > most:
@@ -33,14 +31,18 @@ def size_range(value: Any) -> SizeRange:
     return SizeRange(least, most)
 
 
+def _end(text: str) -> int | None:
+    return parse_size(text, bare_is_bytes=True) if text.strip() else None
+
+
 def in_arguments(arguments: Sequence[str]) -> SizeRange | None:
     """What OSU makes of its -m options, of which later ones win. None if there is none."""
     found = None
     for value in _OPTION.findall(" ".join(arguments)):
-        parts = [_number(part) for part in value.strip("'\"").split(":")]
-        if len(parts) == 1:
-            parts.insert(0, None)
-        low, high, factor = [*parts, None][:3]
+        text = value.strip("'\"")
+        if ":" not in text:
+            text = f":{text}"  # one number alone is the maximum
+        low, high, factor, *_ = map(_number, f"{text}:".split(":"))
         before = found or SizeRange()
         found = SizeRange(
             before.low if low is None else low,

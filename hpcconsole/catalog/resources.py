@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from hpcconsole.base.units import divided_up
 from hpcconsole.catalog.fields import (
     Count,
     Flag,
@@ -33,7 +34,9 @@ class Resources(Model):
     gpus: Whole = Field(0, description="GPUs a node")
     gres: Lines = Field((), description="Generic resources a node, such as mps:10")
     time: Seconds = Field(DEFAULT_TIME, description="The time limit, such as 5m")
-    exclusive: Flag = Field(False, description="Alone on its nodes, and alone within a pack")
+    exclusive: Flag = Field(
+        default=False, description="Alone on its nodes, and alone within a pack"
+    )
     partition: Line = ""
     extra_args: Words = Field((), description="More options for sbatch or qsub")
 
@@ -55,11 +58,13 @@ class Resources(Model):
     @property
     def node_count(self) -> int:
         """The fewest nodes that would do."""
-        return self.nodes or -(-self.ranks // (self.tasks_per_node or self.ranks))
+        if self.nodes:
+            return self.nodes
+        return divided_up(self.ranks, self.tasks_per_node) if self.tasks_per_node else 1
 
     @property
     def ranks_per_node(self) -> int:
-        return -(-self.ranks // self.node_count)
+        return divided_up(self.ranks, self.node_count)
 
     @property
     def cpus_per_node(self) -> int:
@@ -70,6 +75,7 @@ class Resources(Model):
         return self.memory or (self.memory_per_cpu or 0) * self.cpus_per_node
 
     def but(self, **changes: Any) -> Self:
+        """A copy with those changes, unchecked."""
         return self.model_copy(update=changes)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput, did_you_mean
@@ -15,6 +16,12 @@ from hpcconsole.catalog.load import MAX_CASES, Catalog, check_needs
 from hpcconsole.catalog.tests import Case, Test
 
 Axes = Mapping[str, Sequence[str]]
+
+
+class _Pick(NamedTuple):
+    test: Test
+    axes: Axes
+    nodes: tuple[str, ...]
 
 
 def parse_settings(words: Iterable[str]) -> dict[str, list[str]]:
@@ -46,36 +53,53 @@ def select(
     *,
     to_run: bool = False,
 ) -> list[Case]:
-    """With `to_run`, admin tests must be asked for, and no selector means the default set."""
-    picks: list[tuple[Test, Axes, tuple[str, ...]]] = []
-    for selector in selectors:
-        name, params, nodes = split_id(selector)
-        tests = _named(catalog, name)
-        if to_run and not all(test.first.admin for test in tests):
-            tests = [test for test in tests if not test.first.admin]
-        try:
-            hosts = hostlist.expand(nodes)
-        except ValueError as error:
-            raise BadInput(f"{selector}: {error}.") from None
-        for key in params:
-            _check_key(key)
-        picks += [(test, {key: [value] for key, value in params.items()}, hosts) for test in tests]
-    if not selectors:
-        picks = [(test, {}, ()) for test in _unnamed(catalog, bool(tags), to_run)]
-    wanted = {tag.lower() for tag in tags}
-    if wanted:
-        picks = [pick for pick in picks if wanted <= {tag.lower() for tag in pick[0].first.tags}]
+    """The cases that are asked for.
+
+    With `to_run`, admin tests count only by name, and no selector means the smoke tests.
+    """
+    if selectors:
+        picks = [pick for each in selectors for pick in _picks(catalog, each, to_run=to_run)]
+    else:
+        picks = [_Pick(test, {}, ()) for test in _by_default(catalog, tags, to_run=to_run)]
+    if tags:
+        wanted = {tag.lower() for tag in tags}
+        picks = [pick for pick in picks if wanted <= _tags_of(pick.test)]
     if not picks:
-        known = {tag for test in catalog.tests.values() for tag in test.first.tags}
-        raise BadInput(
-            f"No selected test is tagged {' and '.join(tags)}. Tags: {', '.join(sorted(known))}."
-            if tags
-            else "Only admin tests were given, and those run only by name."
-        )
-    picks = [(test, {**test.axes, **own, **(settings or {})}, at) for test, own, at in picks]
-    check_size(sum(prod(map(len, axes.values())) for _, axes, _ in picks))
-    cases = [case for pick in picks for case in cases_of(*pick)]
-    return list({case.id: case for case in cases}.values()) if len(selectors) > 1 else cases
+        raise _nothing_selected(catalog, tags)
+    picks = [
+        pick._replace(axes={**pick.test.axes, **pick.axes, **(settings or {})}) for pick in picks
+    ]
+    check_size(sum(prod(map(len, pick.axes.values())) for pick in picks))
+    cases = [case for pick in picks for case in cases_of(pick.test, pick.axes, pick.nodes)]
+    if len(selectors) > 1:  # they may overlap
+        return list({case.id: case for case in cases}.values())
+    return cases
+
+
+def _picks(catalog: Catalog, selector: str, *, to_run: bool) -> list[_Pick]:
+    name, params, nodes = split_id(selector)
+    tests = _named(catalog, name)
+    if to_run and not all(test.first.admin for test in tests):
+        tests = [test for test in tests if not test.first.admin]
+    try:
+        hosts = hostlist.expand(nodes)
+    except ValueError as error:
+        raise BadInput(f"{selector}: {error}.") from None
+    for key in params:
+        _check_key(key)
+    axes = {key: [value] for key, value in params.items()}
+    return [_Pick(test, axes, hosts) for test in tests]
+
+
+def _tags_of(test: Test) -> set[str]:
+    return {tag.lower() for tag in test.first.tags}
+
+
+def _nothing_selected(catalog: Catalog, tags: Sequence[str]) -> BadInput:
+    if not tags:
+        return BadInput("Only admin tests were given, and those run only by name.")
+    known = sorted({tag for test in catalog.tests.values() for tag in test.first.tags})
+    return BadInput(f"No selected test is tagged {' and '.join(tags)}. Tags: {', '.join(known)}.")
 
 
 def check_size(cases: int) -> None:
@@ -91,12 +115,14 @@ def with_needs(catalog: Catalog, cases: Sequence[Case]) -> list[Case]:
     unread = deque(cases)
     while unread:
         case = unread.popleft()
-        for name in case.spec.needs if "needs" in case.test.table else ():
+        if "needs" not in case.test.table:
+            continue  # without building its spec, which would be slow for 100,000 cases
+        for name in case.spec.needs:
             graph[case.test.name].add(name)
             if name in catalog.tests and name not in present:
                 present.add(name)
                 needed = list(cases_of(catalog.tests[name]))
-                added[:0] = needed
+                added = needed + added
                 unread += needed
     check_needs(graph, catalog.tests)  # --set can make a name that the file did not hold
     check_size(len(added) + len(cases))
@@ -115,27 +141,33 @@ def _check_readers(test: Test) -> None:
 def unused_parameters(cases: Sequence[Case]) -> list[str]:
     """Parameters that no test mentions: typos, or variables for a script to read."""
     uses = {(case.test, key) for case in cases for key in case.params}
-    return sorted({key for _, key in uses} - {key for test, key in uses if test.takes(key)})
+    given = {key for _, key in uses}
+    taken = {key for test, key in uses if test.takes(key)}
+    return sorted(given - taken)
 
 
 def _named(catalog: Catalog, pattern: str) -> list[Test]:
     if pattern in catalog.tests:
         return [catalog.tests[pattern]]
-    tests = [t for name, t in catalog.tests.items() if fnmatchcase(name.lower(), pattern.lower())]
-    tests = tests or [t for name, t in catalog.tests.items() if name.startswith(f"{pattern}.")]
-    if not tests:
+    names = [name for name in catalog.tests if fnmatchcase(name.lower(), pattern.lower())]
+    if not names:  # osu means osu.*
+        names = [name for name in catalog.tests if name.startswith(f"{pattern}.")]
+    if not names:
         mend = did_you_mean(pattern, catalog.tests) or " `hpcconsole list` shows them all."
         if pattern.endswith(".toml") or "/" in pattern:
             mend = f" To load a file, pass --tests {pattern}."
         raise BadInput(f"No test matches '{pattern}'.{mend}")
-    return tests
+    return [catalog.tests[name] for name in names]
 
 
-def _unnamed(catalog: Catalog, tagged: bool, to_run: bool) -> list[Test]:
+def _by_default(catalog: Catalog, tags: Sequence[str], *, to_run: bool) -> list[Test]:
+    """The tests that are meant when no selector is given."""
     tests = [catalog.tests[name] for name in catalog.given or catalog.tests]
-    if to_run and not catalog.given and not tagged:
-        tests = [test for test in tests if "smoke" in map(str.lower, test.first.tags)]
-    return [test for test in tests if not (to_run and test.first.admin)]
+    if not to_run:
+        return tests
+    if not catalog.given and not tags:
+        tests = [test for test in tests if "smoke" in _tags_of(test)]
+    return [test for test in tests if not test.first.admin]
 
 
 def cases_of(test: Test, axes: Axes | None = None, nodes: tuple[str, ...] = ()) -> Iterator[Case]:

@@ -85,7 +85,9 @@ class Spec(Program):
     max_parallel: Count | None = Field(None, description="How many of its jobs may be out at once")
     cleanup: Text = Field("", description="bash that always runs afterwards")
     where: Annotated[Literal["job", "login"], BeforeValidator(lowered)] = "job"
-    admin: Flag = Field(False, description="Changes the cluster: needs consent, and runs alone")
+    admin: Flag = Field(
+        default=False, description="Changes the cluster: needs consent, and runs alone"
+    )
     changes: Lines = Field((), description="What an admin test changes, for the confirmation")
 
     @model_validator(mode="after")
@@ -128,7 +130,7 @@ class Spec(Program):
             key: getattr(stage if key in given else self, key)
             for key in ("components", "launch_args", "container", "wrapper", "core_dumps")
         }
-        values["resources"] = _over(self.resources, stage.resources)
+        values["resources"] = _overlaid(self.resources, stage.resources)
         values["env"] = self.env | stage.env
         values["modules"] = self.modules + stage.modules
         if stage is self.stages[-1] and "exit_code" not in stage.expect.model_fields_set:
@@ -136,8 +138,8 @@ class Spec(Program):
         return stage.model_copy(update=values)
 
 
-def _over(base: Resources, own: Resources) -> Resources:
-    given = {key: getattr(own, key) for key in own.model_fields_set}
+def _overlaid(base: Resources, overlay: Resources) -> Resources:
+    given = {key: getattr(overlay, key) for key in overlay.model_fields_set}
     # A key that is given replaces the other ways of saying the same thing.
     if given.keys() & {"memory", "memory_per_cpu"}:
         base = base.but(memory=None, memory_per_cpu=None)
@@ -150,17 +152,18 @@ def _over(base: Resources, own: Resources) -> Resources:
 
 
 def _completed(program: Program) -> Program:
+    """The program with the command and the resources that its job will really have."""
     if bool(program.command.strip()) == bool(program.osu):
         raise ValueError("give exactly one of command, osu and stages")
     values: dict[str, Any] = {}
     if program.components:
-        parts = [_over(program.resources, part) for part in program.components]
+        parts = [_overlaid(program.resources, part) for part in program.components]
         time = max(part.time for part in parts)
         values["components"] = tuple(part.but(time=time) for part in parts)
     if program.osu:
         resources = program.osu.fit(program.resources)
         values |= {"command": program.osu.command(resources.ranks), "resources": resources}
-    elif (program.wrapper or program.container) and not program.launches and not _sources(program):
+    elif _needs_launch(program):
         # Left as it is, the command would run bare and could pass without ever being wrapped.
         command = program.command.strip()
         if re.search(r"[\n;&|`]|\$\(|^\w+=", command):
@@ -169,8 +172,12 @@ def _completed(program: Program) -> Program:
     return program.model_copy(update=values)
 
 
-def _sources(program: Program) -> bool:
-    return bool(re.search(r"^\s*(source|\.) ", program.command, re.MULTILINE))
+def _needs_launch(program: Program) -> bool:
+    """Whether it has a wrapper or a container, and nothing in its command could apply them."""
+    if not (program.wrapper or program.container) or program.launches:
+        return False
+    sources_a_script = re.search(r"^\s*(source|\.) ", program.command, re.MULTILINE)
+    return not sources_a_script
 
 
 def known_keys() -> set[str]:

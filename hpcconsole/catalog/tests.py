@@ -24,7 +24,7 @@ from hpcconsole.catalog.spec import Spec, known_keys
 
 Params = Mapping[str, str]
 
-_REFERENCE = re.compile(r"\$(\$?)\{(\w+)\}")
+_REFERENCE = re.compile(r"\$(?P<escaped>\$?)\{(?P<name>\w+)\}")
 _LEFT_TO_BASH = {"command", "cleanup", "wrapper"}
 _PATTERNS = {"stdout", "stderr", "not_stdout", "not_stderr", "pattern"}
 _OSU_AXES = ("benchmark", "message_size")
@@ -51,7 +51,7 @@ class Test:
         axes |= {key: osu[key] for key in _OSU_AXES if isinstance(osu.get(key), list)}
         for key, values in axes.items():
             texts = [as_text(value) for value in listed(values)]
-            if not texts or not all(isinstance(t, str) and "\0" not in t for t in texts):
+            if not texts or not all(isinstance(text, str) and "\0" not in text for text in texts):
                 raise BadInput(f"{self.where}.matrix.{key}: should list texts or numbers: [1, 8].")
             axes[key] = list(dict.fromkeys(texts))
         return axes
@@ -68,14 +68,18 @@ class Test:
         return self.spec({})
 
     def spec(self, params: Params, nodes: int = 0) -> Spec:
-        """`nodes` is a sweep's width. Cases that differ only in variables share one Spec."""
+        """The test with its parameters filled in, for a sweep's groups of `nodes` if given.
+
+        Cases that differ only in what their command reads from the environment share one.
+        """
         values = {**self.defaults, **params}
-        key = (nodes, *(item for item in values.items() if self._shapes_spec(item[0])))
+        key = (nodes, *((name, values[name]) for name in values if self._changes_spec(name)))
         if key not in self._specs:
             self._specs[key] = self._resolve(values, nodes)
         return self._specs[key]
 
     def variables(self, params: Params) -> dict[str, str]:
+        """The parameters that the command gets in its environment."""
         return {key: value for key, value in {**self.defaults, **params}.items() if "." not in key}
 
     def path(self, param: str) -> tuple[str, ...]:
@@ -91,11 +95,13 @@ class Test:
         return ()
 
     def takes(self, param: str) -> bool:
+        """Whether the test declares, reads or is changed by a parameter."""
         return bool(self.path(param)) or param in self.defaults or param in self._variables_read
 
     @cached_property
-    def _shapes_spec(self) -> Callable[[str], bool]:
-        return cache(lambda param: param in self._used or bool(self.path(param)))
+    def _changes_spec(self) -> Callable[[str], bool]:
+        """Whether a parameter does. It is cached, since each of 200,000 cases asks."""
+        return cache(lambda param: param in self._filled_in or bool(self.path(param)))
 
     def _section(self, key: str) -> Table:
         section = self.table.get(key)
@@ -106,7 +112,8 @@ class Test:
         return set(re.findall(r"\$\{?(\w+)", json.dumps(self.table)))
 
     @cached_property
-    def _used(self) -> set[str]:
+    def _filled_in(self) -> set[str]:
+        """The parameters that stand as ${name} outside shell text."""
         used: set[str] = set()
 
         def note(name: str, _key: str) -> str:
@@ -125,7 +132,8 @@ class Test:
                 raise BadInput(f"{self.where}: {key}: ${{{name}}} is not a parameter.{mend}")
             return re.escape(values[name]) if key in _PATTERNS else values[name]
 
-        table = _filled({k: v for k, v in self.table.items() if k != "matrix"}, "", value_of)
+        without_matrix = {key: value for key, value in self.table.items() if key != "matrix"}
+        table = _filled(without_matrix, "", value_of)
         table["matrix"] = self.table.get("matrix", {})
         for param, value in values.items():
             if path := self.path(param):
@@ -157,22 +165,29 @@ class Test:
 
 def _narrow(table: Table, spec: Spec, nodes: int) -> None:
     """A sweep decides the number of nodes. The test keeps its ranks a node."""
-    for part, own in zip((table, *table.get("stages", ())), (spec, *spec.stages), strict=True):
+    tables = [table, *table.get("stages", ())]
+    for part, program in zip(tables, [spec, *spec.stages], strict=True):
         resources = part.setdefault("resources", {})
         resources["nodes"] = nodes
         if resources.pop("tasks", None):
-            resources["tasks_per_node"] = own.resources.ranks_per_node
+            resources["tasks_per_node"] = program.resources.ranks_per_node
 
 
 def _filled(value: Any, key: str, value_of: Callable[[str, str], str]) -> Any:
     """A copy with each ${name} replaced. Shell text is left alone: it reads variables."""
     if isinstance(value, dict):
-        own = key == "env"  # its keys are the user's names, not ours
-        return {k: _filled(v, f"env.{k}" if own else k, value_of) for k, v in value.items()}
+        prefix = "env." if key == "env" else ""  # a variable may be named like one of our keys
+        return {name: _filled(item, prefix + name, value_of) for name, item in value.items()}
     if isinstance(value, list):
         return [_filled(item, key, value_of) for item in value]
     if isinstance(value, str) and key not in _LEFT_TO_BASH:
-        return _REFERENCE.sub(lambda m: m[0][1:] if m[1] else value_of(m[2], key), value)
+
+        def replacement(found: re.Match[str]) -> str:
+            if found["escaped"]:
+                return found[0].removeprefix("$")
+            return value_of(found["name"], key)
+
+        return _REFERENCE.sub(replacement, value)
     return value
 
 

@@ -11,7 +11,7 @@ from hpcconsole.base.pattern import compiled
 from hpcconsole.base.text import exact, one_line
 from hpcconsole.base.units import at_size, format_size, parse_size
 from hpcconsole.readers.base import Fault, Kind
-from hpcconsole.readers.metrics import Series
+from hpcconsole.readers.metrics import Series, step_of
 from hpcconsole.readers.search import Searchable
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from hpcconsole.catalog.spec import Program
 
 MOST_VALUES = 100_000
+_VALUES_FOR_STEP = 30
 _parse_size = lru_cache(maxsize=1024)(partial(parse_size, bare_is_bytes=True))
 
 
@@ -52,7 +53,7 @@ class _MetricCheck:
             series = one_line(match["series"] or "", 200) if has_series else ""
             self._judge(series, size, value, self.metric.unit)
             if self._kept_count < MOST_VALUES:
-                self._keep(series, size, value)
+                self._keep(series, size, value, match[value_group])
 
     def judge_series(self, measured: list[Series]) -> None:
         """For a metric with no pattern, whose values a reader has found."""
@@ -71,11 +72,16 @@ class _MetricCheck:
             return f"{missing}: {program} printed no such column"
         return f"{missing}: no {self.metric.stream} line matches '{self.metric.pattern}'"
 
-    def _keep(self, name: str, size: int | None, value: float) -> None:
+    def _keep(self, name: str, size: int | None, value: float, printed: str) -> None:
         self._kept_count += 1
         if name not in self.kept:
             self.kept[name] = self._empty._replace(series=name, sizes=[], values=[])
         series = self.kept[name]
+        # The finest counts, since a format such as %g drops trailing zeros.
+        if len(series.values) < _VALUES_FOR_STEP:
+            step = step_of(printed)
+            if step and (not series.step or step < series.step):
+                series = self.kept[name] = series._replace(step=step)
         series.values.append(value)
         if size is not None:
             series.sizes.append(size)

@@ -1,8 +1,11 @@
 """The numbers that a case measured."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import repeat
 from typing import NamedTuple, Self
+
+_PRINTED = re.compile(r"[-+]?\d*(?:\.(?P<decimals>\d*))?(?:[eE](?P<exponent>[-+]?\d{1,4}))?")
 
 
 class Series(NamedTuple):
@@ -29,8 +32,9 @@ class Series(NamedTuple):
         better: str = "",
         series: str = "",
         sizes: Iterable[int] = (),
+        step: float = 0,
     ) -> Self:
-        return cls(series, metric, unit, better, list(sizes), list(values))
+        return cls(series, metric, unit, better, list(sizes), list(values), step)
 
     @property
     def label(self) -> str:
@@ -38,3 +42,12 @@ class Series(NamedTuple):
 
     def points(self) -> Iterator[tuple[int | None, float]]:
         return zip(self.sizes or repeat(None), self.values, strict=False)
+
+
+def step_of(number: str) -> float:
+    """What the last digit of a printed number is worth: 0.01 for "1.00", and 0 for "nan"."""
+    found = _PRINTED.fullmatch(number.strip())
+    if not found:
+        return 0
+    power = int(found["exponent"] or 0) - len(found["decimals"] or "")
+    return float(f"1e{min(power, 300)}")

@@ -96,4 +96,5 @@ def _storable(series: Series) -> Series:
         unit=str(series.unit),
         sizes=list(map(int, series.sizes)),
         values=list(map(float, series.values)),
+        step=float(series.step),
     )

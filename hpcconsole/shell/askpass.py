@@ -29,7 +29,7 @@ class Askpass:
         self._path = str(folder / "askpass")
         self._waiting: socket.socket | None = None
         self._listener = socket.create_server(self._path, family=socket.AF_UNIX)
-        self._listener.setblocking(False)
+        self._listener.settimeout(0)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -60,7 +60,8 @@ class Askpass:
         if len(fields) != 3:  # ssh ends the helper of a notice that is over
             self._waiting.close()
             return None
-        return Question(int(fields[0]), fields[1], fields[2])
+        asker, hint, text = fields
+        return Question(int(asker), hint, text)
 
     def answer(self, text: str) -> None:
         assert self._waiting

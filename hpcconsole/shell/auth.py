@@ -26,6 +26,7 @@ class Login:
         self._prompter = prompter
         self._methods: list[str] = []
         self._interactive = True
+        self._refused_answers = 0
         self._declined: LoginNeeded | None = None
 
     def run(self) -> None:
@@ -33,24 +34,37 @@ class Login:
         self._try(lambda: transport.auth_none(host.user))
         with closing(_agent(host)) as agent:
             keys = self._keys(agent)
-            failures = 0
             while not transport.is_authenticated() and transport.is_active():
-                if self._allows("publickey", "pubkeyauthentication") and (key := next(keys, None)):
-                    self._try(lambda: transport.auth_publickey(host.user, key))
-                elif failures < MOST_TRIES and (attempt := self._prompted_method()):
-                    asked = self.prompts
-                    accepted = self._try(attempt)
-                    if not accepted and asked == self.prompts and self._interactive:
-                        self._interactive = False  # offered, but the server has nothing to ask
-                    else:
-                        failures += not accepted
-                else:
+                if not (self._try_a_key(keys) or self._try_asking()):
                     break
         if not transport.is_authenticated():
             raise LoginNeeded(
                 f"{host.user}@{host.name} refused the login (it takes: "
                 f"{', '.join(self._methods)}). Check that `ssh {host.alias}` works."
             )
+
+    def _try_a_key(self, keys: Iterator[paramiko.PKey]) -> bool:
+        """Whether there was one to try."""
+        if not self._allows("publickey", "pubkeyauthentication"):
+            return False
+        key = next(keys, None)
+        if key is None:
+            return False
+        self._try(lambda: self._transport.auth_publickey(self._host.user, key))
+        return True
+
+    def _try_asking(self) -> bool:
+        """Whether there was a method left that asks the user."""
+        attempt = self._prompted_method() if self._refused_answers < MOST_TRIES else None
+        if attempt is None:
+            return False
+        prompts_before = self.prompts
+        if not self._try(attempt):
+            if self._interactive and self.prompts == prompts_before:
+                self._interactive = False  # offered, but the server has nothing to ask
+            else:
+                self._refused_answers += 1
+        return True
 
     def _allows(self, method: str, option: str) -> bool:
         return method in self._methods and self._host.enabled(option)
@@ -67,7 +81,7 @@ class Login:
             raise nobody_to_ask(self._host.alias, "a password or code")
         if interactive:
             return lambda: transport.auth_interactive(user, self._answers)
-        return lambda: transport.auth_password(user, self._ask(question, True), fallback=False)
+        return lambda: transport.auth_password(user, self._ask(question), fallback=False)
 
     def _try(self, attempt: Callable[[], list[str]]) -> bool:
         """True if the server took this factor, whether or not it wants another."""
@@ -88,13 +102,15 @@ class Login:
         heading = "".join(f"{line.strip()}\n" for line in (title, note) if line.strip())
         who = f"({self._host.user}@{self._host.name}) "
         try:
-            return [self._ask(clean(heading + who + text), not echo) for text, echo in prompts]
+            return [
+                self._ask(clean(heading + who + text), secret=not echo) for text, echo in prompts
+            ]
         except LoginNeeded as error:
             self._declined = error
             self._transport.close()
             return []
 
-    def _ask(self, question: str, secret: bool) -> str:
+    def _ask(self, question: str, *, secret: bool = True) -> str:
         self.prompts += 1
         answer = self._prompter.ask(question, secret) if self._prompter else None
         if answer is None:
@@ -102,7 +118,7 @@ class Login:
         return answer
 
     def _keys(self, agent: AgentSSH) -> Iterator[paramiko.PKey]:
-        """Those that need no passphrase first."""
+        """The keys to offer: the agent's, then files, and last those that need a passphrase."""
         files = [file for file in self._host.paths("identityfile") if file.is_file()]
         named = {_public(path) for file in files for path in (file, f"{file}.pub", _cert(file))}
         held = agent.get_keys()
@@ -119,16 +135,20 @@ class Login:
             except (ValueError, OSError, paramiko.SSHException, UnknownKeyType):
                 continue  # a public key, or a kind that only an agent can use
         for file in locked:
-            if _public(f"{file}.pub") in [key.blob for key in held]:
-                continue
-            if self._prompter is None:
-                raise nobody_to_ask(self._host.alias, f"the passphrase of {file}")
-            for _ in range(MOST_TRIES):
-                if not (passphrase := self._ask(f"Passphrase for {file}:", True)):
-                    break
-                with suppress(ValueError, paramiko.SSHException):
-                    yield from self._with_certificates(file, passphrase.encode())
-                    break
+            if _public(f"{file}.pub") not in [key.blob for key in held]:
+                yield from self._unlocked(file)
+
+    def _unlocked(self, file: Path) -> Iterator[paramiko.PKey]:
+        """Asks for a key's passphrase. An empty answer passes the key over."""
+        if self._prompter is None:
+            raise nobody_to_ask(self._host.alias, f"the passphrase of {file}")
+        for _ in range(MOST_TRIES):
+            passphrase = self._ask(f"Passphrase for {file}:")
+            if not passphrase:
+                return
+            with suppress(ValueError, paramiko.SSHException):
+                yield from self._with_certificates(file, passphrase.encode())
+                return
 
     def _with_certificates(self, file: Path, passphrase: bytes | None) -> Iterator[paramiko.PKey]:
         key = paramiko.PKey.from_path(file, passphrase)  # type: ignore[arg-type]

@@ -9,7 +9,7 @@ from shlex import quote
 
 from hpcconsole.shell.protocol import Reply, Shell
 
-_STRETCH = "dd bs=256K iflag=skip_bytes,count_bytes status=none"
+_READ_RANGE = "dd bs=256K iflag=skip_bytes,count_bytes status=none"
 
 
 @dataclass(frozen=True)
@@ -35,22 +35,25 @@ def write_script(path: str, data: bytes | str) -> str:
 
 
 def read_script(path: str, offset: int, length: int) -> str:
-    """A negative offset counts from the end. The file is opened first, which refreshes NFS."""
+    """A script that prints a part of a file, for `parse_chunk`.
+
+    A negative offset counts from the end. The file is opened first, which refreshes NFS.
+    """
     start = f"$((size > {-offset} ? size - {-offset} : 0))" if offset < 0 else str(offset)
     return (
         f"[[ -f {quote(path)} ]] && exec <{quote(path)} || exit; size=$(stat -Lc %s -) || exit\n"
         f'start={start}; echo "$size $start"\n'
-        f"((size <= start)) || {_STRETCH} skip=$start "
+        f"((size <= start)) || {_READ_RANGE} skip=$start "
         f"count=$((size - start < {length} ? size - start : {length}))"
     )
 
 
 def find_text(shell: Shell, path: str, text: bytes, span: range, *, last: bool) -> int | None:
-    """The offset of a text within a stretch of a file, in any letter case. grep does it there."""
+    """The offset of a text within a range of a file, in any letter case. grep does it there."""
+    pick = "| tail -n 1" if last else "-m 1 | head -n 1"
     script = (
-        f"{_STRETCH} skip={span.start} count={len(span)} <{quote(path)} | "
-        f"LC_ALL=C grep -aboiF {'' if last else '-m 1'} -e {quote(os.fsdecode(text))} | "
-        f"{'tail' if last else 'head'} -n 1"
+        f"{_READ_RANGE} skip={span.start} count={len(span)} <{quote(path)} | "
+        f"LC_ALL=C grep -aboiF -e {quote(os.fsdecode(text))} {pick}"
     )
     offset = shell.run(script, shown="").stdout.partition(b":")[0]
     return span.start + int(offset) if offset.isdigit() else None
@@ -82,5 +85,8 @@ def read_heads(shell: Shell, folder: str, names: Sequence[str], most: int) -> di
         f'head -v -c {most} -- "${{@/#/$prefix}}"'
     )
     output = b"\n" + shell.run(script, shown="").stdout
-    pieces = (piece.partition(b" <==\n") for piece in output.split(f"\n==> {prefix}".encode())[1:])
-    return {name.decode(): data for name, _, data in pieces}
+    heads = {}
+    for piece in output.split(f"\n==> {prefix}".encode())[1:]:
+        name, _, data = piece.partition(b" <==\n")
+        heads[name.decode()] = data
+    return heads

@@ -41,7 +41,8 @@ class Greeting:
         sent, stdout, stderr = self._pipe.exchange(self._outgoing, timeout)
         self._outgoing = self._outgoing[sent:]
         self._stdout = self._stdout[-len(_READY) :] + stdout
-        self._ready |= f"{_READY}\n".encode() in self._stdout
+        if f"{_READY}\n".encode() in self._stdout:
+            self._ready = True
         if stdout or stderr:
             self.note_progress()
         return stderr

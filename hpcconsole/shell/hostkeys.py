@@ -13,29 +13,28 @@ from hpcconsole.shell.sshconfig import Host, run_tool
 @dataclass(frozen=True)
 class Known:
     marker: str
+    """`@revoked`, `@cert-authority` or nothing."""
     kind: str
     key: str
     file: Path
 
 
 def _entry_name(host: Host) -> str:
-    return host.get("hostkeyalias") or (
-        host.name if host.port == 22 else f"[{host.name}]:{host.port}"
-    )
+    if alias := host.get("hostkeyalias"):
+        return alias
+    return host.name if host.port == 22 else f"[{host.name}]:{host.port}"
 
 
 def known_keys(host: Host) -> list[Known]:
     found = []
-    for file in filter(
-        Path.is_file, host.paths("userknownhostsfile") + host.paths("globalknownhostsfile")
-    ):
-        for line in run_tool("ssh-keygen", "-F", _entry_name(host), "-f", str(file)).stdout.split(
-            "\n"
-        ):
+    files = host.paths("userknownhostsfile") + host.paths("globalknownhostsfile")
+    for file in filter(Path.is_file, files):
+        matches = run_tool("ssh-keygen", "-F", _entry_name(host), "-f", str(file)).stdout
+        for line in matches.split("\n"):
             words = line.split()
             marker = words.pop(0) if line.startswith("@") else ""
             if len(words) >= 3 and not line.startswith("#"):
-                found.append(Known(marker, words[1], words[2], file))
+                found.append(Known(marker=marker, kind=words[1], key=words[2], file=file))
     return found
 
 
@@ -63,8 +62,13 @@ def verify(host: Host, kind: str, key: str, fingerprint: str, prompter: Prompter
         raise LoginNeeded(f"{unknown} StrictHostKeyChecking is on: add it to known_hosts first.")
     if policy == "ask" and not (prompter and prompter.confirm(f"{unknown}\nTrust this key?")):
         raise LoginNeeded(f"{unknown} It was not accepted; connect from a terminal to be asked.")
-    for file in host.paths("userknownhostsfile")[:1]:
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        unfinished = file.is_file() and file.read_bytes()[-1:] not in (b"", b"\n")
-        with open(file, "a", opener=paths.private) as stream:
-            stream.write("\n" * unfinished + f"{name} {kind} {key}\n")
+    if files := host.paths("userknownhostsfile"):
+        _append(files[0], f"{name} {kind} {key}\n")
+
+
+def _append(file: Path, line: str) -> None:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if file.is_file() and file.read_bytes()[-1:] not in (b"", b"\n"):
+        line = "\n" + line  # its last line was left open
+    with open(file, "a", opener=paths.private) as stream:
+        stream.write(line)

@@ -74,7 +74,8 @@ class Login:
     @property
     def needed_a_person(self) -> bool:
         """Whether the same login would fail with nobody there."""
-        keeps_keys = any(path.is_file() for path in self._host.paths("userknownhostsfile")[:1])
+        known_hosts = self._host.paths("userknownhostsfile")
+        keeps_keys = bool(known_hosts) and known_hosts[0].is_file()
         return (
             self._questions.needed_a_person
             or (self._questions.trusted_a_key and not keeps_keys)
@@ -96,7 +97,7 @@ class Login:
             log = path.open("rb")
             pipe = SshPipe(argv, askpass.environment, log)
             try:
-                self._see_through(pipe, askpass, log)
+                self._wait_for_bash(pipe, askpass, log)
             except BaseException:
                 pipe.abort()
                 raise
@@ -104,7 +105,7 @@ class Login:
                 self._questions.notify("")
         return pipe
 
-    def _see_through(self, pipe: SshPipe, askpass: Askpass, log: BufferedReader) -> None:
+    def _wait_for_bash(self, pipe: SshPipe, askpass: Askpass, log: BufferedReader) -> None:
         greeting, stderr = Greeting(pipe), b""
         while not greeting.done:
             try:
@@ -123,13 +124,14 @@ class Login:
                 askpass.answer(self._questions.answer(question, self._take_unshown()))
                 self._patience = _PATIENCE_WITH_A_PERSON
                 greeting.note_progress()
-            elif greeting.silence > _NOTICE_AFTER and self._unshown and not self._is_in():
+            elif greeting.silence > _NOTICE_AFTER and self._unshown and not self._is_logged_in():
                 self._questions.notify(self._take_unshown())  # it may say what ssh waits for
                 self._patience = _PATIENCE_WITH_A_PERSON if self._attended else PATIENCE
             elif greeting.silence > self._patience:
                 raise self._failure(f"No answer in {self._patience} s.")
 
     def _hear(self, data: bytes) -> bool:
+        """Notes what ssh has printed, and returns whether that was anything."""
         lines = [line for line in clean(decode(data)).splitlines() if line.strip()]
         self._said.extend(lines)
         self._unshown.extend(line for line in lines if not _CHATTER.match(line))
@@ -140,7 +142,7 @@ class Login:
         self._unshown.clear()
         return text
 
-    def _is_in(self) -> bool:
+    def _is_logged_in(self) -> bool:
         return any(line.startswith(f"Authenticated to {self._host.name} ") for line in self._said)
 
     def _failure(self, why: str = "") -> Unreachable:
@@ -160,7 +162,7 @@ class Login:
                 return LoginNeeded(f"{refused} {maybe}")
             return LoginNeeded(f"{refused} Check that `ssh {alias}` works.")
         kind = LoginNeeded if self.needed_a_person else Unreachable
-        if self._is_in():
+        if self._is_logged_in():
             return kind(f"{NO_BASH} {words}".strip())
         return kind(f"Cannot reach {alias}: {words or 'the connection was closed.'}")
 
@@ -173,4 +175,5 @@ def master_is_live(host: Host) -> bool:
 
 def _last_words(lines: list[str]) -> str:
     telling = [line.strip() for line in lines if line.strip() and not _CHATTER.match(line)]
-    return one_line(" ".join(list(dict.fromkeys(telling))[-4:]), 500)
+    distinct = list(dict.fromkeys(telling))
+    return one_line(" ".join(distinct[-4:]), 500)

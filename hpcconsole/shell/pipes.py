@@ -78,8 +78,9 @@ class ProcessPipe:
             )
         except OSError as error:
             raise Unreachable(f"Cannot start {describe(error)}.") from None
-        files = self._process.stdin, self._process.stdout, self._process.stderr
-        self._files = [file for file in files if file]
+        process = self._process
+        assert process.stdin and process.stdout and process.stderr
+        self._files = (process.stdin, process.stdout, process.stderr)
         self._in, self._out, self._err = (file.fileno() for file in self._files)
         self._open = {self._out, self._err}
         os.set_blocking(self._in, False)
@@ -89,7 +90,8 @@ class ProcessPipe:
     def exchange(self, outgoing: memoryview, timeout: float) -> tuple[int, bytes, bytes]:
         if not self._open:
             raise EOFError
-        sent, received = 0, {self._out: b"", self._err: b""}
+        sent = 0
+        received = {self._out: b"", self._err: b""}
         with selectors.PollSelector() as selector:
             for descriptor in self._open:
                 selector.register(descriptor, selectors.EVENT_READ)

@@ -94,7 +94,8 @@ class Questions:
     def _ask(self, text: str) -> str:
         if self._prompter is None:
             raise nobody_to_ask(self._alias, f'an answer to "{one_line(text, 200)}"')
-        answer = self._prompter.ask(text, True)  # ssh does not say which answers may be shown
+        is_secret = True  # ssh does not say which answers may be shown
+        answer = self._prompter.ask(text, is_secret)
         if answer is None:
             raise cancelled(self._alias)
         return answer

@@ -28,10 +28,10 @@ def ssh_command(host: Host, log: Path, *, attended: bool) -> list[str]:
         options.append("-oControlMaster=no")
     if not (is_master and os.environ.get("DISPLAY")):  # later sessions get X11 only from the master
         options.append("-x")
-    return [*_hop(host, log, attended, 0), "-T", *options, "--", host.alias, COMMAND]
+    return [*_hop(host, log, attended=attended, depth=0), "-T", *options, "--", host.alias, COMMAND]
 
 
-def _hop(host: Host, log: Path, attended: bool, depth: int) -> list[str]:
+def _hop(host: Host, log: Path, *, attended: bool, depth: int) -> list[str]:
     """The words that hold for the host and for each jump host alike."""
     words = [*host.ssh, "-E", str(log), "-oLogLevel=VERBOSE", *_refusing_changed_keys(host)]
     if not attended:  # even starting on a password or code could count as a failed login
@@ -41,7 +41,7 @@ def _hop(host: Host, log: Path, attended: bool, depth: int) -> list[str]:
     if jump := host.jump_host():
         if depth == MOST_JUMPS:
             raise Unreachable(f"The ProxyJump of {host.alias} goes round in a circle.")
-        words += _through(jump, _hop(jump, log, attended, depth + 1))
+        words += _through(jump, _hop(jump, log, attended=attended, depth=depth + 1))
         if (path := host.get("controlpath")) and "%" not in path:
             words += ["-S", path]  # %C depends on the ProxyJump that has just been replaced
     elif not (host.get("proxycommand") or host.get("connecttimeout")):

@@ -78,9 +78,8 @@ class Host:
         values = self.options.get(key, [])
         if key.endswith("knownhostsfile"):  # one line holds them all
             values = [path for value in values for path in re.split(r" (?=[/~])", value)]
-        return [
-            Path(os.path.expandvars(self.expand(v))).expanduser() for v in values if v != "none"
-        ]
+        expanded = (os.path.expandvars(self.expand(value)) for value in values if value != "none")
+        return [Path(value).expanduser() for value in expanded]
 
     def jump_host(self) -> "Host | None":
         """The last host of ProxyJump, itself reached through the ones before it."""

@@ -89,7 +89,8 @@ class Connection:
         transport.auth_timeout = 300  # a person may be looking for their phone
         # Ask for a kind of key that we know, or a second kind would look like a changed key.
         kinds = {known.kind for known in hostkeys.known_keys(host) if not known.marker}
-        kinds |= {"rsa-sha2-512", "rsa-sha2-256"} if "ssh-rsa" in kinds else set()
+        if "ssh-rsa" in kinds:
+            kinds |= {"rsa-sha2-512", "rsa-sha2-256"}
         options = transport.get_security_options()
         options.key_types = sorted(options.key_types, key=lambda kind: kind not in kinds)
         transport.start_client(timeout=30)
@@ -97,7 +98,8 @@ class Connection:
         hostkeys.verify(host, key.get_name(), key.get_base64(), key.fingerprint, prompter)
         login = Login(transport, host, prompter)
         login.run()
-        self.prompted |= login.prompts > 0
+        if login.prompts:
+            self.prompted = True
         transport.set_keepalive(30)
         return transport
 

@@ -224,7 +224,7 @@ def test_tracejob_tells_a_deleted_job_from_another():
 
 
 def routes_of(name):
-    return queues.routes(queues.Queue(queues.Server("", {}, QUEUES), name), lambda _: None)
+    return queues.routes_from(queues.Queue(queues.Server("", {}, QUEUES), name), lambda _: None)
 
 
 def hosts_of(name):

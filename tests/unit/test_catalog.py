@@ -148,3 +148,28 @@ def test_the_json_schema_takes_the_built_ins_and_refuses_a_typo(capsys):
         jsonschema.validate(tomllib.loads(path.read_text()), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"tests": {"a": {"comand": "x"}}}, schema)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "not toml",
+        "[test.a]",
+        "[tests.a]\ncomand = 'x'",
+        "[tests.'a b']\ncommand = 'x'",
+        "[tests.a]\ncommand = 'x'\nneeds = 'b'",
+        "[tests.a]\ncommand = 'x'\nneeds = 'a'",
+        "[tests.a]\ncommand = 'x'\nreader = 'ozu'",
+        "[tests.a]\ncommand = 'x'\nrequires.scheduler = 'slrum'",
+        "[tests.a]\nreader = 'osu'\nstages = [{ name = 'b', command = 'x' }]",
+        "test_template_name = 'OSUBench'",
+    ],
+)
+def test_a_refused_file_is_named_by_its_error(loaded, tmp_path, text):
+    with pytest.raises(BadInput) as refusal:
+        loaded(text)
+    assert refusal.value.path == tmp_path / "own.toml"
+
+
+def test_a_test_may_be_named_reader(loaded):
+    assert loaded("[tests.io.reader]\ncommand = 'x'").given == ["io.reader"]

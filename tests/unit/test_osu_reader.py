@@ -137,3 +137,7 @@ def test_other_builds_give_the_same_metrics(title, header, row, metrics):
 def test_more_rows_than_the_limit_never_pass(monkeypatch):
     monkeypatch.setattr(parser, "MOST_LINES", 30)
     assert find_fault(read(LATENCY * 2), WHOLE, 0).kind == "too_long"
+
+
+def test_a_column_knows_its_last_printed_digit():
+    assert [series.step for series in read(LATENCY).series()] == [0.01]

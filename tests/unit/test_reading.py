@@ -84,3 +84,14 @@ def test_a_pattern_that_takes_too_long_is_given_up_by_name(judge, monkeypatch, c
     monkeypatch.setattr(search, "SECONDS", 0.1)
     (obstacle,) = judge(checks, output)
     assert f"could not be judged: the pattern {checks.partition('= ')[2]} took over" in obstacle
+
+
+@pytest.mark.parametrize(
+    ("printed", "step"),
+    [("1.00", 0.01), ("466", 1), ("8.8490e+03", 0.1), ("2 2.25 2.5", 0.01), ("1e-3", 0.001)],
+)
+def test_a_metric_knows_its_last_printed_digit(loaded, printed, step):
+    spec = loaded("[tests.a]\ncommand = 'x'\nmetrics.m.pattern = '(\\S+)'").tests["a"].first
+    reading = Reading(spec)
+    reading.feed(0, "stdout", printed.encode(), last=True)
+    assert [series.step for series in reading.series()] == [step]

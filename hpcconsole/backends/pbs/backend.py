@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from hpcconsole.catalog.resources import Resources
     from hpcconsole.config import Settings
 
-_PATIENCE = 300
+_PATIENCE = 300  # seconds for which a submit is tried again under a limit on a resource
 _DEFAULT_ARRAY_SIZE = 10_000
 
 
@@ -69,6 +69,7 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
     _reservation_queues: dict[str, str] = field(default_factory=dict)
     _array_sizes: dict[tuple[object, ...], int] = field(default_factory=dict)
     _offering_arrays: bool = False
+    """Whether the latest submits were arrays, so that a refusal may be about that."""
     _limited_since: float | None = None
 
     def __post_init__(self) -> None:
@@ -83,9 +84,9 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
         self.max_array = max(1, int(self.config.get("max_array_size", _DEFAULT_ARRAY_SIZE)))
 
     def directives(self, request: Request) -> list[str]:
-        ways = self._routes(request.parts, request.settings)
+        routes = self._routes(request.parts, request.settings)
         job = requests.totals(request.parts, request.hosts)
-        walltime = queues.walltime(ways, job, self._servers.account)
+        walltime = queues.walltime(routes, job, self._servers.account)
         hosts = tuple(self._hosts.get(name, name) for name in request.hosts)
         queue = self._reservation_queue(request.settings)
         return requests.directives(replace(request, hosts=hosts), queue, walltime)
@@ -93,33 +94,33 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
     def largest_array(self, parts: Sequence[Resources], settings: Settings) -> int:
         key = (*parts, settings.partition, settings.reservation, settings.extra_args)
         if key not in self._array_sizes:
-            ways, job = self._routes(parts, settings), requests.totals(parts)
-            size = queues.largest_array(ways, job, self._servers.account, self.max_array)
+            routes, job = self._routes(parts, settings), requests.totals(parts)
+            size = queues.largest_array(routes, job, self._servers.account, self.max_array)
             forbids_reruns = requests.extra("-r", parts, settings) == "n"
             self._array_sizes[key] = 1 if forbids_reruns else size
         return min(self._array_sizes[key], self.max_array)
 
     def lacks(self, node: Node, wants: Resources, settings: Settings) -> str:
         try:
-            asked, ways = requests.site_resources(wants), self._routes([wants], settings)
+            asked, routes = requests.site_resources(wants), self._routes([wants], settings)
         except Inexpressible:
             return ""  # the case is skipped for that, on every node
-        return nodes.lacks(node, asked, ways, self._node_resources)
+        return nodes.lacks(node, asked, routes, self._node_resources)
 
     def submit_command(self, request: Request, script: str, log: str, after: str) -> str:
-        ways, account = self._routes(request.parts, request.settings), self._servers.account
-        for route in ways:
-            self._servers.use(route[-1].server.name)
+        routes, account = self._routes(request.parts, request.settings), self._servers.account
+        for route in routes:
+            self._servers.use(route.last.server.name)
         job = requests.totals(request.parts, request.hosts)
-        job["walltime"] = queues.walltime(ways, job, account)
-        if why := reasons.never_routed(ways, job, account):
+        job["walltime"] = queues.walltime(routes, job, account)
+        if why := reasons.never_routed(routes, job, account):
             self._jobs.unroutable[request.name] = why
         if request.tasks > 1 or self.max_array == 1:
             self._offering_arrays = request.tasks > 1
         may_move = bool(after) and len(self._servers.in_use()) > 1
         command = requests.submit_command(request, script, log, after, may_move=may_move)
         # A site's hook may yet change the job, so only PBS can refuse it. It never names the limit.
-        if len(ways) == 1 and (limit := queues.refusal(ways[0][:1], job, account)):
+        if len(routes) == 1 and (limit := queues.refusal((routes[0].first,), job, account)):
             return requests.with_note_on_failure(command, limit)
         return command
 
@@ -160,34 +161,35 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
         self._jobs.cancel(targets)
 
     def partition(self, name: str, reservation: str) -> Partition:
-        home = self._servers.home
         self._array_sizes.clear()
         if reservation:
-            self._servers.refresh(home)
-            record = self._reservation(reservation)
-            vnodes = nodes.of_reservation(record, self._vnodes(home))
-            found = nodes.hosts(vnodes, home.types, reserved_for_us=True)
-            return Partition(record["queue"], found, None, tuple(home.queues))
+            return self._reserved(reservation)
         self._servers.refresh(self._servers.queue(name).server)
         queue = self._servers.queue(name)
         known = tuple(map(queue.server.address, queue.server.queues))
         if not queue.name:
             found = nodes.hosts(self._vnodes(queue.server), queue.server.types)
-            return Partition("the cluster", found, None, known)
+            return Partition("the cluster", found, others=known)
         if not queue.record:
             raise BadInput(
                 f"PBS has no queue '{name}'.{did_you_mean(name, known)} It has: {', '.join(known)}."
             )
-        ways = self._servers.routes(name)
+        routes = self._servers.routes(name)
         by_name: dict[str, Node] = {}
-        for server in dict.fromkeys(route[-1].server for route in ways):
-            last = [route[-1] for route in ways if route[-1].server is server]
+        for server in dict.fromkeys(route.last.server for route in routes):
+            last = [route.last for route in routes if route.last.server is server]
             vnodes = nodes.of_queues(last, self._vnodes(server))
             by_name |= {node.name: node for node in nodes.hosts(vnodes, server.types)}
-        closed = queues.closed(ways, self._servers.account)
-        if not ways:
+        closed = queues.closed(routes, self._servers.account)
+        if not routes:
             closed = f"no destination of the routing queue {queue} can be reached"
-        return Partition(str(queue), tuple(by_name.values()), queues.max_time(ways), known, closed)
+        return Partition(
+            name=str(queue),
+            nodes=tuple(by_name.values()),
+            max_time=queues.max_time(routes),
+            others=known,
+            closed=closed,
+        )
 
     def topology(self, partition: Partition) -> Topology:
         home = self._servers.home
@@ -222,11 +224,19 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
         server.types = {name: record.get("type", "") for name, record in resources.items()}
         vnodes = replies.records(described.text, replies.VNODE)
         self._pnames |= {vnode["pnames"] for vnode in vnodes.values() if "pnames" in vnode}
-        hosts = (nodes.host_of(*each) for each in vnodes.items())
+        hosts = (nodes.host_of(name, vnode) for name, vnode in vnodes.items())
         self._hosts |= {replies.short_host(host): host for host in hosts}
         for name in sorted(nodes.resource_names(vnodes)):
             self._node_resources[name] = server.types.get(name, "")
         return vnodes
+
+    def _reserved(self, reservation: str) -> Partition:
+        home = self._servers.home
+        self._servers.refresh(home)
+        record = self._reservation(reservation)
+        vnodes = nodes.of_reservation(record, self._vnodes(home))
+        found = nodes.hosts(vnodes, home.types, reserved_for_us=True)
+        return Partition(record["queue"], found, others=tuple(home.queues))
 
     def _reservation_queue(self, settings: Settings) -> str:
         if settings.reservation and settings.reservation not in self._reservation_queues:

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from hpcconsole.backends.listing import QueueJob
 from hpcconsole.backends.model import JobState, Seen, Target
@@ -14,13 +15,18 @@ from hpcconsole.backends.pbs.replies import Record
 from hpcconsole.backends.pbs.servers import Commands, Servers
 from hpcconsole.base.errors import Problem, Unreachable
 from hpcconsole.base.text import decode
+from hpcconsole.shell.protocol import Reply
 
 Found = dict[Server, dict[str, Record]]
-Pair = tuple[Seen, QueueJob]
 
 _IDS_A_COMMAND = 1000
 _MOST_LOOKUPS = 50  # each makes the server search its history, or tracejob read a day's log
 _A_WEEK = 7 * 86400
+
+
+class _Sighting(NamedTuple):
+    seen: Seen
+    row: QueueJob
 
 
 @dataclass
@@ -38,12 +44,15 @@ class Jobs:
     _refusals: dict[str, traces.Refusal] = field(default_factory=dict)
 
     def poll(self, job_ids: Sequence[str]) -> tuple[list[Seen], list[QueueJob]]:
-        """The history is asked only about the jobs that we wait for, so its size costs nothing."""
+        """The user's active jobs and the awaited ones, and the rows of those in the queue.
+
+        The history is asked only about the awaited ones, so its size costs nothing.
+        """
         self._awaited = job_ids or self._awaited
         self._list_active(job_ids)
-        pairs = self._sightings(self._status([*self._active, *job_ids], "-t"), job_ids)
-        rows = [row for seen, row in pairs if qstat.is_listed(row) and seen.job_id in self._active]
-        return [seen for seen, _ in pairs], rows
+        found = self._sightings(self._status([*self._active, *job_ids], "-t"), job_ids)
+        rows = [row for seen, row in found if qstat.is_listed(row) and seen.job_id in self._active]
+        return [each.seen for each in found], rows
 
     def everyone(self) -> list[QueueJob]:
         found: Found = {}
@@ -57,6 +66,7 @@ class Jobs:
         return [row for _, row in self._sightings(found, ()) if qstat.is_listed(row)]
 
     def recall(self, jobs: Sequence[Target], since: float) -> list[Seen]:
+        """What the history, the server's log and the jobs' own logs say of jobs that are gone."""
         ids = [job.job_id for job in jobs if job.job_id]
         ids += self._in_history([job.name for job in jobs if not job.job_id])
         found = self._status(ids, "-t")
@@ -81,18 +91,17 @@ class Jobs:
         for records in self._status(self._active).values():
             for job_id, record in records.items():
                 named[record.get("Job_Name", "")].append(job_id)
-        doomed: list[str] = []
+        to_delete: list[str] = []
         for target in targets:
             ids = named[target.name]
             if not target.job_id:
-                doomed += ids
+                to_delete += ids
             elif qstat.whole(target.job_id) in ids:
-                doomed += [qstat.task_id(target.job_id, t) for t in target.tasks] or [target.job_id]
-        for server, ids in self._by_server(doomed).items():
+                tasks = [qstat.task_id(target.job_id, task) for task in target.tasks]
+                to_delete += tasks or [target.job_id]
+        for server, ids in self._by_server(to_delete).items():
             for reply in self.commands.ask_all(_in_batches(["qdel"], map(server.address, ids))):
-                if not replies.only_missed_jobs(reply):
-                    refused = "Unauthorized" in reply.complaint
-                    raise (Problem if refused else Unreachable)(f"qdel failed: {reply.complaint}")
+                _check_deleted(reply)
 
     def address(self, job_id: str) -> str:
         return self._holder(job_id).address(job_id)
@@ -141,7 +150,8 @@ class Jobs:
             for server in self.servers.in_use()
             if server.history
         ]
-        return [i for reply in self.commands.ask_all(lookups) for i in replies.job_ids(reply.text)]
+        answers = self.commands.ask_all(lookups)
+        return [job_id for reply in answers for job_id in replies.job_ids(reply.text)]
 
     def _status(self, job_ids: Iterable[str], *options: str) -> Found:
         """Follows jobs that have moved, and leaves out the stubs that they leave behind."""
@@ -158,7 +168,8 @@ class Jobs:
                         self._has_moved(job_id, record.get("queue", "").partition("@")[2])
                     else:
                         found[server][job_id] = record
-            wanted = self._by_server(i for i in moved if (self._holder(i), i) not in asked)
+            unasked = (job_id for job_id in moved if (self._holder(job_id), job_id) not in asked)
+            wanted = self._by_server(unasked)
         self.servers.remember()
         return dict(found)
 
@@ -193,7 +204,8 @@ class Jobs:
         (reply,) = self.commands.ask_all([command], keys=["server"])
         if not replies.only_missed_jobs(reply):
             raise Unreachable(f"qstat failed: {reply.complaint}")
-        places = {i: r["server"] for i, r in replies.records(reply.text, replies.JOB).items()}
+        records = replies.records(reply.text, replies.JOB)
+        places = {job_id: record["server"] for job_id, record in records.items()}
         for server in self.servers.in_use():
             if server.name and server.history:
                 places = dict.fromkeys(self._records(server, lost, ()), server.name) | places
@@ -201,49 +213,58 @@ class Jobs:
             self._has_moved(job_id, name)
         return bool(places)
 
-    def _sightings(self, found: Found, awaited: Sequence[str]) -> list[Pair]:
-        pairs, signalled, wanted = [], [], set(awaited)
+    def _sightings(self, found: Found, awaited: Sequence[str]) -> list[_Sighting]:
+        sightings, signalled = [], []
         for server, records in found.items():
             for seen, row, record in qstat.sightings(records, history=server.history):
                 row = row._replace(partition=server.address(row.partition))
                 seen = replace(seen, partition=row.partition)
-                pairs.append(self._with_site_reason(seen, row, record))
+                sightings.append(self._with_site_reason(seen, row, record))
                 if qstat.only_signalled(record):
                     signalled.append(Target(seen.name, seen.job_id))
-        refused = [p for p in pairs if p[0].state is JobState.REFUSED and p[0].job_id in wanted]
-        self._look_up_refusals([pair for pair in refused if pair[1].id not in self._refusals])
+        awaited_ids = set(awaited)
+        self._look_up_refusals(
+            [
+                each
+                for each in sightings
+                if self._is_new_refusal(each) and each.seen.job_id in awaited_ids
+            ]
+        )
         logged = self._logged(signalled, time.time() - _A_WEEK) if signalled else []
         return [
-            (traces.with_node_failure(self._with_refusal(seen, row), logged), row)
-            for seen, row in pairs
+            _Sighting(traces.with_node_failure(self._with_refusal(seen, row), logged), row)
+            for seen, row in sightings
         ]
 
-    def _with_site_reason(self, seen: Seen, row: QueueJob, record: Record) -> Pair:
-        """The scheduler comments only on jobs that it looks at, and never in a routing queue."""
-        is_unexplained = seen.state is JobState.PENDING and row.reason == reasons.UNSEEN
-        if not (is_unexplained or seen.state is JobState.NOT_LAUNCHED):
-            return seen, row
-        ways, account = self.servers.routes(row.partition), self.servers.account
-        never = reasons.never_routed(ways, qstat.amounts(record), account)
-        if not is_unexplained:
-            return replace(seen, reason=never or seen.reason), row
-        why = never or reasons.unscheduled(ways, account)
-        return replace(seen, reason=why, hopeless=bool(never)), row._replace(reason=why)
+    def _is_new_refusal(self, sighting: _Sighting) -> bool:
+        return sighting.seen.state is JobState.REFUSED and sighting.row.id not in self._refusals
 
-    def _look_up_refusals(self, pairs: Sequence[Pair]) -> None:
+    def _with_site_reason(self, seen: Seen, row: QueueJob, record: Record) -> _Sighting:
+        """Adds what the queues' settings say. PBS never comments on a job in a routing queue."""
+        is_unexplained = seen.state is JobState.PENDING and qstat.is_unexplained(record)
+        if not (is_unexplained or seen.state is JobState.NOT_LAUNCHED):
+            return _Sighting(seen, row)
+        routes, account = self.servers.routes(row.partition), self.servers.account
+        never = reasons.never_routed(routes, qstat.amounts(record), account)
+        if not is_unexplained:
+            return _Sighting(replace(seen, reason=never or seen.reason), row)
+        why = never or reasons.unscheduled(routes, account)
+        return _Sighting(replace(seen, reason=why, hopeless=bool(never)), row._replace(reason=why))
+
+    def _look_up_refusals(self, refused: Sequence[_Sighting]) -> None:
         """A hook's words go to the daemons' logs, and a prologue's to the job's."""
-        if not pairs:
+        if not refused:
             return
-        traced = traces.refusals(self._trace([row.id for _, row in pairs]))
-        targets = [Target(seen.name, seen.job_id) for seen, _ in pairs]
+        traced = traces.refusals(self._trace([row.id for _, row in refused]))
+        targets = [Target(seen.name, seen.job_id) for seen, _ in refused]
         logged = {
             (each.name, each.tasks): traces.Refusal(each.reason)
             for each in self._logged(targets, time.time() - _A_WEEK)
             if each.state is JobState.REFUSED
         }
-        for seen, row in pairs:
-            own = logged.get((seen.name, seen.tasks or (range(1),)), traces.Refusal(""))
-            self._refusals[row.id] = traced.get(row.id, own)
+        for seen, row in refused:
+            from_its_log = logged.get((seen.name, traces.logged_tasks(seen)), traces.Refusal(""))
+            self._refusals[row.id] = traced.get(row.id, from_its_log)
 
     def _with_refusal(self, seen: Seen, row: QueueJob) -> Seen:
         if seen.state is not JobState.REFUSED or row.id not in self._refusals:
@@ -260,6 +281,14 @@ class Jobs:
         """Finds nothing unless this host can read the server's log."""
         argv = ["tracejob", "-alm", "-n", "2", "-w", "1000", *job_ids[:_MOST_LOOKUPS]]
         return self.commands.ask(argv).text
+
+
+def _check_deleted(reply: Reply) -> None:
+    if replies.only_missed_jobs(reply):
+        return
+    if "Unauthorized" in reply.complaint:
+        raise Problem(f"qdel failed: {reply.complaint}")
+    raise Unreachable(f"qdel failed: {reply.complaint}")
 
 
 def _missing(job_ids: Sequence[str], found: Mapping[Server, Mapping[str, Record]]) -> list[str]:

@@ -11,7 +11,8 @@ from hpcconsole.base.text import one_line
 
 Records = Mapping[str, Record]
 
-_HAS, _DEFAULT = "resources_available.", "default_chunk."
+_HAS = "resources_available."
+_DEFAULT = "default_chunk."
 _UNUSABLE = {"down", "offline", "state-unknown", "stale", "unresolvable", "maintenance"}
 _RESERVED = "resv-exclusive"
 _NO_TRAITS = ("host", "vnode", "ncpus", "mem")
@@ -33,11 +34,12 @@ def of_queues(queues: Sequence[Queue], vnodes: Records) -> dict[str, Record]:
     found: dict[str, Record] = {}
     tied = {vnode.get("queue") for vnode in vnodes.values()}
     for queue in queues:
-        own = queue.name if queue.name in tied else None  # with vnodes of its own it uses no others
+        # A queue with vnodes of its own uses no others. The rest use those that no queue has.
+        tie = queue.name if queue.name in tied else None
         found |= {
             key: vnode
             for key, vnode in vnodes.items()
-            if vnode.get("queue") == own and _belongs(vnode, queue.record)
+            if vnode.get("queue") == tie and _belongs(vnode, queue.record)
         }
     return found
 
@@ -53,7 +55,7 @@ def _belongs(vnode: Record, queue: Record) -> bool:
     return True
 
 
-def lacks(node: Node, asked: Record, ways: Sequence[Route], types: Mapping[str, str]) -> str:
+def lacks(node: Node, asked: Record, routes: Sequence[Route], types: Mapping[str, str]) -> str:
     """What a chunk gets, by asking or by default, that the node does not have; or nothing.
 
     `types` has the resources that some node has. The scheduler may well ignore any other.
@@ -63,7 +65,7 @@ def lacks(node: Node, asked: Record, ways: Sequence[Route], types: Mapping[str, 
             return f"{name}={value}"
     # A default holds only where the chunk does not name that resource itself.
     others = {name: kind for name, kind in types.items() if name not in (*asked, *_NO_TRAITS)}
-    missing = [_lacking_default(node, route[-1], others) for route in ways]
+    missing = [_lacking_default(node, route.last, others) for route in routes]
     return missing[0] if missing and all(missing) else ""
 
 
@@ -76,17 +78,23 @@ def _lacking_default(node: Node, queue: Queue, types: Mapping[str, str]) -> str:
 
 
 def _has(node: Node, name: str, wanted: str, kind: str) -> bool:
-    """`kind` is empty for PBS's own resources, and where the server does not tell."""
+    """Whether the node has that value, or at least that amount, of a resource.
+
+    `kind` is its type, which is empty for PBS's own and where the server does not tell.
+    """
     values = node.labels[name].split(",") if name in node.labels else []
     if kind == "boolean" or (not kind and wanted.lower() in ("true", "false")):
-        return (wanted.lower() in _TRUE) == ("True" in values)  # one that is not set is false
+        is_true = "True" in values  # one that is not set is false
+        return is_true == (wanted.lower() in _TRUE)
     least = amount(name, wanted)
     if kind.startswith("string") or least is None:
         return wanted in values
     count = node.gres.get("gpu" if name == "ngpus" else name, 0)
     if kind == "float" and _FLOAT.fullmatch(wanted):
-        return count + sum(float(v) for v in values if _FLOAT.fullmatch(v)) >= float(wanted)
-    return wanted in values or count + sum(amount(name, v) or 0 for v in values) >= least
+        fractions = sum(float(value) for value in values if _FLOAT.fullmatch(value))
+        return count + fractions >= float(wanted)
+    sizes = sum(amount(name, value) or 0 for value in values)
+    return wanted in values or count + sizes >= least
 
 
 def _is_size(value: str) -> bool:
@@ -112,11 +120,13 @@ def hosts(
     groups = defaultdict(list)
     for name, vnode in vnodes.items():
         groups[short_host(host_of(name, vnode))].append(vnode)
-    return tuple(_node(name, group, types, reserved_for_us) for name, group in groups.items())
+    return tuple(
+        _node(name, group, types, reserved_for_us=reserved_for_us) for name, group in groups.items()
+    )
 
 
 def _node(
-    name: str, vnodes: Sequence[Record], types: Mapping[str, str], reserved_for_us: bool
+    name: str, vnodes: Sequence[Record], types: Mapping[str, str], *, reserved_for_us: bool
 ) -> Node:
     words = (word for vnode in vnodes for word in vnode.get("state", "").lower().split(","))
     states = [word for word in dict.fromkeys(words) if word != "free"]
@@ -132,7 +142,7 @@ def _node(
         state=",".join(states) or "free",
         cpus=counts.pop("ncpus", 0),
         memory=counts.pop("mem", 0),
-        gres=dict(+counts),
+        gres={name: count for name, count in counts.items() if count > 0},
         idle=set(states) <= {_RESERVED} and not any("jobs" in vnode for vnode in vnodes),
         unusable=unusable,
         labels=labels,
@@ -148,8 +158,8 @@ def _resources(
     for vnode in vnodes:
         for key, value in vnode.items():
             name = key.removeprefix(_HAS)
-            # "@vnode" shares that one's.
-            if key == name or name in ("host", "vnode") or value.startswith("@"):
+            is_another_vnodes = value.startswith("@")
+            if not key.startswith(_HAS) or name in ("host", "vnode") or is_another_vnodes:
                 continue
             if name == "mem":
                 counts[name] += amount(name, value) or 0

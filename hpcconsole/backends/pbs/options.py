@@ -55,9 +55,10 @@ def parse(words: Sequence[str], source: str) -> Iterator[Given]:
     try:
         pairs, rest = getopt.getopt(list(words), _QSUB)
     except getopt.GetoptError as error:
-        if f"{error.opt}:" in _QSUB and len(error.opt) == 1:
+        if _takes_a_value(error.opt):
             raise Conflict(f"extra_args end in -{error.opt}, which needs a value") from None
-        word = next((w for w in words if w.startswith(f"--{error.opt}")), f"-{error.opt}")
+        long_words = (word for word in words if word.startswith(f"--{error.opt}"))
+        word = next(long_words, f"-{error.opt}")
         raise Conflict(f"extra_args cannot hold {word}: qsub has no such option") from None
     if rest:
         raise Conflict(f"extra_args cannot hold {rest[0]}: it is no option, nor the value of one")
@@ -68,9 +69,13 @@ def parse(words: Sequence[str], source: str) -> Iterator[Given]:
             yield Given(option, source)
 
 
+def _takes_a_value(letter: str) -> bool:
+    return len(letter) == 1 and f"{letter}:" in _QSUB
+
+
 def _options(flag: str, argument: str) -> list[Option]:
     if flag not in _KEYED:
-        return [Option(flag, "", argument if f"{flag[1]}:" in _QSUB else None)]
+        return [Option(flag, "", argument if _takes_a_value(flag[1]) else None)]
     found: list[Option] = []
     for item in _ITEM.findall(argument):
         key, equals, value = item.partition("=")
@@ -92,7 +97,9 @@ def combined(given: Sequence[Given]) -> dict[str, Option]:
                     f"{other.option} from {other.source} and {option} from {each.source} "
                     "cannot both hold; take one out"
                 )
-        found[option.name] = _both(found.get(option.name, option), option) or option
+        if earlier := found.get(option.name):
+            option = _both(earlier, option) or option
+        found[option.name] = option
     return found
 
 
@@ -111,7 +118,8 @@ def _place(asked: str) -> str:
     """The placement that satisfies all the words, or nothing."""
     words = list(dict.fromkeys(asked.split(":")))
     for ladder in (_SPREAD, _TOGETHER, _ALONE):
-        for weaker in [word for word in ladder if word in words][:-1]:
+        on_the_ladder = [word for word in ladder if word in words]
+        for weaker in on_the_ladder[:-1]:
             words.remove(weaker)
     arrangements = [word for word in words if word in _SPREAD + _TOGETHER]
     sharings = [word for word in words if word in (*_ALONE, "shared")]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from hpcconsole.backends.base import Details
 from hpcconsole.backends.listing import QueueJob
@@ -30,18 +31,24 @@ KEYS = (
 )
 """All that `sightings` reads."""
 
+
+class _Live(NamedTuple):
+    word: str
+    state: JobState
+
+
 # pbs_job_attributes(7B), job_state.
 _LIVE = {
-    "Q": ("QUEUED", JobState.PENDING),
-    "H": ("HELD", JobState.PENDING),
-    "W": ("WAITING", JobState.PENDING),
-    "T": ("TRANSIT", JobState.PENDING),
-    "R": ("RUNNING", JobState.RUNNING),
-    "B": ("BEGUN", JobState.RUNNING),
-    "S": ("SUSPENDED", JobState.RUNNING),
-    "U": ("SUSPENDED", JobState.RUNNING),
-    "M": ("MOVED", JobState.RUNNING),
-    "E": ("EXITING", JobState.ENDING),
+    "Q": _Live("QUEUED", JobState.PENDING),
+    "H": _Live("HELD", JobState.PENDING),
+    "W": _Live("WAITING", JobState.PENDING),
+    "T": _Live("TRANSIT", JobState.PENDING),
+    "R": _Live("RUNNING", JobState.RUNNING),
+    "B": _Live("BEGUN", JobState.RUNNING),
+    "S": _Live("SUSPENDED", JobState.RUNNING),
+    "U": _Live("SUSPENDED", JobState.RUNNING),
+    "M": _Live("MOVED", JobState.RUNNING),
+    "E": _Live("EXITING", JobState.ENDING),
 }
 _BY_A_HOOK = (-16, -17, -18, -19, -22)
 # A negative Exit_status is the mom's own word: JOB_EXEC_* in PBS's job.h.
@@ -52,7 +59,13 @@ _EXITS = {
     **dict.fromkeys((-26, -27), JobState.OUT_OF_MEMORY),
     -29: JobState.TIMEOUT,
 }
-_DEPENDENCY_HOLD, _PREEMPTED, _PROVISIONING, _DELETED = "22", "45", "71", "91"
+# Substates.
+_DEPENDENCY_HOLD = "22"
+_PREEMPTED = "45"
+_PROVISIONING = "71"
+_DELETED = "91"
+
+_BY_SIGTERM = "271"  # an Exit_status
 _TASK = re.compile(r"\[(\d+)\]")
 
 
@@ -76,13 +89,9 @@ def sightings(
             continue
         # A task that is waiting, or forgotten, shows its array's substate and exit status.
         if task and "exec_host" not in record:
-            array = found.get(whole(job_id), {})
-            if _has_ended(record):
-                if not history:
-                    continue
-                record = record | {"substate": _DELETED, "Exit_status": "", "obittime": ""}
-            elif array.get("job_state") in ("H", "W") and record.get("job_state") != "H":
-                record = array
+            if _has_ended(record) and not history:
+                continue
+            record = _of_unstarted_task(record, found.get(whole(job_id), {}))
         row, state = _row(job_id, record), _state(record)
         pending = state is JobState.PENDING
         seen = Seen(
@@ -96,6 +105,21 @@ def sightings(
             ended=None if state.active else _moment(record.get("obittime", "")),
         )
         yield seen, row, record
+
+
+def _of_unstarted_task(task: Record, array: Record) -> Record:
+    """The record that tells the truth about a task that has never had a node."""
+    if _has_ended(task):
+        return task | {"substate": _DELETED, "Exit_status": "", "obittime": ""}
+    if array.get("job_state") in ("H", "W") and task.get("job_state") != "H":
+        return array
+    return task
+
+
+def is_unexplained(record: Record) -> bool:
+    """Whether a job is queued, and nothing says what for."""
+    is_queued = record.get("job_state") == "Q" and record.get("substate") != _DEPENDENCY_HOLD
+    return is_queued and not _current_comment(record)
 
 
 def is_listed(row: QueueJob) -> bool:
@@ -114,8 +138,13 @@ def amounts(record: Record) -> dict[str, int]:
 
 
 def only_signalled(record: Record) -> bool:
-    """SIGTERM without a qdel is all that history says of a job that lost one of its other nodes."""
-    return record.get("Exit_status") == "271" and _state(record) is JobState.ENDED
+    """Whether it ended by SIGTERM with no qdel: all that history says of a lost sister node."""
+    return record.get("Exit_status") == _BY_SIGTERM and _state(record) is JobState.ENDED
+
+
+def _live(record: Record) -> _Live:
+    letter = record.get("job_state", "")
+    return _LIVE.get(letter) or _Live(letter, JobState.RUNNING)
 
 
 def _has_ended(record: Record) -> bool:
@@ -134,7 +163,7 @@ def _state(record: Record) -> JobState:
             return JobState.ENDING  # a deleted job stays in R until its processes are gone
         if record.get("job_state") == "H" and reasons.LAUNCH_FAILED in comment:
             return JobState.REFUSED  # only an administrator can release it
-        return _LIVE.get(record.get("job_state", ""), ("", JobState.RUNNING))[1]
+        return _live(record).state
     if reasons.BY_SCHEDULER in comment:
         return JobState.PREEMPTED
     if reasons.LAUNCH_FAILED in comment:
@@ -162,8 +191,7 @@ def _why_ended(record: Record, state: JobState) -> str:
 
 
 def _row(job_id: str, record: Record) -> QueueJob:
-    letter = record.get("job_state", "")
-    word, state = _LIVE.get(letter, (letter, JobState.RUNNING))
+    word, state = _live(record)
     pending = state is JobState.PENDING
     hosts = (host.partition("/")[0] for host in record.get("exec_host", "").split("+"))
     return QueueJob(
@@ -181,15 +209,18 @@ def _row(job_id: str, record: Record) -> QueueJob:
     )
 
 
+def _current_comment(record: Record) -> str:
+    """A hold or a requeue leaves the last run's comment in place, where it no longer explains."""
+    comment = record.get("comment", "")
+    return "" if comment.startswith(("Job run at", "Job was sent for execution")) else comment
+
+
 def _why_waiting(record: Record) -> str:
-    """A hold or a requeue leaves the last comment in place, where it no longer explains."""
-    letter, comment = record["job_state"], record.get("comment", "")
+    letter, comment = record["job_state"], _current_comment(record)
     if record.get("substate") == _DEPENDENCY_HOLD:
         return reasons.DEPENDS
     if letter == "T":
         return reasons.IN_TRANSIT
-    if comment.startswith(("Job run at", "Job was sent for execution")):
-        comment = ""
     if letter == "Q":
         return comment or reasons.UNSEEN
     if not comment or comment.startswith(("Not Running", "Job Array Began")):
@@ -216,7 +247,10 @@ def _moment(text: str) -> float | None:
 def details(text: str, job_id: str) -> Details:
     record = replies.records(text, replies.JOB).get(job_id, {})
     out, err = (record.get(key, "").partition(":")[2] for key in ("Output_Path", "Error_Path"))
-    out, err = {"oe": (out, out), "eo": (err, err)}.get(record.get("Join_Path", ""), (out, err))
+    if record.get("Join_Path") == "oe":
+        err = out
+    elif record.get("Join_Path") == "eo":
+        out = err
     if task := _TASK.search(job_id):
         out, err = (path.replace("^array_index^", task[1]) for path in (out, err))
     return Details(text, out, err)

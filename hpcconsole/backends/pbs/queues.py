@@ -1,7 +1,7 @@
 """Where a queue sends a job, and what the queues on the way demand of it."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -15,6 +15,7 @@ _ON_QUEUED = ("max_queued", "queued_jobs_threshold")
 _ENTRY = re.compile(r"\[\s*([ugpo])\s*:\s*\"?([^=\"]+?)\"?\s*=\s*(\w+)\s*\]")
 # A routing queue passes an array on only when all of it fits, and other jobs hold places too.
 _SHARE_OF_A_LIMIT = 10
+_MOST_ROUTES = 1000
 
 
 @dataclass(frozen=True)
@@ -60,26 +61,34 @@ class Queue:
         return self.server.address(self.name)
 
 
-Route = tuple[Queue, ...]
-"""From the queue that takes a job to one in which it can run."""
-_MOST_ROUTES = 1000
+class Route(tuple[Queue, ...]):
+    """From the queue that takes a job to one in which it can run."""
+
+    @property
+    def first(self) -> Queue:
+        return self[0]
+
+    @property
+    def last(self) -> Queue:
+        return self[-1]
 
 
-def routes(start: Queue, server_named: Callable[[str], Server | None]) -> list[Route]:
-    """In the order in which PBS tries them. A server that does not answer is left out."""
+def routes_from(start: Queue, server_named: Callable[[str], Server | None]) -> list[Route]:
+    """The routes from a queue, in PBS's order. A server that does not answer is left out."""
     found: list[Route] = []
-    open_routes: list[Route] = [(start,)]
+    open_routes: list[Route] = [Route([start])]
     while open_routes and len(found) < _MOST_ROUTES:
         route = open_routes.pop()
-        last = route[-1]
+        last = route.last
         if last.record and not last.is_routing:
             found.append(route)
         for destination in reversed(last.destinations):
             name, _, host = destination.partition("@")
-            if server := server_named(host) if host else last.server:
+            server = server_named(host) if host else last.server
+            if server:
                 queue = Queue(server, name or server.config.get("default_queue", ""))
                 if queue not in route:
-                    open_routes.append((*route, queue))
+                    open_routes.append(Route([*route, queue]))
     return found
 
 
@@ -110,8 +119,10 @@ def _most(queue: Queue, name: str) -> int | None:
 def _limits(record: Record, suffix: str, account: Account) -> Iterator[int]:
     """The limits on an account's queued jobs, or with `_res.NAME` on their sum of a resource."""
     for key in _ON_QUEUED:
-        entries = {(kind, who): n for kind, who, n in _ENTRY.findall(record.get(key + suffix, ""))}
+        listed = _ENTRY.findall(record.get(key + suffix, ""))
+        entries = {(kind, who): limit for kind, who, limit in listed}
         group = account.groups[0] if account.groups else ""
+        # Overall, by user, by group and by project. PBS_GENERIC is for those who are not named.
         for kind, who in (("o", "PBS_ALL"), ("u", account.user), ("g", group), ("p", "")):
             text = entries.get((kind, who)) or entries.get((kind, "PBS_GENERIC"), "")
             if (limit := amount("", text)) is not None:
@@ -134,32 +145,32 @@ def _barred(queue: Queue, account: Account) -> str:
     return f"{queue} does not admit {account.user}"
 
 
-def refusal(route: Route, job: Amounts, account: Account) -> str:
+def refusal(route: Iterable[Queue], job: Amounts, account: Account) -> str:
     """Why the job can never get through, or nothing."""
     for queue in route:
         if barred := _barred(queue, account):
             return barred
         for name, asked in job.items():
             least, most = _least(queue, name), _most(queue, name)
-            tops = [*_limits(queue.record, f"_res.{name}", account)]
+            limits = [*_limits(queue.record, f"_res.{name}", account)]
             if most is not None:
-                tops.append(most)
+                limits.append(most)
             if asked < least:
                 return f"{queue} takes at least {_shown(name, least)}"
-            if tops and asked > min(tops):
-                return f"{queue} takes at most {_shown(name, min(tops))}"
+            if limits and asked > min(limits):
+                return f"{queue} takes at most {_shown(name, min(limits))}"
     return ""
 
 
-def closed(ways: Sequence[Route], account: Account) -> str:
+def closed(routes: Sequence[Route], account: Account) -> str:
     """Why no job gets through to start, or nothing."""
-    reasons = [_closed(route, account) for route in ways]
+    reasons = [_closed(route, account) for route in routes]
     return "; ".join(dict.fromkeys(reasons)) if all(reasons) else ""
 
 
 def _closed(route: Route, account: Account) -> str:
-    if route[0].record.get("from_route_only") == "True":
-        return f"the queue {route[0]} takes jobs only from a routing queue"
+    if route.first.record.get("from_route_only") == "True":
+        return f"the queue {route.first} takes jobs only from a routing queue"
     for queue in route:
         if queue.record.get("enabled") != "True":
             return f"the queue {queue} is disabled"
@@ -167,7 +178,7 @@ def _closed(route: Route, account: Account) -> str:
             return f"the queue {queue} is stopped"
         if barred := _barred(queue, account):
             return f"the queue {barred}"
-    last = route[-1]
+    last = route.last
     # A queue in a partition has a scheduler of its own, of which the server's setting says nothing.
     is_default = last.record.get("partition", "pbs-default") == "pbs-default"
     if is_default and last.server.config.get("scheduling") == "False":
@@ -175,19 +186,22 @@ def _closed(route: Route, account: Account) -> str:
     return ""
 
 
-def walltime(ways: Sequence[Route], job: Amounts, account: Account) -> int:
+def walltime(routes: Sequence[Route], job: Amounts, account: Account) -> int:
     """The job's own, or the least above it that a queue takes."""
     choices = []
-    for route in ways:
+    for route in routes:
         time = max(job["walltime"], *(_least(queue, "walltime") for queue in route))
         is_refused = bool(refusal(route, {**job, "walltime": time}, account))
         choices.append((is_refused, bool(_closed(route, account)), time))
-    return min(choices)[-1] if choices else job["walltime"]
+    if not choices:
+        return job["walltime"]
+    _, _, time = min(choices)  # a route that takes it and is open comes before a shorter time
+    return time
 
 
-def max_time(ways: Sequence[Route]) -> int | None:
+def max_time(routes: Sequence[Route]) -> int | None:
     longest = 0
-    for route in ways:
+    for route in routes:
         limits = [limit for queue in route if (limit := _most(queue, "walltime"))]
         if not limits:
             return None
@@ -195,15 +209,16 @@ def max_time(ways: Sequence[Route]) -> int | None:
     return longest or None
 
 
-def largest_array(ways: Sequence[Route], job: Amounts, account: Account, most: int) -> int:
+def largest_array(routes: Sequence[Route], job: Amounts, account: Account, most: int) -> int:
     """How many such jobs one array can hold, whichever route it takes."""
     sizes = [most]
-    for route in [each for each in ways if not refusal(each, job, account)] or ways:
-        if route[-1].server is not route[0].server:
+    taking_it = [route for route in routes if not refusal(route, job, account)]
+    for route in taking_it or routes:
+        if route.last.server is not route.first.server:
             return 1  # OpenPBS fails to send an array to another server, and deletes it
         for queue in route:
             sizes += _array_limits(queue.server.config, job, account, 1)
-            share = 1 if queue is route[0] else _SHARE_OF_A_LIMIT
+            share = 1 if queue is route.first else _SHARE_OF_A_LIMIT
             sizes += _array_limits(queue.record, job, account, share)
     return max(1, min(sizes))
 

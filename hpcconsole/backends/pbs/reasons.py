@@ -62,20 +62,20 @@ def hopeless(comment: str) -> bool:
     return comment.startswith(_NEVER)
 
 
-def never_routed(ways: Sequence[Route], job: Amounts, account: Account) -> str:
+def never_routed(routes: Sequence[Route], job: Amounts, account: Account) -> str:
     """Why no destination of a routing queue will ever take the job, or nothing."""
-    refusals = [queues.refusal(route, job, account) for route in ways]
-    if not ways or not ways[0][0].is_routing or not all(refusals):
+    refusals = [queues.refusal(route, job, account) for route in routes]
+    if not routes or not routes[0].first.is_routing or not all(refusals):
         return ""
-    return f"no destination of {ways[0][0]} takes it: {'; '.join(dict.fromkeys(refusals))}"
+    return f"no destination of {routes[0].first} takes it: {'; '.join(dict.fromkeys(refusals))}"
 
 
-def unscheduled(ways: Sequence[Route], account: Account) -> str:
+def unscheduled(routes: Sequence[Route], account: Account) -> str:
     """Why a job that has no comment waits."""
-    if not ways:
+    if not routes:
         return UNSEEN
-    closed = queues.closed(ways, account)
-    if not ways[0][0].is_routing:
+    closed = queues.closed(routes, account)
+    if not routes[0].first.is_routing:
         return closed or UNSEEN
-    onward = " or ".join(dict.fromkeys(str(route[1]) for route in ways))
-    return closed or f"it waits in the routing queue {ways[0][0]} for room in {onward}"
+    onward = " or ".join(dict.fromkeys(str(route[1]) for route in routes))
+    return closed or f"it waits in the routing queue {routes[0].first} for room in {onward}"

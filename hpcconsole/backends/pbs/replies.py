@@ -2,14 +2,21 @@
 
 import re
 
+from hpcconsole.backends.base import TIMED_OUT
 from hpcconsole.backends.model import Answer, Submitted
 from hpcconsole.base.text import decode, one_line
 from hpcconsole.shell.protocol import Reply
 
 Record = dict[str, str]
 
-JOB, QUEUE, SERVER, RESERVATION, VNODE = "Job Id: ", "Queue: ", "Server: ", "Resv ID: ", ""
+# The headings of records.
+JOB = "Job Id: "
+QUEUE = "Queue: "
+SERVER = "Server: "
+RESERVATION = "Resv ID: "
+VNODE = ""
 RESOURCE = "Resource "
+
 NO_HISTORY = "not configured to maintain job history"
 
 _ID_LINE = re.compile(r"^(\d+(?:\[\])?\.[\w.-]+)[ \r]*$", re.MULTILINE | re.ASCII)
@@ -55,7 +62,7 @@ def submitted(reply: Reply) -> Submitted:
         words = one_line(said.partition("usage: qsub")[0]) or "qsub does not take these options"
     # qsub exits with the low byte of PBS's error number, so 137 may be that or a kill.
     killed = reply.code > 128 and not reply.stderr.strip()
-    if reply.code in (0, 124) or killed or _NO_ANSWER.search(words):
+    if reply.code in (0, TIMED_OUT) or killed or _NO_ANSWER.search(words):
         return Submitted(Answer.UNCLEAR, message=words)
     return Submitted(Answer.BUSY if _LIMIT.search(words) else Answer.REJECTED, message=words)
 
@@ -66,7 +73,7 @@ def limits_a_resource(message: str) -> bool:
 
 
 def forbids_arrays(answer: Submitted) -> bool:
-    """A site's hook words this as it likes. An array is always rerunnable."""
+    """Whether a refusal is about arrays, or about being rerunnable, which an array always is."""
     words = re.search(r"array|re-?runn?able|sub-?jobs", answer.message, re.IGNORECASE)
     return answer.answer is Answer.REJECTED and bool(words)
 
@@ -74,7 +81,9 @@ def forbids_arrays(answer: Submitted) -> bool:
 def only_missed_jobs(reply: Reply) -> bool:
     """Whether a command's only complaints are of jobs that have ended."""
     lines = [line for line in decode(reply.stderr).split("\n") if re.match(r"q\w+:", line)]
-    return all(map(_GONE.search, lines)) and (reply.code == 0 or bool(lines)) and reply.code != 124
+    if reply.code == TIMED_OUT:
+        return False
+    return all(map(_GONE.search, lines)) if lines else reply.code == 0
 
 
 def is_torque(version: Reply) -> bool:

@@ -14,7 +14,7 @@ from hpcconsole.backends.base import filled_launcher, launcher_values
 from hpcconsole.backends.model import Inexpressible, Request
 from hpcconsole.backends.pbs import options, queues
 from hpcconsole.backends.pbs.options import Given, Option
-from hpcconsole.base.units import format_clock
+from hpcconsole.base.units import format_clock, whole_mebibytes
 
 if TYPE_CHECKING:
     from hpcconsole.catalog.resources import Resources
@@ -29,7 +29,7 @@ UNROUTED = 75
 
 
 def directives(request: Request, reservation_queue: str = "", walltime: int = 0) -> list[str]:
-    """`walltime` replaces the request's own. The runner holds each case to its limit anyway."""
+    """The #PBS lines. `walltime` replaces the request's, whose limit the runner holds anyway."""
     parts, settings = request.parts, request.settings
     if settings.qos:
         raise Inexpressible(f"it asks for the qos {settings.qos}, and PBS has no such thing")
@@ -58,10 +58,11 @@ def directives(request: Request, reservation_queue: str = "", walltime: int = 0)
     is_array = request.tasks > 1
     if is_array:
         lines.append(["-J", f"0-{request.tasks - 1}"])
-    own = [found.pop("-r", Option("-r", "", "y" if is_array else "n"))]
-    own += [found.pop(each.option.name) for each in asked]
-    own.append(found.pop("-m", Option("-m", "", "n")))
-    lines += [options.as_words([option]) for option in own]
+    # These get a line each, and the rest of extra_args share one.
+    alone = [found.pop("-r", Option("-r", "", "y" if is_array else "n"))]
+    alone += [found.pop(each.option.name) for each in asked]
+    alone.append(found.pop("-m", Option("-m", "", "n")))
+    lines += [options.as_words([option]) for option in alone]
     lines.append(options.as_words(list(found.values())))
     # qsub splits a directive as a shell would, and expands nothing.
     return [f"#PBS {shlex.join(words)}" for words in lines if words]
@@ -88,7 +89,8 @@ def totals(parts: Sequence[Resources], hosts: Sequence[str] = ()) -> dict[str, i
         for name, _, value in (item.partition("=") for item in chunk.split(":")):
             if name not in ("host", "ompthreads"):
                 sums[name] += times * (queues.amount(name, value) or 0)
-    return {**+sums, "walltime": parts[0].time}
+    asked = {name: total for name, total in sums.items() if total > 0}
+    return asked | {"walltime": parts[0].time}
 
 
 def site_resources(part: Resources) -> dict[str, str]:
@@ -96,17 +98,19 @@ def site_resources(part: Resources) -> dict[str, str]:
     values = {"ngpus": str(part.gpus)} if part.gpus else {}
     for entry in part.gres:
         found = _GRES.fullmatch(entry)
-        if found and found[1] in _OUR_CHUNK_KEYS:
-            raise Inexpressible(f"it asks for the gres {entry}, which has a key or flag of its own")
         if not found:
             raise Inexpressible(
                 f"it asks for the gres {entry}; PBS takes a site's resource as NAME:COUNT "
                 "or NAME=VALUE"
             )
-        name = "ngpus" if found[1] == "gpu" else found[1]
+        name, count, value = found.groups()
+        if name in _OUR_CHUNK_KEYS:
+            raise Inexpressible(f"it asks for the gres {entry}, which has a key or flag of its own")
+        if name == "gpu":
+            name = "ngpus"
         if name in values:
             raise Inexpressible(f"it asks for {name} twice")
-        values[name] = found[2] or found[3] or "1"
+        values[name] = count or value or "1"
     return values
 
 
@@ -117,13 +121,28 @@ def _layout(parts: Sequence[Resources], hosts: Sequence[str]) -> tuple[list[str]
     if len(parts) == 1 and not (by_node or hosts):  # only tasks, which may land anywhere
         chunks, arrangement = [_chunk(first, 1)] * first.ranks, "free"
     else:
-        chunks, arrangement = [], "scatter"
-        for part in parts:
-            nodes = max(part.node_count, len(hosts) if len(parts) == 1 else 0)
-            each, more = divmod(max(part.ranks, nodes), nodes)
-            chunks += [_chunk(part, each + (index < more)) for index in range(nodes)]
-        chunks[: len(hosts)] = [f"{c}:host={host}" for c, host in zip(chunks, hosts, strict=False)]
-    return chunks, ":".join([arrangement] * (len(chunks) > 1) + ["exclhost"] * first.exclusive)
+        chunks, arrangement = _node_chunks(parts, hosts), "scatter"
+    place = []
+    if len(chunks) > 1:
+        place.append(arrangement)
+    if first.exclusive:
+        place.append("exclhost")
+    return chunks, ":".join(place)
+
+
+def _node_chunks(parts: Sequence[Resources], hosts: Sequence[str]) -> list[str]:
+    """A chunk a node, with the ranks spread as evenly as they go."""
+    chunks = []
+    for part in parts:
+        nodes = part.node_count
+        if len(parts) == 1:
+            nodes = max(nodes, len(hosts))
+        ranks_each, nodes_with_one_more = divmod(max(part.ranks, nodes), nodes)
+        chunks += [_chunk(part, ranks_each + 1)] * nodes_with_one_more
+        chunks += [_chunk(part, ranks_each)] * (nodes - nodes_with_one_more)
+    for index, host in enumerate(hosts[: len(chunks)]):
+        chunks[index] += f":host={host}"
+    return chunks
 
 
 def _chunk(part: Resources, ranks: int) -> str:
@@ -135,7 +154,7 @@ def _chunk(part: Resources, ranks: int) -> str:
         "ncpus": ranks * threads,
         "mpiprocs": ranks,
         "ompthreads": threads if ranks > 1 else None,  # left out, it is the chunk's ncpus
-        "mem": memory and f"{-(-memory >> 20)}mb",
+        "mem": f"{whole_mebibytes(memory)}mb" if memory else None,
         **site_resources(part),
     }
     return ":".join(f"{key}={value}" for key, value in values.items() if value)
@@ -170,6 +189,8 @@ def launcher(parts: Sequence[Resources], template: str) -> str:
     if not template and values["tasks"] == "1":
         return ""
     template = template or "mpiexec"
+    words = f"{template} -n {values['tasks']}"
     # An MPI that was built without PBS's library knows the job's nodes only from the file.
-    is_mpi = PurePosixPath(shlex.split(template)[0]).name.startswith(("mpiexec", "mpirun"))
-    return f"{template} -n {values['tasks']}" + f" --hostfile {values['hostfile']}" * is_mpi
+    if PurePosixPath(shlex.split(template)[0]).name.startswith(("mpiexec", "mpirun")):
+        words += f" --hostfile {values['hostfile']}"
+    return words

@@ -54,6 +54,7 @@ class Servers:
     _used_now: set[str] = field(default_factory=set)
     """Those that this process has had cause to use, as opposed to earlier ones."""
     _written: set[str] = field(default_factory=set)
+    """Those of them that have their file in the work directory."""
 
     @property
     def _folder(self) -> str:
@@ -105,7 +106,7 @@ class Servers:
         return ""
 
     def named(self, name: str) -> Server:
-        """One server is one object, under whatever name it is asked for."""
+        """The server of that name, which is the same object under each of its names."""
         name = name.removesuffix(":15001")
         if not name:
             return self.home
@@ -123,13 +124,14 @@ class Servers:
         return self._named[name]
 
     def of_job(self, name: str) -> Server:
-        """A server may put a name in its ids that this host cannot look up."""
+        """The server that a job's id names, or the default one if this host cannot look that up."""
         try:
             return self.named(name)
         except BadInput:
             return self._named.setdefault(name, self.home)
 
     def answering(self, name: str) -> Server | None:
+        """Like `named`, but None for one that is silent or unknown."""
         try:
             server = self.named(name)
             self.check(server.name)
@@ -142,10 +144,11 @@ class Servers:
 
     def check(self, name: str) -> None:
         """Raises Unreachable for a server that failed to answer a moment ago."""
-        since, complaint = self._silent.get(name, (float("-inf"), ""))
-        if time.monotonic() - since < _REST:
-            raise Silent(complaint)
-        self._silent.pop(name, None)
+        if silence := self._silent.get(name):
+            since, complaint = silence
+            if time.monotonic() - since < _REST:
+                raise Silent(complaint)
+            self._silent.pop(name, None)
 
     def fell_silent(self, name: str, complaint: str) -> Silent:
         message = f"the PBS server {name} does not answer: {complaint}"
@@ -162,7 +165,7 @@ class Servers:
         """None are known for a queue that does not exist, or whose server does not answer."""
         if not self._up_to_date(destination.partition("@")[2]):
             return []
-        return queues.routes(self.queue(destination), self._up_to_date)
+        return queues.routes_from(self.queue(destination), self._up_to_date)
 
     def _up_to_date(self, name: str) -> Server | None:
         server = self.answering(name)

@@ -56,13 +56,14 @@ done"""
 
 
 def from_logs(text: str, jobs: Sequence[Target]) -> list[Seen]:
-    """PBS delivers a log only once its job is over, and says in it which limit ended the job."""
+    """Reads what `logs_script` printed. PBS delivers a log once its job is over, and not before."""
     named = {_token(job): job for job in jobs}
     found = []
     for token, task, words in re.findall(r"^(\w+)\.(\d+)\.log (.*)$", text, re.MULTILINE):
         if job := named.get(token):
             tasks = (range(int(task), int(task) + 1),)
-            found.append(Seen(job.name, job.job_id, tasks, *_ending_in(words)))
+            state, reason = _ending_in(words)
+            found.append(Seen(job.name, job.job_id, tasks, state, reason))
     return found
 
 
@@ -76,14 +77,22 @@ def _ending_in(log: str) -> tuple[JobState, str]:
         return JobState.CANCELLED, ""
     if _PROLOGUE in log:
         said = one_line(log.partition(_PROLOGUE)[0].strip()[-200:])
-        return JobState.REFUSED, f"its prologue failed: {said}".removesuffix(": ")
+        return JobState.REFUSED, f"its prologue failed: {said}" if said else "its prologue failed"
     return JobState.ENDED, ""
 
 
 def with_node_failure(seen: Seen, logged: Sequence[Seen]) -> Seen:
-    own = (seen.name, seen.tasks or (range(1),), JobState.NODE_FAIL)
-    failed = any((each.name, each.tasks, each.state) == own for each in logged)
-    return replace(seen, state=JobState.NODE_FAIL) if failed else seen
+    """The job as a node failure, if its own log says that it was one."""
+    for each in logged:
+        is_the_same = each.name == seen.name and each.tasks == logged_tasks(seen)
+        if is_the_same and each.state is JobState.NODE_FAIL:
+            return replace(seen, state=JobState.NODE_FAIL)
+    return seen
+
+
+def logged_tasks(seen: Seen) -> tuple[range, ...]:
+    """The log of a job that is no array is numbered as task 0."""
+    return seen.tasks or (range(1),)
 
 
 def _traces(text: str) -> Iterator[tuple[str, str]]:
@@ -123,7 +132,10 @@ def best_of(expected: Sequence[Seen], logged: Sequence[Seen], traced: Sequence[S
     """Orders the words on forgotten jobs from the weakest to the strongest."""
     dropped = {seen.job_id: seen for seen in expected}
     # The server's log says that no route took a job, and we may know why.
-    traced = [dropped.get(s.job_id, s) if s.state is JobState.NOT_LAUNCHED else s for s in traced]
+    traced = [
+        dropped.get(seen.job_id, seen) if seen.state is JobState.NOT_LAUNCHED else seen
+        for seen in traced
+    ]
     # The deletion of an array says nothing of the tasks that had ended before it.
     deleted = [seen for seen in traced if seen.state is JobState.CANCELLED]
     return [*expected, *deleted, *logged, *(seen for seen in traced if seen not in deleted)]

@@ -39,16 +39,15 @@ from hpcconsole.backends.slurm.limits import Limits
 from hpcconsole.backends.slurm.options import Option
 from hpcconsole.backends.topology import Topology
 from hpcconsole.base import hostlist
-from hpcconsole.base.errors import BadInput, Problem, Unreachable, did_you_mean
+from hpcconsole.base.errors import BadInput, Unreachable, did_you_mean
 from hpcconsole.shell.protocol import Reply
 
 if TYPE_CHECKING:
     from hpcconsole.catalog.resources import Resources
     from hpcconsole.config import Settings
 
-_PATIENCE = 300
+_PATIENCE = 300  # seconds for which a submit is tried again under a limit that Slurm does not name
 _MOST_IDS = 1000
-_GONE = re.compile("Invalid job id|already complet|already finished")
 
 
 @dataclass
@@ -62,15 +61,18 @@ class Slurm(Backend):
     _given: dict[str, str] = field(default_factory=dict)
     """The options in the cluster's extra_args."""
     _vague_since: float | None = None
+    """Since when submits have been refused under a limit with no name."""
     _watchers: dict[str, tuple[Limits, Endings]] = field(default_factory=dict)
     _partitions_of: dict[str, set[str]] = field(default_factory=dict)
+    """By node."""
 
     def aim(self, site: str, extra_args: Sequence[str]) -> None:
         super().aim(site, extra_args)
         try:
-            self._given = {o.name: o.value or "" for o in options.parse(extra_args, "extra_args")}
+            given = options.parse(extra_args, "extra_args")
         except Conflict:
-            self._given = {}  # each case will say what is wrong with them
+            given = []  # each case will say what is wrong with them
+        self._given = {option.name: option.value or "" for option in given}
 
     def greet(self) -> None:
         show = environment.show_script(self.prelude)
@@ -93,7 +95,9 @@ class Slurm(Backend):
         if limit := re.search(r"max_array_tasks=(\d+)", self.config.get("SchedulerParameters", "")):
             self.max_array = min(self.max_array, int(limit[1]))
         self.defaults = environment.defaults(variables)
-        self.defaults |= {k: v for k, v in self._given.items() if k in environment.PLACEMENT}
+        self.defaults |= {
+            key: value for key, value in self._given.items() if key in environment.PLACEMENT
+        }
         self.notes += environment.notes(variables)
 
     def _choose_cluster(self, variables: dict[str, str]) -> None:
@@ -176,7 +180,9 @@ class Slurm(Backend):
         for site in sorted({self._elsewhere, *map(_site_of, job_ids)}):
             # By user, never by ids: a list of ids makes the controller send every job it has.
             listing = self._commands(site).queue("--me", "--states=all")
-            sightings = [replies.Sighting(j, replies.seen(j, site)) for j in replies.ours(listing)]
+            sightings = [
+                replies.Sighting(job, replies.seen(job, site)) for job in replies.ours(listing)
+            ]
             limits, endings = self._watchers_of(site)
             seen += endings.explain(limits.judge(sightings))
             if site == self._elsewhere:
@@ -207,20 +213,7 @@ class Slurm(Backend):
         return self._commands(self._elsewhere).queue()
 
     def details(self, job: QueueJob) -> Details:
-        commands, job_id = self._commands(self._elsewhere), job.id.partition("_[")[0]
-        reply = self.ask(["scontrol", *commands.on, "show", "job", job_id])
-        found = re.match(r"JobId=(\d+)", reply.text)
-        if not found:
-            return Details(reply.complaint)
-        text = re.sub(r"(?<=Time=)\d{10}\b", lambda epoch: _moment(epoch[0]), reply.text)
-        if not re.search(r"^ +StdOut=", text, re.MULTILINE):
-            return Details(text)  # srun and salloc write to their terminal
-        rows = commands.job_fields(outputs.FIELDS, f"--jobs={job_id}", "--states=all")
-        row = next((row for row in rows if row[0] == found[1]), None)
-        if not row:
-            return Details(text)
-        sluid = re.search(r"\bSLUID=(\S+)", text)
-        return Details(text, *outputs.paths(row, sluid[1] if sluid else ""))
+        return outputs.details(self.ask, self._commands(self._elsewhere), job.id)
 
     def cancel(self, targets: Sequence[Target]) -> None:
         by_site = defaultdict(list)
@@ -232,22 +225,20 @@ class Slurm(Backend):
             commands += cancelling.commands(some, replies.ours(slurm.queue("--me")), slurm.on)
         scripts = [f"{self.prelude}\ntimeout 100 {command}" for command in commands]
         for reply in self.shell.run_all(scripts, 120, shown=commands):
-            lines = [line for line in reply.complaint.split("; ") if "error" in line]
-            if (reply.code or lines) and not (lines and all(map(_GONE.search, lines))):
-                refused = "permission denied" in reply.complaint.lower()
-                raise (Problem if refused else Unreachable)(f"scancel failed: {reply.complaint}")
+            cancelling.check(reply)
 
     def partition(self, name: str, reservation: str) -> Partition:
         name = name or self.defaults.get("partition", "")
         reservation = reservation or self.defaults.get("reservation", "")
         commands = self._commands(self._elsewhere)
         every = nodes.rules(commands.sinfo(nodes.PARTITION_FIELDS))
-        wanted = name.split(",") if name else [n for n, rules in every.items() if rules.default]
-        for each in set(wanted) - set(every):
-            raise BadInput(
-                f"Slurm has no partition '{each}'.{did_you_mean(each, every)} "
-                f"It has: {', '.join(every)}."
-            )
+        wanted = name.split(",") if name else [each.name for each in every.values() if each.default]
+        for each in wanted:
+            if each not in every:
+                raise BadInput(
+                    f"Slurm has no partition '{each}'.{did_you_mean(each, every)} "
+                    f"It has: {', '.join(every)}."
+                )
         chosen = [every[each] for each in wanted or every]
         closed = [rules.closed for rules in chosen]
         return Partition(
@@ -261,10 +252,11 @@ class Slurm(Backend):
     def _nodes(self, partitions: set[str], reservation: str) -> tuple[Node, ...]:
         rows = {}
         partitions_of = defaultdict(set)
-        for partition, *cells in self._commands(self._elsewhere).sinfo(nodes.NODE_FIELDS, "--Node"):
-            partitions_of[cells[0]].add(partition.rstrip("*"))
-            if cells[0] and partition.rstrip("*") in partitions:
-                rows[cells[0]] = cells
+        for marked, *cells in self._commands(self._elsewhere).sinfo(nodes.NODE_FIELDS, "--Node"):
+            partition, name = marked.rstrip("*"), cells[0]
+            partitions_of[name].add(partition)
+            if name and partition in partitions:
+                rows[name] = cells
         self._partitions_of = partitions_of
         if reservation:
             reserved = set(self._reserved(reservation))
@@ -290,7 +282,3 @@ class Slurm(Backend):
 
 def _site_of(job_id: str) -> str:
     return job_id.partition(";")[2]
-
-
-def _moment(epoch: str) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(int(epoch)))

@@ -24,7 +24,7 @@ _SETTING_OF = {
     "no-requeue": "requeue",
     "nodefile": "nodelist",
 }
-_EXCLUSIVENESS = ("user", "mcs", None, "topo")
+_EXCLUSIVENESS = ("user", "mcs", None, "topo")  # from the weakest; None is a bare --exclusive
 
 
 def setting_of(option: Option) -> str:
@@ -117,8 +117,7 @@ def _joined(first: Option, second: Option) -> Option | None:
     value = join(first.value, second.value)
     if value is None:
         return None
-    sources = dict.fromkeys([*first.source.split(" and "), second.source])
-    return Option(first.name, value, " and ".join(sources))
+    return Option(first.name, value, tuple(dict.fromkeys(first.sources + second.sources)))
 
 
 def _all_of(first: str, second: str) -> str:
@@ -150,8 +149,10 @@ def _exports(first: str, second: str) -> str | None:
         return None
     variables: dict[str, str] = {}
     for entry in first.split(",")[1:] + second.split(",")[1:]:
-        if variables.setdefault(entry.partition("=")[0], entry) != entry:
-            return None
+        name = entry.partition("=")[0]
+        if variables.get(name, entry) != entry:
+            return None  # two values for one variable
+        variables[name] = entry
     return ",".join(["ALL", *variables.values()])
 
 
@@ -168,13 +169,18 @@ def _amounts(first: str, second: str) -> str | None:
     for kind, added in _by_kind(second).items():
         present = kinds.get(kind, added)
         ours, theirs = dict(map(split_amount, present)), dict(map(split_amount, added))
-        if ours == theirs or theirs == {kind: sum(ours.values())}:
+        if ours == theirs or _is_untyped_total(theirs, kind, ours):
             kinds[kind] = present
-        elif ours == {kind: sum(theirs.values())}:
+        elif _is_untyped_total(ours, kind, theirs):
             kinds[kind] = added
         else:
             return None
     return ",".join(entry for entries in kinds.values() for entry in entries)
+
+
+def _is_untyped_total(amounts: dict[str, int], kind: str, typed: dict[str, int]) -> bool:
+    """As gpu:2 is of gpu:a100:2, which says the same and more."""
+    return amounts == {kind: sum(typed.values())}
 
 
 def _by_kind(text: str) -> dict[str, list[str]]:

@@ -13,7 +13,7 @@ _QUEUE_FIELDS = ("%i", "%u", "%T", "%P", "%D", "%M", "%l", "%N", "%r", "%e", "%j
 
 @cache
 def mark() -> str:
-    """Control characters, so that filtering a listing's raw rows never matches the mark."""
+    """The random separator of cells. Control characters, so that no filter of rows matches it."""
     return "".join(chr(0x0E + byte % 13) for byte in os.urandom(6))
 
 
@@ -26,6 +26,7 @@ class Commands:
 
     @property
     def on(self) -> list[str]:
+        """The words that aim a command at the cluster."""
         return [f"--clusters={self.cluster}"] if self.cluster else []
 
     def queue(self, *options: str) -> Listing:

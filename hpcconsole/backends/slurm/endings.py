@@ -37,7 +37,7 @@ class Endings:
     _settled: dict[Sighting, Seen] = field(default_factory=dict)
 
     def explain(self, sightings: list[Sighting]) -> list[Seen]:
-        """Of jobs that the queue lists."""
+        """What became of jobs that the queue lists, with any hidden cause put in."""
         known = {each: self._settled[each] for each in sightings if each in self._settled}
         fresh = [each for each in sightings if each not in known and self._may_hide(each)]
         facts = self._facts() if fresh else {}
@@ -49,12 +49,22 @@ class Endings:
         return _shared_by_components(sightings, known)
 
     def explain_forgotten(self, sightings: list[Sighting]) -> list[Seen]:
-        """Accounting does not say whether a script began, so only Slurm's own drains count."""
+        """The same for jobs from accounting.
+
+        That does not say whether a script began, so only the drains that Slurm made itself count.
+        """
         cancelled = list(filter(_was_cancelled_on_nodes, sightings))
         drains = self._drains() if cancelled else {}
-        own = {name: d for name, d in drains.items() if d.reason.startswith(_DRAINED_BY_SLURM)}
-        known = {each: _refusal(each.seen, each.seen.ended or 0, own) for each in cancelled}
-        return _shared_by_components(sightings, {k: seen for k, seen in known.items() if seen})
+        by_slurm = {
+            name: drain
+            for name, drain in drains.items()
+            if drain.reason.startswith(_DRAINED_BY_SLURM)
+        }
+        refused = {}
+        for each in cancelled:
+            if refusal := _refusal(each.seen, each.seen.ended or 0, by_slurm):
+                refused[each] = refusal
+        return _shared_by_components(sightings, refused)
 
     def _may_hide(self, sighting: Sighting) -> bool:
         if _was_cancelled_on_nodes(sighting):
@@ -84,8 +94,8 @@ class Endings:
         fields = ("JobArrayID", "StartTime", "exit_code", "PreemptTime")
         rows = self.commands.job_fields(fields, "--me", "--states=all")
         return {
-            job_id: _Facts(float(began), code, preempted.isdecimal())
-            for job_id, began, code, preempted in rows
+            job_id: _Facts(began=float(began), exit_code=code, preempted=preempted_at.isdecimal())
+            for job_id, began, code, preempted_at in rows
             if began.isdecimal()
         }
 
@@ -99,16 +109,20 @@ def _was_cancelled_on_nodes(sighting: Sighting) -> bool:
 
 
 def _refusal(seen: Seen, began: float, drains: Mapping[str, _Drain]) -> Seen | None:
-    """Slurm cancels a job that it may not requeue, without a word, and drains the node."""
-    guilty = {}
+    """The job as refused, if one of its nodes was drained while it had it.
+
+    Slurm cancels a job that it may not requeue, without a word, and drains the node.
+    """
+    earliest, latest = began - _SLACK, (seen.ended or 0) + _SLACK
+    drained = {}
     with suppress(ValueError):
         for name in hostlist.expand(seen.nodes):
-            if name in drains and began - _SLACK <= drains[name].at <= (seen.ended or 0) + _SLACK:
-                guilty[name] = one_line(drains[name].reason, 200)
-    if not guilty:
+            if name in drains and earliest <= drains[name].at <= latest:
+                drained[name] = one_line(drains[name].reason, 200)
+    if not drained:
         return None
-    nodes = hostlist.fold(guilty)
-    reason = f"{nodes} was drained: {'; '.join(dict.fromkeys(guilty.values()))}"
+    nodes = hostlist.fold(drained)
+    reason = f"{nodes} was drained: {'; '.join(dict.fromkeys(drained.values()))}"
     return replace(seen, state=JobState.REFUSED, reason=reason, nodes=nodes)
 
 

@@ -101,7 +101,8 @@ def cluster(variables: Mapping[str, str]) -> tuple[str, str]:
     """The variable that names a cluster, and that name. Both are empty if none does."""
     named = [(name, variables[name]) for name in _CLUSTERS if variables.get(name)]
     if len({value for _, value in named}) > 1:
-        raise BadInput(f"{' and '.join(map('='.join, named))} disagree. Unset one.")
+        both = " and ".join(f"{name}={value}" for name, value in named)
+        raise BadInput(f"{both} disagree. Unset one.")
     return named[0] if named else ("", "")
 
 

@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import NamedTuple
 
 from hpcconsole.backends.listing import QueueJob
 from hpcconsole.backends.model import JobState, Seen
@@ -34,6 +36,15 @@ _JOBS = "jobs"
 Amounts = dict[str, int]
 
 
+class _Association(NamedTuple):
+    account: str
+    parent: str
+    user: str
+    """Empty for the account's own."""
+    partition: str
+    limit: str
+
+
 @dataclass
 class Limits:
     """For one cluster. A job is held against its limit once for each reason that it shows."""
@@ -41,9 +52,11 @@ class Limits:
     commands: Commands
     cluster: str
     _verdicts: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By job and pending reason: why it can never start, or nothing if it can."""
     _answers: dict[tuple[str, ...], list[list[str]]] = field(default_factory=dict)
 
     def judge(self, sightings: list[Sighting]) -> list[Sighting]:
+        """The same sightings, with those that are past a limit marked as hopeless."""
         verdicts: dict[tuple[str, str], str] = {}
         self._answers.clear()
         judged = []
@@ -107,20 +120,13 @@ class Limits:
         return ""
 
     def _partition_qos(self, partition: str) -> str:
-        argv = [
-            "scontrol",
-            *self.commands.on,
-            "--all",
-            "--oneliner",
-            "show",
-            "partition",
-            partition,
-        ]
+        argv = ["scontrol", *self.commands.on, "--all", "--oneliner"]
+        argv += ["show", "partition", partition]
         rows = self._once(tuple(argv), lambda: [self.commands.output_of(argv).split()])
-        settings = dict(word.partition("=")[::2] for row in rows for word in row)
-        if "QoS" not in settings:
-            raise Unreachable(f"scontrol does not show the partition {partition}")
-        return settings["QoS"]
+        for word in chain.from_iterable(rows):
+            if word.startswith("QoS="):
+                return word.removeprefix("QoS=")
+        raise Unreachable(f"scontrol does not show the partition {partition}")
 
     def _of_qos(self, column: str, names: set[str]) -> Amounts:
         """The job's QOS and the partition's can each overrule the other, so take the looser."""
@@ -132,12 +138,18 @@ class Limits:
         fields = ("Account", "ParentName", "User", "Partition", column)
         where = f"cluster={self.cluster}"
         rows = self._once(("assoc", column), lambda: self.commands.records("assoc", fields, where))
-        own = {row[3]: row[4] for row in rows if row[0] == account and row[2] == job.user}
-        limits = [own.get(job.partition, own.get("", ""))]
-        accounts = {row[0]: row for row in rows if not row[2]}
-        while column.startswith("Grp") and account in accounts:
-            _, account, _, _, limit = accounts.pop(account)
-            limits.append(limit)
+        associations = [_Association(*row) for row in rows]
+        by_partition = {
+            each.partition: each.limit
+            for each in associations
+            if each.account == account and each.user == job.user
+        }
+        limits = [by_partition.get(job.partition, by_partition.get("", ""))]
+        if column.startswith("Grp"):
+            accounts = {each.account: each for each in associations if not each.user}
+            while association := accounts.pop(account, None):
+                limits.append(association.limit)
+                account = association.parent
         return _bounds(map(_amounts, limits), min)
 
 

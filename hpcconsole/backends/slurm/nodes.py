@@ -12,7 +12,7 @@ from hpcconsole.backends.model import Node
 from hpcconsole.backends.slurm import constraints
 from hpcconsole.backends.slurm.options import Option
 from hpcconsole.base import hostlist
-from hpcconsole.base.amounts import split_amount
+from hpcconsole.base.amounts import parse_amount, split_amount
 from hpcconsole.base.text import one_line
 from hpcconsole.base.units import format_size, parse_duration
 
@@ -20,7 +20,9 @@ NODE_FIELDS = ("%P", "%N", "%T", "%c", "%m", "%G", "%f", "%E")
 PARTITION_FIELDS = ("%P", "%a", "%l", "%s", "%D")
 
 _UNUSABLE = re.compile(r"down|drain|fail|future|inval|unk|reboot")
-_POWERED_DOWN, _POWERING_DOWN, _ABOUT_TO_POWER_DOWN = "~%!"
+# The marks that sinfo puts after a state.
+_NOT_RESPONDING, _IN_MAINTENANCE = "*", "$"
+_POWERED_DOWN, _POWERING_DOWN, _ABOUT_TO_POWER_DOWN = "~", "%", "!"
 _CLOSED = {
     "down": "is down, so no job starts in it",
     "drain": "is draining, so it takes no new jobs",
@@ -45,9 +47,13 @@ def rules(rows: Iterable[Sequence[str]]) -> dict[str, Rules]:
     found: dict[str, Rules] = {}
     for marked, state, time, job_size, nodes in rows:
         name = marked.rstrip("*")
-        size = int(nodes) + (found[name].size if name in found else 0)
+        size = int(nodes)
+        if name in found:  # sinfo prints a partition once for each kind of node
+            size += found[name].size
         least, _, most = job_size.partition("-")
-        closed = _CLOSED.get(state[:5], "" if size else "has no nodes")
+        closed = _CLOSED.get(state[:5], "")
+        if not closed and size == 0:
+            closed = "has no nodes"
         found[name] = Rules(
             name=name,
             default=marked.endswith("*"),
@@ -62,24 +68,24 @@ def rules(rows: Iterable[Sequence[str]]) -> dict[str, Rules]:
 
 def _count(text: str) -> int | None:
     """sinfo writes 2048 as 2K."""
-    return split_amount(f"nodes:{text}")[1] if re.fullmatch(r"\d+[KM]?", text) else None
+    return parse_amount(text)
 
 
 def node(cells: Sequence[str], *, reserved_for_us: bool) -> Node:
     name, state, cpus, memory, gres, features, reason = cells
     word = state.lower().rstrip("*~#!%$@^-+")
     unusable = ""
-    if _UNUSABLE.match(word) or "*" in state:
+    if _UNUSABLE.match(word) or _NOT_RESPONDING in state:
         unusable = word if _UNUSABLE.match(word) else "not responding"
         if reason != "none":
             unusable += f": {one_line(reason, 200)}"
-    elif (word in ("maint", "reserved") or "$" in state) and not reserved_for_us:
+    elif (word in ("maint", "reserved") or _IN_MAINTENANCE in state) and not reserved_for_us:
         unusable = "in a reservation; pass --reservation to test it"
     return Node(
         name=name,
         state=state.lower(),
         cpus=int(cpus.rstrip("+")),
-        memory=int(memory.rstrip("+")) << 20,
+        memory=int(memory.rstrip("+")) * 2**20,
         gres=gres_counts(gres),
         features="" if features == "(null)" else features,
         idle=word in ("idle", "planned", "maint", "reserved"),

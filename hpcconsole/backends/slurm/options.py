@@ -68,8 +68,12 @@ class Option(NamedTuple):
     name: str
     """The long name, in full."""
     value: str | None
-    source: str = ""
+    sources: tuple[str, ...] = ()
     """Who asks for it, such as "the cluster's extra_args"."""
+
+    @property
+    def source(self) -> str:
+        return " and ".join(self.sources)
 
     @property
     def word(self) -> str:
@@ -100,10 +104,10 @@ def _long(word: str, rest: Iterator[str], source: str) -> Option:
     spelled, equals, value = word.removeprefix("--").partition("=")
     name = _in_full(spelled)
     if equals:
-        return Option(name, value, source)
+        return Option(name, value, (source,))
     if name in _WITH_VALUE:
-        return Option(name, _value_after(word, rest, source), source)
-    return Option(name, None, source)
+        return Option(name, _value_after(word, rest, source), (source,))
+    return Option(name, None, (source,))
 
 
 def _in_full(spelled: str) -> str:
@@ -120,12 +124,12 @@ def _short(word: str, rest: Iterator[str], source: str) -> Iterator[Option]:
         if name is None:
             raise Conflict(f"{source} hold '{word}', which is no option of sbatch's")
         if name in _WITH_VALUE:
-            yield Option(name, attached or _value_after(word, rest, source), source)
+            yield Option(name, attached or _value_after(word, rest, source), (source,))
             return
         if name == "no-kill" and attached:
-            yield Option(name, attached, source)
+            yield Option(name, attached, (source,))
             return
-        yield Option(name, None, source)
+        yield Option(name, None, (source,))
 
 
 def _value_after(word: str, rest: Iterator[str], source: str) -> str:

@@ -1,8 +1,13 @@
-"""Where a batch job's output goes. squeue gives the pattern; scontrol expands only some of it."""
+"""A job's details, and where its output goes. scontrol expands only some of that pattern."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from posixpath import join
+
+from hpcconsole.backends.base import Details
+from hpcconsole.backends.slurm.commands import Commands
+from hpcconsole.base.units import format_moment
+from hpcconsole.shell.protocol import Reply
 
 FIELDS = (
     "JobID",
@@ -19,6 +24,27 @@ FIELDS = (
 _NO_TASK = "4294967294"
 _WIDEST = 10
 _UNSET = ("", "(null)", "N/A")
+
+
+def details(ask: Callable[[Sequence[str]], Reply], commands: Commands, job_id: str) -> Details:
+    job_id = job_id.partition("_[")[0]  # an array's pending tasks go by the array's id
+    reply = ask(["scontrol", *commands.on, "show", "job", job_id])
+    first = re.match(r"JobId=(\d+)", reply.text)
+    if not first:
+        return Details(reply.complaint)
+    text = re.sub(r"(?<=Time=)\d{10}\b", _as_date, reply.text)
+    if not re.search(r"^ +StdOut=", text, re.MULTILINE):
+        return Details(text)  # srun and salloc write to their terminal
+    sluid = re.search(r"\bSLUID=(\S+)", text)
+    for row in commands.job_fields(FIELDS, f"--jobs={job_id}", "--states=all"):
+        if row[0] == first[1]:
+            stdout, stderr = paths(row, sluid[1] if sluid else "")
+            return Details(text, stdout, stderr)
+    return Details(text)
+
+
+def _as_date(epoch: re.Match[str]) -> str:
+    return format_moment(int(epoch[0]), "%Y-%m-%dT%H:%M:%S")
 
 
 def paths(cells: Sequence[str], sluid: str) -> tuple[str, str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from hpcconsole.backends.base import TIMED_OUT
 from hpcconsole.backends.listing import Listing, QueueJob
 from hpcconsole.backends.model import NAME_PREFIX, Answer, JobState, Seen, Submitted
 from hpcconsole.backends.slurm import reasons
@@ -56,14 +57,15 @@ class Sighting(NamedTuple):
 
 
 def submitted(reply: Reply, own_cluster: str) -> Submitted:
-    """Sites print banners around the id, and "error" on stderr beside a job that was taken."""
+    """What sbatch's reply means. Sites print banners, and "error" beside a job that was taken."""
     ids = set(_ID_LINE.findall(reply.text))
     if reply.code == 0 and len(ids) == 1:
         number, cluster = ids.pop()
         job_id = number if cluster in ("", own_cluster) else f"{number};{cluster}"
         return Submitted(Answer.ACCEPTED, job_id, one_line(decode(reply.stderr)))
     words = reply.complaint
-    if reply.code in (0, 124) or 128 < reply.code < 255 or _NO_ANSWER.search(words):
+    killed = 128 < reply.code < 255
+    if reply.code in (0, TIMED_OUT) or killed or _NO_ANSWER.search(words):
         return Submitted(Answer.UNCLEAR, message=words)
     return Submitted(Answer.BUSY if _COUNT_LIMIT.search(words) else Answer.REJECTED, message=words)
 
@@ -74,16 +76,17 @@ def names_no_limit(message: str) -> bool:
 
 
 def listing(text: str, mark: str) -> Listing:
-    """Rows begin with the mark, so a newline in a job's name cannot forge one."""
+    """Splits squeue's or sinfo's rows. Each begins with the mark, which no job's name can forge."""
     first, *rows = text.split(f"\n{mark}")
     if first.startswith(mark):
         rows.insert(0, first.removeprefix(mark))
-    rows[-1:] = [row.removesuffix("\n") for row in rows[-1:]]
+    if rows:
+        rows[-1] = rows[-1].removesuffix("\n")
     return Listing(rows, mark)
 
 
 def ours(jobs: Listing) -> Iterable[QueueJob]:
-    """A user may have 100,000 other jobs, and those stay unparsed."""
+    """The jobs that hpcconsole named. A user may have 100,000 others, which stay unparsed."""
     candidates = (jobs.job(row) for row in jobs.rows if NAME_PREFIX in row)
     return (job for job in candidates if _OWN_NAME.search(job.name))
 
@@ -95,8 +98,11 @@ def own_name(name: str) -> str:
 
 
 def active(jobs: Listing) -> Listing:
-    mark, ended = jobs.separator, "|".join(w for w, state in _STATES.items() if not state.active)
-    over = re.compile(f"(?:[^{mark[0]}]*+{mark}){{2}}(?:{ended}){mark}")
+    """Without the rows of jobs that have ended. The state is a row's third cell."""
+    mark = jobs.separator
+    cell = f"[^{mark[0]}]*+{mark}"
+    ended = "|".join(word for word, state in _STATES.items() if not state.active)
+    over = re.compile(f"{cell}{cell}(?:{ended}){mark}")
     # Not filterfalse(): a loop in C would keep the console's thread waiting until it is through.
     return Listing([row for row in jobs.rows if not over.match(row)], mark)
 
@@ -107,8 +113,10 @@ def state_of(word: str) -> JobState:
 
 def seen(job: QueueJob, site: str = "") -> Seen:
     state = state_of(job.state)
-    base, _, tasks = job.id.partition("+")[0].partition("_")
-    nodes = "" if " " in job.nodes or "(" in job.nodes else job.nodes
+    without_component = job.id.partition("+")[0]
+    base, _, tasks = without_component.partition("_")
+    is_a_remark = " " in job.nodes or "(" in job.nodes  # such as "None assigned"
+    nodes = "" if is_a_remark else job.nodes
     reason = _PAUSES.get(job.state) or _FALSE_STARTS.get(job.state, "")
     hopeless = False
     if state is JobState.PENDING:
@@ -145,12 +153,12 @@ def _task_ranges(text: str) -> Iterable[range]:
 
 
 def accounted(text: str, mark: str, site: str = "") -> list[Sighting]:
-    """Only final states: sacct can say REQUEUED or PENDING for ever of a job that is gone."""
+    """The ended jobs in sacct's reply. It can say PENDING for ever of a job that is gone."""
     found = []
     for line in text.split("\n"):
         if len(cells := line.split(mark)) == 5:
             job_id, state, nodes, ended, name = cells
-            job = QueueJob(job_id, "", state, "", "", "", "", nodes, "", ended, name)
+            job = QueueJob(id=job_id, state=state, nodes=nodes, ended=ended, name=name)
             found.append(Sighting(job, seen(job, site)))
     return [each for each in found if not each.seen.state.active]
 

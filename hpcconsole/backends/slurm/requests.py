@@ -14,7 +14,7 @@ from hpcconsole.backends.slurm import combining, options
 from hpcconsole.backends.slurm.environment import PLACEMENT
 from hpcconsole.backends.slurm.options import Option
 from hpcconsole.base import hostlist
-from hpcconsole.base.units import format_clock
+from hpcconsole.base.units import format_clock, whole_mebibytes
 
 if TYPE_CHECKING:
     from hpcconsole.catalog.resources import Resources
@@ -35,7 +35,7 @@ _LAYOUT_KEYS = {
 
 
 def directives(request: Request, defaults: Mapping[str, str], cluster: str = "") -> list[str]:
-    """`cluster` is the one that all jobs go to. Raises Conflict."""
+    """The #SBATCH lines. `cluster` is the one that all jobs go to. Raises Conflict."""
     lines = []
     for index, part in enumerate(request.parts):
         words = [f"--job-name={request.name}"]
@@ -49,7 +49,7 @@ def directives(request: Request, defaults: Mapping[str, str], cluster: str = "")
                 f"{cluster}; start a run with --extra-args={elsewhere.word}"
             )
         words += (option.word for option in chosen.values())
-        if index:
+        if index > 0:
             lines.append("#SBATCH hetjob")
         lines += (f"#SBATCH {_quoted(word)}" for word in words)
     return lines
@@ -70,7 +70,7 @@ def _options_of(
     request: Request, part: Resources, defaults: Mapping[str, str]
 ) -> dict[str, Option]:
     extra = extra_options(part, request.settings)
-    asked = _asked(part) + _placement(part, request.settings, extra)
+    asked = _asked(part) + _placement(part, request.settings)
     if request.hosts or request.lanes > 1:
         # Each case was held against extra_args on its own. This job is the room for them all.
         laid_out = {option.name for option in asked} & _LAYOUT_KEYS.keys()
@@ -99,21 +99,21 @@ def _asked(part: Resources) -> list[Option]:
     }
     if "time" in part.model_fields_set:
         values["time"] = format_clock(part.time)
-    asked = [Option(name, str(value), _RESOURCES) for name, value in values.items() if value]
+    asked = [Option(name, str(value), (_RESOURCES,)) for name, value in values.items() if value]
     if part.exclusive:
-        asked.append(Option("exclusive", None, _RESOURCES))
+        asked.append(Option("exclusive", None, (_RESOURCES,)))
     return asked
 
 
-def _placement(part: Resources, settings: Settings, extra: list[Option]) -> list[Option]:
+def _placement(part: Resources, settings: Settings) -> list[Option]:
     """A test's own partition, account, QOS or reservation takes the place of the cluster's."""
-    own = {option.name for option in extra if option.source == _TEST_ARGS}
+    set_by_the_test = {option.name for option in options.parse(part.extra_args, _TEST_ARGS)}
     placement = []
     for key in PLACEMENT:
         if key == "partition" and part.partition:
-            placement.append(Option(key, part.partition, _RESOURCES))
-        elif getattr(settings, key) and key not in own:
-            placement.append(Option(key, getattr(settings, key), "the cluster's settings"))
+            placement.append(Option(key, part.partition, (_RESOURCES,)))
+        elif getattr(settings, key) and key not in set_by_the_test:
+            placement.append(Option(key, getattr(settings, key), ("the cluster's settings",)))
     return placement
 
 
@@ -141,16 +141,19 @@ def _may_use(nodelist: Option | None, hosts: Sequence[str]) -> bool:
 def _layout(part: Resources) -> dict[str, int | None]:
     # With the ranks a node spelled out, mpirun cannot put them all on an exclusive job's first.
     even = part.nodes and part.ranks % part.nodes == 0
+    tasks_per_node = part.tasks_per_node
+    if even and not tasks_per_node:
+        tasks_per_node = part.ranks_per_node
     return {
         "nodes": part.nodes,
         "ntasks": part.tasks,
-        "ntasks-per-node": part.tasks_per_node or (part.ranks_per_node if even else None),
+        "ntasks-per-node": tasks_per_node,
         "cpus-per-task": part.cpus_per_task,
     }
 
 
 def _megabytes(size: int | None) -> str | None:
-    return None if size is None else f"{-(-size >> 20)}M"
+    return None if size is None else f"{whole_mebibytes(size)}M"
 
 
 def _quoted(word: str) -> str:

@@ -76,7 +76,13 @@ def _columns(table: Table, name: str, rows: list[list[Cell]]) -> Iterator[Series
             sizes = [int(size) for size, _ in points] if table.sized else []
             values = [value for _, value in points]
             yield Series.of(
-                metric, values, unit=unit, better=_BETTER.get(metric, ""), series=label, sizes=sizes
+                metric,
+                values,
+                unit=unit,
+                better=_BETTER.get(metric, ""),
+                series=label,
+                sizes=sizes,
+                step=table.steps[index],
             )
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from hpcconsole.catalog.osu_sizes import SizeRange
+from hpcconsole.readers.metrics import step_of
 
 Cell = float | str
 
@@ -26,6 +27,8 @@ class Table:
     stated: SizeRange | None = None
     """The sizes on the command line that was echoed before it, if one was."""
     rows: list[list[Cell]] = field(default_factory=list)
+    steps: list[float] = field(default_factory=list)
+    """What the last digit of each cell of the first row is worth. A column has one format."""
     followed_by: str = ""
     """The first line after its last row that is not OSU's own."""
     closed: bool = False
@@ -81,6 +84,8 @@ class Table:
             return False
         self._replace_partial([])
         self._last_lines = [*self._last_lines[-2:], line.rstrip()]
+        if not self.rows:
+            self.steps = [step_of(cell) for cell in cells]
         self.rows.append([float(cell) if _NUMBER.fullmatch(cell) else cell for cell in cells])
         self.followed_by = ""
         return only_cells
