@@ -191,6 +191,9 @@ def test_commands_keep_to_the_cluster_that_is_named(user, capsys):
     assert f"From {alpha_old} to {alpha}" in said("compare", "baseline", alpha)
     assert f"From {alpha} to {alpha_old}" in said("compare", alpha, "baseline")
     assert alpha_old in said("plot", alpha, "--with", "baseline")
+    assert f"From {alpha_old} to {alpha}" in said("compare", "--cluster", "alpha")
+    plotted = said("plot", "--with", "baseline", "--cluster", "alpha")
+    assert alpha_old in plotted and beta_old not in plotted
     assert "is on beta, not on alpha" in said("show", beta, "--cluster", "alpha", status=2)
     assert "no runs on idle" in said("suspects", "--cluster", "idle", status=2)
     assert "Did you mean 'alpha'" in said("runs", "--cluster", "alhpa", status=2)
