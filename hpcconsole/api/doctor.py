@@ -18,6 +18,7 @@ from hpcconsole.catalog.resources import Resources
 from hpcconsole.catalog.select import select
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.engine import prune
+from hpcconsole.reports import reasons
 from hpcconsole.reports.advice import FREE_SPACE, next_step
 from hpcconsole.store import requests
 from hpcconsole.store.model import Attempt, CaseRun
@@ -157,7 +158,7 @@ def _follow(handle: RunHandle, cluster: Cluster) -> dict[str, str]:
         next_look = time.monotonic() + _LOOK_AGAIN
         late = [case for case in _still_queued(handle.run, cluster) if case.id not in stuck]
         if late:
-            stuck.update({case.id: case.reason for case in late})
+            stuck.update({case.id: case.last.wait_reason for case in late})
             requests.cancel(handle.folder, late, whole_run=False)
 
     handle.follow(each_step=cancel_the_late, patience=_WAIT)
@@ -185,7 +186,7 @@ def _judged(what: str, attempts: list[Attempt], stuck: dict[str, str], success: 
         return Check(
             "failed", what, f"not checked: its job did not start in {_WAIT} s: {why}", mend
         )
-    mend = next_step(attempt.shown, attempt.evidence)
+    why, mend = reasons.reason(attempt.shown), next_step(attempt.shown, attempt.evidence)
     if attempt.status is Status.SKIPPED:
-        return Check("note", what, attempt.reason, mend)
-    return Check("failed", what, attempt.reason, mend)
+        return Check("note", what, why, mend)
+    return Check("failed", what, why, mend)

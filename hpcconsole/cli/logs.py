@@ -8,7 +8,7 @@ from hpcconsole.api.connection import is_ours
 from hpcconsole.base.errors import BadInput
 from hpcconsole.cli.cases import find_case, run_and_case
 from hpcconsole.cli.terminal import say_raw, warn
-from hpcconsole.reports import queue
+from hpcconsole.reports import queue, reasons
 from hpcconsole.store.logs import NOT_THERE_YET, Log
 
 _CHUNK = 4 << 20
@@ -39,8 +39,9 @@ def _print_case(client: Client, args: Namespace, stream: str) -> None:
     if not printer.done:
         handle.follow(each_step=printer.print_new, until=lambda: printer.done)
     if not printer.size:
-        why = f": {attempt.reason}" if attempt.reason else ""
-        warn(f"{case.id} has nothing on {stream} ({attempt.status}{why}).")
+        why = reasons.reason(attempt.shown)
+        state = f"{attempt.shown.status}: {why}" if why else attempt.shown.status
+        warn(f"{case.id} has nothing on {stream} ({state}).")
 
 
 def _print_job(client: Client, args: Namespace, stream: str) -> None:

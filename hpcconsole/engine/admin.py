@@ -1,8 +1,9 @@
 """What an admin test left on the cluster when it was killed before its cleanup."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from shlex import quote
+from typing import NamedTuple
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.base.errors import Problem
@@ -41,15 +42,19 @@ class Holder:
     case: str
     elsewhere: str
     """Its host, unless that is the one we are on."""
-    unseen_until: float | None
+    dead: bool = False
+    unseen_until: float | None = None
     """For a process on another login node: when its time is up."""
-    dead: bool
 
     def __str__(self) -> str:
         test = f"The admin test {self.case} of run {self.run}"
         if self.dead:
-            moved = f" It ran on {self.elsewhere}, and its cleanup would run on this login node."
-            return f"{test} ended without undoing its changes.{moved * bool(self.elsewhere)}"
+            text = f"{test} ended without undoing its changes."
+            if self.elsewhere:
+                text += (
+                    f" It ran on {self.elsewhere}, and its cleanup would run on this login node."
+                )
+            return text
         if self.unseen_until is None:
             return f"{test} is still running."
         return (
@@ -58,25 +63,42 @@ class Holder:
         )
 
 
+class _Lock(NamedTuple):
+    run: str
+    case: str
+    host: str
+    token: str
+    """Of its job."""
+    until: int
+    over: bool
+    """Its time is up, its cleanup has failed, or its process is gone from this host."""
+
+
 def holder(cluster: Cluster) -> Holder | None:
     """The admin test that has the work directory's lock."""
-    cells = _look(cluster)
-    if len(cells) != 6 or not cells[4].isdecimal():
+    lock = _read_lock(cluster)
+    if not lock:
         return None
-    run, case, host, token, until, over = cells
-    elsewhere = host * (host != cluster.host)
-    if over or not elsewhere:
-        return Holder(run, case, elsewhere, None, bool(over))
-    if token == _NO_JOB:
-        return Holder(run, case, elsewhere, int(until), False)
+    elsewhere = "" if lock.host == cluster.host else lock.host
+    found = Holder(lock.run, lock.case, elsewhere)
+    if lock.over or not elsewhere:
+        return replace(found, dead=lock.over)
+    if lock.token == _NO_JOB:
+        return replace(found, unseen_until=lock.until)
     seen = cluster.poll(time.monotonic()).seen
-    gone = not any(job.name.endswith(token) and job.state.active for job in seen)
-    return Holder(run, case, elsewhere, None, gone) if _look(cluster)[:5] == cells[:5] else None
+    gone = not any(job.name.endswith(lock.token) and job.state.active for job in seen)
+    again = _read_lock(cluster)
+    if not again or again._replace(over=False) != lock:
+        return None  # it ended in good order during the poll
+    return replace(found, dead=gone)
 
 
-def _look(cluster: Cluster) -> list[str]:
+def _read_lock(cluster: Cluster) -> _Lock | None:
     reply = cluster.shell.run(f"cd {quote(cluster.workdir)} && {_READ}{_LOOK}", shown="")
-    return [one_line(cell) for cell in reply.text.split("\0")[:-1]]
+    match [one_line(cell) for cell in reply.text.split("\0")[:-1]]:
+        case [run, case, host, token, until, over] if until.isdecimal():
+            return _Lock(run, case, host, token, int(until), over=bool(over))
+    return None
 
 
 def undo(cluster: Cluster) -> str:

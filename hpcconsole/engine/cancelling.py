@@ -20,7 +20,7 @@ def end_jobs(folder: Path, cluster: Cluster, cases: Sequence[CaseRun], *, whole_
     from hpcconsole.engine.drive import stop
 
     run = Stored(folder).run
-    noted = _note(folder, cases, whole_run)
+    noted = _note(folder, cases, whole_run=whole_run)
     attempts = list(run.live) if whole_run else [run.cases[case.index].last for case in cases]
     attempts = [attempt for attempt in attempts if attempt in run.live]
     try:
@@ -36,8 +36,8 @@ def end_jobs(folder: Path, cluster: Cluster, cases: Sequence[CaseRun], *, whole_
     )
 
 
-def _note(folder: Path, cases: Sequence[CaseRun], whole_run: bool) -> bool:
-    """Whether the run's next driver will hear of the cancel."""
+def _note(folder: Path, cases: Sequence[CaseRun], *, whole_run: bool) -> bool:
+    """Leaves word of the cancel. Returns whether the run's next driver will find it."""
     with contextlib.suppress(OSError):
         requests.cancel_without_space(folder, cases, whole_run=whole_run)
         return True

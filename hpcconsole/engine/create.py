@@ -26,7 +26,9 @@ class Draft:
 
     cases: list[Case]
     hosts: dict[str, tuple[str, ...]]
+    """By case id: where --nodes or --sample confines a case that is in no sweep."""
     nodes: list[Node]
+    """Those that are swept."""
     settings: Settings
     options: Options
     scheduler: str
@@ -45,6 +47,7 @@ class Draft:
         )
 
     def events(self, folder: Path | None) -> list[Event]:
+        """The run's first events. The tests' files are archived in `folder`, if there is one."""
         by_test: dict[Test, list[dict[str, str]]] = defaultdict(list)
         for case in self.cases:
             by_test[case.test].append(dict(case.params))
@@ -94,10 +97,11 @@ def admin_changes(cases: Sequence[Case]) -> list[str]:
     for name, test in tests.items():
         for change in test.first.changes or [test.first.description or "changes the cluster"]:
             changes[change].append(name)
-    return [
-        f"{change} ({names[0] if len(names) == 1 else f'{len(names)} tests'})"
-        for change, names in changes.items()
-    ]
+    lines = []
+    for change, names in changes.items():
+        which = names[0] if len(names) == 1 else f"{len(names)} tests"
+        lines.append(f"{change} ({which})")
+    return lines
 
 
 def draft(cases: Sequence[Case], cluster: Cluster, settings: Settings, options: Options) -> Draft:

@@ -129,9 +129,11 @@ class Follower:
 
 def has_held_back_work(run: Run) -> bool:
     """Whether something more would be submitted, if only the run had a driver."""
-    live = list(run.live)  # its driver may be at work on another thread
-    unsent = (not (step.job or step.exit) for attempt in live for step in attempt.steps)
-    return any(unsent) or any(attempt.retries or attempt.case.nodes for attempt in live)
+    for attempt in run.live:
+        may_be_followed_up = attempt.retries or attempt.case.nodes  # by a retry or a retest
+        if may_be_followed_up or any(not (step.job or step.exit) for step in attempt.steps):
+            return True
+    return False
 
 
 def carry_on_in_background(run_id: str) -> None:

@@ -8,6 +8,8 @@ from hpcconsole.store.definitions import Specs
 from hpcconsole.store.model import Attempt
 from hpcconsole.store.state import Run
 
+_MOST_BYTES = 1 << 20  # of one log in one update
+
 
 class LiveMetrics:
     def __init__(self, run: Run, attempt: Attempt) -> None:
@@ -22,14 +24,10 @@ class LiveMetrics:
             for stream in STREAMS
             if step.started and self._reading.wants(step.index, stream)
         ]
-        wanted = [
-            (
-                f"{self._run.remote}/{step.log_name(name)}",
-                self._offsets.get((step.index, name), 0),
-                1 << 20,
-            )
-            for step, name in streams
-        ]
+        wanted = []
+        for step, name in streams:
+            path = f"{self._run.remote}/{step.log_name(name)}"
+            wanted.append((path, self._offsets.get((step.index, name), 0), _MOST_BYTES))
         for (step, name), chunk in zip(streams, files.read_chunks(shell, wanted), strict=True):
             if chunk and chunk.data:
                 self._offsets[step.index, name] = chunk.end

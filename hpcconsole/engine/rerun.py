@@ -12,6 +12,7 @@ from msgspec import structs
 from hpcconsole import config
 from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog.load import load
+from hpcconsole.catalog.spec import Spec
 from hpcconsole.catalog.tests import Case, Test
 from hpcconsole.diagnosis.causes import FilesGone, Kind
 from hpcconsole.diagnosis.status import BAD, LIVE
@@ -39,7 +40,6 @@ class Rerun:
     def __init__(
         self, run: Run, chosen: Sequence[CaseRun], extra_tests: Sequence[Path] = ()
     ) -> None:
-
         if not run.settings.scheduler:
             raise BadInput("An imported run cannot be rerun: it has no tests.")
         self._run, self._specs = run, Specs()
@@ -55,15 +55,15 @@ class Rerun:
         gone = sorted({case.test for case in self.cases} - self._current.keys())
         self.notes = [f"{name} is in no test file now, so it runs as it was." for name in gone]
 
-    def test(self, case: CaseRun) -> Test:
+    def _test(self, case: CaseRun) -> Test:
+        """As its file is now, or if that is gone, as it was."""
         return self._current.get(case.test) or self._specs.test(case.last.definition)
 
     def admin_changes(self) -> list[str]:
-
-        return admin_changes([Case(self.test(case), case.params) for case in self.cases])
+        return admin_changes([Case(self._test(case), case.params) for case in self.cases])
 
     def _with_blocked(self, chosen: list[CaseRun]) -> list[CaseRun]:
-
+        """Adds the cases that were skipped for want of a chosen one, and so on down the chain."""
         taken, needs = set(chosen), Needs(self._run)
         blocked = defaultdict(list)
         for case in self._run.cases:
@@ -76,7 +76,7 @@ class Rerun:
     def post(
         self, folder: Path, flags: Mapping[str, Any], *, same_nodes: bool = False, retries: int = 0
     ) -> None:
-
+        """Asks the run's driver, present or future, for the attempts."""
         run = self._run
         frozen: dict[str, Definition] = {}
         for name in {case.test for case in self.cases} & self._current.keys():
@@ -84,14 +84,11 @@ class Rerun:
             frozen[name] = freeze(self._current[name], params, folder)
         rows = []
         for case in self.cases:
-            last, definition = case.last, frozen.get(case.test, case.last.definition)
-            self.test(case).spec(case.params, len(case.nodes))  # fails now, and not in the driver
-            row = retry_row(last, definition, retries)
-            resume, hosts = min(row.resume, self._unchanged_stages(last, definition)), row.hosts
-            if same_nodes and not last.definition.table.get("components"):
-                hosts = last.nodes
-            elif not (case.nodes or run.options.nodes or run.options.sample):
-                hosts = ()
+            self._spec(case)  # a bad test fails now, and not in the driver
+            definition = frozen.get(case.test, case.last.definition)
+            row = retry_row(case.last, definition, retries)
+            resume = row.resume if self._can_resume(case.last, definition) else 0
+            hosts = self._hosts(case, same_nodes=same_nodes)
             rows.append(structs.replace(row, resume=resume, hosts=hosts))
         now = time.time()
         deadline = deadline_from(now, run.options)
@@ -102,16 +99,27 @@ class Rerun:
         ]
         requests.post(folder, events)
 
-    def _unchanged_stages(self, last: Attempt, definition: Definition) -> int:
-        """How far a chain may resume: all the way, unless something that already ran was edited."""
-        kept = last.current.index
-        if not kept or definition == last.definition:
-            return kept
-        before = self._specs.of(last).programs[:kept]
-        now = self.test(last.case).spec(last.case.params, len(last.case.nodes)).programs
-        same = definition.files == last.definition.files and len(now) > kept
-        dumps = [[program.model_dump() for program in each] for each in (before, now[:kept])]
-        return kept if same and dumps[0] == dumps[1] else 0
+    def _spec(self, case: CaseRun) -> Spec:
+        return self._test(case).spec(case.params, len(case.nodes))
+
+    def _hosts(self, case: CaseRun, *, same_nodes: bool) -> tuple[str, ...]:
+        """Where the new attempt has to run. Empty for anywhere."""
+        last, options = case.last, self._run.options
+        if same_nodes and not last.definition.table.get("components"):
+            return last.nodes
+        if case.nodes or options.nodes or options.sample:
+            return last.hosts
+        return ()
+
+    def _can_resume(self, last: Attempt, definition: Definition) -> bool:
+        """Whether the stages of a chain that have run are as they were."""
+        done = last.current.index
+        if not done or definition == last.definition:
+            return True
+        before, now = self._specs.of(last).programs, self._spec(last.case).programs
+        if definition.files != last.definition.files or len(now) <= done:
+            return False
+        return all(before[n].model_dump() == now[n].model_dump() for n in range(done))
 
     def _settings(self, flags: Mapping[str, Any]) -> config.Settings:
         """Today's config, so that a mended account or launcher counts, on the same cluster."""
@@ -125,6 +133,7 @@ class Rerun:
 
 
 def retry_row(last: Attempt, definition: Definition, retries: int) -> NewAttempt:
+    """A chain resumes at the stage that failed, unless the earlier ones' files are gone."""
     tidied = isinstance(last.cause, FilesGone) or "cleanup" in last.definition.table
     resumes = not (last.current.succeeded or tidied)
     return NewAttempt(

@@ -44,9 +44,3 @@ def _own_copy(name: str, source: Path, table: Table) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         paths.write_whole(path, tomli_w.dumps(document, multiline_strings=True).encode())
     return path
-
-
-def file_named_in(message: str) -> Path | None:
-    """A complaint about a test file starts with that file's path."""
-    path = Path(message.partition(": ")[0])
-    return path if path.is_absolute() and os.path.isfile(path) else None

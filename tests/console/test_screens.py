@@ -46,6 +46,7 @@ async def test_a_bad_test_file_is_explained_and_can_be_read_again(console, user)
     user.define("[tests.a]\ncomand = 'true'")
     async with console() as hands:
         await hands.see("'command'?")
+        assert hands.app.pane._bad_file.name == "own.toml"  # which E opens
         user.define("[tests.mended]\ncommand = 'true'")
         await hands.press("ctrl+r")
         await hands.see("mended")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hpcconsole.base.errors import BadInput
 from hpcconsole.tui import keys
 from hpcconsole.tui.panes.lists import ListPane
 from hpcconsole.tui.widgets.base import Piece
@@ -38,6 +40,7 @@ class TestsPane(ListPane["Case"]):
         self.detail = Detail()
         self.launch: Launch | None = None
         self._catalog: Catalog | None = None
+        self._bad_file: Path | None = None
         self.table.empty_text = "Reading the tests…"
         self._show_script = False
         self._described: object = None
@@ -77,7 +80,12 @@ class TestsPane(ListPane["Case"]):
             from hpcconsole.tui.catalog_view import offered
             from hpcconsole.tui.launching import Launch
 
-            catalog = host.session.client.catalog(most_notes=3)
+            self._bad_file = None
+            try:
+                catalog = host.session.client.catalog(most_notes=3)
+            except BadInput as error:
+                self._bad_file = error.path
+                raise
             return catalog, offered(catalog), self.launch or Launch(host)
 
         def done(result: tuple[Catalog, list[Case], Launch]) -> None:
@@ -155,10 +163,10 @@ class TestsPane(ListPane["Case"]):
             self.host.offer_copy({"case": ids, "file": str(cases[0].test.source)})
 
     def action_edit(self) -> None:
-        from hpcconsole.tui.editing import edit, file_named_in
+        from hpcconsole.tui.editing import edit
 
         if case := self.table.current:
             edit(self.host, case.test.name, case.test.source, case.test.table)
-        elif path := file_named_in(self.table.empty_text):
-            edit(self.host, "", path, {})
+        elif self._bad_file:
+            edit(self.host, "", self._bad_file, {})
         self.action_reload()
