@@ -4,6 +4,8 @@ from argparse import Namespace
 from collections import defaultdict
 from dataclasses import asdict
 
+import msgspec
+
 from hpcconsole.api import Client
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
@@ -40,7 +42,9 @@ def runs(client: Client, args: Namespace) -> int:
     stored = client.runs
     summaries = stored.summaries()
     if args.json:
-        say_json_list(vars(each) | {"created": iso(each.created)} for each in summaries)
+        say_json_list(
+            msgspec.structs.asdict(each) | {"created": iso(each.created)} for each in summaries
+        )
     elif not summaries:
         warn(stored.scope.no_runs)
     else:

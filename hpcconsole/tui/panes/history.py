@@ -1,8 +1,9 @@
 """History: earlier runs, to open, name and compare."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from hpcconsole.api import Client
 from hpcconsole.api.runs import Summary
