@@ -1,10 +1,125 @@
 """From a sweep's evidence to its diagnosis, and the retests that would settle the rest."""
 
-from hpcconsole.diagnosis.evidence import Sweep
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hpcconsole.base import hostlist
+from hpcconsole.diagnosis import reruns
+from hpcconsole.diagnosis.evidence import Outcome, Sweep, Trial
+from hpcconsole.diagnosis.examination import Examination, Record
 from hpcconsole.diagnosis.experiments import Experiment
-from hpcconsole.diagnosis.results import Diagnosis
+from hpcconsole.diagnosis.fleet import Fleet
+from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, Note, Remark
+from hpcconsole.diagnosis.rules import (
+    collectives,
+    facts,
+    grounds,
+    machine,
+    many,
+    missing,
+    moments,
+    pairs,
+    remarks,
+    singles,
+    surveys,
+)
+from hpcconsole.diagnosis.standings import accuses, standings
+
+_ORDER = {kind: place for place, kind in enumerate(Kind)}
 
 
 def judge(sweep: Sweep) -> tuple[Diagnosis, list[Experiment]]:
     """Call it again, with the retests among the trials, until it asks for no more."""
-    raise NotImplementedError
+    earlier = _before_reruns(sweep)
+    fleet = Fleet(sweep)
+    trials = reruns.standing(sweep.trials)
+    exams, crowds = _examine(fleet, trials, earlier)
+    findings = _findings(fleet, exams)
+    experiments = [experiment for exam in exams for experiment in exam.experiments()]
+    still_bad = {node for finding in findings if accuses(finding) for node in finding.nodes}
+    were_bad = {each.nodes[0]: each for each in earlier if accuses(each)}
+    diagnosis = Diagnosis(
+        standings=standings(fleet, exams, findings, were_bad),
+        findings=tuple(findings),
+        notes=(*map(_moment, crowds), *(note for exam in exams for note in exam.notes)),
+        cleared=tuple(each for node, each in were_bad.items() if node not in still_bad),
+        coverage=tuple(filter(None, map(remarks.coverage, exams))),
+        settled=not experiments and all(t.outcome is not Outcome.PENDING for t in sweep.trials),
+    )
+    return diagnosis, experiments
+
+
+def _before_reruns(sweep: Sweep) -> list[Finding]:
+    found = []
+    for attempt in reruns.earlier_attempts(sweep.trials):
+        fleet = Fleet(replace(sweep, may_retest=False))
+        exams, _ = _examine(fleet, reruns.standing(sweep.trials, attempt), [])
+        found += [finding for exam in exams for finding in exam.findings]
+    return found
+
+
+def _examine(
+    fleet: Fleet, trials: Sequence[Trial], earlier: Sequence[Finding]
+) -> tuple[list[Examination], list[list[Trial]]]:
+    void = moments.void_retests(trials)
+    crowds = moments.crowds(trials, void)
+    in_a_crowd = {trial for crowd in crowds for trial in crowd}
+    records = _records(fleet.sweep, trials, earlier)
+    exams = [Examination(record, fleet, void, in_a_crowd) for record in records]
+    for exam in exams:
+        _apply_rules(exam)
+    # A crowd is nobody's fault only once its nodes have passed again.
+    accused = {case for exam in exams for finding in exam.findings for case in finding.cases}
+    tested = {exam.test for exam in exams if exam.retests}
+    crowds = [[t for t in crowd if t.case not in accused and t.test in tested] for crowd in crowds]
+    return exams, list(filter(None, crowds))
+
+
+def _records(sweep: Sweep, trials: Sequence[Trial], earlier: Sequence[Finding]) -> list[Record]:
+    own, past = defaultdict(list), defaultdict(list)
+    for trial in trials:
+        own[trial.test].append(trial)
+    for trial in reruns.standing(sweep.baseline):
+        if trial.outcome is Outcome.PASSED and all(node in sweep.hardware for node in trial.nodes):
+            past[trial.test].append(trial)
+    last_batch: dict[str, int] = defaultdict(int)
+    for trial in sweep.trials:
+        if trial.ticket:
+            last_batch[trial.test] = max(last_batch[trial.test], trial.ticket.batch)
+    watched: dict[str, set[str]] = defaultdict(set)
+    for finding in earlier:
+        if finding.kind in (Kind.NODE, Kind.DEVICE):
+            watched[finding.test].update(finding.nodes)
+    return [
+        Record(test, own[test], past[test], last_batch[test] + 1, watched[test])
+        for test in own
+        if not all(trial.ticket for trial in own[test])
+    ]
+
+
+def _apply_rules(exam: Examination) -> None:
+    if exam.width > 2:
+        collectives.examine(exam)
+    elif not missing.failed_everywhere(exam):
+        if surveys.ask(exam):
+            exam.planner.close()
+        (singles if exam.width == 1 else pairs).examine(exam)
+    many.merge(exam)
+    machine.examine(exam)
+    missing.examine(exam)
+    grounds.examine(exam)
+    remarks.add_notes(exam)
+
+
+def _findings(fleet: Fleet, exams: Sequence[Examination]) -> list[Finding]:
+    found = [finding for exam in exams for finding in exam.findings]
+    explained = {finding.nodes[0] for finding in found if finding.oddities}
+    found += [each for each in facts.lacking_hardware(fleet) if each.nodes[0] not in explained]
+    found += facts.differing_facts(fleet)
+    return sorted(found, key=lambda f: (not accuses(f), _ORDER[f.kind], hostlist.natural(f.name)))
+
+
+def _moment(crowd: list[Trial]) -> Note:
+    nodes = sorted({node for trial in crowd for node in trial.nodes}, key=hostlist.natural)
+    return Note(Remark.MOMENT, crowd[0].test, tuple(nodes), shown=len(crowd), cause=crowd[0].cause)

@@ -1,0 +1,162 @@
+"""One test across the machine: its trials as the rules see them, and what they make of them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hpcconsole.diagnosis.evidence import Outcome, Trial
+from hpcconsole.diagnosis.experiments import Experiment, Purpose
+from hpcconsole.diagnosis.fleet import Fleet
+from hpcconsole.diagnosis.measuring.hiccups import Hiccups
+from hpcconsole.diagnosis.measuring.peers import PeerKey
+from hpcconsole.diagnosis.measuring.scores import Scores
+from hpcconsole.diagnosis.planner import Nodes, Planner
+from hpcconsole.diagnosis.results import Finding, Note, Standing
+from hpcconsole.diagnosis.weighing import MOST_RUNS, Weight, weigh
+
+MOST_ROUNDS = 12
+_MOST_LOST = 3  # retests that did not run, before a question is given up
+
+
+@dataclass(frozen=True)
+class Record:
+    """The trials of one test."""
+
+    test: str
+    trials: Sequence[Trial]
+    """Each case by its standing attempt, and the retests that belong to those."""
+    baseline: Sequence[Trial] = ()
+    next_batch: int = 1
+    watched: Collection[str] = ()
+    """Nodes that were accused before a rerun."""
+
+
+class Examination:
+    def __init__(
+        self, record: Record, fleet: Fleet, void: Collection[Trial], crowd: Collection[Trial]
+    ) -> None:
+        """`void` trials prove nothing. Those of a `crowd` failed at one moment with many others."""
+        self.test, self.trials, self.watched = record.test, record.trials, record.watched
+        self.fleet, self.crowd = fleet, crowd
+        self.originals = [trial for trial in self.trials if not trial.ticket]
+        self.retests = [trial for trial in self.trials if trial.ticket]
+        self.width = max(len(trial.nodes) for trial in self.originals)
+        self.waiting = any(trial.outcome is Outcome.PENDING for trial in self.retests)
+        rounds = {t.ticket.round for t in self.retests if t.ticket}
+        allowed = MOST_ROUNDS * max(trial.attempt for trial in self.originals)
+        self.may_ask = fleet.sweep.may_retest and (self.waiting or len(rounds) < allowed)
+        self.planner = Planner(self.test, record.next_batch, max(rounds, default=0) + 1)
+        usable = [trial for trial in self.trials if trial.ran and trial not in void]
+        passed = [trial for trial in usable if not trial.broke]
+        self.scores = Scores(self.test, passed, record.baseline, fleet, may_ask=self.may_ask)
+        self.lacking = self._lacking()
+        """Trials without a figure that their like have, and its column."""
+        doubted = {passed[row] for row in np.flatnonzero(self.scores.doubted).tolist()}
+        self.off = {t: None for t in usable if t.broke or t in doubted}
+        self.fine = {t: None for t in passed if t not in doubted and t not in self.lacking}
+        self.findings: list[Finding] = []
+        self.notes: list[Note] = []
+        self.doubts: dict[str, Standing] = {}
+        """Why this test does not vouch for a node, where no finding says."""
+        self._control_order: dict[PeerKey, list[Nodes]] = {}
+
+    def tells(self, trial: Trial) -> bool:
+        return trial in self.off or trial in self.fine
+
+    def may_add_to(self, trials: Sequence[Trial]) -> bool:
+        """Whether a question that has had these trials may get more, or is waiting for some."""
+        retests = [trial for trial in trials if trial.ticket]
+        lost = sum(not self.tells(t) and t.outcome is not Outcome.PENDING for t in retests)
+        spent = len(retests) >= MOST_RUNS + _MOST_LOST or lost >= _MOST_LOST
+        return self.may_ask and not spent
+
+    def weigh(self, trials: Sequence[Trial]) -> Weight:
+        runs = [trial for trial in trials if self.tells(trial) and not trial.broke]
+        return weigh(self.scores, self._hiccups, runs, may_ask=self.may_add_to(trials))
+
+    def controls_beside(self, trials: Iterable[Trial]) -> int:
+        batches = {trial.ticket.batch for trial in trials if trial.ticket}
+        surveys = sum(t.ticket.purpose is Purpose.SURVEY for t in trials if t.ticket)
+        return sum(self._controls_in[batch] for batch in batches) - surveys
+
+    def experiments(self) -> list[Experiment]:
+        if self.waiting or not self.may_ask:
+            return []
+        return self.planner.experiments(self.scores.peers.key, self.controls_for)
+
+    @cached_property
+    def unavailable(self) -> set[str]:
+        """Nodes that a retest would wait for in vain."""
+        found = set(self.fleet.sweep.busy)
+        for trial in self.trials:
+            if trial.outcome is Outcome.NOT_RUN:
+                found.update(trial.nodes if len(trial.nodes) == 1 else trial.named)
+        return found
+
+    @cached_property
+    def tainted(self) -> set[str]:
+        """The nodes of every trial that was out of line."""
+        return {node for trial in self.off for node in trial.nodes}
+
+    def controls_for(self, nodes: Nodes) -> Iterator[Nodes]:
+        """Fine trials to repeat, the most ordinary first. Then new groups of their nodes."""
+        key = self.scores.peers.key(nodes)
+        if key not in self._control_order:
+            self._control_order[key] = self._ordinary(key)
+        yield from self._control_order[key]
+        if self.width > 2:
+            pools = defaultdict(list)
+            for node in dict.fromkeys(node for trial in self.fine for node in trial.nodes):
+                if node not in self.unavailable and self.scores.peers.kind.get(node) in key.kinds:
+                    pools[self.fleet.fabric(node, len(nodes))].append(node)
+            for pool in pools.values():
+                for end in range(len(pool), len(nodes) - 1, -len(nodes)):
+                    yield tuple(pool[end - len(nodes) : end])
+
+    def _ordinary(self, key: PeerKey) -> list[Nodes]:
+        scores = self.scores
+        near = [k for k in scores.rows if (k.width, k.kinds) == (key.width, key.kinds)]
+        rows = scores.rows.get(key) or [row for each in near for row in scores.rows[each]]
+        distance = np.abs(np.nan_to_num(scores.scores[rows])).sum(1)
+        trials = (scores.trials[rows[place]] for place in np.argsort(distance, kind="stable"))
+        spoiled = {trial.nodes for trial in self.off}
+        fine = dict.fromkeys(
+            trial.nodes
+            for trial in trials
+            if trial in self.fine and trial.nodes not in spoiled and self._is_original_kind(trial)
+        )
+        return sorted(fine, key=lambda nodes: not self.unavailable.isdisjoint(nodes))
+
+    def _is_original_kind(self, trial: Trial) -> bool:
+        """Suspects that did well together, or after a rerun, are not yet known to be good."""
+        together = trial.ticket is not None and trial.ticket.purpose is Purpose.TOGETHER
+        return not together and not any(node in self.watched for node in trial.nodes)
+
+    @cached_property
+    def _hiccups(self) -> Hiccups:
+        return Hiccups(self.scores)
+
+    @cached_property
+    def _controls_in(self) -> Counter[int]:
+        beside = (Purpose.CONTROL, Purpose.SURVEY)
+        tickets = (trial.ticket for trial in self.retests if self.tells(trial))
+        return Counter(ticket.batch for ticket in tickets if ticket and ticket.purpose in beside)
+
+    def _lacking(self) -> dict[Trial, int]:
+        scores, found = self.scores, {}
+        for key, rows in scores.rows.items():
+            lacks = scores.norms[key].required & ~scores.table.present[rows]
+            for place in np.flatnonzero(lacks.any(1)).tolist():
+                found[scores.trials[rows[place]]] = int(lacks[place].argmax())
+        return found
+
+
+def purpose_of(trial: Trial) -> Purpose | None:
+    return trial.ticket.purpose if trial.ticket else None
+
+
+def about(trial: Trial) -> Nodes:
+    return trial.ticket.about if trial.ticket else ()

@@ -1,0 +1,58 @@
+"""Tells pairs that are slower for having further to go from pairs with a slow node."""
+
+import math
+from collections.abc import Sequence
+
+from hpcconsole.diagnosis.evidence import Trial
+from hpcconsole.diagnosis.measuring.modes import Cut
+from hpcconsole.diagnosis.measuring.table import Floats
+
+
+def allowance(better: str) -> float:
+    """How much worse a figure may be for more hops alone."""
+    return math.log(2.2) if better == "lower" else -math.log(0.75)
+
+
+class Paths:
+    """For one figure of a set of pairs."""
+
+    def __init__(self, pairs: Sequence[Trial], figures: Floats, better: str, *, may_ask: bool):
+        self._pairs, self._figures, self._better, self._may_ask = pairs, figures, better, may_ask
+        self.tiers: Cut | None = None
+        self.to_survey: list[Trial] = []
+        """The fast pairs, if it takes new pairs among their nodes to tell."""
+
+    def explain(self, cut: Cut) -> bool:
+        """If nodes are the cause, those of the fast pairs are fast with each other too."""
+        if not self._could_be_hops(cut):
+            return False
+        measured = list(zip(self._pairs, (self._figures >= cut.at).tolist(), strict=True))
+        fast = [pair for pair, slow in measured if not slow]
+        if surveyed := [slow for pair, slow in measured if pair.ticket]:
+            explained = 4 * sum(surveyed) >= len(surveyed)
+        else:
+            firsts, seconds = ({pair.nodes[end] for pair in fast} for end in (0, 1))
+            among = sum(s and p.nodes[0] in firsts and p.nodes[1] in seconds for p, s in measured)
+            explained = among >= max(3, len(fast) / 4) or not self._settled_without_survey(
+                cut, fast
+            )
+        if explained:
+            self.tiers = self.tiers or cut
+        return explained
+
+    def _settled_without_survey(self, cut: Cut, fast: list[Trial]) -> bool:
+        """Whether to take the nodes for the cause, where nothing speaks against that so far."""
+        if len(fast) >= 100 and cut.slow_share < 2 / 3:
+            return True
+        if self._may_ask:
+            self.to_survey = self.to_survey or fast
+            return True
+        return cut.slow_share < 2 / 3 or self._better == "higher"
+
+    def _could_be_hops(self, cut: Cut) -> bool:
+        """Most pairs cross switches. Each hop adds to a time, and uplinks may be shared."""
+        if cut.slow_share >= 0.7:
+            return cut.gap < math.log(4)
+        if self._better == "lower":
+            return cut.slow_share >= 0.25 and cut.gap < allowance("lower")
+        return cut.slow_share >= 0.5 and cut.gap < math.log(1.15)

@@ -1,0 +1,56 @@
+"""The noise between repeats, and how the machine moved from one batch of retests to the next."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from hpcconsole.diagnosis.evidence import Trial
+from hpcconsole.diagnosis.experiments import Purpose
+from hpcconsole.diagnosis.measuring.table import Floats
+from hpcconsole.diagnosis.noise import MAD_TO_SIGMA
+
+_ENOUGH = 3
+
+
+def column_medians(block: Floats, *, lower: bool = False) -> Floats:
+    """Leaves out what is missing. `lower` takes the lower of two middle values."""
+    ordered = np.sort(block, axis=0)
+    counts = (~np.isnan(block)).sum(0)
+    columns = np.arange(block.shape[1])
+    below: Floats = ordered[np.maximum(counts - 1, 0) // 2, columns]
+    return below if lower else (below + ordered[counts // 2, columns]) / 2
+
+
+def between_repeats(trials: Sequence[Trial], logs: Floats, rows: Sequence[int]) -> Floats:
+    """Each column's spread between runs on the same nodes, or 0 if there are too few.
+
+    A suspect's first run is left out: it was picked for being far off.
+    """
+    last: dict[tuple[str, ...], int] = {}
+    steps: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for row in rows:
+        trial = trials[row]
+        before = last.get(trial.nodes)
+        last[trial.nodes] = row
+        if before is None:
+            continue
+        ticket = trial.ticket
+        fair = not ticket or ticket.purpose in (Purpose.CONTROL, Purpose.SURVEY)
+        if fair or trials[before].ticket:
+            steps[ticket.batch if ticket else 0].append((before, row))
+    changes = [logs[[b for _, b in own]] - logs[[a for a, _ in own]] for own in steps.values()]
+    if sum(map(len, changes)) < _ENOUGH:
+        return np.zeros(logs.shape[1])
+    spread = column_medians(np.abs(np.vstack(changes))) * MAD_TO_SIGMA / np.sqrt(2)
+    # What moved a whole batch is no noise of the nodes, and cancels between two of them.
+    apart = np.vstack([np.diff(own, axis=0) for own in changes])
+    if len(apart) >= _ENOUGH:
+        spread = np.fmin(spread, column_medians(np.abs(apart)) * MAD_TO_SIGMA / 2)
+    return np.asarray(np.nan_to_num(spread))
+
+
+def shift(moves: Floats, spread: Floats) -> Floats:
+    """How far a batch's controls moved together, or 0 where that may be their own noise."""
+    moved = np.nan_to_num(column_medians(moves, lower=True))
+    return np.where(np.abs(moved) > 2.5 * spread / np.sqrt(len(moves)), moved, 0.0)

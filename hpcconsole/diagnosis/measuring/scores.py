@@ -1,0 +1,194 @@
+"""How far each passed trial of one test lies from all that it is held against."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from statistics import median
+
+import numpy as np
+
+from hpcconsole.diagnosis import noise
+from hpcconsole.diagnosis.evidence import Trial
+from hpcconsole.diagnosis.experiments import Purpose
+from hpcconsole.diagnosis.fleet import Fleet
+from hpcconsole.diagnosis.measuring import distances
+from hpcconsole.diagnosis.measuring.curves import sustained
+from hpcconsole.diagnosis.measuring.norms import Norm, Terms
+from hpcconsole.diagnosis.measuring.peers import PeerKey, Peers
+from hpcconsole.diagnosis.measuring.repeats import column_medians, shift
+from hpcconsole.diagnosis.measuring.table import Flags, Floats, Table
+from hpcconsole.diagnosis.measuring.views import View
+from hpcconsole.diagnosis.results import Basis, Measure
+
+_MOST = 0.8
+
+
+class Scores:
+    """A *figure* is one column as one basis sees it. A *score* of 1 is that figure's limit."""
+
+    def __init__(
+        self,
+        test: str,
+        passed: Sequence[Trial],
+        baseline: Sequence[Trial],
+        fleet: Fleet,
+        *,
+        may_ask: bool,
+    ) -> None:
+        self.trials, self._fleet = passed, fleet
+        self.row = {trial: row for row, trial in enumerate(passed)}
+        self.table = table = Table([*passed, *baseline])
+        self.terms = Terms(table, _thresholds(test, table, fleet), may_ask)
+        self.peers = Peers(fleet, table, [row for row, t in enumerate(passed) if not t.ticket])
+        self.rows = self._by_peers(range(len(passed)))
+        self.norms = {key: self._norm(rows) for key, rows in self.rows.items()}
+        distances.reconcile(self.norms, table, fleet)
+        past_rows = self._by_peers(range(len(passed), len(table.trials)))
+        self.past = {key: self._norm(rows) for key, rows in past_rows.items() if key in self.norms}
+        self.logs = table.logs[: len(passed)]
+        self.short_of_hardware: dict[PeerKey, Measure] = {}
+        """Sets of peers that fall short of their hardware together, so that none is to blame."""
+        self.views = self._views()
+        self.shifts = self._shifts()
+        """What the controls beside each retest showed the machine to be off by."""
+        self.scores, self.doubted = self._scored()
+
+    def basis(self, figure: int) -> Basis:
+        return self.views[figure // len(self.table.columns)].basis
+
+    def column(self, figure: int) -> int:
+        return figure % len(self.table.columns)
+
+    def norm_of(self, trial: Trial) -> Norm:
+        return self.norms[self.peers.key(trial.nodes)]
+
+    def limit(self, trial: Trial, figure: int) -> float:
+        view = self.views[figure // len(self.table.columns)]
+        return float(view.limit[self.row[trial], self.column(figure)])
+
+    def measure(self, trials: Sequence[Trial], figure: int) -> Measure:
+        """The figure in the middle one of these trials."""
+        ordered = sorted(trials, key=lambda trial: self.scores[self.row[trial], figure])
+        trial = ordered[(len(ordered) - 1) // 2]
+        row, column, norm = self.row[trial], self.column(figure), self.norm_of(trial)
+        view = self.views[figure // len(self.table.columns)]
+        expected = view.expected[row, column]
+        if view.basis is not Basis.HARDWARE:
+            expected += self.shifts[row, column]
+        # Halfway, so that noise neither hides the fault nor fails a node that was mended.
+        bound = (expected + self.logs[row, column]) / 2
+        measure = replace(
+            self.table.heading(column, trial),
+            value=float(self.table.values[row, column]),
+            expected=self.table.value_of(expected, column),
+            limit=self.table.value_of(bound, column),
+        )
+        if view.basis is not Basis.PEERS:
+            return measure
+        own = int(len(trial.nodes) == 1)
+        peers = max(1, int(norm.counts[column]) - own)
+        return replace(measure, spread=float(norm.seen[column]), peers=peers)
+
+    def _by_peers(self, rows: Iterable[int]) -> dict[PeerKey, list[int]]:
+        found = defaultdict(list)
+        trials, key = self.table.trials, self.peers.key
+        for row in rows:
+            found[key(trials[row].nodes)].append(row)
+        return dict(found)
+
+    def _norm(self, rows: list[int]) -> Norm:
+        trials, odd = self.table.trials, self._fleet.oddities
+        first = [r for r in rows if not (t := trials[r].ticket) or t.purpose is Purpose.SURVEY]
+        norm_rows = first or rows  # the parts of a group have only each other
+        if odd:
+            plain = [row for row in norm_rows if odd.keys().isdisjoint(trials[row].nodes)]
+            norm_rows = plain if len({trials[row].nodes for row in plain}) > 1 else norm_rows
+        return Norm(self.terms, norm_rows, rows)
+
+    def _views(self) -> list[View]:
+        shape = len(self.trials), len(self.table.columns)
+        peers = View.empty(Basis.PEERS, shape)
+        for key, norm in self.norms.items():
+            peers.see_peers(self.rows[key], norm)
+        views = [peers]
+        # A pair's retests have other partners, so only the whole of a pair test has a history.
+        if own_past := [key for key in self.past if key.width == 1 or self.norms[key].peerless]:
+            views.append(history := View.empty(Basis.HISTORY, shape))
+            for key in own_past:
+                history.see_history(self.terms, self.rows[key], self.norms[key], self.past[key])
+        if any(trial.expected for trial in self.trials):
+            views.append(hardware := View.empty(Basis.HARDWARE, shape))
+            for key, norm in self.norms.items():
+                hardware.see_hardware(self.table, self.rows[key], norm)
+                self._leave_common_shortfalls(hardware, key)
+        return views
+
+    def _leave_common_shortfalls(self, view: View, key: PeerKey) -> None:
+        rows = self.rows[key]
+        if key.width == 1 and len(self.norms[key].members) < 2:
+            return
+        short = self.logs[rows] - view.expected[rows] > view.limit[rows]
+        for column in np.flatnonzero(short.mean(0) >= _MOST).tolist():
+            own = [row for row, is_short in zip(rows, short[:, column], strict=True) if is_short]
+            expected = float(median(view.expected[own, column]))
+            measure = replace(
+                self.table.heading(column),
+                value=float(median(self.table.values[own, column])),
+                expected=self.table.value_of(expected, column),
+                limit=self.table.value_of(expected + view.limit[own[0], column], column),
+            )
+            self.short_of_hardware.setdefault(key, measure)
+            view.expected[rows, column] = np.nan
+
+    def _shifts(self) -> Floats:
+        shifts = np.zeros_like(self.logs)
+        batches: dict[int, dict[PeerKey, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for row, trial in enumerate(self.trials):
+            if trial.ticket:
+                batches[trial.ticket.batch][self.peers.key(trial.nodes)].append(row)
+        for batch in batches.values():
+            moves = {key: self._moves(rows, self.norms[key]) for key, rows in batch.items()}
+            for key, rows in batch.items():
+                own = moves[key] or [m for k in moves if k.width == key.width for m in moves[k]]
+                if own:
+                    shifts[rows] = shift(np.array(own), self.norms[key].spread)
+        return shifts
+
+    def _moves(self, rows: list[int], norm: Norm) -> list[Floats]:
+        """How far each control lies from what is usual, or in a survey, from its own median."""
+        moves = []
+        for row in rows:
+            trial = self.trials[row]
+            assert trial.ticket
+            if trial.ticket.purpose is Purpose.CONTROL:
+                moves.append(self.logs[row] - norm.usual)
+            elif (
+                trial.ticket.purpose is Purpose.SURVEY and len(rows) > 1 and not trial.ticket.about
+            ):
+                own = [
+                    r
+                    for r in self.rows[self.peers.key(trial.nodes)]
+                    if self.trials[r].nodes == trial.nodes
+                ]
+                moves.append(self.logs[row] - column_medians(self.logs[own], lower=True))
+        return moves
+
+    def _scored(self) -> tuple[Floats, Flags]:
+        scores = []
+        doubted = np.zeros(len(self.trials), dtype=bool)
+        for view in self.views:
+            excess = self.logs - view.expected
+            if view.basis is not Basis.HARDWARE:
+                excess -= self.shifts
+            excess = sustained(excess, view.limit, self.table.columns)
+            doubted |= (excess > (view.screen if self.terms.may_ask else view.limit)).any(1)
+            scores.append(excess / view.limit)
+        return np.hstack(scores), doubted
+
+
+def _thresholds(test: str, table: Table, fleet: Fleet) -> list[float | None]:
+    sweep, found = fleet.sweep, []
+    for column in table.columns:
+        share = sweep.thresholds.get((test, column.metric), sweep.threshold)
+        found.append(None if share is None else max(noise.effect_of(share, column.better), 1e-6))
+    return found

@@ -1,0 +1,38 @@
+"""Which attempt of each case stands, and which retests go with it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from hpcconsole.diagnosis.evidence import Trial
+from hpcconsole.diagnosis.experiments import Purpose
+
+
+def earlier_attempts(trials: Sequence[Trial]) -> list[int]:
+    """The numbers of the attempts that ran, and that a later one has replaced."""
+    latest = {t.case: t.attempt for t in trials if t.attempt > 1 and t.ran and not t.ticket}
+    if not latest:
+        return []
+    return sorted({t.attempt for t in trials if t.ran and t.attempt < latest.get(t.case, 0)})
+
+
+def standing(trials: Sequence[Trial], up_to: int | None = None) -> Sequence[Trial]:
+    """Each case's last attempt that ran: a rerun on a node drained since undoes nothing."""
+    again = {trial.case for trial in trials if trial.attempt > 1}
+    if not again:
+        return trials
+    attempts = defaultdict(list)
+    for trial in trials:
+        if trial.case in again and (up_to is None or trial.attempt <= up_to or trial.ticket):
+            attempts[trial.case].append(trial)
+    last = {case: max(own, key=lambda t: (t.ran, t.attempt)) for case, own in attempts.items()}
+
+    def stands(trial: Trial) -> bool:
+        if trial.case in again and last.get(trial.case) is not trial:
+            return False
+        ticket = trial.ticket
+        # A control also speaks for the other suspects of its batch.
+        if not ticket or ticket.purpose is Purpose.CONTROL or ticket.case not in last:
+            return True
+        return last[ticket.case].attempt == ticket.attempt
+
+    return list(filter(stands, trials))

@@ -1,0 +1,1 @@
+"""One file a rule. Each adds findings, notes and retests to the examination of one test."""

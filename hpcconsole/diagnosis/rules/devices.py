@@ -1,0 +1,47 @@
+"""One series of a metric that is off, where the node's others are not, is that device."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hpcconsole.diagnosis.examination import Examination
+from hpcconsole.diagnosis.measuring.repeats import column_medians
+from hpcconsole.diagnosis.results import Finding, Kind
+from hpcconsole.diagnosis.rules.wrongs import node_finding
+from hpcconsole.diagnosis.weighing import Weight
+
+_Device = tuple[str, int | None]
+
+
+def node_or_devices(exam: Examination, node: str, weight: Weight) -> list[Finding]:
+    whole = [node_finding(exam, node, weight)]
+    if weight.figure is None:
+        return whole
+    levels = _levels(exam, weight, weight.figure)
+    off = [figure for level, figure in levels.values() if level > 1 or figure == weight.figure]
+    in_line = sum(level < 0.6 for level, _ in levels.values())
+    if not off or 2 * in_line < len(levels) or len(levels) < 2:
+        return whole
+    found = []
+    for figure in off:
+        each = node_finding(exam, node, replace(weight, figure=figure))
+        assert each.measure
+        series, position = each.measure.series, each.measure.position
+        name = series if position is None else f"{series}{'/' if series else ''}{position}"
+        found.append(replace(each, kind=Kind.DEVICE, name=f"{node}/{name or each.measure.metric}"))
+    return found
+
+
+def _levels(exam: Examination, weight: Weight, figure: int) -> dict[_Device, tuple[float, int]]:
+    """For each series of that figure's metric, its worst score and the figure that has it."""
+    scores = exam.scores
+    columns = scores.table.columns
+    first = figure - scores.column(figure)
+    medians = column_medians(scores.scores[[scores.row[run] for run in weight.shown]])
+    metric = columns[scores.column(figure)].metric
+    levels: dict[_Device, tuple[float, int]] = {}
+    for index, column in enumerate(columns, first):
+        if column.metric == metric and not column.worst and not np.isnan(medians[index]):
+            device, level = (column.series, column.position), (float(medians[index]), index)
+            levels[device] = max(levels.get(device, level), level)
+    return levels

@@ -1,0 +1,51 @@
+"""Good needs grounds: each metric of a node has to have been held against something."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from hpcconsole.diagnosis.examination import Examination
+from hpcconsole.diagnosis.measuring.norms import Norm
+from hpcconsole.diagnosis.measuring.table import Flags
+from hpcconsole.diagnosis.results import NodeVerdict, Standing, Why
+
+
+def examine(exam: Examination) -> None:
+    scores = exam.scores
+    held: Flags = np.logical_or.reduce([view.holds for view in scores.views])
+    present = scores.table.present[: len(scores.trials)]
+    for columns in _metrics(exam):
+        # A curve is judged if most of its sizes are.
+        loose = (present & ~held)[:, columns]
+        unheld = 2 * loose.sum(1) > present[:, columns].sum(1)
+        if not unheld.any():
+            continue
+        grounded = np.flatnonzero(~unheld & present[:, columns].any(1)).tolist()
+        judged = {node for row in grounded for node in scores.trials[row].nodes}
+        standings: dict[tuple[Norm, int], Standing] = {}
+        for row in np.flatnonzero(unheld).tolist():
+            trial = scores.trials[row]
+            key = scores.norm_of(trial), columns[int(loose[row].argmax())]
+            standing = standings.get(key) or standings.setdefault(key, _unjudged(exam, *key))
+            for node in trial.nodes:
+                if node not in judged:
+                    exam.doubts.setdefault(node, standing)
+
+
+def _metrics(exam: Examination) -> list[list[int]]:
+    """The columns of each metric that has no bounds of its own."""
+    found = defaultdict(list)
+    for index, column in enumerate(exam.scores.table.columns):
+        if not column.worst and (exam.test, column.metric) not in exam.fleet.sweep.bounded:
+            found[column.metric].append(index)
+    return list(found.values())
+
+
+def _unjudged(exam: Examination, norm: Norm, column: int) -> Standing:
+    measure, why = exam.scores.table.heading(column), Why.NO_PEERS
+    if not norm.peerless and norm.counts[column] > 1:
+        why = Why.TOO_COARSE if norm.coarse[column] else Why.TOO_NOISY
+        spread = max(norm.seen[column], norm.repeats[column])
+        measure = replace(measure, spread=float(spread), peers=int(norm.counts[column]))
+    return Standing(NodeVerdict.UNJUDGED, why, test=exam.test, measure=measure)

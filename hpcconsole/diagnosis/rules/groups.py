@@ -1,0 +1,137 @@
+"""With no topology: nodes that are off with all others, but fine with each other, are one group."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from hpcconsole.base import hostlist
+from hpcconsole.diagnosis.evidence import Trial
+from hpcconsole.diagnosis.examination import Examination, purpose_of
+from hpcconsole.diagnosis.experiments import Purpose
+from hpcconsole.diagnosis.results import Kind, Scope
+from hpcconsole.diagnosis.rules import wrongs
+from hpcconsole.diagnosis.rules.islands import islands
+from hpcconsole.diagnosis.rules.partners import seated
+from hpcconsole.diagnosis.rules.switches import weigh_together
+from hpcconsole.diagnosis.weighing import Weight
+
+_MOST_TRIES = 3  # rounds
+_FEW = 6
+_OTHERS_A_ROUND = 3
+
+
+def examine(
+    exam: Examination, accused: Mapping[tuple[str, int], Weight], *, busy: bool
+) -> tuple[set[str], bool]:
+    """Returns the nodes of the groups, and whether the others have been shown to be in none.
+
+    `accused` has the nodes that are steadily off, with their seats. While others are still being
+    retested it is `busy`, and waits for those.
+    """
+    seat_of = dict(sorted(accused, reverse=True))
+    if len(seat_of) < 2:
+        return set(), not busy
+    joins = [
+        pair.nodes
+        for pair in exam.fine
+        if len(pair.nodes) == 2
+        and all(node in seat_of for node in pair.nodes)
+        and any((node, seat) in accused for seat, node in enumerate(pair.nodes))
+    ]
+    found = islands(joins, sorted(seat_of, key=hostlist.natural))
+    origin = next(iter(accused.values())).shown[0]
+    settled = not busy and not exam.waiting and not _ask(exam, found, seat_of, origin)
+    grouped: set[str] = set()
+    for island in found:
+        if len(island) > 1 and grouped.isdisjoint(island):
+            grouped |= _report(exam, island, seat_of, confirmed=settled)
+    return grouped, settled
+
+
+def _ask(exam: Examination, found: list[list[str]], seat_of: dict[str, int], origin: Trial) -> bool:
+    tried = [trial for trial in exam.retests if purpose_of(trial) is Purpose.TOGETHER]
+    rounds = {trial.ticket.round for trial in tried if trial.ticket}
+    if not exam.may_ask or len(rounds) >= _MOST_TRIES:
+        return False
+    island_of = {node: place for place, island in enumerate(found) for node in island}
+    met = {frozenset(island_of.get(node) for node in trial.nodes) for trial in tried}
+    if not rounds:
+        offered = _neighbours(seat_of)
+    elif len(found[0]) > 1 or len(found) <= _FEW:
+        offered = _with_the_largest(found, met)
+    else:
+        return False
+    asked = False
+    for node, other in offered:
+        meeting = frozenset((island_of[node], island_of[other]))
+        same_fabric = exam.fleet.fabric(node, 2) == exam.fleet.fabric(other, 2)
+        if len(meeting) == 2 and meeting not in met and same_fabric:
+            met.add(meeting)
+            pair = seated(node, seat_of[node], other)
+            exam.planner.ask(pair, Purpose.TOGETHER, origin, pair)
+            asked = True
+    return asked
+
+
+def _neighbours(seat_of: dict[str, int]) -> Iterator[tuple[str, str]]:
+    """Nodes with neighbouring names mostly share a switch."""
+    nodes = sorted(seat_of, key=hostlist.natural)
+    return zip(nodes, nodes[1:] + nodes[:1], strict=True)
+
+
+def _with_the_largest(
+    found: list[list[str]], met: set[frozenset[int | None]]
+) -> Iterator[tuple[str, str]]:
+    turns: Counter[int] = Counter()
+    for place, island in enumerate(found):
+        new = [each for each in range(min(place, 12)) if frozenset((place, each)) not in met]
+        for other in new[:_OTHERS_A_ROUND]:
+            turns.update((place, other))
+            yield island[turns[place] % len(island)], found[other][turns[other] % len(found[other])]
+
+
+def _report(
+    exam: Examination, island: list[str], seat_of: dict[str, int], *, confirmed: bool
+) -> set[str]:
+    members = _with_followers(exam, set(island))
+    seats = {seat_of[node] for node in island}
+    crossing = [
+        t
+        for t in exam.trials
+        if exam.tells(t) and 0 < len(members.intersection(t.nodes)) < len(t.nodes)
+    ]
+    crossing = [t for t in crossing if t in exam.off or any(t.nodes[s] in members for s in seats)]
+    if not any(trial in exam.off for trial in crossing):
+        return set()
+    weight = replace(weigh_together(exam, crossing), confirmed=confirmed)
+    if not weight.symptom:
+        return set()
+    nodes = sorted(members, key=hostlist.natural)
+    found = wrongs.finding(exam, Kind.GROUP, hostlist.fold(nodes), nodes, weight)
+    exam.findings.append(replace(found, scope=Scope.ACROSS))
+    return members
+
+
+def _with_followers(exam: Examination, members: set[str]) -> set[str]:
+    """Adds the nodes that did well with the group, and as a rule not with others."""
+    pairs_of = defaultdict(list)
+    for trial in exam.trials:
+        if len(trial.nodes) == 2 and exam.tells(trial):
+            for seat, node in enumerate(trial.nodes):
+                pairs_of[node].append((trial.nodes[1 - seat], seat, trial in exam.fine))
+    waiting = sorted(members)
+    for member in waiting:
+        for node, _, fine in pairs_of[member]:
+            if fine and node not in members and _follows(pairs_of[node], members):
+                members.add(node)
+                waiting.append(node)
+    return members
+
+
+def _follows(pairs: list[tuple[str, int, bool]], members: set[str]) -> bool:
+    """It was never off with a member, and in one seat at least, never fine with anyone else."""
+    if any(not fine for partner, _, fine in pairs if partner in members):
+        return False
+    outside = [(seat, fine) for partner, seat, fine in pairs if partner not in members]
+    well_in = {seat for seat, fine in outside if fine}
+    return not well_in or any(seat not in well_in for seat, _ in outside)

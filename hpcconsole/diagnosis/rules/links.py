@@ -1,0 +1,78 @@
+"""A pair that is off although each end does well with others is their link, or chance."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hpcconsole.base import hostlist
+from hpcconsole.diagnosis.evidence import Trial
+from hpcconsole.diagnosis.examination import Examination
+from hpcconsole.diagnosis.experiments import Purpose
+from hpcconsole.diagnosis.results import Finding, Kind, Scope
+from hpcconsole.diagnosis.rules import wrongs
+from hpcconsole.diagnosis.rules.many import as_one
+from hpcconsole.diagnosis.weighing import RETESTS, Weight
+
+_FEWEST_AT_A_SWITCH = 3
+
+
+def examine(exam: Examination, off: Sequence[Trial]) -> None:
+    firsts: dict[tuple[str, ...], Trial] = {}
+    for trial in off:
+        firsts.setdefault(trial.nodes, trial)
+    trials_of = defaultdict(list)
+    for trial in exam.trials if firsts else ():
+        if trial.nodes in firsts:
+            trials_of[trial.nodes].append(trial)
+    found: dict[str, Finding] = {}
+    for nodes, first in firsts.items():
+        weight = weigh_repeats(exam, first, trials_of[nodes])
+        left_open = first.broke and not weight.confirmed and not weight.more
+        if left_open and wrongs.blame_named(exam, first, weight.runs):
+            continue
+        if weight.symptom:
+            name = ",".join(sorted(nodes, key=hostlist.natural))
+            link = wrongs.finding(exam, Kind.LINK, name, nodes, weight)
+            # The other direction is the same link.
+            found[name] = as_one([found[name], link], Kind.LINK, name) if name in found else link
+        elif weight.cleared and first.broke:
+            wrongs.note_failure(exam, first, len(weight.runs))
+        elif weight.cleared:
+            wrongs.note_hiccup(exam, nodes, weight)
+    exam.findings += _by_switch(exam, list(found.values()))
+
+
+def weigh_repeats(exam: Examination, first: Trial, trials: Sequence[Trial]) -> Weight:
+    """Weighs the runs on exactly these nodes, and asks for the repeats that it takes."""
+    weight = _weigh_failures(exam, trials) or exam.weigh(trials)
+    for _ in range(weight.more):
+        exam.planner.ask(first.nodes, Purpose.REPEAT, first, parent=first.case)
+    return weight
+
+
+def _weigh_failures(exam: Examination, trials: Sequence[Trial]) -> Weight | None:
+    runs = [trial for trial in trials if exam.tells(trial)]
+    if not (failures := [trial for trial in runs if trial.broke]):
+        return None
+    more = max(0, RETESTS + 1 - len(runs)) if exam.may_add_to(trials) else 0
+    again = sum(trial not in exam.crowd for trial in failures) > 1
+    if not again and not more and len(failures) < len(runs):
+        return None
+    return replace(wrongs.failures_of(runs, failures, confirmed=again and not more), more=more)
+
+
+def _by_switch(exam: Examination, links: list[Finding]) -> list[Finding]:
+    """One slow uplink among several shows only on the routes that take it."""
+    fleet, found = exam.fleet, []
+    crossing = defaultdict(list)
+    for link in links:
+        for name in fleet.crossed(link.nodes) if link.confirmed else ():
+            crossing[name].append(link)
+    taken: set[str] = set()
+    for name in sorted(crossing, key=lambda s: (-len(crossing[s]), len(fleet.switches[s]), s)):
+        own = [link for link in crossing[name] if link.name not in taken]
+        if len(own) >= _FEWEST_AT_A_SWITCH:
+            taken.update(link.name for link in own)
+            nodes = tuple(sorted(fleet.switches[name], key=hostlist.natural))
+            found.append(replace(as_one(own, Kind.SWITCH, name), nodes=nodes, scope=Scope.ACROSS))
+    return found + [link for link in links if link.name not in taken]

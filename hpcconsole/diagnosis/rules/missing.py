@@ -1,0 +1,77 @@
+"""What is missing counts: a node is good only if it has all that its like have."""
+
+from collections import defaultdict
+
+from hpcconsole.diagnosis.evidence import Outcome, Trial
+from hpcconsole.diagnosis.examination import Examination
+from hpcconsole.diagnosis.results import NodeVerdict, Note, Remark, Standing, Why
+from hpcconsole.diagnosis.verdict import Verdict
+
+_WHY = {Outcome.PENDING: Why.PENDING, Outcome.NOT_RUN: Why.NOT_RUN, Outcome.SKIPPED: Why.SKIPPED}
+
+
+def examine(exam: Examination) -> None:
+    kind_of = exam.fleet.kind
+    ran = {node for trial in exam.trials if trial.ran for node in trial.nodes}
+    kinds_that_ran = {kind_of.get(node) for node in ran}
+    not_meant: dict[Verdict | None, dict[str, None]] = defaultdict(dict)
+    for trial in exam.originals:
+        if trial.ran:
+            continue
+        for node in _kept_from_running(trial, ran):
+            applies = trial.outcome is not Outcome.SKIPPED or kind_of.get(node) in kinds_that_ran
+            if applies and trial.outcome in _WHY:
+                exam.doubts[node] = _untested(exam, _WHY[trial.outcome], trial.cause)
+            elif node not in ran:
+                not_meant[trial.cause][node] = None
+    for cause, nodes in not_meant.items():
+        exam.notes.append(Note(Remark.NOT_MEANT, exam.test, tuple(nodes), cause=cause))
+    _lacking_figures(exam)
+    excused = {node for nodes in not_meant.values() for node in nodes}
+    for node in kind_of.keys() - ran - excused:
+        if kind_of[node] in kinds_that_ran:
+            exam.doubts.setdefault(node, _untested(exam, Why.NOT_RUN))
+
+
+def failed_everywhere(exam: Examination) -> bool:
+    """Such a test accuses no node, and vouches for none."""
+    failed = [trial for trial in exam.trials if trial.broke]
+    if exam.scores.trials or len({trial.nodes for trial in failed}) < 2:
+        return False
+    for trial in failed:
+        for node in trial.nodes:
+            exam.doubts.setdefault(node, _untested(exam, Why.FAILED_EVERYWHERE, failed[0].cause))
+    return True
+
+
+def _kept_from_running(trial: Trial, ran: set[str]) -> list[str]:
+    """The nodes that a case which did not run counts against. Their partners had others."""
+    if trial.outcome is Outcome.PENDING:
+        return list(trial.nodes)
+    causes = [node for node in trial.nodes if node in trial.named]
+    causes = causes or [node for node in trial.nodes if node not in ran]
+    if not causes and trial.outcome is Outcome.SKIPPED:
+        return [trial.nodes[0]]  # where the command ran
+    return causes or list(trial.nodes)
+
+
+def _lacking_figures(exam: Examination) -> None:
+    """In a pair or a group it is the node's lack only if it never had the figure in that place."""
+    complete = set()
+    if exam.width > 1 and exam.lacking:
+        for trial in exam.scores.trials:
+            if trial not in exam.lacking:
+                complete |= {(node, node == trial.nodes[0]) for node in trial.nodes}
+    for trial, column in exam.lacking.items():
+        measure = exam.scores.table.heading(column)
+        for node in trial.nodes:
+            if (node, node == trial.nodes[0]) not in complete and (
+                exam.width == 1 or not trial.ticket
+            ):
+                exam.doubts[node] = Standing(
+                    NodeVerdict.UNTESTED, Why.MISSING, test=exam.test, measure=measure
+                )
+
+
+def _untested(exam: Examination, why: Why, cause: Verdict | None = None) -> Standing:
+    return Standing(NodeVerdict.UNTESTED, why, test=exam.test, cause=cause)

@@ -1,0 +1,111 @@
+"""Weighs the runs of one node, link or group: is it slow, and if unclear, how many more to make."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean, median
+
+import numpy as np
+
+from hpcconsole.diagnosis.evidence import Trial
+from hpcconsole.diagnosis.measuring.hiccups import FEWEST_RUNS, Hiccups
+from hpcconsole.diagnosis.measuring.scores import Scores
+from hpcconsole.diagnosis.results import Symptom
+
+RETESTS = 2
+MOST_RUNS = 14
+_RUNS_IN_DOUBT = 8
+_TOO_MANY_HICCUPS = 0.3
+
+
+@dataclass(frozen=True)
+class Weight:
+    runs: Sequence[Trial]
+    symptom: Symptom | None = None
+    shown: Sequence[Trial] = ()
+    """The runs that were out of line. With no symptom, they were hiccups."""
+    confirmed: bool = False
+    more: int = 0
+    """How many further runs it takes."""
+    figure: int | None = None
+
+    @property
+    def cleared(self) -> bool:
+        return not self.symptom and not self.more
+
+
+def weigh(scores: Scores, hiccups: Hiccups, runs: Sequence[Trial], *, may_ask: bool) -> Weight:
+    """`runs` all passed. It goes by the figure that is most steadily out of line."""
+    missing_retests = RETESTS - sum(1 for run in runs if run.ticket)
+    block = scores.scores[[scores.row[run] for run in runs]]
+    if np.isnan(block).all():
+        return Weight(runs, more=max(0, missing_retests) if may_ask else 0)
+    capped = np.minimum(block, 1.5) + np.minimum(block, 100) / 1000
+    figure = int(np.argmax(np.where(np.isnan(block).all(0), -np.inf, np.nansum(capped, axis=0))))
+    own = {r: s for r, s in zip(runs, block[:, figure].tolist(), strict=True) if not np.isnan(s)}
+    series = _Runs(scores, hiccups, figure, own)
+    weight = series.as_it_stands(cut_short=not may_ask)
+    more = series.more_runs()
+    if weight.symptom:
+        more = max(more, missing_retests)
+    if may_ask and more > 0:
+        return replace(weight, more=more)
+    steady = weight.symptom is Symptom.SLOW and series.rate < _TOO_MANY_HICCUPS
+    return replace(weight, confirmed=steady and missing_retests <= 0)
+
+
+class _Runs:
+    """The scores of one figure, run after run."""
+
+    def __init__(
+        self, scores: Scores, hiccups: Hiccups, figure: int, own: dict[Trial, float]
+    ) -> None:
+        self._scores, self._hiccups, self._figure, self._own = scores, hiccups, figure, own
+        self._ordered = sorted(own.values())
+        self.rate = hiccups.rate(figure, [scores.row[run] for run in own])
+        first = next(iter(own))
+        repeats = float(scores.norm_of(first).repeats[scores.column(figure)])
+        self._noise = min(0.3, max(0.1, repeats / scores.limit(first, figure)))
+        """Between repeats, as a score."""
+        # A node just under the limit crosses it now and then, and that is no dip.
+        floor = max(0.0, median(self._ordered[: (len(own) + 2) // 3]))
+        self._dips = [run for run, score in own.items() if score > 1 + min(floor, 1)]
+
+    def as_it_stands(self, *, cut_short: bool) -> Weight:
+        runs, dips = list(self._own), self._dips
+        if self._is_steadily_slow():
+            shown = [run for run, score in self._own.items() if score > 0.5]
+            return Weight(runs, Symptom.SLOW, shown, figure=self._figure)
+        often = 2 * len(dips) >= len(runs) and (cut_short or len(runs) >= MOST_RUNS)
+        if len(dips) > 1 and (often or not self._could_be_chance()):
+            return Weight(runs, Symptom.SOMETIMES_SLOW, dips, figure=self._figure)
+        return Weight(runs, None, dips, figure=self._figure)
+
+    def more_runs(self) -> int:
+        count = len(self._ordered)
+        if count < FEWEST_RUNS:
+            return FEWEST_RUNS - count
+        if self._ordered[-2] < 1 - self._noise:
+            return 0
+        if self._ordered[0] > 1 + self._noise:
+            return min(self._hiccups.runs_to_confirm(self.rate), MOST_RUNS) - count
+        if count < _RUNS_IN_DOUBT:
+            return _RUNS_IN_DOUBT - count
+        undecided = len(self._dips) > 2 and self._could_be_chance()
+        return MOST_RUNS - count if undecided else 0
+
+    def _could_be_chance(self) -> bool:
+        return self._hiccups.could_be_chance(len(self._dips), len(self._own), self.rate)
+
+    def _is_steadily_slow(self) -> bool:
+        middle = self._ordered[(len(self._ordered) - 1) // 2]
+        level = fmean(score for score in self._ordered if abs(score - middle) <= 3 * self._noise)
+        in_line = min(0.6, level - max(0.6, 3 * self._noise))
+        return level > 1 and all(
+            self._unshifted(run) > 1 for run, s in self._own.items() if s < in_line
+        )
+
+    def _unshifted(self, run: Trial) -> float:
+        """A control can hiccup too, which would make a slow run beside it look fine."""
+        scores = self._scores
+        shift = float(scores.shifts[scores.row[run], scores.column(self._figure)])
+        return self._own[run] + shift / scores.limit(run, self._figure)
