@@ -5,17 +5,16 @@ Each method imports what it needs, so that a command pays only for what it uses.
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from hpcconsole import config
+from hpcconsole.api.logins import Logins
 from hpcconsole.api.user import User
 
 if TYPE_CHECKING:
     from hpcconsole.api.connection import Connection
-    from hpcconsole.api.logins import Logins
     from hpcconsole.api.options import Choices
     from hpcconsole.api.plan import Plan
     from hpcconsole.api.runs import StoredRuns
@@ -38,8 +37,7 @@ class Client:
         self.flags = dict(flags or {})
         self.tests = list(tests)
         self.user = user or User()
-        self._logins: Logins | None = None
-        self._lock = threading.Lock()
+        self.logins = Logins(self.user)
 
     def settings(self) -> config.Settings:
         return config.load(self.cluster_name, self.flags)
@@ -71,15 +69,6 @@ class Client:
                 f"No selected test mentions '{name}'; it only becomes an environment variable."
             )
         return cases
-
-    @property
-    def logins(self) -> Logins:
-        from hpcconsole.api.logins import Logins
-
-        with self._lock:
-            if self._logins is None:
-                self._logins = Logins(self.user)
-            return self._logins
 
     def connect(
         self, settings: config.Settings | None = None, *, writes: bool = True, insist: bool = True
@@ -120,11 +109,10 @@ class Client:
         from hpcconsole.api.runs import StoredRuns
         from hpcconsole.store.lookup import Scope
 
-        return StoredRuns(Scope.of(cluster, ssh), lambda: self.logins)
+        return StoredRuns(Scope.of(cluster, ssh), self.logins)
 
     def close(self) -> None:
-        if self._logins:
-            self._logins.close()
+        self.logins.close()
 
     def __enter__(self) -> Self:
         return self

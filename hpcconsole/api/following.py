@@ -27,24 +27,29 @@ class Following:
         """Whether it has been the run's driver, and so has to hand an unfinished run over."""
         self._logins = logins
         self._opened = follower
+        self._stored: Stored | None = None
         self._stopping = False
         # Unlike an Event, this may be used from a signal handler.
         self._wakes: queue.SimpleQueue[None] = queue.SimpleQueue()
 
     @property
-    def _follower(self) -> Follower:
-        if self._opened is None:
-            self._opened = Follower(Stored(self.folder), self._logins.clusters)
-        return self._opened
-
-    @property
     def stored(self) -> Stored:
-        return self._follower.stored
+        if self._opened:
+            return self._opened.stored  # it reads the run afresh if it loses the lease
+        if self._stored is None:
+            self._stored = Stored(self.folder)
+        return self._stored
 
     @property
     def run(self) -> Run:
         """Read from the disk at its first use. It changes while it is followed."""
-        return self._follower.run
+        return self.stored.run
+
+    @property
+    def _follower(self) -> Follower:
+        if self._opened is None:
+            self._opened = Follower(self.stored, self._logins.clusters)
+        return self._opened
 
     def follow(
         self,
@@ -107,7 +112,8 @@ class Following:
 
     def forget(self) -> None:
         """Gives up the lease, and whatever is only in memory. The next use reads the disk."""
-        follower, self._opened = self._opened, None
+        follower = self._opened
+        self._opened = self._stored = None
         if follower:
             with contextlib.suppress(OSError):
                 follower.close()

@@ -15,13 +15,19 @@ from hpcconsole.api.user import User
 from hpcconsole.base.errors import BadInput, LoginNeeded, Problem, Unreachable, describe
 from hpcconsole.diagnosis.status import LIVE
 from hpcconsole.engine import cancelling
-from hpcconsole.engine.follow import Follower, carry_on_in_background, has_held_back_work
-from hpcconsole.store import logs, requests
+from hpcconsole.engine.follow import (
+    Follower,
+    carry_on_in_background,
+    has_held_back_work,
+    wants_a_driver,
+)
+from hpcconsole.store import requests
 from hpcconsole.store.model import Attempt, CaseRun
 from hpcconsole.store.state import Run
 
 if TYPE_CHECKING:
     from hpcconsole.readers.metrics import Series
+    from hpcconsole.store.logs import Log
 
 _UNATTENDED_PATIENCE = 24 * 3600
 _UNATTENDED_RETRY = 15
@@ -52,12 +58,12 @@ class RunHandle(Following):
 
     def pick_up(self, *, writes: bool = True) -> None:
         """Logs in now if following would, so that no question comes in the midst of the output."""
-        if self._follower.wants_a_driver:
+        if wants_a_driver(self.stored):
             self.log_in(writes=writes)
 
     def catch_up(self) -> None:
         """With no driver at work, reads the records that the jobs left. It submits nothing."""
-        if not self._follower.wants_a_driver:
+        if not wants_a_driver(self.stored):
             return
         # Connections of its own, which ask nothing and leave no refused login behind.
         with closing(Logins(User())) as logins:
@@ -76,7 +82,7 @@ class RunHandle(Following):
                 warn(f"Showing what is stored, since no more can be: {describe(error)}.")
                 self.forget()  # what could not be written
                 return
-        self._opened = Follower(follower.stored, self._logins.clusters)
+        self._opened, self._stored = None, follower.stored
 
     def follow_unattended(self) -> None:
         """For the background process, which has nobody to tell and no reason to hurry."""
@@ -199,9 +205,11 @@ class RunHandle(Following):
         """The cases may be a snapshot's, or another handle's."""
         return [self.run.cases[case.index] for case in cases]
 
-    def log(self, run: Run, attempt: Attempt, stream: str, stage: int | None = None) -> logs.Log:
+    def log(self, run: Run, attempt: Attempt, stream: str, stage: int | None = None) -> Log:
         """`run` and `attempt` are this handle's or a snapshot's, and the log grows with those."""
-        return logs.of_attempt(
+        from hpcconsole.store.logs import of_attempt
+
+        return of_attempt(
             self.folder, run, attempt, stream, lambda: self._logins.shell(run.settings), stage
         )
 

@@ -1,25 +1,43 @@
 """A client's connections: one login a host, however many runs and screens use it."""
 
+from __future__ import annotations
+
+import threading
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from hpcconsole.api.user import User
-from hpcconsole.backends.cluster import Cluster, Clusters
 from hpcconsole.base.errors import BadInput
 from hpcconsole.config import Settings
-from hpcconsole.shell.pipes import Prompter
-from hpcconsole.shell.protocol import Sent, Shell
+
+if TYPE_CHECKING:
+    from hpcconsole.backends.cluster import Cluster, Clusters
+    from hpcconsole.shell.protocol import Sent, Shell
 
 
 class Logins:
     def __init__(self, user: User) -> None:
         self.user = user
-        # Looked up at each call: the console fills in its answers after the first connection.
-        prompter = Prompter(
-            lambda question, secret: user.ask(question, secret=secret),
-            lambda question: user.confirm(question),
-            lambda text: user.notify(text),
-        )
-        self.clusters = Clusters(prompter if user.present else None)
+        self._clusters: Clusters | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def clusters(self) -> Clusters:
+        """Made at first use: reading a finished run needs no backend imported."""
+        from hpcconsole.backends.cluster import Clusters
+        from hpcconsole.shell.pipes import Prompter
+
+        with self._lock:
+            if self._clusters is None:
+                user = self.user
+                # Looked up at each call: the console fills in its answers after an early login.
+                prompter = Prompter(
+                    lambda question, secret: user.ask(question, secret=secret),
+                    lambda question: user.confirm(question),
+                    lambda text: user.notify(text),
+                )
+                self._clusters = Clusters(prompter if user.present else None)
+            return self._clusters
 
     def shell(self, settings: Settings, *, insist: bool = False) -> Shell:
         """Connected. `insist` tries again after a refusal, which only the user may ask for."""
@@ -57,4 +75,5 @@ class Logins:
         return sorted(commands, key=lambda sent: sent.at, reverse=True)
 
     def close(self) -> None:
-        self.clusters.close()
+        if self._clusters:
+            self._clusters.close()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,7 +29,7 @@ class Pruned(NamedTuple):
 class StoredRuns:
     """A `word` is a run's id, the start or end of that, its name, `baseline` or `latest`."""
 
-    def __init__(self, scope: lookup.Scope, logins: Callable[[], Logins]) -> None:
+    def __init__(self, scope: lookup.Scope, logins: Logins) -> None:
         self.scope = scope
         self._logins = logins
 
@@ -41,7 +41,7 @@ class StoredRuns:
         """It reads nothing until it is used."""
         from hpcconsole.api.handle import RunHandle
 
-        return RunHandle(folders.root() / run_id, self._logins())
+        return RunHandle(folders.root() / run_id, self._logins)
 
     def find(self, word: str | None = None) -> RunHandle:
         return self.with_id(self.scope.find(word).name)
@@ -100,7 +100,7 @@ class StoredRuns:
         """Deletes the runs that are `age` seconds old, one for each result that is taken."""
         from hpcconsole.engine import prune
 
-        clusters = None if local_only else self._logins().clusters
+        clusters = None if local_only else self._logins.clusters
         for old in prune.expired(age, self.scope):
             try:
                 if old.stored and not dry_run:

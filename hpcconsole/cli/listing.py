@@ -37,11 +37,11 @@ def cases(client: Client, args: Namespace) -> int:
 
 
 def runs(client: Client, args: Namespace) -> int:
-    from hpcconsole.reports.tables import iso
-
     stored = client.runs
     summaries = stored.summaries()
     if args.json:
+        from hpcconsole.reports.tables import iso
+
         say_json_list(
             msgspec.structs.asdict(each) | {"created": iso(each.created)} for each in summaries
         )

@@ -1,15 +1,20 @@
 """Cancels cases, also when the disk is too full to store that or the run's driver is stuck."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hpcconsole.backends.cluster import Cluster
 from hpcconsole.base.errors import Problem
 from hpcconsole.base.text import count
 from hpcconsole.store import requests
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.model import CaseRun
+
+if TYPE_CHECKING:
+    from hpcconsole.backends.cluster import Cluster
 
 PATIENCE = 10
 """Seconds that a driver gets to take up a cancel."""

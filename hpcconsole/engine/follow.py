@@ -8,15 +8,14 @@ import subprocess
 import sys
 from typing import TYPE_CHECKING, Self
 
-from hpcconsole.backends.cluster import Clusters
 from hpcconsole.base.errors import Unreachable
-from hpcconsole.engine import runlog
 from hpcconsole.store import requests
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import LeaseLost, Writer, lease_is_held
 from hpcconsole.store.state import Run
 
 if TYPE_CHECKING:
+    from hpcconsole.backends.cluster import Clusters
     from hpcconsole.engine.drive.driver import Driver
 
 _log = logging.getLogger(__name__)
@@ -49,9 +48,7 @@ class Follower:
 
     @property
     def wants_a_driver(self) -> bool:
-        folder = self.stored.folder
-        work = bool(requests.pending(folder)) or not self.run.finished
-        return work and not lease_is_held(folder, self.stored.reader.tenure)
+        return wants_a_driver(self.stored)
 
     def step(self) -> float:
         """Returns how long to wait before the next. Raises Unreachable if it cannot log in."""
@@ -78,6 +75,7 @@ class Follower:
         return delay
 
     def _take_over(self) -> bool:
+        from hpcconsole.engine import runlog
         from hpcconsole.engine.drive.driver import Driver
 
         if not self._log_file:
@@ -125,6 +123,12 @@ class Follower:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def wants_a_driver(stored: Stored) -> bool:
+    """Whether there is work to do in the run, and nobody to do it."""
+    work = bool(requests.pending(stored.folder)) or not stored.run.finished
+    return work and not lease_is_held(stored.folder, stored.reader.tenure)
 
 
 def has_held_back_work(run: Run) -> bool:

@@ -11,7 +11,7 @@ from hpcconsole.api.user import Declined
 from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog.select import select
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.engine.follow import Follower
+from hpcconsole.engine.follow import Follower, wants_a_driver
 from tests.support.tools import until
 
 GATED = "[tests.a]\nmatrix.n = [1, 2]\ncommand = 'until [[ -e HERE/go ]]; do sleep 0.1; done'"
@@ -46,8 +46,9 @@ def test_a_handle_that_stops_following_gives_the_lease_to_the_next(user, client)
     first = start(client, "a")
     assert not first.follow(until=lambda: first.run.counts[Status.RUNNING] > 0)
     second = client.runs.find()
+    assert wants_a_driver(second.stored)
     (user.home / "go").touch()
-    assert second.follow() and second.drove
+    assert second.follow() and statuses(second.run) == ["passed"] * 2
 
 
 def test_cancelling_cases_is_not_cancelling_the_run(user, client):
@@ -108,3 +109,12 @@ def test_closing_hands_a_run_that_goes_on_to_a_background_process(user, client):
     assert [(each.id, each.unaided) for each in followed.close()] == [(handle.id, True)]
     (user.home / "go").touch()
     until((user.home / "b-ran").exists)
+
+
+@pytest.mark.parametrize("command", ["runs", "show", "export"])
+def test_reading_a_finished_run_imports_no_backend_and_no_driver(user, command):
+    user("run", "smoke.job")
+    user.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    imported = {line.rpartition("|")[2].strip() for line in user(command).stderr.splitlines()}
+    assert "hpcconsole.store.folders" in imported
+    assert not imported & {"hpcconsole.backends.cluster", "hpcconsole.engine.drive", "textual"}
