@@ -49,6 +49,8 @@ class Redactor:
             return
         self._variables[name].add(value)
         hint = secrets.hint_of(name)
+        if hint is Hint.NONE and _is_small_number(value):
+            return
         if hint is Hint.STRONG:
             self._secret_names.update(re.findall(r"\$\{(\w+)\}", value))
         if secrets.is_secret(value, hint) and not re.fullmatch(r"\$\{\w+\}", value):
@@ -131,12 +133,11 @@ class Redactor:
     def mask(self, text: str) -> str:
         """The text, made safe to show, with MASK in place of each secret."""
         text = clean(text)
-        spans = [
-            *self._known.spans(text),
-            *(secrets.inside_quotes(text, span) for span in self._labelled(text)),
-            *secrets.shaped(text, wary=self._has_unseen_secrets),
-            *self._setup_spans(text),
-        ]
+        spans = list(self._known.spans(text))
+        if not _is_small_number(text):
+            spans += [secrets.inside_quotes(text, span) for span in self._labelled(text)]
+            spans += secrets.shaped(text, wary=self._has_unseen_secrets)
+            spans += self._setup_spans(text)
         pieces: list[str] = []
         position = 0
         for start, end in sorted(spans):
@@ -205,6 +206,11 @@ class Redactor:
                 yield Span(word.start() + len(name) + 1, word.end())
             elif position > 0 and not equals and not _SYNTAX.fullmatch(word[0]):
                 yield Span(*word.span())
+
+
+def _is_small_number(text: str) -> bool:
+    """A matrix can have 200,000 of these, and none can be told for a secret by its looks."""
+    return len(text) <= 6 and text.isdecimal()
 
 
 def _unquoted(word: str) -> str:

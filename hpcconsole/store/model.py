@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from hpcconsole.base import hostlist
 from hpcconsole.config import Settings
@@ -86,15 +88,17 @@ class Blob(NamedTuple):
     length: int
 
 
-class LogCopy(NamedTuple):
+class LogCopy(Struct, frozen=True, gc=False):
     size: int
     """Of the whole log. If the blob is shorter, it holds `head` bytes and then the end."""
     head: int
     blob: Blob
 
 
-@dataclass(eq=False)
-class Job:
+# A large run has many of the following, and a Struct is made several times as fast as a dataclass.
+
+
+class Job(Struct, eq=False):
     """One submission. Its tasks are an array's members, or just task 0."""
 
     token: str
@@ -113,17 +117,16 @@ class Job:
     """Empty until we know that the scheduler took it."""
     warning: str = ""
     tries: int = 1
-    live: dict[int, dict[Step, None]] = field(default_factory=dict)
+    live: dict[int, dict[Step, None]] = {}
     """Each task's steps that have not ended."""
-    began: set[int] = field(default_factory=set)
+    began: set[int] = set()
     """The tasks in which a step has started."""
 
     def steps(self) -> Iterator[Step]:
         return (step for steps in self.live.values() for step in steps)
 
 
-@dataclass(eq=False, slots=True)
-class Step:
+class Step(Struct, eq=False):
     """One stage of an attempt. Most attempts have just one."""
 
     attempt: Attempt
@@ -140,7 +143,7 @@ class Step:
     nodes: tuple[str, ...] = ()
     cpus: str = ""
     exit: Exit | None = None
-    logs: dict[str, LogCopy] = field(default_factory=dict)
+    logs: dict[str, LogCopy] = {}
 
     @property
     def succeeded(self) -> bool:
@@ -163,8 +166,7 @@ class Step:
         return f"{without_cluster}_{self.task}"
 
 
-@dataclass(eq=False, slots=True)
-class Attempt:
+class Attempt(Struct, eq=False):
     case: CaseRun
     number: int
     definition: Definition
@@ -174,7 +176,7 @@ class Attempt:
     deadline: float | None
     retries: int
     settings: Settings
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Step] = []
     """A rerun that resumes shares the earlier stages with the attempt before it."""
     status: Status = Status.WAITING
     verdict: Verdict | None = None
@@ -188,7 +190,7 @@ class Attempt:
     evidence: Sequence[str] = ()
     named: tuple[str, ...] = ()
     """Those of its nodes that the launcher, MPI or the program blamed for its failure."""
-    metrics: list[Series] = field(default_factory=list)
+    metrics: list[Series] = []
 
     @property
     def current(self) -> Step:
@@ -284,8 +286,7 @@ class Attempt:
         return "changed"
 
 
-@dataclass(eq=False, slots=True)
-class CaseRun:
+class CaseRun(Struct, eq=False):
     index: int
     id: str
     test: str
@@ -293,7 +294,7 @@ class CaseRun:
     nodes: tuple[str, ...]
     """In a sweep, the nodes that it is about."""
     retest: bool
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: list[Attempt] = []
     status: Status = Status.WAITING
     """Its last attempt's, as shown."""
     ticket: Ticket | None = None
