@@ -6,7 +6,7 @@ from unittest import mock
 
 from benchmarks.bench import HPCCONSOLE, line
 from benchmarks.screen import Screen
-from hpcconsole.store.fleet import examine
+from hpcconsole.store.fleet import judge_run
 from tests.support import stored
 
 SINFO = r"""
@@ -25,7 +25,7 @@ def sweeps(bench):
         with mock.patch.dict(os.environ, bench.user.env):
             old, new = stored.sweep(count), stored.sweep(count)
         began = time.perf_counter()
-        examine(new, may_retest=True)
+        judge_run(new, may_retest=True)
         line("  diagnose three rounds of curves", time.perf_counter() - began)
         bench.each_of("suspects", "export --format html", f"compare {old.id}")
         _console(bench)

@@ -308,6 +308,10 @@ class BusyAtDeadline(Untested, frozen=True):
     """What `QueuedAtDeadline` says of a node that it names."""
 
 
+class ControlTooLate(Untested, frozen=True):
+    """A control was still queued long after the retests that it was to run beside."""
+
+
 class PackedAtDeadline(Untested, frozen=True):
     """Its job was running, and had not got to it."""
 

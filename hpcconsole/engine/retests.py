@@ -45,9 +45,11 @@ def _original(run: Run, experiment: Experiment) -> Attempt:
 
 def _free_id(original: Attempt, experiment: Experiment, taken: set[str]) -> str:
     case, number = original.case, 1
-    role = "control" if experiment.ticket.purpose is Purpose.CONTROL else "retest"
+    params = dict(case.params)
+    if experiment.ticket.purpose is Purpose.CONTROL:
+        params["role"] = "control"
     while True:
-        name = case_id(case.test, {**case.params, role: str(number)}, experiment.nodes)
+        name = case_id(case.test, {**params, "retest": str(number)}, experiment.nodes)
         if name not in taken:
             return name
         number += 1

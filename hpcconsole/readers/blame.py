@@ -5,7 +5,7 @@ are tried from the most telling down, and the first kind that names some node de
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hpcconsole.base import hostlist
 
@@ -41,14 +41,18 @@ _SRUN_STEPS_IN = re.compile("Terminating (?:StepId|job step)|Job step aborted")
 
 def named_nodes(output: str, nodes: Sequence[str], ranks_per_node: int) -> tuple[str, ...]:
     """Those of the job's nodes, which come in rank order. To name them all is to name none."""
-    by_short_name = {_short(node): node for node in nodes}
     for patterns in (_LOST, _CRASHED, _GAVE_UP, _KILLED, _ENDED_FIRST):
         if patterns is _ENDED_FIRST:
             output = _SRUN_STEPS_IN.split(output, maxsplit=1)[0]
-        hosts = {_short(host) for host in _hosts(patterns, output, nodes, ranks_per_node)}
-        if named := tuple(node for short, node in by_short_name.items() if short in hosts):
+        if named := among(_hosts(patterns, output, nodes, ranks_per_node), nodes):
             return named if len(named) < len(nodes) else ()
     return ()
+
+
+def among(hosts: Iterable[str], nodes: Sequence[str]) -> tuple[str, ...]:
+    """The nodes that these host names stand for, with or without a domain."""
+    short_names = set(map(_short, hosts))
+    return tuple(node for node in nodes if _short(node) in short_names)
 
 
 def _hosts(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hpcconsole.base.text import one_line
 from hpcconsole.base.units import format_moment, format_size
-from hpcconsole.diagnosis.outliers import points_of
+from hpcconsole.diagnosis.medians import points_of
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store.state import Run
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from hpcconsole.backends.model import Node
 from hpcconsole.base.units import format_moment
-from hpcconsole.diagnosis.outliers import points_of, worsening
+from hpcconsole.diagnosis.medians import points_of
+from hpcconsole.diagnosis.noise import worsening
 from hpcconsole.diagnosis.status import BAD, LIVE, Status, tally
 from hpcconsole.reports import summary
 from hpcconsole.store import fleet, history

@@ -5,12 +5,10 @@ from collections.abc import Collection, Iterable
 from weakref import WeakKeyDictionary
 
 from hpcconsole.catalog.ids import case_id
-from hpcconsole.diagnosis import inquiry
 from hpcconsole.diagnosis.evidence import Sweep
 from hpcconsole.diagnosis.experiments import Experiment
 from hpcconsole.diagnosis.hardware import Hardware, like_hardware
-from hpcconsole.diagnosis.inquiry import Trial, diagnose
-from hpcconsole.diagnosis.outliers import middle_of, points_of
+from hpcconsole.diagnosis.medians import middle_of, points_of
 from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.metrics import Series
@@ -93,25 +91,6 @@ def machine_of(run: Run) -> dict[str, Hardware]:
         )
         for node, hardware in described.items()
     }
-
-
-def examine(run: Run, *, may_retest: bool) -> inquiry.Diagnosis:
-    trials = (
-        Trial(
-            case.id,
-            unplaced(case),
-            case.nodes,
-            (last := case.last).status,
-            last.reason,
-            last.metrics,
-            last.created,
-            case.retest,
-            last.cause,
-        )
-        for case in run.cases
-        if case.nodes
-    )
-    return diagnose(trials, run.hardware, may_retest=may_retest)
 
 
 def hardware_of(run: Run, nodes: Iterable[str]) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from hpcconsole.store.definitions import Specs
 from hpcconsole.store.model import Attempt, CaseRun
 from hpcconsole.store.state import Run
 
-_SAME_TIME = 120  # seconds between a control and its suspect, for jobs that had to go in turn
+SAME_TIME = 120  # seconds between a control and its suspect, for jobs that had to go in turn
 _BY_KIND = {
     Kind.FAILURE: Outcome.FAILED,
     Kind.NODE_FAILURE: Outcome.FAILED,
@@ -187,7 +187,7 @@ def _void_stray_controls(trials: Sequence[Trial], run: Run) -> None:
             spans[batch.id].append((trial.started, trial.ended))
     for trial, batch_id, started, ended in controls:
         gaps = [max(start - ended, started - end) for start, end in spans[batch_id]]
-        if min(gaps, default=0) > _SAME_TIME:
+        if min(gaps, default=0) > SAME_TIME:
             trial.outcome = Outcome.NOT_RUN
 
 

@@ -3,7 +3,7 @@ import random
 import re
 from decimal import Decimal
 
-from hpcconsole.diagnosis.outliers import middle_of
+from hpcconsole.diagnosis.medians import middle_of
 from hpcconsole.readers.metrics import Series
 from hpcconsole.reports.curves import chart_of, trend_of
 from hpcconsole.reports.scale import Scale

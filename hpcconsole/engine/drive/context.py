@@ -121,6 +121,7 @@ class Context:
         logs: Iterable[events.KeptLog] = (),
         evidence: Iterable[str] = (),
         nodes: str = "",
+        named: tuple[str, ...] = (),
     ) -> None:
         cause = type(verdict.cause).__name__ if verdict.cause else "no cause"
         _log.debug("%s is %s: %s", attempt.current.key, verdict.status, cause)
@@ -134,6 +135,7 @@ class Context:
                 metrics=list(metrics),
                 logs=list(logs),
                 nodes=nodes,
+                named=named,
             )
         )
         self._last_verdict = self.now()

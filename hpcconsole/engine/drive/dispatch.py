@@ -14,6 +14,7 @@ from hpcconsole.engine.drive.gates import Gates
 from hpcconsole.engine.drive.leftovers import Leftovers
 from hpcconsole.engine.drive.partitions import NotYet
 from hpcconsole.engine.drive.submit import Submitter
+from hpcconsole.engine.drive.turns import Turns
 from hpcconsole.engine.plan import Task
 from hpcconsole.store.model import Attempt, Step
 
@@ -35,6 +36,7 @@ class Dispatcher:
         self._context = context
         self._submitter = submitter
         self._gates = Gates(context.run)
+        self._turns = Turns(context.run)
         self._busy = BusyNodes(context, leftovers)
         # A step is at a gate, then unchecked, then unplanned, and then in a task of the queue.
         self._held: set[Step] = set()
@@ -108,10 +110,12 @@ class Dispatcher:
         if needs and step is attempt.current and not attempt.case.retest:
             self._gates.hold(attempt, needs)
             context.note([step], f"waiting for {', '.join(needs)}")
-        else:
+        elif step is not attempt.current or not self._turns.hold(attempt):
             self._unchecked[step] = None
 
     def _open_gates(self) -> None:
+        for attempt in self._turns.due():
+            self._unchecked[attempt.current] = None
         for attempt, blocked in self._gates.opened():
             if not blocked:
                 self._unchecked[attempt.current] = None

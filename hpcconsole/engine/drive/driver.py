@@ -11,6 +11,7 @@ from hpcconsole.base.errors import LoginNeeded, Unreachable
 from hpcconsole.engine.drive import followup
 from hpcconsole.engine.drive.collect import Collector
 from hpcconsole.engine.drive.context import Context, Outside
+from hpcconsole.engine.drive.diagnosing import Diagnoser
 from hpcconsole.engine.drive.dispatch import Dispatcher
 from hpcconsole.engine.drive.inbox import Inbox
 from hpcconsole.engine.drive.leftovers import Leftovers
@@ -58,6 +59,7 @@ class Driver:
         self._stopper = Stopper(context, self._watch)
         self._submitter = Submitter(context, self._watch)
         self._dispatcher = Dispatcher(context, self._submitter, self._leftovers)
+        self._diagnoser = Diagnoser(context)
         # An ended attempt may be owed a retry by a driver that was killed.
         self._changed = {case.last: None for case in run.cases if case.last.retries} | run.live
         self._last_news = self._next_tick = self._saved_at = context.now()
@@ -118,7 +120,7 @@ class Driver:
         moved |= self._submit()
         self._watch.tick()
         self._leftovers.tick()
-        followup.diagnose(context)
+        self._diagnoser.tick()
         return moved
 
     def _take_requests(self) -> bool:

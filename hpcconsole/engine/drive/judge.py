@@ -12,6 +12,7 @@ from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive import endings
 from hpcconsole.engine.drive.context import Context, job_log_name
 from hpcconsole.engine.drive.output import Output
+from hpcconsole.readers.blame import among, named_nodes
 from hpcconsole.readers.evidence import telling_lines
 from hpcconsole.store import events
 from hpcconsole.store.model import Attempt, Step
@@ -58,7 +59,21 @@ def conclude(
         logs=_keep_logs(context, output),
         evidence=evidence,
         nodes=ending.nodes if ending else "",
+        named=_named(context, attempt, found, stdout, stderr),
     )
+
+
+def _named(
+    context: Context, attempt: Attempt, found: Verdict, stdout: bytes, stderr: bytes
+) -> tuple[str, ...]:
+    """The nodes of a pair or a group that its output blames for its failure."""
+    nodes = attempt.current.nodes
+    if len(attempt.case.nodes) < 2 or found.kind not in causes.ACCUSING:
+        return ()
+    if isinstance(found.cause, causes.BadOutput) and found.cause.hosts:
+        return among(found.cause.hosts, nodes)
+    ranks_per_node = context.planner.program(attempt.current).resources.ranks_per_node
+    return named_nodes(decode(stdout + b"\n" + stderr), nodes, ranks_per_node)
 
 
 def _misplaced(context: Context, attempt: Attempt) -> Verdict | None:
