@@ -8,6 +8,7 @@ from rich.table import Column
 
 from hpcconsole.cli import terminal
 from hpcconsole.diagnosis.status import tally
+from hpcconsole.reports import standing
 from hpcconsole.store.state import Run
 
 _REDRAW_EVERY = 0.1
@@ -40,15 +41,15 @@ class Bar:
         if time.monotonic() - self._drawn < _REDRAW_EVERY:
             return
         self._drawn = time.monotonic()
-        text, total = tally(run.counts), run.counts.total()
-        if run.cases[-1].retest and run.live:
-            text += "; retesting suspects"
+        text, (ended, total) = tally(run.counts), standing.progress(run)
+        if left := standing.left_to_do(run):
+            text += f"; {left}"
         if why_waiting:
             text += f": {why_waiting}"
         self._progress.update(
             self._task,
             total=total,
-            completed=total - run.unfinished,
+            completed=ended,
             description=text,
             refresh=True,
         )

@@ -3,10 +3,12 @@
 from argparse import Namespace
 from collections import defaultdict
 from dataclasses import asdict
+from typing import Any
 
 import msgspec
 
 from hpcconsole.api import Client
+from hpcconsole.api.runs import Summary
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import one_line
@@ -37,23 +39,27 @@ def cases(client: Client, args: Namespace) -> int:
 
 
 def runs(client: Client, args: Namespace) -> int:
+    from hpcconsole.reports.standing import outcome
+
     stored = client.runs
     summaries = stored.summaries()
     if args.json:
-        from hpcconsole.reports.tables import iso
-
-        say_json_list(
-            msgspec.structs.asdict(each) | {"created": iso(each.created)} for each in summaries
-        )
+        say_json_list(map(_as_json, summaries))
     elif not summaries:
         warn(stored.scope.no_runs)
     else:
         rows = [
-            (each.id, format_moment(each.created), each.place, each.outcome, each.caption)
+            (each.id, format_moment(each.created), each.place, outcome(each), each.caption)
             for each in summaries
         ]
-        say_table([("RUN", "STARTED", "CLUSTER", "CASES", "TESTS"), *rows])
+        say_table([("RUN", "STARTED", "CLUSTER", "RESULT", "TESTS"), *rows])
     return 0
+
+
+def _as_json(run: Summary) -> dict[str, Any]:
+    from hpcconsole.reports.tables import iso
+
+    return msgspec.structs.asdict(run) | {"created": iso(run.created), "passed": run.passed}
 
 
 def queue(client: Client, args: Namespace) -> int:

@@ -220,7 +220,8 @@ def export(parser: Parser) -> None:
     add = parser.add_argument
     formats = ("csv", "json", "junit", "html")
     add("--format", type=str.lower, choices=formats, help="left out: by the file's name, or csv")
-    add("--table", type=str.lower, choices=("results", "metrics"), default="results")
+    tables = ("results", "metrics", "nodes", "findings")
+    add("--table", type=str.lower, choices=tables, default="results", help="of csv and json")
     parser.flag("--all-attempts", "earlier attempts and retests too")
     parser.flag("--keep-secrets", "leave in the values of env and setup, and anything secret")
     add("-o", "--output", type=Path, metavar="FILE", help="left out: stdout")

@@ -11,9 +11,12 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from hpcconsole.base.errors import LoginLapsed
+from hpcconsole.cli.findings import say_diagnosis
 from hpcconsole.cli.terminal import say, say_status, warn
+from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.status import BAD, Status, tally
 from hpcconsole.reports import standing, summary, waiting
+from hpcconsole.reports.findings import of_run
 from hpcconsole.store.model import Attempt
 from hpcconsole.store.state import Run
 
@@ -36,12 +39,7 @@ class _Printer:
 
     def verdicts(self, run: Run, attempts: Sequence[Attempt]) -> None:
         for attempt in attempts:
-            case = attempt.case
-            # In a sweep a pass is not the last word: diagnosis may yet find it an outlier.
-            quiet = case.status is Status.PASSED and (
-                run.hardware or len(run.cases) > _EVERY_PASS_UP_TO
-            )
-            if attempt is case.last and not quiet and not case.retest:
+            if _is_news(run, attempt):
                 self._verdict(run, attempt)
         with suppress(BrokenPipeError):
             sys.stdout.flush()
@@ -59,14 +57,24 @@ class _Printer:
                 say(f"{'':10}{line}")
 
 
+def _is_news(run: Run, attempt: Attempt) -> bool:
+    case = attempt.case
+    if attempt is not case.last or case.retest:
+        return False
+    if attempt.status is Status.PASSED:  # of a sweep's passes, the diagnosis has the last word
+        return not run.hardware and len(run.cases) <= _EVERY_PASS_UP_TO
+    return not (case.nodes and attempt.kind is Kind.UNTESTED)  # it lists those, by their reason
+
+
 def report(run: Run, attempts: Sequence[Attempt] = ()) -> int:
     """The closing lines, and the whole run's exit status."""
     _Printer(run).verdicts(run, attempts)
     say(summary.headline(run))
     for line in summary.conclusions(run):
         say(line)
-    if run.findings.bad_nodes or run.findings.bad_links:
-        warn("`hpcconsole suspects` has the evidence.")
+    say_diagnosis(run, sys.stdout, brief=True)
+    if of_run.diagnosis(run).findings:
+        warn("`hpcconsole suspects` lists the bad nodes, and how to reproduce each finding.")
     elif any(run.counts[status] for status in BAD) and run.settings.scheduler:
         warn("`hpcconsole logs CASE` prints a case's output; `hpcconsole rerun` tries again.")
     elif not run.counts[Status.PASSED] and run.finished:
@@ -87,7 +95,7 @@ class _Commentary:
 
     def update(self) -> None:
         run = self._handle.run
-        self.printer.verdicts(run, [new for new in run.concluded[self._seen :] if not new.finding])
+        self.printer.verdicts(run, run.concluded[self._seen :])
         self._seen = len(run.concluded)
         trouble = summary.staleness(*run.stale) if run.stale else ""
         if trouble != self._trouble:
@@ -130,10 +138,7 @@ def follow(handle: RunHandle, user: User, args: Namespace, seen: int = 0) -> int
             _say_how_to_go_on(handle)
     if not ended:
         return 130
-    run = handle.run
-    overturned = run.findings.outliers | run.findings.doubts
-    commentary.printer.verdicts(run, [run.by_id[case_id].last for case_id in overturned])
-    return report(run)
+    return report(handle.run)
 
 
 def _bar() -> Bar | None:

@@ -19,6 +19,8 @@ def export(client: Client, args: Namespace) -> int:
     stored = client.runs.open(args.run).stored
     if not stored.run.finished:
         warn(f"Run {stored.run.id} has not ended; exporting it as it stands.")
+    if args.table in ("nodes", "findings") and not stored.run.hardware:
+        warn(f"Run {stored.run.id} is no sweep, so it has no {args.table} to list.")
     if to_file:
         formats.save(stored, wanted, args.output)
         return 0

@@ -1,5 +1,6 @@
 """What a sweep says about the machine. It is stored, and reports put it into words."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -220,6 +221,12 @@ class Diagnosis:
 
     def nodes(self, verdict: NodeVerdict) -> list[str]:
         return [node for each in self.standings if each.verdict is verdict for node in each.nodes]
+
+    def counts(self) -> Counter[NodeVerdict]:
+        counts: Counter[NodeVerdict] = Counter()
+        for standing in self.standings:
+            counts[standing.verdict] += len(standing.nodes)
+        return counts
 
     def by_node(self) -> dict[str, Standing]:
         return {node: each for each in self.standings for node in each.nodes}

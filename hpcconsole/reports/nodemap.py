@@ -8,10 +8,17 @@ from typing import NamedTuple
 
 from hpcconsole.backends.model import Node
 from hpcconsole.base.units import format_moment
-from hpcconsole.diagnosis.medians import points_of
+from hpcconsole.diagnosis.hardware import like_hardware
 from hpcconsole.diagnosis.noise import worsening
+from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, NodeVerdict, Standing, Why
 from hpcconsole.diagnosis.status import BAD, LIVE, Status, tally
-from hpcconsole.reports import summary
+from hpcconsole.readers.metrics import Series
+from hpcconsole.reports import reasons, summary
+from hpcconsole.reports.findings import notes, of_run
+from hpcconsole.reports.findings.actions import action
+from hpcconsole.reports.findings.evidence import evidence, label
+from hpcconsole.reports.findings.standings import because_of, why
+from hpcconsole.reports.standing import shown
 from hpcconsole.store import fleet, history
 from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
@@ -25,6 +32,14 @@ class Mark(NamedTuple):
 
 
 ABSENT = Mark("muted", "-", "no result")
+_NOTABLE = 0.04
+_VERDICT_SYMBOLS = {
+    NodeVerdict.GOOD: ("good", "."),
+    NodeVerdict.BAD: ("bad", "X"),
+    NodeVerdict.SUSPECT: ("warning", "S"),
+    NodeVerdict.UNTESTED: ("warning", "?"),
+    NodeVerdict.UNJUDGED: ("muted", "~"),
+}
 
 
 def by_state(nodes: Iterable[Node]) -> dict[str, Mark]:
@@ -49,31 +64,50 @@ def cases_on(run: Run, node: str) -> list[CaseRun]:
 
 
 def by_verdict(run: Run, nodes: Mapping[str, list[CaseRun]] | None = None) -> dict[str, Mark]:
-    """Diagnosis has the last word. Until it has spoken, a node is as its own cases are."""
-    found, good = run.findings, set(run.findings.good)
-    linked = {node: link for link in found.bad_links for node in link.split(",")}
-    marks = {}
-    for node, cases in (nodes or _cases_by_node(run)).items():
-        statuses = {case.status for case in cases}
-        if node in found.bad_nodes:
-            marks[node] = Mark("bad", "X", "bad", found.bad_nodes[node][0])
-        elif node in linked:
-            marks[node] = Mark("bad", "L", "bad link", found.bad_links[linked[node]][0])
-        elif Status.RUNNING in statuses:
-            marks[node] = Mark("primary", "o", "running")
-        elif statuses & LIVE:
-            marks[node] = Mark("muted", ":", "to come")
-        elif node in found.untested:
-            marks[node] = Mark("warning", "?", "untested", found.untested[node])
-        elif node not in good and (failed := next((c for c in cases if c.status in BAD), None)):
-            marks[node] = Mark(
-                "warning", "!", "a case did not pass", f"{failed.id}: {failed.reason}"
-            )
-        elif node not in good and node in run.hardware and run.undiagnosed:
-            marks[node] = Mark("muted", ":", "not judged yet")
-        elif node in good or Status.PASSED in statuses:
-            marks[node] = Mark("good", ".", "good")
-    return marks
+    """In a sweep the diagnosis has the last word. Elsewhere a node is as its own cases are."""
+    diagnosis = of_run.diagnosis(run)
+    judged: dict[str, Mark] = {}
+    for standing in diagnosis.standings:
+        if standing.why is not Why.PENDING:
+            judged |= dict.fromkeys(standing.nodes, _of_standing(diagnosis, standing))
+    for finding in diagnosis.findings:
+        if finding.kind is Kind.LINK:
+            ends = (node for node in finding.nodes if judged.get(node, ABSENT).tone != "bad")
+            judged |= dict.fromkeys(ends, _of_link(finding))
+    if nodes is None:
+        nodes = {node: [] for node in run.hardware} | _cases_by_node(run)
+    marks = {node: _of_node(run, node, cases, judged.get(node)) for node, cases in nodes.items()}
+    return {node: mark for node, mark in marks.items() if mark is not ABSENT}
+
+
+def _of_standing(diagnosis: Diagnosis, standing: Standing) -> Mark:
+    note = why(diagnosis, standing)
+    if standing.was_bad and standing.verdict is NodeVerdict.GOOD:
+        return Mark("warning", "w", "good, was bad", note)
+    tone, symbol = _VERDICT_SYMBOLS[standing.verdict]
+    return Mark(tone, symbol, standing.verdict, note)
+
+
+def _of_link(finding: Finding) -> Mark:
+    tone = "bad" if finding.confirmed else "warning"
+    return Mark(tone, "L", f"on a {label(finding)} link", because_of(finding))
+
+
+def _of_node(run: Run, node: str, cases: list[CaseRun], judged: Mark | None) -> Mark:
+    statuses = {case.status for case in cases}
+    if judged and judged.tone == "bad":
+        return judged
+    if Status.RUNNING in statuses:
+        return Mark("primary", "o", "running")
+    if statuses & LIVE:
+        return Mark("muted", ":", "to come")
+    if judged and not (run.undiagnosed and judged.tone == "good"):
+        return judged
+    if failed := next((case for case in cases if case.status in BAD), None):
+        return Mark("warning", "!", "a case did not pass", f"{failed.id}: {reasons.note(failed)}")
+    if node in run.hardware:
+        return Mark("muted", ":", "not judged yet")
+    return Mark("good", ".", "its cases passed") if Status.PASSED in statuses else ABSENT
 
 
 def metrics_of(run: Run) -> list[tuple[str, str]]:
@@ -88,50 +122,84 @@ def metrics_of(run: Run) -> list[tuple[str, str]]:
     )
 
 
-def by_metric(run: Run, test: str, label: str) -> dict[str, Mark]:
+def by_metric(run: Run, test: str, metric: str) -> dict[str, Mark]:
     """Against the median of its like: the middle size of a curve, and a node's best pair."""
+    kinds = like_hardware(fleet.machine_of(run))
     groups = defaultdict(list)
     for case in run.cases:
-        for series in case.last.metrics if fleet.unplaced(case) == test else ():
-            if series.label == label and not case.retest:
-                kind = fleet.hardware_of(run, case.last.nodes)
-                groups[kind].append((case.last.nodes, series.better, points_of(series)))
-    worse: dict[str, float] = {}
+        if case.retest or fleet.unplaced(case) != test:
+            continue
+        nodes = case.last.nodes
+        for series in case.last.metrics:
+            if series.label == metric and series.values:
+                groups[frozenset(map(kinds.get, nodes))].append((nodes, series))
+    worsenings: dict[str, float] = {}
     for group in groups.values():
-        sizes = {size for _, _, points in group for size in points}
-        usual = {s: median([p[s] for _, _, p in group if s in p]) for s in sizes}
-        for nodes, better, points in group:
-            changes = [worsening(v, usual[s], better) for s, v in points.items()]
-            for node in nodes if changes else ():
-                worse[node] = min(worse.get(node, math.inf), median(changes))
-    return {
-        node: _graded(1 - math.exp(-change))
-        for node, change in worse.items()
-        if math.isfinite(change)
-    }
+        for nodes, change in _against_their_median(group):
+            for node in nodes:
+                worsenings[node] = min(worsenings.get(node, math.inf), change)
+    return {node: _graded(change) for node, change in worsenings.items() if math.isfinite(change)}
 
 
-def _graded(loss: float) -> Mark:
+def _against_their_median(
+    group: list[tuple[tuple[str, ...], Series]],
+) -> Iterator[tuple[tuple[str, ...], float]]:
+    curves = [_worst_by_size(series) for _, series in group]
+    sizes = {size for curve in curves for size in curve}
+    usual = {size: median([curve[size] for curve in curves if size in curve]) for size in sizes}
+    for (nodes, series), curve in zip(group, curves, strict=True):
+        yield nodes, median([worsening(v, usual[size], series.better) for size, v in curve.items()])
+
+
+def _worst_by_size(series: Series) -> dict[int | None, float]:
+    """Several values at one size may be one a GPU, so the worst stands for them."""
+    points = dict(series.points())
+    if len(points) < len(series.values):
+        worst = min if series.better == "higher" else max
+        for size, value in series.points():
+            points[size] = worst(points[size], value)
+    return points
+
+
+def _graded(change: float) -> Mark:
+    loss = -math.expm1(-change)
     note = f"{abs(loss):.1%} {'worse' if loss > 0 else 'better'} than the median of like nodes"
     if loss >= 0.1:
         return Mark("bad", str(min(int(loss * 10), 9)), "tens of % worse", note)
-    return (
-        Mark("primary", "+", "better", note)
-        if loss < -0.1
-        else Mark("good", ".", "within 10%", note)
-    )
+    if loss >= _NOTABLE:
+        return Mark("warning", "<", f"{_NOTABLE:.0%} worse", note)
+    if loss <= -_NOTABLE:
+        return Mark("primary", "+", "better", note)
+    return Mark("good", ".", f"within {_NOTABLE:.0%}", note)
 
 
 def story(run: Run, node: str) -> Iterator[tuple[str, str]]:
-    """A node's cases in this run."""
-    found = run.findings
-    if node in found.untested:
-        yield "advice", f"Untested: {found.untested[node]}"
+    """A node's verdict in this run, its findings and its cases."""
+    yield from _verdict_lines(run, node)
     cases = cases_on(run, node)
     for case in sorted(cases, key=lambda case: (case.retest, case.status not in BAD))[:200]:
-        yield case.status, f"{case.status:<9} {case.id}  {summary.remark(case)}"
+        status = shown(run, case.last).status
+        # The finding is spelled out above, so the case's own figure says more.
+        remark = summary.measured(case.last) if case.last.finding else summary.remark(case)
+        yield status, f"{status:<9} {case.id}  {remark}"
     if not cases:
         yield "fact", "No case of this run was on it."
+
+
+def _verdict_lines(run: Run, node: str) -> Iterator[tuple[str, str]]:
+    diagnosis = of_run.diagnosis(run)
+    own = diagnosis.by_node().get(node)
+    if not own:
+        return
+    yield _of_standing(diagnosis, own).tone, f"{node} is {own.verdict}.  {run.hardware[node]}"
+    if own.finding is None and own.verdict is not NodeVerdict.GOOD:
+        yield "", why(diagnosis, own)
+    for finding in diagnosis.findings:
+        if node in finding.nodes:
+            yield "", evidence(finding) if finding.name == node else because_of(finding)
+            yield "advice", action(finding)
+    yield from (("advice", notes.cleared(each)) for each in diagnosis.cleared if node in each.nodes)
+    yield from (("fact", notes.remark(note)) for note in diagnosis.notes if node in note.nodes)
 
 
 def past(run: Run, node: str) -> Iterator[tuple[str, str]]:
@@ -144,6 +212,7 @@ def past(run: Run, node: str) -> Iterator[tuple[str, str]]:
             verdict = by_verdict(earlier, {node: cases}).get(node, ABSENT)
             counts = tally(Counter(case.status for case in own))
             when = format_moment(earlier.created)
-            yield verdict.tone, f"{when}  {verdict.meaning}: {counts}  {summary.remark(own[0])}"
+            remark = verdict.note or summary.remark(own[0])
+            yield verdict.tone, f"{when}  {verdict.meaning}: {counts}  {remark}"
     if not told:
         yield "fact", f"It was in none of the last {history.MOST_RUNS}."

@@ -1,10 +1,20 @@
 """Why a case stands as it does, in words."""
 
 from hpcconsole.base import hostlist
-from hpcconsole.diagnosis.wording import reason, words
+from hpcconsole.diagnosis import wording
+from hpcconsole.diagnosis.marks import ShowsFinding, ShowsSuspicion
+from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.diagnosis.wording import words
+from hpcconsole.reports.findings.standings import because_of
 from hpcconsole.store.model import CaseRun
 
 __all__ = ["note", "reason", "words"]
+
+
+def reason(verdict: Verdict) -> str:
+    if isinstance(verdict.cause, ShowsFinding | ShowsSuspicion):
+        return because_of(verdict.cause.finding)
+    return wording.reason(verdict)
 
 
 def note(case: CaseRun) -> str:

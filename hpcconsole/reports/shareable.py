@@ -37,6 +37,12 @@ class Shareable:
             return text
         return self._masked_cached(text) if len(text) <= _LONGEST_CACHED else self._masked(text)
 
+    def sentence(self, text: str) -> str:
+        """For a text that may name a test by its id, whose parameters can be secret."""
+        for test, masked in self._masked_tests:
+            text = text.replace(test, masked)
+        return self.text(text)
+
     def hidden(self, value: str) -> str:
         """For the values of `env` and `setup`, which are left out whatever they look like."""
         return value if self.keeps_secrets else MASK
@@ -80,6 +86,16 @@ class Shareable:
                 seen[masked] += 1
                 ids[case] = masked if seen[masked] == 1 else f"{masked}#{seen[masked]}"
         return ids
+
+    @cached_property
+    def _masked_tests(self) -> list[tuple[str, str]]:
+        """The ids of a sweep's tests that hold a secret, longest first, with it hidden."""
+        tests = {}
+        for case in self._masked_ids:
+            if case.nodes and (test := case_id(case.test, case.params)) not in tests:
+                params = {name: self.parameter(name, value) for name, value in case.params.items()}
+                tests[test] = case_id(case.test, params)
+        return sorted(tests.items(), key=lambda item: -len(item[0]))
 
     @cached_property
     def _redactor(self) -> Redactor:

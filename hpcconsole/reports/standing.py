@@ -1,8 +1,12 @@
-"""What can be said of a run that has not ended. In a sweep, a pass is not the last word."""
+"""How a run stands as a whole. In a sweep, a case's own pass is not the last word."""
 
+from hpcconsole.base.text import count
 from hpcconsole.diagnosis import causes
-from hpcconsole.diagnosis.status import Status, succeeded
+from hpcconsole.diagnosis.results import NodeVerdict
+from hpcconsole.diagnosis.status import Status, tally
 from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.store import fleet
+from hpcconsole.store.folders import Summary
 from hpcconsole.store.model import Attempt
 from hpcconsole.store.state import Run
 
@@ -11,29 +15,67 @@ _SUSPECT = Verdict(Status.WAITING, causes.BeingRetested())
 
 
 def passed(run: Run) -> bool:
-    return run.finished and succeeded(run.counts)
+    fleet.diagnosis_of(run)  # judges a sweep that has no diagnosis stored
+    return Summary.of(run).passed
+
+
+def outcome(summary: Summary) -> str:
+    """For a list of runs. Of a sweep it gives the nodes, the worst first."""
+    if not summary.readable:
+        return "unreadable"
+    if not summary.finished:
+        return f"{tally(summary.counts)} so far"
+    if not (verdicts := summary.verdicts):
+        return tally(summary.counts)
+    nodes = ", ".join(f"{verdicts[each]:,} {each}" for each in NodeVerdict if each in verdicts)
+    nodes += " node" if sum(verdicts.values()) == 1 else " nodes"
+    if summary.findings and NodeVerdict.BAD not in verdicts:
+        return f"{count(summary.findings, 'finding')}; {nodes}"
+    if not (summary.passed or summary.findings or NodeVerdict.UNTESTED in verdicts):
+        return f"{tally(summary.counts)}; {nodes}"
+    return nodes
+
+
+def progress(run: Run) -> tuple[int, int]:
+    """How many cases have ended, and of how many. Retests count."""
+    return len(run.cases) - len(run.live), len(run.cases)
 
 
 def left_to_do(run: Run) -> str:
-    """What keeps a run from its end when its counts do not show that, or else nothing."""
-    if run.finished or run.unfinished:
-        return ""
-    return "retesting suspects" if run.live else "not judged yet"
+    """What keeps a run from its end that its counts do not show, or else nothing."""
+    if to_come := len(run.live) - run.unfinished:
+        retests = len(run.cases) - run.counts.total()
+        return f"{retests - to_come:,} of {count(retests, 'retest')} done"
+    return "" if run.finished or run.unfinished else "not judged yet"
+
+
+def shown(run: Run, attempt: Attempt) -> Verdict:
+    """Its verdict. A retest that may yet confirm a fault is no pass."""
+    verdict = attempt.shown
+    if attempt.case.retest and verdict.status is Status.PASSED and not run.finished:
+        return _UNJUDGED
+    return verdict
 
 
 class Standing:
-    """The attempts' verdicts as an export gives them."""
+    """The attempts' verdicts as an export gives them: no pass is final before its diagnosis."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._retested = {a.case.nodes[0] for a in run.live if a.case.retest}
+        self._in_doubt: set[str] = set()
+        for case in (attempt.case for attempt in run.live):
+            if case.retest and not case.control:
+                about = case.ticket.about if case.ticket else ()
+                self._in_doubt.update(about or case.nodes)
+        if run.diagnosis and not run.finished:
+            self._in_doubt.update(run.diagnosis.nodes(NodeVerdict.SUSPECT))
 
     def of(self, attempt: Attempt) -> Verdict:
-        verdict, case = attempt.shown, attempt.case
+        verdict, case = shown(self._run, attempt), attempt.case
         if self._run.finished or verdict.status is not Status.PASSED:
             return verdict
-        if not case.nodes or case.retest or attempt is not case.last:
+        if not case.nodes or attempt is not case.last:
             return verdict
-        if self._retested.intersection(case.nodes):
+        if self._in_doubt.intersection(case.nodes):
             return _SUSPECT
         return _UNJUDGED if self._run.undiagnosed else verdict

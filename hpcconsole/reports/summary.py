@@ -1,20 +1,14 @@
 """A run in words: the same sentences for the CLI, the console and the HTML report."""
 
-import shlex
-from collections import defaultdict
 from collections.abc import Iterator
-from math import comb
 
 from hpcconsole.base import hostlist
-from hpcconsole.base.text import count, one_line, rounded
+from hpcconsole.base.text import one_line, rounded
 from hpcconsole.base.units import at_size, format_duration, format_moment
-from hpcconsole.catalog.ids import case_id
-from hpcconsole.config import Settings
 from hpcconsole.diagnosis.status import Status, tally
 from hpcconsole.readers.metrics import Series
 from hpcconsole.reports import reasons
 from hpcconsole.reports.advice import next_step
-from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import left_to_do
 from hpcconsole.store.model import Attempt, CaseRun, Step
 from hpcconsole.store.state import Run
@@ -49,6 +43,10 @@ def figure(series: Series) -> str:
     return f"{series.metric} {amount}{at_size(size)}"
 
 
+def measured(attempt: Attempt) -> str:
+    return figure(attempt.metrics[0]) if attempt.metrics else ""
+
+
 def remark(case: CaseRun) -> str:
     """Why it stands as it does, or for a plain pass, what it measured."""
     attempt = case.last
@@ -57,8 +55,7 @@ def remark(case: CaseRun) -> str:
     step = attempt.current
     if case.status is Status.QUEUED and step.job and step.task in step.job.began:
         return f"waiting for its turn in job {step.shown_job}"
-    measured = figure(attempt.metrics[0]) if attempt.metrics else ""
-    return "; ".join(filter(None, [reasons.note(case), measured]))
+    return "; ".join(filter(None, [reasons.note(case), measured(attempt)]))
 
 
 def case_line(case: CaseRun, width: int) -> str:
@@ -78,51 +75,8 @@ def explanation(run: Run, attempt: Attempt) -> Iterator[tuple[str, str]]:
         yield "fact", one_line(f"{run.remote}/work/{attempt.folder}/artifacts/{name}")
 
 
-def coverage(run: Run) -> str:
-    found = run.findings
-    if not (found.good or found.bad_nodes or found.untested):
-        return ""
-    text = (
-        f"{len(found.good):,} good, {len(found.bad_nodes):,} bad, {len(found.untested):,} untested"
-    )
-    pairs = [case for case in run.cases if len(case.nodes) == 2]
-    if pairs:
-        ran = (Status.PASSED, Status.FAILED)
-        tested = len({frozenset(c.nodes) for c in pairs if c.status in ran and not c.retest})
-        text += f"; {tested:,} of {count(comb(len(run.hardware), 2), 'possible pair')} tested"
-    return text
-
-
-def suspects_line(run: Run) -> str:
-    found = run.findings
-    words = []
-    if found.bad_nodes:
-        words.append(f"bad nodes: {hostlist.fold(found.bad_nodes)}")
-    words += [f"bad link: {link}" for link in list(found.bad_links)[:3]]
-    if found.untested:
-        words.append(f"{count(len(found.untested), 'node')} untested")
-    return f"In this run, {'; '.join(words)}" if words else ""
-
-
-def untested_by_reason(run: Run) -> list[tuple[str, str]]:
-    nodes = defaultdict(list)
-    for node, reason in run.findings.untested.items():
-        nodes[reason].append(node)
-    return [(hostlist.fold(names), reason) for reason, names in nodes.items()]
-
-
-def conclusions(run: Run, *, with_untested: bool = True) -> Iterator[str]:
-    """What a reader must not miss, after the counts."""
-    found = run.findings
-    if covered := coverage(run):
-        yield f"Nodes: {covered}" if run.finished else f"Nodes, so far: {covered}"
-    if found.bad_nodes:
-        yield f"Bad nodes: {hostlist.fold(found.bad_nodes)}"
-    if found.bad_links:
-        yield f"Bad links: {'; '.join(link.replace(',', ' <-> ') for link in found.bad_links)}"
-    if with_untested:
-        yield from _capped([f"Untested: {nodes}: {why}" for nodes, why in untested_by_reason(run)])
-    yield from _capped([f"Note: {note}" for note in found.notes])
+def conclusions(run: Run) -> Iterator[str]:
+    """What a reader must not miss, besides the counts and a sweep's diagnosis."""
     marked = (case for case in run.cases if case.last.mark)
     yield from _capped([f"{case.id} is {reasons.note(case)}" for case in marked])
     warnings = dict.fromkeys(job.warning for job in run.jobs.values() if job.id and job.warning)
@@ -135,37 +89,6 @@ def _capped(lines: list[str]) -> Iterator[str]:
     yield from map(one_line, lines[:_MOST_ALIKE])
     if len(lines) > _MOST_ALIKE:
         yield f"... and {len(lines) - _MOST_ALIKE:,} more like that"
-
-
-def reproduction(run: Run, case: CaseRun, shared: Shareable | None = None) -> str:
-    """The command that runs one case again, in a run of its own. `shared` hides its secrets."""
-    settings, params = run.settings, case.params
-    if not settings.scheduler:
-        return ""
-    if shared:
-        params = {name: shared.parameter(name, value) for name, value in params.items()}
-    words = ["hpcconsole", "run", case_id(case.test, params, case.nodes)]
-    if settings.name:
-        words += ["--cluster", settings.name]
-    for path in run.options.tests:
-        words += ["--tests", path]
-    words += [_flag(settings, key, shared) for key in dict.fromkeys(run.options.flags)]
-    if case.last.nodes and not case.nodes and run.backend != "local":
-        words += ["--nodes", hostlist.fold(case.last.nodes)]
-    if case.last.definition.table.get("admin"):
-        words.append("--allow-admin")
-    return shlex.join(words)
-
-
-def _flag(settings: Settings, key: str, shared: Shareable | None) -> str:
-    """A setting as it is given on the command line."""
-    value = getattr(settings, key)
-    text = shlex.join(value) if isinstance(value, tuple) else str(value)
-    if key in ("poll_interval", "output_wait"):
-        text += "s"
-    if shared:  # before quoting, which would put a secret beyond recognition
-        text = shared.hidden(text) if key == "setup" else shared.text(text)
-    return f"--{key.replace('_', '-')}={text}"
 
 
 def account(run: Run, case: CaseRun, attempt: Attempt) -> Iterator[tuple[str, str]]:
@@ -210,10 +133,3 @@ def _attempt_line(attempt: Attempt) -> str:
     if reason := reasons.reason(attempt.shown):
         text += f": {reason}"
     return text
-
-
-def drain_command(run: Run) -> str:
-    from hpcconsole.backends.detect import backend_class
-
-    nodes = list(run.findings.bad_nodes)
-    return backend_class(run.backend).drain_command(nodes, f"hpcconsole {run.id}") if nodes else ""

@@ -1,4 +1,4 @@
-"""The two tables, `results` and `metrics`, as CSV and JSON."""
+"""The tables `results`, `metrics`, `nodes` and `findings`, as CSV and JSON."""
 
 import csv
 import json
@@ -13,6 +13,7 @@ from hpcconsole.base.text import clean
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.metrics import Series
 from hpcconsole.reports import reasons
+from hpcconsole.reports.findings_tables import FindingRow, NodeRow, finding_rows, node_rows
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing
 from hpcconsole.store.model import Attempt
@@ -41,7 +42,12 @@ class ResultRow(NamedTuple):
 
 _SERIES_COLUMNS = ("run", "case", "test", "status", "attempt", "nodes", "series", "metric")
 """Those that all rows of one series share, so that they are quoted once and not in each row."""
-COLUMNS = {"results": ResultRow._fields, "metrics": (*_SERIES_COLUMNS, "size", "value", "unit")}
+COLUMNS = {
+    "results": ResultRow._fields,
+    "metrics": (*_SERIES_COLUMNS, "size", "value", "unit"),
+    "nodes": NodeRow._fields,
+    "findings": FindingRow._fields,
+}
 
 
 def exported_attempts(run: Run, *, all_attempts: bool) -> Iterator[Attempt]:
@@ -69,7 +75,7 @@ def result_row(shared: Shareable, standing: Standing, attempt: Attempt) -> Resul
         case=shared.case_id(attempt.case),
         test=attempt.case.test,
         status=verdict.status,
-        reason=shared.text(reasons.reason(verdict)),
+        reason=shared.sentence(reasons.reason(verdict)),
         attempt=attempt.number,
         cluster=shared.run.cluster,
         job_id=attempt.job_id,
@@ -83,7 +89,13 @@ def result_row(shared: Shareable, standing: Standing, attempt: Attempt) -> Resul
     )
 
 
-def _result_rows(shared: Shareable, attempts: Iterable[Attempt]) -> Iterator[ResultRow]:
+def _rows(
+    shared: Shareable, table: str, attempts: Iterable[Attempt]
+) -> Iterator[ResultRow | NodeRow | FindingRow]:
+    if table == "nodes":
+        return node_rows(shared)
+    if table == "findings":
+        return finding_rows(shared)
     standing = Standing(shared.run)
     return (result_row(shared, standing, attempt) for attempt in attempts)
 
@@ -122,8 +134,8 @@ def _as_text(text: str) -> str:
 
 def write_csv(shared: Shareable, table: str, attempts: Iterable[Attempt], out: TextIO) -> None:
     out.write(csv_line(COLUMNS[table]))
-    if table == "results":
-        out.writelines(map(csv_line, _result_rows(shared, attempts)))
+    if table != "metrics":
+        out.writelines(map(csv_line, _rows(shared, table, attempts)))
         return
     for cells, series in _each_series(shared, attempts):
         head = csv_line(cells).removesuffix("\r\n")
@@ -133,8 +145,8 @@ def write_csv(shared: Shareable, table: str, attempts: Iterable[Attempt], out: T
 
 
 def write_json(shared: Shareable, table: str, attempts: Iterable[Attempt], out: TextIO) -> None:
-    if table == "results":
-        objects = (json.dumps(row._asdict()) for row in _result_rows(shared, attempts))
+    if table != "metrics":
+        objects = (json.dumps(row._asdict()) for row in _rows(shared, table, attempts))
     else:
         each_series = _each_series(shared, attempts)
         objects = (_json_points(cells, series) for cells, series in each_series if series.values)

@@ -14,7 +14,8 @@ import msgspec
 from hpcconsole.base import paths
 from hpcconsole.base.errors import BadInput, Problem, describe
 from hpcconsole.config import Settings
-from hpcconsole.diagnosis.status import Status, tally
+from hpcconsole.diagnosis.results import Diagnosis, NodeVerdict
+from hpcconsole.diagnosis.status import Status, succeeded
 from hpcconsole.store import codec, header
 from hpcconsole.store.journal import Reader, Writer
 from hpcconsole.store.model import Options
@@ -36,12 +37,17 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     finished: bool
     counts: dict[Status, int]
     tests: tuple[str, ...]
+    verdicts: dict[NodeVerdict, int] = {}
+    """How many nodes of a sweep have each."""
+    findings: int = 0
+    allow_untested: bool = False
     name: str = ""
     baseline: bool = False
     labels_damaged: bool = False
 
     @classmethod
     def of(cls, run: Run) -> "Summary":
+        diagnosis = run.diagnosis or Diagnosis()
         return cls(
             id=run.id,
             created=run.created,
@@ -51,17 +57,20 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
             finished=run.finished,
             counts={status: number for status, number in run.counts.items() if number},
             tests=tuple(sorted({definition.name for definition in run.definitions.values()})),
+            verdicts=dict(diagnosis.counts()),
+            findings=len(diagnosis.findings),
+            allow_untested=run.options.allow_untested,
         )
+
+    @property
+    def passed(self) -> bool:
+        """The rule for exit status 0, and for whatever shows a run as green."""
+        untested = NodeVerdict.UNTESTED in self.verdicts and not self.allow_untested
+        return self.finished and succeeded(self.counts) and not (self.findings or untested)
 
     @property
     def readable(self) -> bool:
         return bool(self.backend)
-
-    @property
-    def outcome(self) -> str:
-        if not self.readable:
-            return "unreadable"
-        return tally(self.counts) if self.finished else f"{tally(self.counts)} so far"
 
     @property
     def place(self) -> str:

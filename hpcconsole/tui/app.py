@@ -77,11 +77,13 @@ class Console(Host):
 
     def _announce(self, run: Run) -> None:
         from hpcconsole.reports import standing, summary
+        from hpcconsole.reports.findings import of_run
 
+        text = f"{summary.headline(run)}\n{of_run.headline(run)}".strip()
         if standing.passed(run):
-            self.tell(summary.headline(run))
+            self.tell(text)
         else:
-            self.warn(summary.headline(run))
+            self.warn(text)
         self.bell()
 
     def _tick(self) -> None:

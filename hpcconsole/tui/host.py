@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from hpcconsole.base.text import one_line
+from hpcconsole.store import fleet
 from hpcconsole.tui.base_app import BaseApp, Failed, T
 from hpcconsole.tui.feed import Feed
 from hpcconsole.tui.selection import Selection
@@ -84,6 +85,7 @@ class Host(BaseApp):
         def work() -> tuple[RunHandle, Snapshot]:
             handle = session.handle(run_id)
             snapshot = handle.snapshot()
+            fleet.diagnosis_of(snapshot.run)  # an old sweep is judged here, off the UI thread
             if snapshot.needs_following():
                 session.follow(session.handle(run_id))
             return handle, snapshot

@@ -5,9 +5,12 @@ from collections.abc import Iterable
 from textual.widget import Widget
 from textual.widgets import Static
 
+from hpcconsole.diagnosis.causes import BadOutput
+from hpcconsole.diagnosis.marks import ShowsFinding, ShowsSuspicion
 from hpcconsole.diagnosis.status import BAD
 from hpcconsole.reports import curves, nodemap
 from hpcconsole.store import fleet
+from hpcconsole.store.model import Attempt
 from hpcconsole.store.state import Run
 from hpcconsole.tui import keys
 from hpcconsole.tui.dialogs import Reader
@@ -35,15 +38,20 @@ def _chart(run: Run, node: str) -> curves.Chart | None:
         return None
     first = min(cases, key=lambda case: (case.status not in BAD, not case.last.metrics[0].sizes))
     measured = [(c.id, c.last.metrics) for c in cases if fleet.unplaced(c) == fleet.unplaced(first)]
-    named = next((s for s in first.last.metrics if first.reason.startswith(s.label)), None)
-    metric = (named or first.last.metrics[0]).metric
-    return curves.chart_of(
-        [
-            ("median", fleet.fleet_median(run, first)),
-            *measured[: 1 if first.last.metrics[0].sizes else 3],
-        ],
-        metric,
-    )
+    shown = measured[:1] if first.last.metrics[0].sizes else measured[:3]
+    median = ("median", fleet.fleet_median(run, first))
+    return curves.chart_of([median, *shown], _metric_at_fault(first.last))
+
+
+def _metric_at_fault(attempt: Attempt) -> str:
+    """Or else its first."""
+    cause, named = attempt.shown.cause, ""
+    if isinstance(cause, ShowsFinding | ShowsSuspicion) and cause.finding.measure:
+        named = cause.finding.measure.metric
+    elif isinstance(cause, BadOutput):
+        named = cause.metric
+    metrics = [series.metric for series in attempt.metrics]
+    return named if named in metrics else metrics[0]
 
 
 class NodeReader(Reader):

@@ -13,10 +13,11 @@ import pytest
 
 from hpcconsole.cli.main import main
 from hpcconsole.config import Settings
+from hpcconsole.diagnosis.results import Diagnosis, NodeVerdict, Standing, Why
 from hpcconsole.diagnosis.verdict import PASSED
 from hpcconsole.reports import nodemap
 from hpcconsole.store import folders
-from hpcconsole.store.events import CasesAdded, Concluded, Defined, Diagnosed, HardwareSeen, NewCase
+from hpcconsole.store.events import CasesAdded, Concluded, Defined, HardwareSeen, Judged, NewCase
 from hpcconsole.store.journal import Writer
 from hpcconsole.store.logs import HEAD, TAIL
 from hpcconsole.store.model import Definition, Options
@@ -26,6 +27,7 @@ FORMATS = [
     ("--format", "html"),
     *(("--all-attempts", "--format", kind) for kind in ("junit", "csv", "json")),
     *(("--table", "metrics", "--format", kind) for kind in ("csv", "json")),
+    *(("--table", table) for table in ("nodes", "findings")),
 ]
 
 
@@ -198,7 +200,9 @@ def stored_sweep(user, *, judged, retested=()):
         retest = NewCase(f"t:retest=1@{node}", {}, "t", (node,), retest=True)
         events.append(CasesAdded(now, [retest]))
     if judged:
-        events.append(Diagnosed(good=sorted({"n1", "n2", "n3"} - set(retested))))
+        good = tuple(sorted({"n1", "n2", "n3"} - set(retested)))
+        standings = (Standing(NodeVerdict.GOOD, Why.PASSED, good),)
+        events.append(Judged(Diagnosis(standings, settled=False)))
     run_id = folders.new_id()
     settings = Settings("test", scheduler="local", workdir=str(user.workdir))
     with folders.creating(run_id, settings, Options("t", each="node")) as (_, journal):

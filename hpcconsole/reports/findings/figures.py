@@ -5,10 +5,9 @@ from collections.abc import Collection, Sequence
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import one_line, rounded
 from hpcconsole.base.units import at_size
-from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis import causes, wording
 from hpcconsole.diagnosis.results import Measure
 from hpcconsole.diagnosis.verdict import Verdict
-from hpcconsole.reports import reasons
 
 _LONGEST_HOSTLIST = 120
 
@@ -46,11 +45,9 @@ def cause_text(cause: Verdict | None) -> str:
     """A case's reason, short enough for a sentence about its node."""
     if cause is None:
         return ""
-    if isinstance(cause.cause, causes.NodeUnusable):
-        return one_line(cause.cause.state, 300)
     if isinstance(cause.cause, causes.Untested) and not cause.sentence:
-        return one_line(reasons.words(cause.cause), 300)
-    return one_line(reasons.reason(cause), 300)
+        return one_line(wording.words(cause.cause), 300)
+    return one_line(wording.reason(cause), 300)
 
 
 def listed(words: Sequence[str]) -> str:

@@ -1,7 +1,7 @@
 """A whole diagnosis as a headline and a list, short enough to read at any size of machine."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hpcconsole.base import hostlist
@@ -13,6 +13,7 @@ from hpcconsole.reports.findings.evidence import accuses_a_node, evidence, label
 from hpcconsole.reports.findings.figures import is_or_are, listed, percent, short_hostlist
 from hpcconsole.reports.findings.standings import why
 
+GOOD_FIRST = (NodeVerdict.GOOD, *(each for each in NodeVerdict if each is not NodeVerdict.GOOD))
 _MOST_ENTRIES = 12
 _EXAMPLES = 3
 _PLURALS = {Kind.LINK: "links", Kind.SWITCH: "switches", Kind.GROUP: "groups"}
@@ -26,21 +27,8 @@ class Entry(NamedTuple):
     """`bad`, `warning` or `muted`."""
 
 
-def verdict_counts(diagnosis: Diagnosis) -> Counter[NodeVerdict]:
-    counts: Counter[NodeVerdict] = Counter()
-    for standing in diagnosis.standings:
-        counts[standing.verdict] += len(standing.nodes)
-    return counts
-
-
-def tally(counts: Mapping[NodeVerdict, int]) -> str:
-    """As in "30 good, 1 bad", for where a sentence would not fit."""
-    order = [NodeVerdict.GOOD, *(each for each in NodeVerdict if each is not NodeVerdict.GOOD)]
-    return ", ".join(f"{counts[each]:,} {each}" for each in order if counts.get(each))
-
-
 def headline(diagnosis: Diagnosis) -> str:
-    counts = verdict_counts(diagnosis)
+    counts = diagnosis.counts()
     good, total = counts.pop(NodeVerdict.GOOD, 0), sum(len(s.nodes) for s in diagnosis.standings)
     sentences = [f"{good:,} of {count(total, 'node')} {is_or_are(min(good, total))} good."]
     others = [f"{counts[v]:,} {is_or_are(counts[v])} {v}" for v in NodeVerdict if counts[v]]
@@ -131,7 +119,9 @@ def _rest_entry(rest: Sequence[Finding]) -> Entry:
         text += f", off by {' to '.join(ends)}"
     nodes = {node for finding in rest for node in finding.nodes}
     names = short_hostlist(nodes) if first.kind in (Kind.NODE, Kind.DEVICE) else ""
-    return finding_entry(first)._replace(subject=names or _PLURALS.get(first.kind, ""), text=f"{text}.")
+    return finding_entry(first)._replace(
+        subject=names or _PLURALS.get(first.kind, ""), text=f"{text}."
+    )
 
 
 def standing_entries(diagnosis: Diagnosis) -> list[Entry]:

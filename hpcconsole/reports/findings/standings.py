@@ -1,5 +1,6 @@
 """Why a node has its verdict."""
 
+from hpcconsole.base.text import count
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, Standing, Why
 from hpcconsole.reports.findings.evidence import evidence, label, subject
 from hpcconsole.reports.findings.figures import cause_text, metric_name, percent
@@ -20,7 +21,8 @@ _REASONS = {
 def why(diagnosis: Diagnosis, standing: Standing) -> str:
     """The reason for a verdict. It is empty for a node that is good and always was."""
     if standing.finding is not None:
-        return _because_of(diagnosis.findings[standing.finding])
+        finding = diagnosis.findings[standing.finding]
+        return evidence(finding) if finding.kind is Kind.NODE else because_of(finding)
     if standing.why is Why.PASSED:
         return "It was bad before a rerun." if standing.was_bad else ""
     reason = cause_text(standing.cause)
@@ -35,14 +37,15 @@ def why(diagnosis: Diagnosis, standing: Standing) -> str:
     )
 
 
-def _because_of(finding: Finding) -> str:
-    if finding.kind is Kind.NODE:
-        return evidence(finding)
+def because_of(finding: Finding) -> str:
+    """The reason of a node or a case that has a part in a finding."""
     return f"{title(finding)}. {evidence(finding)}"
 
 
 def title(finding: Finding) -> str:
     """As in "Switch leaf12 is slow", or "n7 gpu3 is bad"."""
+    if finding.kind is Kind.GROUP:
+        return f"A group of {count(len(finding.nodes), 'node')} is {label(finding)}"
     name = subject(finding)
     if finding.kind not in (Kind.NODE, Kind.DEVICE):
         name = name[0].upper() + name[1:]

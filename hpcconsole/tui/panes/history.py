@@ -9,7 +9,9 @@ from hpcconsole.api import Client
 from hpcconsole.api.runs import Summary
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.units import format_moment
-from hpcconsole.diagnosis.status import BAD, succeeded
+from hpcconsole.diagnosis.status import BAD
+from hpcconsole.reports.standing import outcome
+from hpcconsole.store.state import Run
 from hpcconsole.tui import keys, run_actions
 from hpcconsole.tui.dialogs import Form, Reader
 from hpcconsole.tui.panes.lists import ListPane
@@ -22,7 +24,7 @@ _MOST_CHANGES = 1000
 class HistoryPane(ListPane[Summary]):
     BINDINGS = keys.bindings(*keys.LISTS, "compare", "baseline", "name", "export", "copy", "reload")
     HINTS = ("open", "compare", "baseline", "name", ("mark", "overlay in 5"), "export")
-    COLUMNS = (Column("STARTED"), Column("CLUSTER", 0.16), Column("CASES", 0.33), Column("TESTS"))
+    COLUMNS = (Column("STARTED"), Column("CLUSTER", 0.16), Column("RESULT", 0.4), Column("TESTS"))
     NOUN = "run"
 
     def __init__(self) -> None:
@@ -33,7 +35,7 @@ class HistoryPane(ListPane[Summary]):
         return [
             ("", format_moment(row.created)),
             ("muted", row.place),
-            (_tone(row), row.outcome),
+            (_tone(row), outcome(row)),
             ("key" if row.name or row.baseline else "", row.caption),
         ]
 
@@ -52,8 +54,7 @@ class HistoryPane(ListPane[Summary]):
     def sync(self) -> None:
         """The run on show changes faster than its summary is saved."""
         if run := self.shown_run:
-            live: dict[str, Any] = {"counts": dict(+run.counts), "finished": run.finished}
-            self.everything = [replace(s, **live) if s.id == run.id else s for s in self.everything]
+            self.everything = [_live(s, run) if s.id == run.id else s for s in self.everything]
         self.rearrange()
 
     def action_reload(self) -> None:
@@ -120,9 +121,19 @@ class HistoryPane(ListPane[Summary]):
 def _tone(run: Summary) -> str:
     if not run.finished:
         return "running"
-    if any(run.counts.get(status) for status in BAD):
-        return "bad"
-    return "good" if succeeded(run.counts) else "warning"
+    if run.passed:
+        return "good"
+    return "bad" if run.findings or any(run.counts.get(status) for status in BAD) else "warning"
+
+
+def _live(stored: Summary, run: Run) -> Summary:
+    """The run as it stands now, with its stored labels."""
+    return replace(
+        Summary.of(run),
+        name=stored.name,
+        baseline=stored.baseline,
+        labels_damaged=stored.labels_damaged,
+    )
 
 
 def _compared(client: Client, ids: list[str]) -> list[Piece]:

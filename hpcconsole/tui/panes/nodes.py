@@ -3,15 +3,19 @@
 import time
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from textual.widget import Widget
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import count
-from hpcconsole.reports import nodemap, summary
+from hpcconsole.reports import nodemap
+from hpcconsole.reports.findings import layout, of_run, overview
 from hpcconsole.reports.nodemap import ABSENT, Mark
+from hpcconsole.store import fleet
 from hpcconsole.store.state import Run
 from hpcconsole.tui import keys
+from hpcconsole.tui.dialogs import Reader
 from hpcconsole.tui.nodereader import open_node
 from hpcconsole.tui.panes.base import Pane
 from hpcconsole.tui.widgets.base import Line, Piece
@@ -19,16 +23,25 @@ from hpcconsole.tui.widgets.nodemap import NodeMap
 
 _VIEWS = ("verdict", "metric", "state")
 _STATE_EVERY = 30
-Survey = tuple[list[str], dict[str, Mark], str]
+_TONES = ("bad", "warning", "primary", "good", "muted")
+_MOST_FINDINGS = 200
+_READER_MARGINS = 8
+
+
+class Survey(NamedTuple):
+    title: str
+    marks: dict[str, Mark]
+    names: list[str]
+    empty_text: str = "No results by node. In 1, w sweeps tests over the nodes."
 
 
 class NodesPane(Pane):
     BINDINGS = keys.bindings(
         *keys.MOVES,
         *("aside(-1)", "aside(1)", "open", "view", "metric", "next(1)", "next(-1)"),
-        *("filter", "copy", "reload"),
+        *("details", "filter", "copy", "reload"),
     )
-    HINTS = ("open", "view", "metric", ("next(1)", "next bad"), "filter", ("copy", "copy"))
+    HINTS = ("open", ("details", "findings"), "view", "metric", ("next(1)", "next bad"), "filter")
 
     def __init__(self) -> None:
         super().__init__()
@@ -57,56 +70,37 @@ class NodesPane(Pane):
         if run is not self._run:
             self._run, self.view = run, "verdict" if run and run.hardware else "state"
         view = self.view
-        cluster = session.cluster
-        version = (
-            (cluster, time.monotonic() // _STATE_EVERY) if view == "state" else run and run.version
-        )
+        version: object = run.version if run else None
+        if view == "state":
+            version = (session.cluster, time.monotonic() // _STATE_EVERY)
         wanted = (run, view, self._metric, version, self._fresh_after, session.trouble)
         if self._busy or wanted == self._surveyed:
             return
         self._busy, self._surveyed = True, wanted
-
-        def work() -> Survey:
-            if view == "state" and cluster:
-                age = min(_STATE_EVERY / 2, time.monotonic() - self._fresh_after)
-                found = cluster.partition(age)
-                marks, title = nodemap.by_state(found.nodes), f"Scheduler state of {found.name}"
-            elif view == "state" or not run:
-                marks, title = {}, "Scheduler state" if view == "state" else f"By {view}"
-            else:
-                marks, title = self._from_run(run, view)
-            names = marks.keys() | (run.hardware.keys() if run and view != "state" else set())
-            return sorted(names, key=hostlist.natural), marks, title
-
-        def done(survey: Survey | str) -> None:
-            self._busy = False
-            if isinstance(survey, str):
-                self.map.empty_text, survey = survey, ([], {}, "Scheduler state")
-            elif view == "state":
-                self.map.empty_text = (
-                    session.trouble[1] if session.trouble else "Asking the scheduler…"
-                )
-            else:
-                self.map.empty_text = "No results by node. In 1, w sweeps tests over the nodes."
-            self._names, self.marks, title = survey
-            self.status.say([("key", title)], [("muted", count(len(self._names), "node"))])
-            self.filtered(final=True)
-
         if view == "state":
-            self.host.background(work, done, done)
+            self.host.background(self._survey_scheduler, self._show, self._show_trouble)
         else:
-            self.host.read_run(work, done, done)
+            metric = self._metric
+            self.host.read_run(lambda: _survey(run, view, metric), self._show, self._show_trouble)
 
-    def _from_run(self, run: Run, view: str) -> tuple[dict[str, Mark], str]:
-        if view == "verdict":
-            title = "Verdicts" if run.finished else "Verdicts so far"
-            if covered := summary.coverage(run):
-                title += f": {covered}"
-            return nodemap.by_verdict(run), title
-        if not (metrics := nodemap.metrics_of(run)):
-            return {}, "No metric to compare"
-        test, label = metrics[self._metric % len(metrics)]
-        return nodemap.by_metric(run, test, label), f"{label} of {test}, against the median"
+    def _survey_scheduler(self) -> Survey:
+        session = self.host.session
+        empty_text = session.trouble[1] if session.trouble else "Asking the scheduler…"
+        if not (cluster := session.cluster):
+            return Survey("Scheduler state", {}, [], empty_text)
+        found = cluster.partition(min(_STATE_EVERY / 2, time.monotonic() - self._fresh_after))
+        marks = nodemap.by_state(found.nodes)
+        names = sorted(marks, key=hostlist.natural)
+        return Survey(f"Scheduler state of {found.name}", marks, names, empty_text)
+
+    def _show(self, survey: Survey) -> None:
+        self._busy = False
+        self._names, self.marks, self.map.empty_text = survey.names, survey.marks, survey.empty_text
+        self.status.say([("key", survey.title)], [("muted", count(len(self._names), "node"))])
+        self.filtered(final=True)
+
+    def _show_trouble(self, why: str) -> None:
+        self._show(Survey(f"By {self.view}", {}, [], why))
 
     def tick(self) -> None:
         self.sync()
@@ -116,18 +110,14 @@ class NodesPane(Pane):
         names = [n for n in self._names if matches(f"{n} {self.marks.get(n, ABSENT).meaning}")]
         if self._names and not names:
             self.map.empty_text = "No node matches the filter. Esc clears it."
-        kinds = Counter(self.marks.get(name, ABSENT)[:3] for name in names)
-        legend: dict[tuple[str, str, str], int] = Counter()
-        for (tone, symbol, meaning), number in kinds.items():
-            legend[tone, "1-9" if symbol.isdigit() else symbol, meaning] += number
-        pieces = [[(t, s), ("muted", f" {m}: {n:,}   ")] for (t, s, m), n in legend.items()]
-        self._legend.say(piece for pair in pieces for piece in pair)
+        self._legend.say(_legend(self.marks.get(name, ABSENT) for name in names))
         self.map.show(names)
 
     def on_node_map_moved(self) -> None:
         name = self.map.current
         mark = self.marks.get(name, ABSENT)
-        self._about.say([("key", name), (mark.tone, f"  {mark.note or mark.meaning}")] * bool(name))
+        about = f"  {mark.meaning}: {mark.note}" if mark.note else f"  {mark.meaning}"
+        self._about.say([("key", name), (mark.tone, about)] if name else [])
 
     def on_node_map_opened(self) -> None:
         self.action_open()
@@ -160,7 +150,8 @@ class NodesPane(Pane):
         self.sync()
 
     def action_metric(self) -> None:
-        self._metric += self.view == "metric"
+        if self.view == "metric":
+            self._metric += 1
         self.view = "metric"
         self.sync()
 
@@ -172,13 +163,64 @@ class NodesPane(Pane):
         run = self.shown_run
         choices = {"node": self.map.current, "all shown": hostlist.fold(self.map.names)}
         if run:
-            choices["bad nodes"] = hostlist.fold(run.findings.bad_nodes)
-            choices["drain command"] = summary.drain_command(run)
+            choices["bad nodes"] = hostlist.fold(of_run.bad_nodes(run))
+            choices["drain command"] = of_run.drain_command(run)
         self.host.offer_copy(choices)
 
     def action_open(self) -> None:
         run, node = self.shown_run, self.map.current
         note = self.marks.get(node, ABSENT).note
         if node:
-            first = [("fact", note)] * (self.view != "verdict" and bool(note))
+            first = [("fact", note)] if note and self.view != "verdict" else []
             open_node(self.host, run, node, first)
+
+    def action_details(self) -> None:
+        run, width = self.shown_run, self.size.width - _READER_MARGINS
+        if not (run and run.hardware):
+            self.host.tell("Only a sweep has findings. In 1, w sweeps tests over the nodes.")
+            return
+        self.host.read_run(
+            lambda: _findings_page(run, width),
+            lambda pieces: self.host.push_screen(Reader(f"Findings of {run.id}", pieces, "")),
+        )
+
+
+def _survey(run: Run | None, view: str, metric: int) -> Survey:
+    if not run:
+        return Survey(f"By {view}", {}, [])
+    if view == "verdict":
+        title, marks = _verdicts_title(run), nodemap.by_verdict(run)
+    elif metrics := nodemap.metrics_of(run):
+        test, label = metrics[metric % len(metrics)]
+        title, marks = f"{label} of {test}, against the median", nodemap.by_metric(run, test, label)
+    else:
+        title, marks = "No metric to compare", {}
+    return Survey(title, marks, sorted(marks.keys() | run.hardware.keys(), key=hostlist.natural))
+
+
+def _verdicts_title(run: Run) -> str:
+    """The legend counts the nodes, so this has what the map cannot show."""
+    title = "Verdicts" if run.finished else "Verdicts so far"
+    if fleet.judged_anew(run):
+        title += ", judged anew"
+    parts = overview.shared_parts(of_run.diagnosis(run))
+    return f"{title}: {', '.join(parts)}" if parts else title
+
+
+def _legend(marks: Iterable[Mark]) -> list[Piece]:
+    """The worst first, since a narrow screen cuts the end."""
+    counts = Counter(
+        (mark.tone, "1-9" if mark.symbol.isdigit() else mark.symbol, mark.meaning) for mark in marks
+    )
+    pieces: list[Piece] = []
+    for tone, symbol, meaning in sorted(counts, key=lambda kind: _TONES.index(kind[0])):
+        pieces += [(tone, symbol), ("muted", f" {counts[tone, symbol, meaning]:,} {meaning}  ")]
+    return pieces
+
+
+def _findings_page(run: Run, width: int) -> list[Piece]:
+    pieces: list[Piece] = [("key", f"{of_run.headline(run)}\n\n")]
+    many = len(of_run.diagnosis(run).findings) > _MOST_FINDINGS
+    for line in layout.lines(of_run.entries(run, brief=many), width):
+        pieces += [(line.tone, line.head), ("", f"{line.text}\n")]
+    return pieces

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from hpcconsole.base import hostlist
+from hpcconsole.base.text import count
 from hpcconsole.base.units import format_duration
 from hpcconsole.diagnosis.status import BAD, LIVE, Status
-from hpcconsole.reports import reasons, summary
-from hpcconsole.reports.standing import left_to_do
+from hpcconsole.reports import reasons, standing, summary
+from hpcconsole.reports.findings import overview
+from hpcconsole.reports.reproduce import Commands
 from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
 from hpcconsole.tui import keys, run_actions
@@ -57,7 +59,8 @@ class ResultsPane(ListPane[CaseRun]):
         self._run: Run | None = None
 
     def cells(self, row: CaseRun) -> Sequence[Piece]:
-        last, status = row.last, row.status
+        last = row.last
+        status = standing.shown(self._run, last).status if self._run else row.status
         remark = summary.remark(row)
         if status in LIVE and last.current.name:
             remark = f"stage {last.current.name}  {remark}"
@@ -114,7 +117,7 @@ class ResultsPane(ListPane[CaseRun]):
             self.table.go(self.table.rows.index(case))
 
     def tick(self) -> None:
-        if self._run and self._run.counts[Status.RUNNING]:
+        if self._run and self._run.live:
             self.table.redraw()
 
     def moved(self) -> None:
@@ -136,8 +139,12 @@ class ResultsPane(ListPane[CaseRun]):
             progress.append(("key", "failures only  "))
         self.status.say([*progress, self.narrowing()], [self.tally()])
         lines = [("key", case.id), *summary.account(run, case, case.last)] if case else []
-        if found := summary.suspects_line(run):
-            lines.append(("warning", found))
+        if run.diagnosis:
+            so_far = "" if run.finished else "So far, "
+            tone = "muted" if standing.passed(run) else "warning"
+            lines.append(
+                (tone, f"{so_far}{overview.headline(run.diagnosis)} Nodes has the details.")
+            )
         self.detail.say(lines)
 
     def action_open(self) -> None:
@@ -179,7 +186,7 @@ class ResultsPane(ListPane[CaseRun]):
                 "nodes": hostlist.fold(node for case in cases for node in case.last.nodes),
                 "case": " ".join(case.id for case in cases),
                 "log": log if last.started else "",
-                "command": summary.reproduction(run, cases[0]),
+                "command": Commands(run).for_case(cases[0]),
                 "run": run.id,
             }
             self.host.offer_copy(choices)
@@ -189,10 +196,12 @@ def _progress(run: Run) -> list[Piece]:
     """A bar while the run goes on, and its counts."""
     pieces: list[Piece] = []
     if run.live:
-        total = run.counts.total()
-        filled = _BAR * (total - run.unfinished) // max(total, 1)
+        ended, total = standing.progress(run)
+        filled = _BAR * ended // total
         pieces += [("primary", "█" * filled), ("muted", "░" * (_BAR - filled) + " ")]
     pieces += [(each, f"{run.counts[each]:,} {each}  ") for each in Status if run.counts[each]]
-    if left := left_to_do(run):
+    if left := standing.left_to_do(run):
         pieces.append(("running", f"{left}  "))
+    elif run.diagnosis and run.diagnosis.findings:
+        pieces.append(("bad", f"{count(len(run.diagnosis.findings), 'finding')}  "))
     return pieces

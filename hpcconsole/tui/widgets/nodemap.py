@@ -73,7 +73,7 @@ class NodeMap(Canvas, can_focus=True):
             return self.notice(self.empty_text, y)
         across, named = self.across, self.named
         row = self.cursor // across
-        self._top = max(min(self._top, row), row - self.size.height + 1) * (not named)
+        self._top = 0 if named else max(min(self._top, row), row - self.size.height + 1)
         first = (self._top + y) * across
         names = self.names[first : first + across]
         pieces = [("", " ")]
@@ -85,5 +85,7 @@ class NodeMap(Canvas, can_focus=True):
                 text += f" {fit(one_line(name), self._label, keep_end=True)}"
             elif index % 10 == 0:
                 pieces.append((style, " "))
-            pieces += [("cursor" if index == self.cursor else style, text), (style, "  " * named)]
+            pieces += [("cursor" if index == self.cursor else style, text)]
+            if named:
+                pieces.append((style, "  "))
         return self.strip(pieces)

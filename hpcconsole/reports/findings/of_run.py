@@ -1,0 +1,67 @@
+"""What is said of a stored sweep's nodes."""
+
+from math import comb
+
+from hpcconsole.base.text import count
+from hpcconsole.diagnosis.results import Diagnosis, NodeVerdict, Standing, Why
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.reports.findings import notes, overview
+from hpcconsole.reports.findings.overview import Entry
+from hpcconsole.store import fleet
+from hpcconsole.store.state import Run
+
+
+def diagnosis(run: Run) -> Diagnosis:
+    """Empty if it is no sweep. Until a sweep is judged, its nodes are untested."""
+    found = fleet.diagnosis_of(run)
+    if found is None:
+        pending = Standing(NodeVerdict.UNTESTED, Why.PENDING, tuple(run.hardware))
+        return Diagnosis((pending,), settled=False) if run.hardware else Diagnosis()
+    return found
+
+
+def bad_nodes(run: Run) -> list[str]:
+    return diagnosis(run).nodes(NodeVerdict.BAD)
+
+
+def headline(run: Run) -> str:
+    if not run.hardware:
+        return ""
+    if fleet.diagnosis_of(run) is None:
+        return f"Its {count(len(run.hardware), 'node')} will be judged when the cases have ended."
+    text = overview.headline(diagnosis(run))
+    return text if run.finished else f"So far, {text}"
+
+
+def entries(run: Run, *, brief: bool) -> list[Entry]:
+    if not (found := fleet.diagnosis_of(run)):
+        return []
+    listed = overview.brief_entries(found) if brief else overview.every_entry(found)
+    return listed + closing_entries(run)
+
+
+def closing_entries(run: Run) -> list[Entry]:
+    """What the run adds to its diagnosis."""
+    closing = []
+    if pairs := _pairs_tested(run):
+        possible = count(comb(len(run.hardware), 2), "possible pair")
+        closing.append(Entry("covered", "", f"{pairs:,} of {possible} ran.", "muted"))
+    if fleet.judged_anew(run):
+        closing.append(Entry("note", "", notes.JUDGED_ANEW, "warning"))
+    return closing
+
+
+def _pairs_tested(run: Run) -> int:
+    ran = (Status.PASSED, Status.FAILED)
+    pairs = (case for case in run.cases if len(case.nodes) == 2 and not case.retest)
+    return len({frozenset(case.nodes) for case in pairs if case.last.status in ran})
+
+
+def drain_command(run: Run) -> str:
+    """For the bad nodes, and for no others."""
+    from hpcconsole.backends.detect import backend_class
+
+    nodes = bad_nodes(run)
+    if not (nodes and run.settings.scheduler):
+        return ""
+    return backend_class(run.backend).drain_command(nodes, f"hpcconsole {run.id}")
