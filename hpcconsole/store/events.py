@@ -12,7 +12,6 @@ from msgspec import Struct
 from hpcconsole.backends.topology import Topology
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis.experiments import Ticket
-from hpcconsole.diagnosis.findings import Findings
 from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
@@ -223,20 +222,11 @@ class Judged(_Event, frozen=True, tag="diagnosis"):
     diagnosis: Diagnosis
 
 
-class Diagnosed(_Event, frozen=True, tag="findings"):
-    """The fields are those of `Findings`. They replace any earlier ones."""
+class DiagnosedInWords(_Event, frozen=True, tag="findings"):
+    """What format 1 made of cases that had passed: figures by case id. It is only ever read."""
 
     outliers: dict[str, str] = {}
     doubts: dict[str, str] = {}
-    bad_nodes: dict[str, list[str]] = {}
-    bad_links: dict[str, list[str]] = {}
-    untested: dict[str, str] = {}
-    good: list[str] = []
-    notes: list[str] = []
-
-    @classmethod
-    def of(cls, findings: Findings) -> Self:
-        return cls(**{name: getattr(findings, name) for name in cls.__struct_fields__})
 
 
 class LinkChanged(_Event, frozen=True, tag="link"):
@@ -277,7 +267,7 @@ Event = (
     | FactsSeen
     | HardwareSeen
     | Judged
-    | Diagnosed
+    | DiagnosedInWords
     | LinkChanged
     | LeaseTaken
     | LeaseReleased

@@ -14,7 +14,6 @@ from hpcconsole.backends.topology import Topology
 from hpcconsole.base import hostlist
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis import causes
-from hpcconsole.diagnosis.findings import Findings
 from hpcconsole.diagnosis.marks import marks
 from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import LIVE, Status
@@ -64,7 +63,6 @@ class Run:
     topology: Topology = field(default_factory=Topology)
     unusable: dict[str, str] = field(default_factory=dict)
     """The swept nodes that could take no job as the run began, and why."""
-    findings: Findings = field(default_factory=Findings)
     diagnosis: Diagnosis | None = None
     """Read it through `fleet.diagnosis_of`, which also serves runs that stored none."""
     judged_anew: bool = False
@@ -310,8 +308,7 @@ class Run:
                 last.finding = mark if last.status is Status.PASSED else None
                 self._recount(case)
 
-    def _on_diagnosed(self, event: events.Diagnosed) -> None:
-        earlier, self.findings = self.findings, Findings(**asdict(event))
+    def _on_diagnosed_in_words(self, event: events.DiagnosedInWords) -> None:
         allowed = self.options.allow_untested
         found = {
             key: untested(causes.Doubt(why), allowed=allowed) for key, why in event.doubts.items()
@@ -319,10 +316,10 @@ class Run:
         found |= {
             key: Verdict(Status.FAILED, causes.Outlier(why)) for key, why in event.outliers.items()
         }
-        for case_id in {*earlier.outliers, *earlier.doubts, *found}:
-            case = self.by_id[case_id]
-            case.last.finding = found.get(case_id)
-            self._recount(case)
+        for case in self.cases:
+            if case.last.finding or case.id in found:
+                case.last.finding = found.get(case.id)
+                self._recount(case)
         self.undiagnosed = False
 
     def _on_link_changed(self, event: events.LinkChanged) -> None:
@@ -354,7 +351,7 @@ _HANDLERS: dict[type, Callable[[Run, Any], None]] = {
     events.FactsSeen: Run._on_facts_seen,
     events.HardwareSeen: Run._on_hardware_seen,
     events.Judged: Run._on_judged,
-    events.Diagnosed: Run._on_diagnosed,
+    events.DiagnosedInWords: Run._on_diagnosed_in_words,
     events.LinkChanged: Run._on_link_changed,
     events.LeaseTaken: Run._on_lease_taken,
     events.LeaseReleased: Run._on_lease_released,
