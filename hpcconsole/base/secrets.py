@@ -73,25 +73,23 @@ _NO_VALUE = re.compile(r"[-(\[]|\w{1,80}=[^=\s]")
 _INTRODUCES = re.compile(r"(?i)(password|passphrase|secret|token|key|bearer|jwt)$")
 
 _WORD = r"""('[^'\n]*'|"[^"\n]*"|[^\s'"`;|]+)"""
-# Each with a text that it cannot match without, which is much quicker to look for.
-_PLACES = [
-    (cue, re.compile(pattern))
-    for cue, pattern in (
-        ("://", r"""://[^\s/:'"]{0,200}+:([^\s/'"]{1,2000})@(?!sha\d+:)"""),
-        ("://", r"""://[^\s/:'"]{1,200}+:(?!\d+\.)([^\s/'"@]{1,2000})\.\.\.(?!\S)"""),
-        ("://", r"://([\w.~%-]{16,2000}+)@(?!sha\d+:)"),
-        ("hooks", r"(?:hooks\.slack\.com/services|/api/webhooks)/([\w/-]+)"),
-        ("-u", r"""(?:\s-u ?|--user[ =])['"]?[^\s:'"]{1,200}+:(?!\d+\s|//)([^\s'"`]+)"""),
-        (
-            "-p",
-            rf"(?:sshpass|mysql|(?:docker|podman|registry) login)\b[^\n;|]{{0,200}}? -p ?{_WORD}",
-        ),
-        ("-stdin", rf"echo (?:-n )?{_WORD} *\|[^\n|]{{0,200}}--password-stdin"),
-        ("Basic ", r"\bBasic ((?=[A-Za-z]{0,200}[\d+/=])[A-Za-z0-9+/]{8,}=*)"),
-        ("PRIVATE KEY", r"PRIVATE KEY-----(?:\s|\\n)+((?:[A-Za-z0-9+/=]{16,}(?:\s|\\n)*)+)"),
-        ("PRIVATE KEY", r"(?m)^([A-Za-z0-9+/=]+)\s+-----END [A-Z ]*PRIVATE KEY"),
-    )
-]
+# Each with a text that it cannot match without, which is much quicker to look for. Most texts have
+# none of those, so a pattern is compiled only when it is needed.
+_PLACES = (
+    ("://", r"""://[^\s/:'"]{0,200}+:([^\s/'"]{1,2000})@(?!sha\d+:)"""),
+    ("://", r"""://[^\s/:'"]{1,200}+:(?!\d+\.)([^\s/'"@]{1,2000})\.\.\.(?!\S)"""),
+    ("://", r"://([\w.~%-]{16,2000}+)@(?!sha\d+:)"),
+    ("hooks", r"(?:hooks\.slack\.com/services|/api/webhooks)/([\w/-]+)"),
+    ("-u", r"""(?:\s-u ?|--user[ =])['"]?[^\s:'"]{1,200}+:(?!\d+\s|//)([^\s'"`]+)"""),
+    (
+        "-p",
+        rf"(?:sshpass|mysql|(?:docker|podman|registry) login)\b[^\n;|]{{0,200}}? -p ?{_WORD}",
+    ),
+    ("-stdin", rf"echo (?:-n )?{_WORD} *\|[^\n|]{{0,200}}--password-stdin"),
+    ("Basic ", r"\bBasic ((?=[A-Za-z]{0,200}[\d+/=])[A-Za-z0-9+/]{8,}=*)"),
+    ("PRIVATE KEY", r"PRIVATE KEY-----(?:\s|\\n)+((?:[A-Za-z0-9+/=]{16,}(?:\s|\\n)*)+)"),
+    ("PRIVATE KEY", r"(?m)^([A-Za-z0-9+/=]+)\s+-----END [A-Z ]*PRIVATE KEY"),
+)
 _ISSUED = re.compile(
     r"(?<![A-Za-z0-9])(?:(?:gh[pousr]_|github_pat_|glpat-|nvapi-|dckr_pat_|xox[abprs]-|hvs\."
     r"|ya29\.|[sr]k_live_)[\w-]{6,}|(?:hf|npm)_[A-Za-z0-9]{20,}|(?:sk-|pypi-|AIza)[\w-]{20,}"
@@ -194,7 +192,9 @@ def labelled(text: str) -> Iterator[Span]:
     candidates = list(named(text))
     for cue, pattern in _PLACES:
         if cue in text:
-            candidates += [(Span(*found.span(1)), Hint.STRONG) for found in pattern.finditer(text)]
+            candidates += [
+                (Span(*found.span(1)), Hint.STRONG) for found in re.finditer(pattern, text)
+            ]
     for span, hint in candidates:
         value = inside_quotes(text, span).of(text)
         literal = text.startswith("'", span.start) or not is_expansion(value)

@@ -73,7 +73,7 @@ def test_an_encrypted_key_is_asked_about_until_the_passphrase_is_right(user, sit
 
 def test_a_password_is_asked_for_and_kept_nowhere(user, site):
     site.start(PASSWORD_ONLY)
-    with Terminal(user, "run", "smoke.job") as terminal:
+    with Terminal(user, "run", "smoke.job", "--debug") as terminal:
         terminal.expect("Password for guest@")
         terminal.press(site.password, "Enter")
         terminal.expect("exit status 0")
@@ -81,6 +81,7 @@ def test_a_password_is_asked_for_and_kept_nowhere(user, site):
     kept = [
         path for folder in (user.home, site.home) for path in folder.rglob("*") if path.is_file()
     ]
+    assert "logging in to" in (user.runs()[0] / "hpcconsole.log").read_text()
     assert len(kept) > 5
     assert not any(site.password.encode() in path.read_bytes() for path in kept)
 

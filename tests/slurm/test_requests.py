@@ -149,3 +149,11 @@ def test_a_sweep_keeps_to_the_nodes_that_each_level_allows(slurm):
     """)
     slurm("run", "a", "--each", "node", status=None)
     assert slurm.statuses() == {"a@n1": "skipped", "a@n3": "passed", "a@n4": "skipped"}
+
+
+def test_the_log_has_sbatch_and_its_refusal_without_the_secret_in_extra_args(slurm):
+    slurm.define("tests.a = { command = 'true', resources.extra_args = '--api-token=k3j4h5g6f7' }")
+    slurm("run", "a", status=1)
+    text = (slurm.runs()[0] / "hpcconsole.log").read_text()
+    assert "sbatch --parsable" in text and "--api-token=***" in text
+    assert "k3j4h5g6f7" not in text

@@ -12,11 +12,14 @@ _INIT = re.compile(rf"nprocs: (\d+), min: {_TIME}, max: {_TIME}, avg: {_TIME}")
 _HELLO = re.compile(r"This is a test with (\d+) processes")
 _LIMITED = re.compile(r"(?:Limiting|Continuing with) max message size (?:to:|of) (\d{1,20})")
 _INVALID_DATA = re.compile(r"DATA VALIDATION ERROR|^FAILED:|FAILED: .{0,200}(?:validat|datatypes)")
+# Every line is searched. That is several times as fast if each alternative starts with a letter.
 _CRASH = re.compile(
-    r"Signal: \w.{0,80}\(\d+\)|[Cc]aught (?:error: .{0,80})?signal \d+.*"
-    r"|(?:exited on|died from|KILLED BY) (?:signal|SIGNAL:) \d+[^.]*|exiting improperly"
+    r"Signal: \w.{0,80}\(\d+\)"
+    r"|Caught (?:error: .{0,80})?signal \d+.*|caught (?:error: .{0,80})?signal \d+.*"
+    r"|exited on (?:signal|SIGNAL:) \d+[^.]*|died from (?:signal|SIGNAL:) \d+[^.]*"
+    r"|KILLED BY (?:signal|SIGNAL:) \d+[^.]*|exiting improperly"
     r"|BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES|Segmentation fault|stack smashing"
-    r"|Bus error|Illegal instruction|\(core dumped\)|^(?:Killed|Aborted|Terminated)$"
+    r"|Bus error|Illegal instruction|\(core dumped\)"
     r"|: line \d+: +\d+ (?:Killed|Aborted|Terminated)"
     r"|MPI_ABORT was invoked|called MPI_Abort|An error occurred in MPI_\w+"
     r"|Fatal error in \w{0,20}MPI\w+|Fatal error in internal_\w+"
@@ -24,12 +27,14 @@ _CRASH = re.compile(
     r"|srun: error: \S+ tasks? \S+ (?!Exited).*|CANCELLED AT .*|PBS: job killed.*"
     r"|Detected \d+ oom.kill event"
 )
-_EXITED = re.compile(r"(?:Exited with exit code|rank \d+ exited with code) [1-9]\d*")
+_KILLED_IN_A_SHELL = ("Killed", "Aborted", "Terminated")  # each as a whole line
+_EXITED = re.compile(r"Exited with exit code [1-9]\d*|rank \d+ exited with code [1-9]\d*")
 _COMPLAINT = re.compile(
     r"This test requires .*|[Ii]nvalid option.*|\bE(?:RROR|rror): .*|OPAL ERROR.*"
     r"|(?:\b\w+ ){0,3}[Ss]upport (?:is )?[Nn]ot [Ee]nabled.*|Benchmark Does Not Support.*"
     r"|Invalid Accel Type.*"
 )
+_MAY_COMPLAIN = re.compile(r"requires|nvalid|ERROR|Error|upport")  # which is quick to rule out
 _MOST_LIMITS = 100
 
 
@@ -47,13 +52,15 @@ class Messages:
 
     def read(self, line: str) -> bool:
         """Returns whether the line is a start-up benchmark's result."""
-        if _INVALID_DATA.search(line):
+        if ("FAILED" in line or "VALIDATION" in line) and _INVALID_DATA.search(line):
             self.invalid_data = True
-        if found := _CRASH.search(line):
+        if line in _KILLED_IN_A_SHELL:
+            self.crash = self.crash or line
+        elif found := _CRASH.search(line):
             self.crash = self.crash or found[0]
         elif found := _EXITED.search(line):
             self.exited = self.exited or found[0]
-        elif found := _COMPLAINT.search(line):
+        elif _MAY_COMPLAIN.search(line) and (found := _COMPLAINT.search(line)):
             self.complaint = self.complaint or found[0]
         elif (found := _LIMITED.search(line)) and len(self.size_limits) < _MOST_LIMITS:
             self.size_limits.add(int(found[1]))

@@ -15,7 +15,7 @@ MOST_LINES = 100_000
 """Of titles, headers and rows. Other text is not kept, and has no limit."""
 
 # Text copied from a terminal can have padding where a line break was.
-_RUN_TOGETHER = re.compile(r" {60,}")
+_PADDING = " " * 60
 _TITLE = re.compile(r"#\s*(O(?:SU|MB)\b.*?)(?:\s+(?:v|\(Version )(\d[\w.-]*)\)?)?")
 _DATATYPE = re.compile(r"#\s*Datatype:\s*(\w+)")
 _SECTION = re.compile(r"#\s*(Uni-directional Bandwidth.*|Message Rate Profile)")
@@ -92,7 +92,7 @@ class Parser:
         if self.overflowed:
             return
         self._line_number += 1
-        for piece in _RUN_TOGETHER.split(line.text):
+        for piece in _pieces(line.text):
             text = piece.strip()
             if not text:
                 continue
@@ -206,6 +206,10 @@ class Parser:
         )
         self.tables.append(source.table)
         self._kept += 1
+
+
+def _pieces(text: str) -> list[str]:
+    return re.split(f"{_PADDING} *", text) if _PADDING in text else [text]
 
 
 def stated_sizes(arguments: str) -> SizeRange | None:
