@@ -16,7 +16,7 @@ from hpcconsole.config import Settings
 if TYPE_CHECKING:
     from hpcconsole.api import RunHandle
     from hpcconsole.api.background import BackgroundRuns
-    from hpcconsole.api.connection import Connection
+    from hpcconsole.api.connection import Connection, Listing
     from hpcconsole.store.state import Run
 
 Trouble = tuple[float, str]
@@ -31,6 +31,7 @@ class Session:
         self.trouble: Trouble | None = None
         self.on_run_ended: Callable[[Run], None] = lambda run: None
         self._followed: BackgroundRuns | None = None
+        self._polled_early_at: float | None = None
         self._configured = threading.Event()
         self._closing = threading.Event()
         self._lock = threading.Lock()
@@ -50,7 +51,15 @@ class Session:
                 if not self.settings.ssh:
                     self.connect().my_jobs()
 
+        self._polled_early_at = time.monotonic()
         threading.Thread(target=poll, daemon=True).start()
+
+    def my_jobs(self, cluster: Connection) -> Listing:
+        """The first call takes the early poll's answer, however slow the start has been."""
+        began, self._polled_early_at = self._polled_early_at, None
+        if began is None:
+            return cluster.my_jobs()
+        return cluster.my_jobs(max_age=time.monotonic() - began + 1)
 
     def connect(self, *, again: bool = False) -> Connection:
         """May ask the user to log in. Only `again` goes past an earlier refusal."""

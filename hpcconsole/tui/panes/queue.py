@@ -105,7 +105,7 @@ class QueuePane(ListPane[Row]):
         everyone, unfolded, self._asking = self.everyone, self._unfolded, True
 
         def work() -> tuple[Listing, list[Row]]:
-            listing = cluster.all_jobs() if everyone else cluster.my_jobs()
+            listing = cluster.all_jobs() if everyone else session.my_jobs(cluster)
             return listing, queue.folded(listing, unfolded)
 
         def done(result: tuple[Listing, list[Row]] | str) -> None:
