@@ -1,6 +1,7 @@
 """A sweep's diagnosis on the command line."""
 
 import os
+import textwrap
 from typing import TextIO
 
 from hpcconsole.base.text import clean
@@ -21,7 +22,8 @@ def say_diagnosis(run: Run, out: TextIO, *, brief: bool) -> None:
     if out.isatty():
         width = min(os.get_terminal_size(out.fileno()).columns or 80, _WIDEST) - 1
     colourful = width and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    lines = ["", of_run.headline(run)]
+    headline = of_run.headline(run)
+    lines = ["", textwrap.fill(headline, width) if width else headline]
     if entries := of_run.entries(run, brief=brief):
         lines.append("")
     for line in layout.lines(entries, width):

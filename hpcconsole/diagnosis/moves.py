@@ -74,9 +74,14 @@ class Moves:
             yield from of_medians
         widest = median(band.limit for band in bands.values()) if bands else alone
         self._limits.add(-math.expm1(-widest) if better == "higher" else math.expm1(widest))
+        least = min([alone, *(band.limit for band in bands.values())]) / _FLOAT_SLACK
         for case, track in members:
-            if not case.cleared and track.old != track.new:
-                yield from _of_case(case, track, bands, alone)
+            if case.cleared or track.old == track.new:
+                continue
+            moves = _worsenings(track.old, track.new, better)
+            if max(moves) >= least or min(moves) <= -least:
+                about = Change(ChangeKind.ISOLATED, case.test, case.id, case.nodes, track.label)
+                yield from _changes(about, track, _scores(track, moves, bands, alone))
 
 
 def _worsenings(old: Sequence[float], new: Sequence[float], better: str) -> list[float]:
@@ -86,24 +91,21 @@ def _worsenings(old: Sequence[float], new: Sequence[float], better: str) -> list
     return list(map(noise.worsening, new, old, repeat(better)))
 
 
-def _of_case(
-    case: CaseResult, track: Track, bands: Mapping[int | None, Band], alone: float
-) -> Iterator[Change]:
-    moves = _worsenings(track.old, track.new, track.now.better)
-    if len(track.repeats) > 2 and not bands:
+def _scores(
+    track: Track, moves: Sequence[float], bands: Mapping[int | None, Band], alone: float
+) -> list[float]:
+    """Each move over its limit. Among like cases, it must also have moved apart from the rest."""
+    if bands:
+        own = (bands.get(size) or Band(alone) for size in track.sizes)
+        return [
+            _nearer_zero(move, move - band.common) / band.limit
+            for move, band in zip(moves, own, strict=True)
+        ]
+    if len(track.repeats) > 2:
         usual = median(track.repeats)
         scatter = noise.spread([noise.worsening(value, usual, "") for value in track.repeats])
         alone = noise.limit(scatter, len(track.repeats), least=alone)
-    unknown = Band(alone)
-    own = [bands.get(size, unknown) for size in track.sizes]
-    # It must have moved, and moved apart from the rest.
-    scores = [
-        _nearer_zero(move, move - band.common) / band.limit
-        for move, band in zip(moves, own, strict=True)
-    ]
-    if max(map(abs, scores)) * _FLOAT_SLACK >= 1:
-        about = Change(ChangeKind.ISOLATED, case.test, case.id, case.nodes, track.label)
-        yield from _changes(about, track, scores)
+    return [move / alone for move in moves]
 
 
 def _nearer_zero(one: float, other: float) -> float:
@@ -115,18 +117,18 @@ def _nearer_zero(one: float, other: float) -> float:
 def _changes(about: Change, track: Track, scores: Sequence[float]) -> Iterator[Change]:
     """A score of 1 is just worse, and one of -1 just better."""
     step = noise.step_of(track.before, track.now)
-    points = list(zip(track.sizes, track.old, track.new, strict=True))
+    width = min(SIZES_IN_A_ROW, len(scores))
     for kind, sign in ((ChangeKind.WORSE, _FLOAT_SLACK), (ChangeKind.BETTER, -_FLOAT_SLACK)):
         beyond = [
-            sign * score >= 1 and not _may_be_rounding(old, new, step)
-            for score, (_, old, new) in zip(scores, points, strict=True)
+            at
+            for at, score in enumerate(scores)
+            if sign * score >= 1 and not _may_be_rounding(track.old[at], track.new[at], step)
         ]
-        width = min(SIZES_IN_A_ROW, len(beyond))
-        sustained = any(all(beyond[at : at + width]) for at in range(len(beyond) - width + 1))
-        found = kind if sustained else ChangeKind.ISOLATED
-        for counts, (size, old, new) in zip(beyond, points, strict=True):
-            if counts:
-                yield about._replace(kind=found, size=size, old=old, new=new, unit=track.now.unit)
+        spans = (last - first + 1 for first, last in zip(beyond, beyond[width - 1 :], strict=False))
+        found = kind if width in spans else ChangeKind.ISOLATED
+        for at in beyond:
+            size, old, new = track.sizes[at], track.old[at], track.new[at]
+            yield about._replace(kind=found, size=size, old=old, new=new, unit=track.now.unit)
 
 
 def _may_be_rounding(old: float, new: float, step: float) -> bool:

@@ -83,14 +83,14 @@ def by_verdict(run: Run, nodes: Mapping[str, list[CaseRun]] | None = None) -> di
 def _of_standing(diagnosis: Diagnosis, standing: Standing) -> Mark:
     note = why(diagnosis, standing)
     if standing.was_bad and standing.verdict is NodeVerdict.GOOD:
-        return Mark("warning", "w", "good, was bad", note)
+        return Mark("warning", "w", "was bad", "A rerun has cleared it, and it is good.")
     tone, symbol = _VERDICT_SYMBOLS[standing.verdict]
     return Mark(tone, symbol, standing.verdict, note)
 
 
 def _of_link(finding: Finding) -> Mark:
     tone = "bad" if finding.confirmed else "warning"
-    return Mark(tone, "L", f"on a {label(finding)} link", because_of(finding))
+    return Mark(tone, "L", f"{label(finding)} link", because_of(finding))
 
 
 def _of_node(run: Run, node: str, cases: list[CaseRun], judged: Mark | None) -> Mark:

@@ -56,7 +56,7 @@ def _metric_at_fault(attempt: Attempt) -> str:
 
 class NodeReader(Reader):
     BINDINGS = keys.bindings("aside(-1)", "aside(1)", "view")
-    DEFAULT_CSS = "NodeReader PlotView { height: 66%; }"
+    DEFAULT_CSS = "NodeReader PlotView { height: 55%; }"
 
     def __init__(
         self, run: Run | None, node: str, lines: list[Piece], chart: curves.Chart | None

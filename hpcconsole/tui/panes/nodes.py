@@ -19,11 +19,12 @@ from hpcconsole.tui.dialogs import Reader
 from hpcconsole.tui.nodereader import open_node
 from hpcconsole.tui.panes.base import Pane
 from hpcconsole.tui.widgets.base import Line, Piece
+from hpcconsole.tui.widgets.detail import Detail
 from hpcconsole.tui.widgets.nodemap import NodeMap
 
 _VIEWS = ("verdict", "metric", "state")
 _STATE_EVERY = 30
-_TONES = ("bad", "warning", "primary", "good", "muted")
+_TONES = ("good", "bad", "warning", "primary", "muted")
 _MOST_FINDINGS = 200
 _READER_MARGINS = 8
 
@@ -36,6 +37,7 @@ class Survey(NamedTuple):
 
 
 class NodesPane(Pane):
+    DEFAULT_CSS = "NodesPane Detail { height: 5; }"
     BINDINGS = keys.bindings(
         *keys.MOVES,
         *("aside(-1)", "aside(1)", "open", "view", "metric", "next(1)", "next(-1)"),
@@ -50,7 +52,7 @@ class NodesPane(Pane):
         self.view = "state"
         self._run: Run | None = None
         self._metric = 0
-        self._legend, self._about = Line(), Line()
+        self._legend, self._about = Line(), Detail()
         self._names: list[str] = []
         self._surveyed: object = None
         self._busy = False
@@ -116,8 +118,8 @@ class NodesPane(Pane):
     def on_node_map_moved(self) -> None:
         name = self.map.current
         mark = self.marks.get(name, ABSENT)
-        about = f"  {mark.meaning}: {mark.note}" if mark.note else f"  {mark.meaning}"
-        self._about.say([("key", name), (mark.tone, about)] if name else [])
+        about = f"{name}  {mark.meaning}: {mark.note}" if mark.note else f"{name}  {mark.meaning}"
+        self._about.say([(mark.tone, about)] if name else [])
 
     def on_node_map_opened(self) -> None:
         self.action_open()
@@ -208,7 +210,7 @@ def _verdicts_title(run: Run) -> str:
 
 
 def _legend(marks: Iterable[Mark]) -> list[Piece]:
-    """The worst first, since a narrow screen cuts the end."""
+    """What matters most first, since a narrow screen cuts the end."""
     counts = Counter(
         (mark.tone, "1-9" if mark.symbol.isdigit() else mark.symbol, mark.meaning) for mark in marks
     )
