@@ -47,7 +47,7 @@ class Commands:
         """A run that fails while the fault is there, and passes once it is mended."""
         if not (case := self._case_of(finding)):
             return ""
-        words = [self._selector(case, finding.reproduce_on or case.nodes)]
+        words = self._both_ways(case, finding.reproduce_on or case.nodes)
         if finding.symptom not in (Symptom.FAILED, Symptom.HUNG):
             words += self._standard(case, finding)
         tries = _tries(finding)
@@ -60,7 +60,7 @@ class Commands:
         peers = self._sound_like(case)
         if finding.measure and (bound := _bound(case, finding.measure, peers)):
             return [word for setting in bound for word in ("--set", setting)]
-        words = [self._selector(peer, peer.nodes) for peer in peers]
+        words = [word for peer in peers for word in self._both_ways(peer, peer.nodes)]
         if self._run.options.threshold is not None:
             words.append(f"--threshold={self._run.options.threshold * 100:g}%")
         return words
@@ -97,6 +97,11 @@ class Commands:
     def _sound_like(self, case: CaseRun) -> list[CaseRun]:
         """A few cases of its test that passed on good nodes of like hardware."""
         return self._sound_cases[self._likeness(case)][:_PEERS]
+
+    def _both_ways(self, case: CaseRun, nodes: Sequence[str]) -> list[str]:
+        """A pair is turned round too: a node that is never first in one stays untested."""
+        orders = [nodes, nodes[::-1]] if len(nodes) == 2 else [nodes]
+        return [self._selector(case, order) for order in orders]
 
     def _selector(self, case: CaseRun, nodes: Sequence[str]) -> str:
         params = case.params

@@ -62,4 +62,4 @@ def switch_coverage(coverage: Coverage) -> str:
         gaps.append(f"from {short_hostlist(coverage.not_across)} to another leaf")
     if gaps:
         return f"Of {leaves}, {coverage.test} did not run {', nor '.join(gaps)}."
-    return f"{coverage.test} ran both inside and across all {leaves}."
+    return f"{coverage.test} ran inside and across each of {leaves}."
