@@ -12,6 +12,7 @@ from hpcconsole.diagnosis.changes import Change, ChangeKind, Differences
 from hpcconsole.diagnosis.compare import compare
 from hpcconsole.diagnosis.moves import SIZES_IN_A_ROW
 from hpcconsole.reports import reasons
+from hpcconsole.reports.findings import of_run
 from hpcconsole.reports.findings.evidence import evidence
 from hpcconsole.reports.findings.figures import percent, short_hostlist
 from hpcconsole.reports.findings.standings import title, why
@@ -151,6 +152,8 @@ class Comparison:
             yield "Nothing was compared: no case ran to a result in both."
         if failing := self._found.still_failing:
             yield f"Failed both times: {count(failing, 'case')}."
+        if cleared := {node for each in of_run.diagnosis(self.new).cleared for node in each.nodes}:
+            yield f"A rerun cleared a finding of the newer run, on {short_hostlist(cleared)}."
         if any(change.kind is ChangeKind.ISOLATED for change in self.changes):
             yield f"Isolated: under {SIZES_IN_A_ROW} sizes in a row, which is no regression."
         for name, before, now in self.facts:
@@ -170,7 +173,7 @@ class Comparison:
         if not self._found.limits:
             return "no verdict changed, and there is no metric to compare"
         least, most = map(percent, self._found.limits)
-        noisiest = "" if least == most else f" ({most} for the noisiest)"
+        noisiest = "" if least == most else f" (up to {most} where its noise is high or unknown)"
         return f"no verdict changed, and no metric by {least}{noisiest}"
 
     def as_json(self) -> dict[str, Any]:

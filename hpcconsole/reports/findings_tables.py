@@ -62,7 +62,7 @@ def finding_rows(shared: Shareable) -> Iterator[FindingRow]:
             expected=expected,
             basis=finding.basis or "",
             evidence=shared.sentence(evidence(finding)),
-            action=action(finding),
+            action=shared.sentence(action(finding)),
         )
 
 

@@ -1,5 +1,7 @@
 """What to do about a finding."""
 
+import shlex
+
 from hpcconsole.diagnosis.results import Basis, Finding, Kind, Scope, Symptom
 
 _FOR_HARDWARE = {
@@ -32,12 +34,17 @@ def _for_a_node(finding: Finding) -> str:
     if finding.symptom is Symptom.DIFFERS:
         return "Set it up as its like are."
     if finding.symptom in (Symptom.FAILED, Symptom.HUNG) and finding.basis is None:
-        return "Read the case's output, and the node's system log of that time."
+        return f"Read {_output_of(finding)}, and the node's system log of that time."
     if len(finding.reproduce_on) > 1:
         return "Check its network adapter, its cable and its port on the switch."
     if finding.symptom is Symptom.SOMETIMES_SLOW:
         return "Look for throttling, and for stray processes."
     return "Check the part that this test measures, the clocks and the cooling."
+
+
+def _output_of(finding: Finding) -> str:
+    case = f"{finding.test}@{finding.name}"
+    return f"`hpcconsole logs {shlex.quote(case)}`" if case in finding.cases else "the job's output"
 
 
 def _for_many_nodes(finding: Finding) -> str:

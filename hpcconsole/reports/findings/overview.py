@@ -30,7 +30,8 @@ class Entry(NamedTuple):
 def headline(diagnosis: Diagnosis) -> str:
     counts = diagnosis.counts()
     good, total = counts.pop(NodeVerdict.GOOD, 0), sum(len(s.nodes) for s in diagnosis.standings)
-    sentences = [f"{good:,} of {count(total, 'node')} {is_or_are(min(good, total))} good."]
+    verb = "is" if 1 in (good, total) else "are"
+    sentences = [f"{good:,} of {count(total, 'node')} {verb} good."]
     others = [f"{counts[v]:,} {is_or_are(counts[v])} {v}" for v in NodeVerdict if counts[v]]
     if others:
         sentences.append(f"{listed(others)}.")

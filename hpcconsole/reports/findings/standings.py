@@ -1,5 +1,7 @@
 """Why a node has its verdict."""
 
+from dataclasses import replace
+
 from hpcconsole.base.text import count
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, Standing, Why
 from hpcconsole.reports.findings.evidence import evidence, label, subject
@@ -29,6 +31,8 @@ def why(diagnosis: Diagnosis, standing: Standing) -> str:
     if standing.why not in _REASONS:
         return reason or "No case ran there."
     measure = standing.measure
+    if measure and standing.why is Why.NO_PEERS:  # that holds at every size
+        measure = replace(measure, size=None)
     return _REASONS[standing.why].format(
         test=standing.test or "A test",
         metric=metric_name(measure) if measure else "a metric",
