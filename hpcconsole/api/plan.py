@@ -54,13 +54,15 @@ class Plan:
     def standalone_script(self) -> str:
         """One script that would submit all the jobs."""
         from hpcconsole.engine.job.preview import standalone
+        from hpcconsole.reports.wording import reason
 
-        return standalone(self._draft, self.connection.cluster)
+        return standalone(self._draft, self.connection.cluster, reason)
 
     def first_job_script(self) -> str:
         from hpcconsole.engine.job.preview import job_scripts
+        from hpcconsole.reports.wording import reason
 
-        return job_scripts(self._draft, self.connection.cluster)
+        return job_scripts(self._draft, self.connection.cluster, reason)
 
     def check_detachable(self) -> None:
         """Raises BadInput if the run could not go on by itself."""

@@ -347,7 +347,7 @@ class BeingRetested(Cause, frozen=True):
     pass
 
 
-# What diagnosis makes of a pass.
+# What a format-1 run's diagnosis made of a pass.
 
 
 class Outlier(Failure, frozen=True):

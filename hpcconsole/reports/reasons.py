@@ -1,14 +1,11 @@
 """Why a case stands as it does, in words."""
 
 from hpcconsole.base import hostlist
-from hpcconsole.diagnosis import wording
 from hpcconsole.diagnosis.marks import ShowsFinding, ShowsSuspicion
 from hpcconsole.diagnosis.verdict import Verdict
-from hpcconsole.diagnosis.wording import words
+from hpcconsole.reports import wording
 from hpcconsole.reports.findings.standings import because_of
 from hpcconsole.store.model import CaseRun
-
-__all__ = ["note", "reason", "words"]
 
 
 def reason(verdict: Verdict) -> str:

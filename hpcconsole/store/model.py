@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from hpcconsole.base import hostlist
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.experiments import Purpose, Ticket
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict
-from hpcconsole.diagnosis.wording import reason
 from hpcconsole.readers.metrics import Series
 
 
@@ -217,10 +215,6 @@ class Attempt(Struct, eq=False):
         return self.verdict.kind if self.verdict else Kind.NONE
 
     @property
-    def reason(self) -> str:
-        return reason(self.verdict) if self.verdict else self.wait_reason
-
-    @property
     def folder(self) -> str:
         """Its directory's name. A rerun that resumes keeps that of the attempt that began it."""
         return f"{self.case.index}.{self.steps[0].attempt.number}"
@@ -310,18 +304,6 @@ class CaseRun(Struct, eq=False):
     def last(self) -> Attempt:
         return self.attempts[-1]
 
-    @property
-    def reason(self) -> str:
-        return reason(self.last.shown)
-
     def failures(self, before: int) -> list[Attempt]:
         """The earlier attempts that ran and did not pass."""
         return [attempt for attempt in self.attempts[: before - 1] if attempt.went_wrong]
-
-    @property
-    def note(self) -> str:
-        """The reason, or for a pass after a failure, where it had failed."""
-        if self.reason or not (mark := self.last.mark):
-            return self.reason
-        nodes = hostlist.fold(n for a in self.failures(self.last.number) for n in a.nodes)
-        return f"{mark}: failed before{' on ' * bool(nodes)}{nodes}"

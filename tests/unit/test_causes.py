@@ -8,10 +8,11 @@ from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict, of_exit
 from hpcconsole.reports.advice import next_step
-from hpcconsole.reports.reasons import reason, words
+from hpcconsole.reports.wording import reason, words
 from hpcconsole.store import codec
 from hpcconsole.store.events import Concluded
 
+STORED = [each for each in causes.every_cause() if each.__module__ == causes.__name__]
 SAMPLES = {str: "{odd} \udcff", int: 3, Status: Status.FAILED, tuple[str, ...]: ("n1", "n2")}
 
 
@@ -20,7 +21,7 @@ def sample(cause_class):
     return cause_class(**{each.name: SAMPLES[each.type] for each in fields if each.required})
 
 
-@pytest.mark.parametrize("cause_class", causes.every_cause())
+@pytest.mark.parametrize("cause_class", STORED)
 def test_every_cause_can_be_stored_and_worded(cause_class):
     event = Concluded(0, 1, 0.5, Verdict(Status.ERROR, sample(cause_class)))
     assert codec.decode(codec.encode(event)) == event

@@ -106,11 +106,13 @@ def test_reading_leaves_its_format_and_driving_raises_it(tmp_path):
 def test_it_can_be_rerun_with_its_old_attempts_kept(user):
     runs = user.home / "data/hpcconsole/runs"
     folder = shutil.copytree(folder_of("endings"), runs / folder_of("endings").name)
+    for path in (folder / "run.json", *folder.glob("journal-*")):
+        path.write_text(path.read_text().replace("/home/tester/.hpcconsole", str(user.workdir)))
     before = user.rows("--all-attempts")
     user.define(
         "[tests.code]\ncommand = 'true'\n[tests.blocked]\nneeds = ['code']\ncommand = 'true'"
     )
-    user("rerun", "--case", "code", "--workdir", user.workdir, status=1)
+    user("rerun", "--case", "code", status=1)
     after = user.rows("--all-attempts")
     assert all(row in after for row in before)
     added = {row["case"]: row["status"] for row in after if row not in before}

@@ -2,11 +2,12 @@
 
 import base64
 import gzip
+from collections.abc import Callable
 from shlex import quote
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.base.text import one_line
-from hpcconsole.diagnosis.wording import reason
+from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.create import Draft
 from hpcconsole.engine.job import script
 from hpcconsole.engine.plan import Planner
@@ -14,7 +15,7 @@ from hpcconsole.store import definitions
 from hpcconsole.store.model import Step
 
 
-def standalone(draft: Draft, cluster: Cluster) -> str:
+def standalone(draft: Draft, cluster: Cluster, reason: Callable[[Verdict], str]) -> str:
     """The jobs come first, for a reader. The files that they need follow."""
     run = draft.preview()
     planner = Planner(run, cluster)
@@ -48,7 +49,7 @@ def standalone(draft: Draft, cluster: Cluster) -> str:
     return "\n".join([*lines, "", "submit_jobs\n"])
 
 
-def job_scripts(draft: Draft, cluster: Cluster) -> str:
+def job_scripts(draft: Draft, cluster: Cluster, reason: Callable[[Verdict], str]) -> str:
     """The first case's own part of its scripts."""
     run = draft.preview()
     planner = Planner(run, cluster)

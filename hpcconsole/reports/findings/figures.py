@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import one_line, rounded
 from hpcconsole.base.units import at_size
-from hpcconsole.diagnosis import causes, wording
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.results import Measure
 from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.reports import wording
 
 _LONGEST_HOSTLIST = 120
 
