@@ -26,14 +26,23 @@ def freeze(test: Test, params: list[dict[str, str]], folder: Path | None) -> Def
     if test.first.files:
         packed = archive(test, params)
         files = _digest(packed)
-        if folder and not archive_path(folder, files).exists():
-            paths.write_whole(archive_path(folder, files), packed)
+        if folder and stored_archive(folder, files) is None:
+            paths.write_whole(_archive_path(folder, files), packed)
     digest = _digest(json.dumps([test.name, test.table, files], sort_keys=True).encode())
     stages = tuple(stage.name for stage in test.first.stages)
     return Definition(digest, test.name, str(test.source), test.table, stages, files)
 
 
-def archive_path(folder: Path, digest: str) -> Path:
+def stored_archive(folder: Path, digest: str) -> bytes | None:
+    """None if it is gone or damaged."""
+    try:
+        packed = _archive_path(folder, digest).read_bytes()
+    except OSError:
+        return None
+    return packed if _digest(packed) == digest else None
+
+
+def _archive_path(folder: Path, digest: str) -> Path:
     return folder / f"files-{digest}.tar"
 
 

@@ -229,7 +229,7 @@ class Attempt(Struct, eq=False):
 
     @property
     def job_id(self) -> str:
-        return ",".join(filter(None, (step.shown_job for step in self.steps)))
+        return ",".join([job for step in self.steps if (job := step.shown_job)])
 
     @property
     def submitted(self) -> float | None:
@@ -240,7 +240,10 @@ class Attempt(Struct, eq=False):
 
     @property
     def started(self) -> float | None:
-        return next((step.started for step in self.steps if step.attempt is self), None)
+        for step in self.steps:
+            if step.attempt is self:
+                return step.started
+        return None
 
     @property
     def ended(self) -> float | None:

@@ -7,7 +7,9 @@ import pytest
 
 from hpcconsole.cli.main import main
 from hpcconsole.store import folders, requests
-from hpcconsole.store.events import AttemptsAdded, Cancelling, NewAttempt, Resent
+from hpcconsole.store.events import AttemptsAdded, Cancelling, Intended, NewAttempt, Resent
+from hpcconsole.store.journal import Writer
+from hpcconsole.store.model import Blob
 
 RUNS = Path(__file__).parents[1] / "data/runs/format-1"
 
@@ -83,3 +85,35 @@ def test_what_is_no_file_among_the_requests_holds_nothing_up(folder):
     (folder / "requests/1-a.json").mkdir(parents=True)
     (folder / "requests/2-b.json").symlink_to("absent")
     assert requests.pending(folder) == []
+
+
+def test_a_damaged_archive_costs_only_its_cases_until_a_rerun(user):
+    user.write("config/hpcconsole/tests/input", "given")
+    user.define("[tests.a]\nfiles = ['input']\ncommand = 'cat input'\n[tests.b]\ncommand = 'true'")
+    user("run", "a", "b")
+    (folder,) = user.runs()
+    (archive,) = folder.glob("files-*.tar")
+    archive.write_bytes(b"")
+    shutil.rmtree(user.workdir / folder.name)
+    again = [
+        NewAttempt(c.index, 1, c.last.definition.digest) for c in folders.Stored(folder).run.cases
+    ]
+    requests.post(folder, [AttemptsAdded(1, again)])
+    user("wait", status=1)
+    assert user.statuses() == {"a": "error", "b": "passed"}
+    assert "cannot unpack" in user.results()["a"]["reason"]
+    user("rerun")
+
+
+def test_a_job_whose_script_is_lost_before_it_is_resent_is_written_anew(user):
+    user.define("[tests.t]\ncommand = 'true'")
+    user("run", "t")
+    (folder,) = user.runs()
+    stored = folders.Stored(folder)
+    journal = Writer.take_over(folder, stored.reader.tenure)
+    journal.add(AttemptsAdded(1, [NewAttempt(0, 1, stored.run.cases[0].last.definition.digest)]))
+    lost = Blob(journal.tenure, offset=0, length=100)
+    journal.add(Intended("never", "hc-never", 1, 1, lost, command="false", tasks=[["0.2.0"]]))
+    journal.close()
+    user("wait")
+    assert [(row["attempt"], row["status"]) for row in user.rows()] == [("2", "passed")]

@@ -74,8 +74,12 @@ class Submitter:
             if job.runner.name not in self._uploaded
         }
         for digest in {attempt.definition.files for attempt in attempts} - {""}:
-            if (name := f"files/{digest}.tar") not in self._uploaded:
-                uploads[name] = definitions.archive_path(context.folder, digest).read_bytes()
+            if (name := f"files/{digest}.tar") in self._uploaded:
+                continue
+            if packed := definitions.stored_archive(context.folder, digest):
+                uploads[name] = packed
+            else:  # the cluster may have it still; if not, just the cases that need it say so
+                _log.warning("the run's copy of %s is damaged", name)
         if complaint := context.workdir.prepare(uploads, [each.folder for each in attempts]):
             _log.warning("cannot write to %s: %s", context.run.remote, complaint)
             error = Verdict(Status.ERROR, causes.CannotWrite(context.run.remote, complaint))
@@ -105,8 +109,14 @@ class Submitter:
                 self._give_up(job, causes.SubmitUnanswered(job.tries, reply))
                 continue
             _log.info("two polls have missed job %s, so it is sent again", job.name)
+            try:
+                stored = read_blob(context.folder, job.script)
+            except OSError as error:
+                _log.warning("its script is lost, so its cases go into a new job: %s", error)
+                context.hand_back(list(job.steps()))
+                continue
             context.emit(events.Resent(token=job.token))
-            scripts[job] = read_blob(context.folder, job.script).decode(errors="surrogateescape")
+            scripts[job] = stored.decode(errors="surrogateescape")
         never_arrived.clear()
         if scripts:
             self._launch(scripts)
