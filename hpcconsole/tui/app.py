@@ -122,20 +122,23 @@ class Console(Host):
     def _switch_to(self, name: str) -> None:
         if name != "logs":
             self.selection.other_job = None
+        self.pane.leaving()
         self.pane.display = self.pane.typing = False
         self.current = name
         if name not in self._panes:
             self._panes[name] = pane_class(name)()
             self._mounting = self._body.mount(self.pane)
-        self.pane.display = True
+        self.pane.display = self.pane.entering = True
         self.call_next(self._enter, self.pane)
 
     async def _enter(self, pane: Pane) -> None:
         await self._mounting
         if pane is self.pane:
             pane.screen.set_focus(pane.main)
+            pane.entering = False
             pane.entered()
             self._draw_chrome()
+            self.pane_is_ready()
 
     def tests_changed(self) -> None:
         if tests := self._panes.get("tests"):

@@ -79,3 +79,14 @@ def test_keys_typed_ahead_in_one_burst_all_land_in_order(user):
         terminal.press("1")
         terminal.expect("/smoke  3 of")
     assert "smoke.io:time=3m" in (user.home / "out.csv").read_text()
+
+
+def test_a_burst_of_keys_across_screens_acts_on_the_case_that_it_moved_to(user):
+    user.define("[tests.a]\nmatrix.n = [1, 2, 3]\ncommand = 'echo output of $n'")
+    user("run", "a")
+    with Terminal(user, "--screen", "logs") as terminal:
+        terminal.expect("output of 1")
+        terminal.press("2", "G", "Enter")
+        terminal.expect("output of 3")
+        terminal.press("2", "k", "4")
+        terminal.expect("output of 2")

@@ -34,6 +34,8 @@ class Pane(Container):
         self.detail: Detail | None = None
         self.filter_text = ""
         self.typing = False
+        self.entering = False
+        """It has been switched to, and `entered` is still to come."""
 
     @property
     def host(self) -> Host:
@@ -51,11 +53,14 @@ class Pane(Container):
     @property
     def ready(self) -> bool:
         """Whether keys would act on what the user expects to see."""
-        return True
+        return not self.entering
 
     def entered(self) -> None:
         """It has come on screen."""
         self.sync()
+
+    def leaving(self) -> None:
+        """Another screen is about to take its place."""
 
     def sync(self) -> None:
         """Something that it shows may have changed."""

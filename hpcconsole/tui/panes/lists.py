@@ -29,7 +29,7 @@ class ListPane(Pane, Generic[Row]):
 
     @property
     def ready(self) -> bool:
-        return not (self._to_top_next or self._to_top_now)
+        return super().ready and not (self._to_top_next or self._to_top_now)
 
     def cells(self, row: Row) -> Sequence[Piece]:
         raise NotImplementedError
@@ -49,6 +49,9 @@ class ListPane(Pane, Generic[Row]):
 
     def moved(self) -> None:
         """The cursor, the rows or the marks have changed."""
+
+    def leaving(self) -> None:
+        self.moved()  # after a burst of keys, the table's own word of it is still on its way
 
     def action_open(self) -> None:
         pass
