@@ -1,19 +1,21 @@
 """list, runs, queue and nodes."""
 
+from __future__ import annotations
+
 from argparse import Namespace
 from collections import defaultdict
 from dataclasses import asdict
-from typing import Any
-
-import msgspec
+from typing import TYPE_CHECKING, Any
 
 from hpcconsole.api import Client
-from hpcconsole.api.runs import Summary
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import one_line
 from hpcconsole.base.units import format_moment
 from hpcconsole.cli.terminal import say, say_json_list, say_table, warn
+
+if TYPE_CHECKING:
+    from hpcconsole.api.runs import Summary
 
 
 def cases(client: Client, args: Namespace) -> int:
@@ -57,6 +59,8 @@ def runs(client: Client, args: Namespace) -> int:
 
 
 def _as_json(run: Summary) -> dict[str, Any]:
+    import msgspec
+
     from hpcconsole.reports.tables import iso
 
     return msgspec.structs.asdict(run) | {"created": iso(run.created), "passed": run.passed}

@@ -6,9 +6,11 @@ import contextlib
 import logging
 import threading
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from rich.text import Text
 from textual.app import App
 from textual.filter import LineFilter, NoColor
 from textual.notifications import SeverityLevel
@@ -26,10 +28,10 @@ _COMPLAINT_SECONDS = 15
 
 
 def explained(error: Exception) -> str:
-    """Call it while the error is being handled, so that a bug's traceback reaches the log."""
+    """What to tell the user. A bug's traceback goes into the log."""
     if isinstance(error, Problem | OSError):
         return describe(error)
-    _log.exception("unexpected error in the console")
+    _log.error("unexpected error in the console", exc_info=error)
     path = log.last_path()
     return f"Unexpected {error!r}. Please report it" + (f", with {path}." if path else ".")
 
@@ -76,10 +78,11 @@ class BaseApp(App[str]):
         self.register_theme(theme)
         self.theme = theme.name
 
-    def _handle_exception(self, error: Exception) -> None:
-        """Textual's own way out, which has no public hook."""
-        _log.error("the console crashed", exc_info=error)
-        super()._handle_exception(error)
+    def _fatal_error(self) -> None:
+        """Replaces Textual's crash report, which prints variables: a password may be in one."""
+        error = self._exception
+        assert error
+        self.panic(Text("".join(traceback.format_exception(error)) + explained(error)))
 
     def background(
         self,

@@ -16,8 +16,7 @@ from hpcconsole.tui.session import Session, Trouble
 from hpcconsole.tui.widgets.base import Line, Piece, hint_pieces
 
 if TYPE_CHECKING:
-    from hpcconsole.reports import standing
-from hpcconsole.store.state import Run
+    from hpcconsole.store.state import Run
 
 _TABS = [f" {number} {name.title()} " for number, name in enumerate(SCREENS, 1)]
 
@@ -44,6 +43,8 @@ class Header(Line):
         if cluster and run.cluster not in (name, name.partition(".")[0]):
             right.append(("", f" on {(run.cluster or run.backend)[:10]}"))
         if run.live:
+            from hpcconsole.reports import standing  # not before the first frame
+
             ended, total = standing.progress(run)
             right.append(("running", f" {ended:,}/{total:,}"))
         self.say(left, right)

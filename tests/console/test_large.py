@@ -1,5 +1,7 @@
 """What keeps the console quick on large inputs, asserted as work done and never as time."""
 
+import subprocess
+import sys
 import threading
 
 from hpcconsole.store import fleet, history
@@ -100,3 +102,10 @@ async def test_a_sweeps_median_is_taken_once_and_off_the_uis_thread(console, mon
         await hands.press("l", "left", ">", "<")
         await hands.see("median of like nodes")
         assert len(threads) == 1 and threads[0] is not threading.current_thread()
+
+
+def test_the_first_frame_waits_for_no_store_and_no_engine():
+    code = "import sys, hpcconsole.tui.app, hpcconsole.tui.panes.tests; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    later = ("store", "engine", "backends", "reports", "diagnosis")
+    assert [name for name in later if f"hpcconsole.{name}" in imported] == []

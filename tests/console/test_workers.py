@@ -99,3 +99,15 @@ async def test_the_run_stands_still_while_a_worker_reads_it(console, user):
         await hands.see("STATUS^")
         finish.set()
         await hands.until(lambda: seen == [["running"]] and run.finished)
+
+
+async def test_a_crash_is_reported_without_the_values_of_variables(console, capsys):
+    def crash(password="hunter" + "2"):
+        raise ZeroDivisionError("on purpose")
+
+    with pytest.raises(ZeroDivisionError):
+        async with console() as hands:
+            hands.app.call_later(crash)
+            await hands.until(lambda: hands.app.return_code)
+    report = "".join(capsys.readouterr())
+    assert "in crash" in report and "Please report it" in report and "hunter2" not in report
