@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from hpcconsole.base.text import one_line
-from hpcconsole.store import fleet
 from hpcconsole.tui.base_app import BaseApp, Failed, T
 from hpcconsole.tui.feed import Feed
 from hpcconsole.tui.selection import Selection
@@ -83,6 +82,8 @@ class Host(BaseApp):
         session, self._opening = self.session, run_id
 
         def work() -> tuple[RunHandle, Snapshot]:
+            from hpcconsole.store import fleet
+
             handle = session.handle(run_id)
             snapshot = handle.snapshot()
             fleet.diagnosis_of(snapshot.run)  # an old sweep is judged here, off the UI thread
