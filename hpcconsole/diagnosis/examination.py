@@ -55,16 +55,29 @@ class Examination:
         self.lacking = self._lacking()
         """Trials without a figure that their like have, and its column."""
         doubted = {passed[row] for row in np.flatnonzero(self.scores.doubted).tolist()}
+        if self.width > 2:
+            # The parts of a group that failed are run to see which of them fail, not how fast.
+            failed = {trial.case for trial in self.originals if trial.broke}
+            doubted = {t for t in doubted if not (self.is_a_part(t) and origin_of(t) in failed)}
         self.off = {t: None for t in usable if t.broke or t in doubted}
         self.fine = {t: None for t in passed if t not in doubted and t not in self.lacking}
         self.findings: list[Finding] = []
         self.notes: list[Note] = []
         self.doubts: dict[str, Standing] = {}
         """Why this test does not vouch for a node, where no finding says."""
+        self.blamed_switches: set[str] = set()
         self._control_order: dict[PeerKey, list[Nodes]] = {}
 
     def tells(self, trial: Trial) -> bool:
         return trial in self.off or trial in self.fine
+
+    def is_a_part(self, trial: Trial) -> bool:
+        """Whether it only serves to narrow a group down, and so vouches for no node."""
+        return self.width > max(2, len(trial.nodes)) and trial.nodes not in self._placed
+
+    @cached_property
+    def _placed(self) -> set[Nodes]:
+        return {t.nodes for t in self.trials if purpose_of(t) in (None, Purpose.WITHOUT)}
 
     def may_add_to(self, trials: Sequence[Trial]) -> bool:
         """Whether a question that has had these trials may get more, or is waiting for some."""
@@ -109,7 +122,8 @@ class Examination:
         yield from self._control_order[key]
         if self.width > 2:
             pools = defaultdict(list)
-            for node in dict.fromkeys(node for trial in self.fine for node in trial.nodes):
+            large = (trial for trial in self.fine if len(trial.nodes) >= len(nodes))
+            for node in dict.fromkeys(node for trial in large for node in trial.nodes):
                 if node not in self.unavailable and self.scores.peers.kind.get(node) in key.kinds:
                     pools[self.fleet.fabric(node, len(nodes))].append(node)
             for pool in pools.values():
@@ -156,6 +170,10 @@ class Examination:
 
 def purpose_of(trial: Trial) -> Purpose | None:
     return trial.ticket.purpose if trial.ticket else None
+
+
+def origin_of(trial: Trial) -> str:
+    return (trial.ticket or trial).case
 
 
 def about(trial: Trial) -> Nodes:

@@ -9,7 +9,7 @@ import numpy as np
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.measuring.hiccups import FEWEST_RUNS, Hiccups
 from hpcconsole.diagnosis.measuring.scores import Scores
-from hpcconsole.diagnosis.results import Symptom
+from hpcconsole.diagnosis.results import Basis, Symptom
 
 RETESTS = 2
 MOST_RUNS = 14
@@ -49,7 +49,7 @@ def weigh(scores: Scores, hiccups: Hiccups, runs: Sequence[Trial], *, may_ask: b
         more = max(more, missing_retests)
     if may_ask and more > 0:
         return replace(weight, more=more)
-    steady = weight.symptom is Symptom.SLOW and series.rate < _TOO_MANY_HICCUPS
+    steady = weight.symptom is Symptom.SLOW and series.is_beyond_doubt()
     return replace(weight, confirmed=steady and missing_retests <= 0)
 
 
@@ -72,11 +72,14 @@ class _Runs:
 
     def as_it_stands(self, *, cut_short: bool) -> Weight:
         runs, dips = list(self._own), self._dips
-        if self._is_steadily_slow():
+        slow = not self._is_clearly_fine() and self._level() > 1
+        exceptions = self._runs_in_line()
+        often = 2 * len(dips) >= len(runs) and (cut_short or len(runs) >= MOST_RUNS)
+        sometimes = len(dips) > 1 and (often or not self._could_be_chance())
+        if slow and (not exceptions or (not sometimes and 4 * exceptions < len(runs))):
             shown = [run for run, score in self._own.items() if score > 0.5]
             return Weight(runs, Symptom.SLOW, shown, figure=self._figure)
-        often = 2 * len(dips) >= len(runs) and (cut_short or len(runs) >= MOST_RUNS)
-        if len(dips) > 1 and (often or not self._could_be_chance()):
+        if sometimes:
             return Weight(runs, Symptom.SOMETIMES_SLOW, dips, figure=self._figure)
         return Weight(runs, None, dips, figure=self._figure)
 
@@ -84,7 +87,7 @@ class _Runs:
         count = len(self._ordered)
         if count < FEWEST_RUNS:
             return FEWEST_RUNS - count
-        if self._ordered[-2] < 1 - self._noise:
+        if self._is_clearly_fine():
             return 0
         if self._ordered[0] > 1 + self._noise:
             return min(self._hiccups.runs_to_confirm(self.rate), MOST_RUNS) - count
@@ -93,16 +96,31 @@ class _Runs:
         undecided = len(self._dips) > 2 and self._could_be_chance()
         return MOST_RUNS - count if undecided else 0
 
+    def _is_clearly_fine(self) -> bool:
+        return len(self._ordered) >= FEWEST_RUNS and self._ordered[-2] < 1 - self._noise
+
+    def is_beyond_doubt(self) -> bool:
+        """Whether sound nodes could not differ so much, given how few peers show that."""
+        first, scores = next(iter(self._own)), self._scores
+        if self.rate >= _TOO_MANY_HICCUPS:
+            return False
+        if scores.basis(self._figure) is not Basis.PEERS:
+            return True
+        sure = float(scores.norm_of(first).sure[scores.column(self._figure)])
+        return self._level() * scores.limit(first, self._figure) >= sure
+
+    def _level(self) -> float:
+        """The mean of the runs, without those that lie apart."""
+        middle = self._ordered[(len(self._ordered) - 1) // 2]
+        return fmean(score for score in self._ordered if abs(score - middle) <= 3 * self._noise)
+
     def _could_be_chance(self) -> bool:
         return self._hiccups.could_be_chance(len(self._dips), len(self._own), self.rate)
 
-    def _is_steadily_slow(self) -> bool:
-        middle = self._ordered[(len(self._ordered) - 1) // 2]
-        level = fmean(score for score in self._ordered if abs(score - middle) <= 3 * self._noise)
-        in_line = min(0.6, level - max(0.6, 3 * self._noise))
-        return level > 1 and all(
-            self._unshifted(run) > 1 for run, s in self._own.items() if s < in_line
-        )
+    def _runs_in_line(self) -> int:
+        """How many lie apart from the rest, and with the sound nodes."""
+        in_line = min(0.6, self._level() - max(0.6, 3 * self._noise))
+        return sum(self._unshifted(run) <= 1 for run, score in self._own.items() if score < in_line)
 
     def _unshifted(self, run: Trial) -> float:
         """A control can hiccup too, which would make a slow run beside it look fine."""

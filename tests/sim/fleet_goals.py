@@ -11,7 +11,7 @@ CURVE = [2**power for power in range(23)]
 
 
 def drawn(size, each, seed, **layout):
-    """A fleet with the noise of a real one. Some have two kinds of node, curves, GPUs or a stall."""
+    """With the noise of a real fleet. Some have two kinds of node, curves, GPUs or a stall."""
     chance = random.Random(f"{size} {each} {seed}")
     noise = chance.choice(list(REAL.values()))
     if each == "pair" and not layout and size >= 16:
@@ -53,7 +53,8 @@ def with_slow_nodes(size, each, seed):
     bad = set(diagnosis.nodes(NodeVerdict.BAD))
     return Counter(
         slow=len(slow),
-        found=len(slow & bad),
+        found=len(slow & {f.nodes[0] for f in diagnosis.findings if f.kind is Kind.NODE}),
+        found_bad=len(slow & bad),
         called_good=len(slow.intersection(diagnosis.nodes(NodeVerdict.GOOD))),
         nodes=size - len(slow),
         bad=len(bad - slow),

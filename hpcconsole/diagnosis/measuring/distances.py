@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,43 +15,79 @@ from hpcconsole.diagnosis.measuring.table import Flags, Floats, Table
 
 _FEW = 3
 _MOST_OVERSUBSCRIBED = math.log(4.5)
+_OTHER_KIND = 0.1
+_NOISIER_WHEN_NEAR = 1.2
 
 
 def reconcile(norms: Mapping[PeerKey, Norm], table: Table, fleet: Fleet) -> None:
-    """Changes the norms that are too thin, or too much worse than a nearer one, to stand alone."""
+    """Changes the norms that are too thin, or too much worse than another, to stand alone."""
     hops = np.array([allowance(column.better) for column in table.columns])
     alike = defaultdict(list)
     for key in sorted(norms):
-        alike[key.width, key.kinds].append(norms[key])
-    for by_distance in alike.values():
-        nearest = by_distance[0]
-        for place, norm in enumerate(by_distance[1:], 1):
-            nearer = by_distance[place - 1]
-            # With so few switches, one or two slow uplinks would slow every pair that crosses.
-            switches = {name for trial in norm.members[:50] for name in fleet.crossed(trial.nodes)}
-            most = hops if len(switches) <= _FEW else np.maximum(hops, _MOST_OVERSUBSCRIBED)
-            too_slow = norm.usual - nearer.usual > most + nearer.limit
-            _borrow(norm, nearer, too_slow, hops)
-            if norm.peerless:
-                _vouch(norm, nearer, hops)
-        if len(by_distance) > 1:
-            # Nothing is slower for being near.
-            further = by_distance[1]
-            too_slow = nearest.usual - further.usual > np.maximum(hops, further.limit)
-            if nearest.peerless:
-                too_slow = nearest.usual - further.usual > further.limit
-                _vouch(nearest, further, hops)
-            _borrow(nearest, further, too_slow, np.zeros_like(hops))
+        alike[key.width, key.kinds].append(key)
+    steps = [step for keys in alike.values() for step in pairwise(keys)]
+    costs = {(near, far): norms[far].usual - norms[near].usual for near, far in steps}
+    for near, far in steps:
+        _hold_near_against_far(norms[near], norms[far], hops)
+        # With so few switches, one or two slow uplinks would slow every pair that crosses.
+        few = (
+            len({s for trial in norms[far].members[:50] for s in fleet.crossed(trial.nodes)})
+            <= _FEW
+        )
+        elsewhere = [
+            cost
+            for (a, b), cost in costs.items()
+            if b != far
+            and (a.width, a.distance, b.distance) == (far.width, near.distance, far.distance)
+        ]
+        if few and elsewhere:
+            _hold_against_cost(norms[far], norms[near], np.maximum(np.fmin.reduce(elsewhere), 0))
+        most = hops if few else np.maximum(hops, _MOST_OVERSUBSCRIBED)
+        too_slow = norms[far].usual - norms[near].usual > most + norms[near].limit
+        _borrow(norms[far], norms[near], too_slow, least=0.8 * hops)
+        _vouch(norms[far], norms[near], hops)
+    for key, norm in norms.items():
+        pure = [norms.get(key._replace(kinds=(kind,))) for kind in key.kinds]
+        if len(pure) > 1 and all(pure):
+            _hold_against_slower_kind(norm, list(filter(None, pure)))
 
 
-def _borrow(norm: Norm, lender: Norm, columns: Flags, extra: Floats) -> None:
+def _hold_near_against_far(near: Norm, far: Norm, hops: Floats) -> None:
+    """Nothing is slower for being near, nor much noisier."""
+    too_slow = near.usual - far.usual > np.maximum(far.limit, 0 if near.peerless else hops)
+    _borrow(near, far, too_slow)
+    _vouch(near, far, hops)
+    if len(far.members) >= len(near.members):
+        most = _NOISIER_WHEN_NEAR * far.limit + near.rounding
+        near.screen = near.screen * np.fmin(1, most / near.limit)
+        near.limit = np.fmin(near.limit, most)
+
+
+def _hold_against_cost(far: Norm, near: Norm, cost: Floats) -> None:
+    """Another kind of node shows what the distance costs."""
+    too_slow = far.usual - near.usual - cost > _OTHER_KIND + near.limit
+    _borrow(far, near, too_slow, least=_OTHER_KIND)
+    far.usual = np.where(too_slow, far.usual + cost, far.usual)
+
+
+def _hold_against_slower_kind(mixed: Norm, pure: list[Norm]) -> None:
+    """Unlike nodes together should do as well as the slower of the two kinds."""
+    slowest = np.fmax.reduce([norm.usual for norm in pure])
+    for norm in pure:
+        too_slow = (norm.usual == slowest) & (mixed.usual - slowest > _OTHER_KIND + norm.limit)
+        _borrow(mixed, norm, too_slow, least=_OTHER_KIND)
+
+
+def _borrow(norm: Norm, lender: Norm, columns: Flags, least: Floats | float = 0) -> None:
     norm.usual = np.where(columns, lender.usual, norm.usual)
     norm.seen = np.where(columns, lender.seen, norm.seen)
-    norm.limit = np.where(columns, np.maximum(lender.limit, extra), norm.limit)
-    norm.screen = np.where(columns, np.maximum(lender.screen, 0.75 * extra), norm.screen)
+    norm.limit = np.where(columns, np.maximum(lender.limit, least), norm.limit)
+    norm.screen = np.where(columns, np.maximum(lender.screen, 0.75 * least), norm.screen)
     norm.counts = np.where(columns, lender.counts, norm.counts)
 
 
 def _vouch(norm: Norm, lender: Norm, hops: Floats) -> None:
     """Trials with no peers at their own distance have been held against those at another."""
-    norm.judged = norm.judged | (lender.judged & (norm.usual - lender.usual <= hops + lender.limit))
+    if norm.peerless:
+        close = norm.usual - lender.usual <= hops + lender.limit
+        norm.judged = norm.judged | (lender.judged & close)

@@ -28,7 +28,7 @@ class Hiccups:
         self._chance = min(_CHANCE_IN_A_SWEEP / max(1, self._nodes * figures), _CHANCE_FOR_A_NODE)
 
     def rate(self, figure: int, own_rows: list[int]) -> float:
-        """Among the runs of other nodes that have been fine at some time. It errs high."""
+        """Among the runs of other nodes that are mostly fine. It errs high."""
         sound, dips = self._of_sound_nodes(figure)
         own = int(dips[own_rows].sum())
         if (figure, own) not in self._rates:
@@ -55,9 +55,9 @@ class Hiccups:
         if figure not in self._sound:
             scores = self._scores.scores[:, figure]
             fine = scores < 0.6
-            was_fine = np.zeros((2, self._nodes), dtype=bool)
-            was_fine[0, self._firsts[fine]] = was_fine[1, self._lasts[fine]] = True
-            sound = was_fine[0, self._firsts] & was_fine[1, self._lasts]
+            sound = np.ones(len(fine), dtype=bool)
+            for ends in (self._firsts, self._lasts):
+                sound &= (2 * np.bincount(ends, fine) > np.bincount(ends))[ends]
             self._sound[figure] = sound, sound & (scores > 1)
         return self._sound[figure]
 

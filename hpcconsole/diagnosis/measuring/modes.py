@@ -10,6 +10,7 @@ from hpcconsole.diagnosis.measuring.table import Floats
 from hpcconsole.diagnosis.noise import MAD_TO_SIGMA
 
 _USUAL_SPREAD = 0.01  # real fleets spread from under 0.1% to 2%
+_USUAL_BETWEEN_NODES = 0.006
 _WORTH_OF_USUAL = 2  # in measurements
 _MOST_CUTS = 5
 _WIDE_GAP = math.log(1.15)
@@ -59,7 +60,7 @@ def sound_mode(
 
 def likely_spread(mode: Mode, repeats: float) -> float:
     """A few figures may agree by chance, so they are weighed against what is usual."""
-    usual = max(_USUAL_SPREAD, 1.3 * repeats)
+    usual = max(_USUAL_BETWEEN_NODES, repeats) if repeats else _USUAL_SPREAD
     freedom = mode.members - 1
     variance = (freedom * mode.spread**2 + _WORTH_OF_USUAL * usual**2) / (freedom + _WORTH_OF_USUAL)
     return math.sqrt(variance)
@@ -100,7 +101,7 @@ def _clear_cut(ordered: Floats, place: int, least: float, repeats: float) -> Cut
     both = fast.members + slow.members
     variance = (fast.members * fast.spread**2 + slow.members * slow.spread**2) / both
     pooled = likely_spread(Mode(0, math.sqrt(variance), both - 1), repeats)
-    if cut.gap > (4 + 4 / math.sqrt(both)) * pooled:
+    if cut.gap > (3.8 + 4 * min(1, 2 * cut.slow_share) ** 2 / math.sqrt(both)) * pooled:
         return cut
     # Slow nodes need not be equally slow.
     if cut.slow_share < 0.7 and cut.at - fast.centre > 8 * likely_spread(fast, repeats):

@@ -5,19 +5,24 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from hpcconsole.diagnosis import noise
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.measuring.curves import curves
+from hpcconsole.diagnosis.measuring.effects import Effects
 from hpcconsole.diagnosis.measuring.modes import Cut, Mode, likely_spread, sound_mode
-from hpcconsole.diagnosis.measuring.paths import Paths
+from hpcconsole.diagnosis.measuring.paths import Paths, allowance
 from hpcconsole.diagnosis.measuring.repeats import between_repeats, column_medians
 from hpcconsole.diagnosis.measuring.table import Flags, Floats, Table
 
 _GPU = re.compile(r"gpu\W?\d+", re.IGNORECASE)
 _WORST_OF_SEVERAL = 0.15
+_WITH_TIERS = 0.042  # where paths matter that much, so does the socket that has the adapter
+_MANY = 8
 _GUESSED_ROUNDING = 0.25  # "1.00" reads as 1, and a doubling must not pass for its last digit
 _TOO_COARSE = 0.35
 _WORTH_OF_SIBLINGS = 16  # in measurements
@@ -37,29 +42,40 @@ class Terms:
 class Norm:
     """Each array has an entry a column, on the table's log scale."""
 
-    def __init__(self, terms: Terms, first_rows: Sequence[int], rows: Sequence[int]) -> None:
-        """`first_rows` were run without regard to any result. `rows` are all of these peers'."""
+    def __init__(
+        self, terms: Terms, first_rows: Sequence[int], rows: Sequence[int], *, far: bool
+    ) -> None:
+        """`first_rows` were run without regard to any result. `rows` are all of these peers'.
+
+        `far` pairs cross known switches, so their paths are alike.
+        """
         table = self._table = terms.table
-        self._terms = terms
+        self._terms, self._far = terms, far
         self.members, self.figures = _by_member(table, first_rows)
         self.repeats = between_repeats(table.trials, table.logs, rows)
         self.tiers: dict[int, Cut] = {}
+        self._levels: dict[int, list[float]] = {}
         self.to_survey: list[Trial] = []
         self.counts = (~np.isnan(self.figures)).sum(0)
         modes = [self._mode(column) for column in range(len(table.columns))]
-        self.peerless = len(self.members) < 2 or _share_a_node(self.members)
+        self.peerless = len(self.members) < 2 or _are_the_same_nodes(self.members)
         self._compared: Flags = (self.counts > 1) & (not self.peerless)
         if len(self.members) == 1:
             self._hold_gpus_against_each_other(modes)
         self.usual: Floats = np.array([mode.centre for mode in modes])
         self.seen: Floats = np.array([mode.spread for mode in modes])
         """The spread as it was measured."""
+        if len(self.members) == len(first_rows) >= _MANY:
+            # Single runs differ at least as much as repeats do, and there are more of them.
+            self.repeats = np.minimum(self.repeats, np.maximum(self.seen, 1e-6))
         self.spread = self._steadied(modes)
         self.rounding = np.array([self._rounding(c, mode) for c, mode in enumerate(modes)])
         self.limit, self.screen = np.zeros((2, len(modes)))
         """Beyond `screen`, a figure is worth a retest."""
         for column, mode in enumerate(modes):
             self.limit[column], self.screen[column] = self._limits(column, mode.members)
+        self.sure: Floats = np.maximum(self.limit, self._cautious())
+        """Up to here a slow one is only a suspect: few peers may agree better than most would."""
         noisy = [noise.too_noisy(s, g) for s, g in zip(self.spread, terms.given, strict=True)]
         self.noisy: Flags = np.array(noisy, dtype=bool) & ~table.counting
         self.coarse: Flags = (self.rounding > _TOO_COARSE) & ~table.counting
@@ -72,18 +88,40 @@ class Norm:
         if not len(figures):
             return Mode(math.nan, 0.0, 1)
         least = self._terms.given[column] or noise.LEAST_EFFECT
-        least += self._rounding(column, Mode(float(figures[0]), 1, 1))
+        middle = float(np.partition(figures, len(figures) // 2)[len(figures) // 2])
+        varies = 2 * np.count_nonzero(figures != middle) > len(figures) - 1
+        least += self._rounding(column, Mode(middle, float(varies), 1))
         repeats = float(self.repeats[column])
         if len(self.members[0].nodes) != 2:
             return sound_mode(figures, least, repeats)
-        pairs = self.members if present.all() else [self.members[i] for i in present.nonzero()[0]]
         better = self._table.columns[column].better
-        paths = Paths(pairs, figures, better, may_ask=self._terms.may_ask)
-        mode = sound_mode(figures, least, repeats, paths.explain)
+        # A node may also be slow with all its partners because none of them is near.
+        hops = allowance(better) if better == "lower" and not self._far else 0
+        sound = self._effects.between_sound_nodes(self.figures[:, column], max(least, hops))
+        figures = self.figures[sound, column]
+        paths = Paths(
+            list(compress(self.members, sound)), figures, better, may_ask=self._terms.may_ask
+        )
+        mode = sound_mode(
+            figures, least, repeats, paths.explain_most if self._far else paths.explain
+        )
         self.to_survey = self.to_survey or paths.to_survey
         if paths.tiers:
-            self.tiers[column] = paths.tiers
+            self.tiers[column], self._levels[column] = paths.tiers, paths.levels
         return mode
+
+    @cached_property
+    def _effects(self) -> Effects:
+        return Effects(self.members)
+
+    def expected_of(self, logs: Floats) -> Floats:
+        """What is usual, or for a pair that is clearly better, what its own tier reaches."""
+        expected = np.tile(self.usual, (len(logs), 1))
+        for column, levels in self._levels.items():
+            for level in reversed(levels):
+                better = logs[:, column] < expected[:, column] - self.limit[column]
+                expected[better, column] = level
+        return expected
 
     def _hold_gpus_against_each_other(self, modes: list[Mode]) -> None:
         for own in _siblings(self._table):
@@ -132,7 +170,7 @@ class Norm:
         if self._table.columns[column].worst:
             least = _WORST_OF_SEVERAL
         if column in self.tiers:
-            least = max(least, min(self.tiers[column].gap / 2, 0.1))
+            least = max(least, min(self.tiers[column].gap / 2, _WITH_TIERS))
         lasting = min(1, max(0.3, 1 - (self.repeats[column] / self.spread[column]) ** 2))
         compared = int(self.counts.sum())
         limit = noise.limit(spread, compared, least=least, given=given, lasting=lasting)
@@ -140,6 +178,17 @@ class Norm:
         if given is not None:
             return max(limit, rounding), max(screen, rounding)
         return limit + rounding, screen + rounding
+
+    def _cautious(self) -> Floats:
+        fitted = np.array([given is None for given in self._terms.given])
+        few = np.maximum(self.counts, 2)
+        return np.asarray(3.4 * self.spread * (1 + 2.5 / few) * fitted)
+
+    def is_blurred(self) -> bool:
+        """Whether a slow member could be hiding in the spread, by widening it."""
+        least = np.array([given or noise.LEAST_EFFECT for given in self._terms.given])
+        wide = self.seen > (least + self.rounding) / 3
+        return bool(2 * wide.sum() >= len(wide) or (wide.any() and len(wide) <= _MANY))
 
     def _required(self) -> Flags:
         """The figures that a trial lacks if it does not have them."""
@@ -164,8 +213,14 @@ def _by_member(table: Table, rows: Sequence[int]) -> tuple[list[Trial], Floats]:
     return [table.trials[row] for row in firsts], figures
 
 
-def _share_a_node(trials: Sequence[Trial]) -> bool:
-    return any(all(node in trial.nodes for trial in trials) for node in trials[0].nodes)
+def _are_the_same_nodes(trials: Sequence[Trial]) -> bool:
+    """Pairs that all have one node, or groups that all have half of theirs, are no peers."""
+    common = set(trials[0].nodes)
+    for trial in trials:
+        common.intersection_update(trial.nodes)
+        if 2 * len(common) < len(trials[0].nodes):
+            return False
+    return True
 
 
 def _siblings(table: Table) -> list[list[int]]:

@@ -3,14 +3,18 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.measuring.modes import Cut
 from hpcconsole.diagnosis.measuring.table import Floats
 
+_MOST = 0.7
+
 
 def allowance(better: str) -> float:
     """How much worse a figure may be for more hops alone."""
-    return math.log(2.2) if better == "lower" else -math.log(0.75)
+    return math.log(2.2) if better == "lower" else -math.log(0.88)
 
 
 class Paths:
@@ -18,7 +22,10 @@ class Paths:
 
     def __init__(self, pairs: Sequence[Trial], figures: Floats, better: str, *, may_ask: bool):
         self._pairs, self._figures, self._better, self._may_ask = pairs, figures, better, may_ask
+        self._floor = -math.inf
         self.tiers: Cut | None = None
+        self.levels: list[float] = []
+        """What a pair in each of the faster tiers can be expected to reach."""
         self.to_survey: list[Trial] = []
         """The fast pairs, if it takes new pairs among their nodes to tell."""
 
@@ -38,7 +45,14 @@ class Paths:
             )
         if explained:
             self.tiers = self.tiers or cut
+            tier = self._figures[(self._figures >= self._floor) & (self._figures < cut.at)]
+            self.levels.append(float(np.median(tier)))
+            self._floor = cut.at
         return explained
+
+    def explain_most(self, cut: Cut) -> bool:
+        """Where the switches are known, a slow part is left for them to explain."""
+        return cut.slow_share >= _MOST and self.explain(cut)
 
     def _settled_without_survey(self, cut: Cut, fast: list[Trial]) -> bool:
         """Whether to take the nodes for the cause, where nothing speaks against that so far."""
@@ -51,7 +65,7 @@ class Paths:
 
     def _could_be_hops(self, cut: Cut) -> bool:
         """Most pairs cross switches. Each hop adds to a time, and uplinks may be shared."""
-        if cut.slow_share >= 0.7:
+        if cut.slow_share >= _MOST:
             return cut.gap < math.log(4)
         if self._better == "lower":
             return cut.slow_share >= 0.25 and cut.gap < allowance("lower")

@@ -11,6 +11,8 @@ from hpcconsole.diagnosis.measuring.table import Floats
 from hpcconsole.diagnosis.noise import MAD_TO_SIGMA
 
 _ENOUGH = 3
+_LEAST_SHIFT = 0.02
+_NO_NOISE = 1e-6  # 0 stands for unknown
 
 
 def column_medians(block: Floats, *, lower: bool = False) -> Floats:
@@ -47,7 +49,26 @@ def between_repeats(trials: Sequence[Trial], logs: Floats, rows: Sequence[int]) 
     apart = np.vstack([np.diff(own, axis=0) for own in changes])
     if len(apart) >= _ENOUGH:
         spread = np.fmin(spread, column_medians(np.abs(apart)) * MAD_TO_SIGMA / 2)
-    return np.asarray(np.nan_to_num(spread))
+    return np.asarray(np.nan_to_num(np.maximum(spread, _NO_NOISE)))
+
+
+def survey_shifts(trials: Sequence[Trial], logs: Floats) -> Floats:
+    """For each run of a survey, how far its whole batch lay from the same nodes' first runs."""
+    shifts = np.zeros_like(logs)
+    batches = defaultdict(list)
+    for row, trial in enumerate(trials):
+        if trial.ticket and trial.ticket.purpose is Purpose.SURVEY:
+            batches[trial.ticket.batch].append(row)
+    first = {t.nodes: row for row, t in enumerate(trials) if not t.ticket} if batches else {}
+    for rows in batches.values():
+        again = [row for row in rows if trials[row].nodes in first]
+        if len(again) > 1:
+            moves = logs[again] - logs[[first[trials[row].nodes] for row in again]]
+            low, high = column_medians(moves, lower=True), -column_medians(-moves, lower=True)
+            # Of two middle values, the one that takes the machine to have moved less.
+            moved = np.nan_to_num(np.clip(0, low, high))
+            shifts[rows] = np.where(np.abs(moved) > _LEAST_SHIFT, moved, 0)
+    return shifts
 
 
 def shift(moves: Floats, spread: Floats) -> Floats:

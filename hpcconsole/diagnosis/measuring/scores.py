@@ -15,7 +15,7 @@ from hpcconsole.diagnosis.measuring import distances
 from hpcconsole.diagnosis.measuring.curves import sustained
 from hpcconsole.diagnosis.measuring.norms import Norm, Terms
 from hpcconsole.diagnosis.measuring.peers import PeerKey, Peers
-from hpcconsole.diagnosis.measuring.repeats import column_medians, shift
+from hpcconsole.diagnosis.measuring.repeats import shift, survey_shifts
 from hpcconsole.diagnosis.measuring.table import Flags, Floats, Table
 from hpcconsole.diagnosis.measuring.views import View
 from hpcconsole.diagnosis.results import Basis, Measure
@@ -38,19 +38,24 @@ class Scores:
         self.trials, self._fleet = passed, fleet
         self.row = {trial: row for row, trial in enumerate(passed)}
         self.table = table = Table([*passed, *baseline])
+        self.logs = table.logs[: len(passed)].copy()
+        self.shifts = survey_shifts(passed, self.logs)
+        """What the runs beside each retest showed the machine to be off by."""
+        table.logs[: len(passed)] -= self.shifts
+        table.logs[len(passed) :] -= survey_shifts(baseline, table.logs[len(passed) :])
         self.terms = Terms(table, _thresholds(test, table, fleet), may_ask)
         self.peers = Peers(fleet, table, [row for row, t in enumerate(passed) if not t.ticket])
         self.rows = self._by_peers(range(len(passed)))
-        self.norms = {key: self._norm(rows) for key, rows in self.rows.items()}
+        self.norms = {key: self._norm(key, rows) for key, rows in self.rows.items()}
         distances.reconcile(self.norms, table, fleet)
         past_rows = self._by_peers(range(len(passed), len(table.trials)))
-        self.past = {key: self._norm(rows) for key, rows in past_rows.items() if key in self.norms}
-        self.logs = table.logs[: len(passed)]
+        self.past = {
+            key: self._norm(key, rows) for key, rows in past_rows.items() if key in self.norms
+        }
         self.short_of_hardware: dict[PeerKey, Measure] = {}
         """Sets of peers that fall short of their hardware together, so that none is to blame."""
         self.views = self._views()
-        self.shifts = self._shifts()
-        """What the controls beside each retest showed the machine to be off by."""
+        self._add_shifts_of_controls()
         self.scores, self.doubted = self._scored()
 
     def basis(self, figure: int) -> Basis:
@@ -96,20 +101,20 @@ class Scores:
             found[key(trials[row].nodes)].append(row)
         return dict(found)
 
-    def _norm(self, rows: list[int]) -> Norm:
+    def _norm(self, key: PeerKey, rows: list[int]) -> Norm:
         trials, odd = self.table.trials, self._fleet.oddities
         first = [r for r in rows if not (t := trials[r].ticket) or t.purpose is Purpose.SURVEY]
         norm_rows = first or rows  # the parts of a group have only each other
         if odd:
             plain = [row for row in norm_rows if odd.keys().isdisjoint(trials[row].nodes)]
             norm_rows = plain if len({trials[row].nodes for row in plain}) > 1 else norm_rows
-        return Norm(self.terms, norm_rows, rows)
+        return Norm(self.terms, norm_rows, rows, far=key.distance > 0)
 
     def _views(self) -> list[View]:
         shape = len(self.trials), len(self.table.columns)
         peers = View.empty(Basis.PEERS, shape)
         for key, norm in self.norms.items():
-            peers.see_peers(self.rows[key], norm)
+            peers.see_peers(self.table, self.rows[key], norm)
         views = [peers]
         # A pair's retests have other partners, so only the whole of a pair test has a history.
         if own_past := [key for key in self.past if key.width == 1 or self.norms[key].peerless]:
@@ -140,38 +145,24 @@ class Scores:
             self.short_of_hardware.setdefault(key, measure)
             view.expected[rows, column] = np.nan
 
-    def _shifts(self) -> Floats:
-        shifts = np.zeros_like(self.logs)
+    def _add_shifts_of_controls(self) -> None:
         batches: dict[int, dict[PeerKey, list[int]]] = defaultdict(lambda: defaultdict(list))
         for row, trial in enumerate(self.trials):
             if trial.ticket:
                 batches[trial.ticket.batch][self.peers.key(trial.nodes)].append(row)
+        moves = self.logs - self.views[0].expected if batches else self.logs
         for batch in batches.values():
-            moves = {key: self._moves(rows, self.norms[key]) for key, rows in batch.items()}
+            controls = {key: list(filter(self._is_control, rows)) for key, rows in batch.items()}
             for key, rows in batch.items():
-                own = moves[key] or [m for k in moves if k.width == key.width for m in moves[k]]
-                if own:
-                    shifts[rows] = shift(np.array(own), self.norms[key].spread)
-        return shifts
-
-    def _moves(self, rows: list[int], norm: Norm) -> list[Floats]:
-        """How far each control lies from what is usual, or in a survey, from its own median."""
-        moves = []
-        for row in rows:
-            trial = self.trials[row]
-            assert trial.ticket
-            if trial.ticket.purpose is Purpose.CONTROL:
-                moves.append(self.logs[row] - norm.usual)
-            elif (
-                trial.ticket.purpose is Purpose.SURVEY and len(rows) > 1 and not trial.ticket.about
-            ):
-                own = [
-                    r
-                    for r in self.rows[self.peers.key(trial.nodes)]
-                    if self.trials[r].nodes == trial.nodes
+                own = controls[key] or [
+                    r for k in batch if k.width == key.width for r in controls[k]
                 ]
-                moves.append(self.logs[row] - column_medians(self.logs[own], lower=True))
-        return moves
+                if own:
+                    self.shifts[rows] = shift(moves[own], self.norms[key].spread)
+
+    def _is_control(self, row: int) -> bool:
+        ticket = self.trials[row].ticket
+        return ticket is not None and ticket.purpose is Purpose.CONTROL
 
     def _scored(self) -> tuple[Floats, Flags]:
         scores = []

@@ -35,8 +35,8 @@ class View:
         nothing = np.full(shape, np.nan)
         return cls(basis, nothing, np.ones(shape), np.ones(shape), np.zeros(shape, dtype=bool))
 
-    def see_peers(self, rows: Sequence[int], norm: Norm) -> None:
-        self.expected[rows], self.holds[rows] = norm.usual, norm.judged
+    def see_peers(self, table: Table, rows: Sequence[int], norm: Norm) -> None:
+        self.expected[rows], self.holds[rows] = norm.expected_of(table.logs[rows]), norm.judged
         self.limit[rows], self.screen[rows] = norm.limit, norm.screen
 
     def see_history(self, terms: Terms, rows: Sequence[int], norm: Norm, past: Norm) -> None:

@@ -1,6 +1,6 @@
 """Narrows a group that failed, hung or was slow down to its culprits, or says how far that got."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from hpcconsole.diagnosis.rules import groups, links, missing, parts, switches, 
 from hpcconsole.diagnosis.rules.culprits import Culprits
 from hpcconsole.diagnosis.weighing import Weight
 
-_NARROWING = (Purpose.SPLIT, Purpose.AT_SCALE, Purpose.SUSPECT)
+_NARROWING = (Purpose.SPLIT, Purpose.AT_SCALE)
 _ONE_BY_ONE = 64
 _LEADS_IN_THE_DARK = 4
 _PADDED_PARTS = 4
@@ -21,13 +21,13 @@ _MANY_CULPRITS = 4
 
 
 def examine(exam: Examination) -> None:
-    if exam.off:
-        _Narrowing(exam).examine()
-    if exam.tainted:
-        fair = {node for trial in exam.fine for node in trial.nodes}
-        why = Why.NO_FAIR_TRIAL
-        for node in exam.tainted - fair:
-            exam.doubts.setdefault(node, Standing(NodeVerdict.UNTESTED, why, test=exam.test))
+    if not exam.off:
+        return
+    _Narrowing(exam).examine()
+    fair = {node for trial in exam.fine if not exam.is_a_part(trial) for node in trial.nodes}
+    unfair = Standing(NodeVerdict.UNTESTED, Why.NO_FAIR_TRIAL, test=exam.test)
+    for node in exam.tainted - fair:
+        exam.doubts.setdefault(node, unfair)
 
 
 class _Narrowing:
@@ -41,9 +41,8 @@ class _Narrowing:
             if trial.ticket:
                 self._children[trial.ticket.parent].append(trial)
         self._explained = switches.examine(exam, [t for t in exam.trials if len(t.nodes) == 2])
-        self._switches = {f.name for f in exam.findings if f.kind is Kind.SWITCH}
         self._dead_ends: list[tuple[Trial, Weight]] = []
-        self._in_the_dark = 0
+        self._in_the_dark: Counter[int] = Counter()
 
     def examine(self) -> None:
         exam = self._exam
@@ -55,15 +54,12 @@ class _Narrowing:
                 self._let_off(root)
             elif self._dead_ends:
                 ends.append((root, self._dead_ends))
-        for root in roots.values():
-            self._run_without_culprits(root)
-        if (
-            not exam.planner.asks
-            and not exam.waiting
-            and exam.retests
-            and missing.failed_everywhere(exam)
-        ):
+            else:
+                self._run_without_culprits(root)
+        at_an_end = exam.retests and not exam.planner.asks and not exam.waiting
+        if at_an_end and missing.failed_everywhere(exam):
             return
+        self._add_groups_to_switches()
         self._report_culprits(list(roots.values()))
         for root, dead_ends in ends:
             if self._culprits.held.keys().isdisjoint(root.nodes):
@@ -72,15 +68,17 @@ class _Narrowing:
     def _follow(self, trial: Trial) -> bool:
         """Takes the next step for a group that was off. False if that turns out to be chance."""
         exam = self._exam
-        if trial in self._explained or self._switches & exam.fleet.crossed(trial.nodes):
+        if trial in self._explained or exam.blamed_switches & exam.fleet.crossed(trial.nodes):
             return True
         unproven = self._culprits.unproven(trial)
-        if len(about(trial)) == 1 or len(unproven) == 1:
-            return self._culprits.weigh((about(trial) or unproven)[0], trial)
+        if len(about(trial)) == 1:
+            return self._culprits.weigh(about(trial)[0], trial)
         if self._follow_parts(trial):
             return True
+        if len(unproven) == 1:
+            return self._culprits.weigh(unproven[0], trial)
         # A failure is split at once. Slowness is often a hiccup, which a repeat shows for less.
-        if trial.broke and self._split(trial, unproven):
+        if trial.broke and (self._is_hopeless(trial) or self._split(trial, unproven)):
             return self._stop_at(trial, wrongs.failures_of([trial], [trial], confirmed=False))
         weight = links.weigh_repeats(exam, trial, self._same_nodes[trial.nodes])
         if weight.cleared:
@@ -88,6 +86,13 @@ class _Narrowing:
         if weight.confirmed and (self._split(trial, unproven) or self._scale(trial, unproven)):
             weight = replace(weight, confirmed=False)
         return self._stop_at(trial, weight)
+
+    def _is_hopeless(self, trial: Trial) -> bool:
+        """While nothing has passed, it may be a test that cannot. A few leads are enough to tell."""
+        if self._exam.fine or not trial.ticket:
+            return False
+        self._in_the_dark[len(trial.nodes)] += 1
+        return self._in_the_dark[len(trial.nodes)] > _LEADS_IN_THE_DARK or len(trial.nodes) == 2
 
     def _stop_at(self, trial: Trial, weight: Weight) -> bool:
         self._dead_ends.append((trial, weight))
@@ -118,10 +123,6 @@ class _Narrowing:
             return exam.waiting and not all(map(exam.tells, asked))
         if not exam.may_ask or not unproven or purpose_of(trial) is Purpose.AT_SCALE:
             return False
-        if not exam.fine and trial.ticket:  # it may be a test that cannot pass at all
-            self._in_the_dark += 1
-            if self._in_the_dark > _LEADS_IN_THE_DARK:
-                return False
         if len(unproven) <= _ONE_BY_ONE and self._culprits.pair_each(unproven, trial):
             return True
         if len(trial.nodes) < 3:
@@ -165,16 +166,12 @@ class _Narrowing:
     def _run_without_culprits(self, root: Trial) -> None:
         """That shows any further culprit, and gives the others a trial at full size."""
         exam = self._exam
-        rest = [node for node in root.nodes if node not in self._culprits.held]
-        open_ends = any(set(trial.nodes) <= set(root.nodes) for trial, _ in self._dead_ends)
-        if (
-            len(rest) == len(root.nodes)
-            or not rest
-            or open_ends
-            or self._has(root, Purpose.WITHOUT)
-        ):
+        crossed = exam.blamed_switches & exam.fleet.crossed(root.nodes)
+        left_out = set(self._culprits.held).union(*(exam.fleet.switches[s] for s in crossed))
+        rest = [node for node in root.nodes if node not in left_out]
+        if len(rest) == len(root.nodes) or not rest or self._has(root, Purpose.WITHOUT):
             return
-        nodes = self._culprits.padded(rest, len(root.nodes)) or rest
+        nodes = rest if crossed else self._culprits.padded(rest, len(root.nodes)) or rest
         if len(nodes) > 1:
             exam.planner.ask(nodes, Purpose.WITHOUT, root, parent=root.case)
 
@@ -185,6 +182,13 @@ class _Narrowing:
             wrongs.note_hiccup(exam, root.nodes, exam.weigh(trials))
         elif not wrongs.blame_named(exam, root, runs):
             wrongs.note_failure(exam, root, len(runs))
+
+    def _add_groups_to_switches(self) -> None:
+        exam = self._exam
+        for place, found in enumerate(exam.findings):
+            spoiled = [t for t in exam.off if found.name in exam.fleet.crossed(t.nodes)]
+            cases = dict.fromkeys([*(trial.case for trial in spoiled), *found.cases])
+            exam.findings[place] = replace(found, cases=tuple(cases))
 
     def _report_culprits(self, roots: Sequence[Trial]) -> None:
         exam, held = self._exam, self._culprits.held

@@ -15,6 +15,9 @@ def examine(exam: Examination) -> None:
     scores = exam.scores
     held: Flags = np.logical_or.reduce([view.holds for view in scores.views])
     present = scores.table.present[: len(scores.trials)]
+    if exam.width > 2:
+        whole = [not exam.is_a_part(trial) for trial in scores.trials]
+        present = present & np.array(whole, dtype=bool)[:, None]
     for columns in _metrics(exam):
         # A curve is judged if most of its sizes are.
         loose = (present & ~held)[:, columns]

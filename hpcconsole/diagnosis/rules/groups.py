@@ -64,13 +64,18 @@ def _ask(exam: Examination, found: list[list[str]], seat_of: dict[str, int], ori
     asked = False
     for node, other in offered:
         meeting = frozenset((island_of[node], island_of[other]))
-        same_fabric = exam.fleet.fabric(node, 2) == exam.fleet.fabric(other, 2)
-        if len(meeting) == 2 and meeting not in met and same_fabric:
+        if len(meeting) == 2 and meeting not in met and _comparable(exam, node, other):
             met.add(meeting)
             pair = seated(node, seat_of[node], other)
             exam.planner.ask(pair, Purpose.TOGETHER, origin, pair)
             asked = True
     return asked
+
+
+def _comparable(exam: Examination, one: str, other: str) -> bool:
+    """Unlike nodes together have no peers, and so would always seem to do well."""
+    kind, fleet = exam.scores.peers.kind, exam.fleet
+    return kind.get(one) == kind.get(other) and fleet.fabric(one, 2) == fleet.fabric(other, 2)
 
 
 def _neighbours(seat_of: dict[str, int]) -> Iterator[tuple[str, str]]:

@@ -39,7 +39,7 @@ def examine(exam: Examination, off: Sequence[Trial]) -> None:
             wrongs.note_failure(exam, first, len(weight.runs))
         elif weight.cleared:
             wrongs.note_hiccup(exam, nodes, weight)
-    exam.findings += _by_switch(exam, list(found.values()))
+    exam.findings += _by_node(_by_switch(exam, list(found.values())))
 
 
 def weigh_repeats(exam: Examination, first: Trial, trials: Sequence[Trial]) -> Weight:
@@ -76,3 +76,16 @@ def _by_switch(exam: Examination, links: list[Finding]) -> list[Finding]:
             nodes = tuple(sorted(fleet.switches[name], key=hostlist.natural))
             found.append(replace(as_one(own, Kind.SWITCH, name), nodes=nodes, scope=Scope.ACROSS))
     return found + [link for link in links if link.name not in taken]
+
+
+def _by_node(findings: list[Finding]) -> list[Finding]:
+    """Several slow links that meet in one node point at that node, although it can do well."""
+    meeting = defaultdict(list)
+    for link in findings:
+        for node in link.nodes if link.kind is Kind.LINK and link.confirmed else ():
+            meeting[node].append(link)
+    for node, own in sorted(meeting.items(), key=lambda item: -len(item[1])):
+        if len(own) > 1 and all(link in findings for link in own):
+            suspect = replace(as_one(own, Kind.NODE, node), nodes=(node,), confirmed=False)
+            findings = [suspect, *(each for each in findings if each not in own)]
+    return findings

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from statistics import median
 
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.examination import Examination, about, purpose_of
@@ -32,15 +33,30 @@ def examine(exam: Examination) -> None:
         grouped, settled = groups.examine(exam, steady, busy=any(w.more for w in held.values()))
     left = {end: weight for end, weight in held.items() if end[0] not in grouped}
     _report(exam, ends, left, settled=settled)
+    accused = grouped | {node for (node, _), weight in held.items() if weight.symptom}
     unexplained = [
         trial
         for trial in ends.off
         if purpose_of(trial) in (None, Purpose.SURVEY)
-        and grouped.isdisjoint(trial.nodes)
-        and not any(end in held for end in _ends_of(trial))
+        and accused.isdisjoint(trial.nodes)
+        and not any(_accounts_for(exam, weights.get(end), trial) for end in _ends_of(trial))
     ]
     links.examine(exam, unexplained)
     ends.cover(grouped | {node for node, _ in held})
+
+
+def _accounts_for(exam: Examination, weight: Weight | None, pair: Trial) -> bool:
+    """Whether an end is still in question, or is nearly as slow with others, if under the limit."""
+    if not weight or not weight.cleared:
+        return bool(weight)
+    if pair.broke or weight.figure is None:
+        return False
+    scores = exam.scores
+    others = [
+        scores.scores[scores.row[r], weight.figure] for r in weight.runs if r.nodes != pair.nodes
+    ]
+    own = scores.scores[scores.row[pair]]
+    return bool(others and median(others) > 0.5 and not (own > 1.5).any())
 
 
 def _ends_of(trial: Trial) -> tuple[End, End]:
@@ -98,7 +114,8 @@ class _Ends:
         for seat in (1, 0):
             fit = [node for node in sound if (node, seat) in self._vouched]
             best = [node for node in fit if node not in accused]
-            found.append(Partners(exam, best if len(best) > 2 else fit or sound))
+            enough = (pool for pool, fewest in ((best, 3), (fit, 2)) if len(pool) >= fewest)
+            found.append(Partners(exam, next(enough, sound)))
         return found
 
     @cached_property
@@ -192,8 +209,11 @@ class _Ends:
             return None
         return replace(wrongs.failures_of(runs, failures, confirmed=guilty and not more), more=more)
 
-    def does_well(self, end: End) -> bool:
-        return end in self._vouched
+    def does_well(self, end: End, figure: int | None) -> bool:
+        scores = self._exam.scores
+        node, seat = end
+        fine = [t for t in self._trials_of[node] if t.nodes[seat] == node and t in self._exam.fine]
+        return any(figure is None or scores.scores[scores.row[t], figure] < 0.4 for t in fine)
 
     def cover(self, accused: set[str]) -> None:
         """A node has to have done well as the first of a pair, and as the second if it was one."""
@@ -248,7 +268,7 @@ def _report(exam: Examination, ends: _Ends, held: dict[End, Weight], *, settled:
             weight = replace(
                 weight, runs=[*weight.runs, *other.runs], shown=[*weight.shown, *other.shown]
             )
-        elif not other and ends.does_well((node, 1 - seat)):
+        elif not other and ends.does_well((node, 1 - seat), weight.figure):
             scope = Scope.AS_FIRST if seat == 0 else Scope.AS_SECOND
         weight = replace(weight, confirmed=weight.confirmed and settled)
         cases = tuple(dict.fromkeys(t.case for each in wrong.values() for t in each.shown))

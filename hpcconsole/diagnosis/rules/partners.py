@@ -6,7 +6,7 @@ from itertools import islice
 
 from hpcconsole.diagnosis.examination import Examination
 
-_LOOKED_AT = 64
+_LOOKED_AT = 40
 
 
 class Partners:
@@ -27,6 +27,14 @@ class Partners:
         pair = next((trial.nodes for trial in self._exam.off if len(trial.nodes) == 2), None)
         return next(self._exam.controls_for(pair), ()) if pair else ()
 
+    def _next_in_turn(
+        self, key: tuple[str, int | None], node: str, outside: Collection[str]
+    ) -> list[str]:
+        pool = self._pools.get(key, [])
+        self._turns[key] += 1
+        turn = (pool[(self._turns[key] + step) % len(pool)] for step in range(len(pool)))
+        return list(islice((n for n in turn if n != node and n not in outside), _LOOKED_AT))
+
     def choose(
         self, node: str, like: str, had: list[str], outside: Collection[str] = ()
     ) -> str | None:
@@ -39,15 +47,17 @@ class Partners:
         fabric, leaf = exam.fleet.fabric(node, 2), exam.fleet.leaf.get(node)
         kind = exam.scores.peers.kind.get(like)
         key = (fabric, kind)
-        if key not in self._pools:
-            key = next((each for each in self._pools if each[0] == fabric), key)
-        pool = self._pools.get(key, [])
-        start = self._turns[key] % max(1, len(pool))
-        self._turns[key] += 1
-        turn = (pool[(start + step) % len(pool)] for step in range(len(pool)))
-        offered = list(islice((n for n in turn if n != node and n not in outside), _LOOKED_AT))
+        offered = self._next_in_turn(key, node, outside)
+        if len(offered) < _LOOKED_AT:
+            others = (each for each in self._pools if each[0] == fabric and each != key)
+            offered += [n for each in others for n in self._next_in_turn(each, node, outside)]
         if leaf and not outside:
             offered += [each for each in self._by_leaf[leaf][:_LOOKED_AT] if each != node]
+
+        if exam.blamed_switches and not outside:
+            offered = [
+                n for n in offered if not exam.blamed_switches & exam.fleet.crossed((node, n))
+            ]
 
         def drawbacks(partner: str) -> tuple[int, ...]:
             return (

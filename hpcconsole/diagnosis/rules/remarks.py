@@ -34,7 +34,8 @@ def _note_tiers(exam: Examination) -> None:
 def _note_shift(exam: Examination) -> None:
     """Only if most controls saw it."""
     scores, table = exam.scores, exam.scores.table
-    controls = [t for t in exam.retests if purpose_of(t) is Purpose.CONTROL and t in scores.row]
+    beside = (Purpose.CONTROL, Purpose.SURVEY)
+    controls = [t for t in exam.retests if purpose_of(t) in beside and t in scores.row]
     if not controls or not table.columns:
         return
     rows, peers = [scores.row[trial] for trial in controls], scores.views[0]

@@ -8,7 +8,8 @@ from hpcconsole.diagnosis.examination import Examination, about, purpose_of
 from hpcconsole.diagnosis.experiments import Purpose
 from hpcconsole.diagnosis.measuring.norms import Norm
 
-SMALL = 4
+_SMALL = 4
+_MIDDLING = 24
 _NEW_PAIRS = 16
 
 
@@ -19,15 +20,22 @@ def ask(exam: Examination) -> bool:
     runs = Counter(t.nodes for t in exam.trials if purpose_of(t) in (None, Purpose.SURVEY))
     asked = False
     for key, norm in exam.scores.norms.items():
-        if key.width == 1 and 1 < len(norm.members) <= SMALL:
-            asked |= _repeat_all(exam, norm.members, runs)
-        elif key.width == 2 == exam.width and norm.to_survey:
+        members = [trial for trial in norm.members if not trial.ticket]
+        if key.width == 2 and norm.to_survey:
             asked |= _pair_anew(exam, norm, runs)
+        elif _too_few(key.width, len(members), norm):
+            asked |= _repeat_all(exam, members, runs)
     return asked
 
 
+def _too_few(width: int, members: int, norm: Norm) -> bool:
+    if width == 1 and members <= _SMALL:
+        return members > 1
+    return 2 < members <= _MIDDLING and norm.is_blurred()
+
+
 def _repeat_all(exam: Examination, members: list[Trial], runs: Counter[tuple[str, ...]]) -> bool:
-    """Two to four nodes cannot show their noise by how they differ, so repeats have to."""
+    """So few cannot show their noise by how they differ, so repeats have to."""
     wanted = 4 if len(members) == 2 else 3
     more = wanted - min(runs[trial.nodes] for trial in members)
     for _ in range(more):

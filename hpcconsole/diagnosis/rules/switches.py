@@ -69,6 +69,7 @@ class _Switches:
             # With two leaves, nothing tells whose uplink it is.
             tied = [each for each in suspicions if set(each.off) == set(best.off)]
             tied = [each for each in tied if each.strength == best.strength]
+            self._exam.blamed_switches.update(each.switch for each in tied)
             for each in tied:
                 self._pursue(each, alone=len(tied) == 1)
             for each in tied:

@@ -1,0 +1,283 @@
+"""The diagnosis of tests that run on pairs, through its retests."""
+
+from dataclasses import replace
+
+import pytest
+
+from hpcconsole.diagnosis.evidence import Outcome, Sweep, Trial
+from hpcconsole.diagnosis.judge import judge
+from hpcconsole.diagnosis.results import Remark, Scope, Why
+from tests.sim.fleet import USUAL, Fleet, named, verdicts
+
+seeds = pytest.mark.parametrize("seed", range(4))
+
+
+@seeds
+@pytest.mark.parametrize(("count", "size"), [(1, 3), (1, 4), (2, 8), (3, 8), (10, 32)])
+def test_slow_nodes_are_bad_and_their_partners_good_however_many_pairs_they_spoil(
+    count, size, seed
+):
+    fleet = Fleet(size, seed=seed)
+    fleet.faults.slow = dict.fromkeys(fleet.chance.sample(fleet.nodes, count), 0.1)
+    assert verdicts(fleet.sweep("pair")) == {"bad": set(fleet.faults.slow)}
+
+
+@seeds
+def test_nodes_that_are_slow_by_different_amounts_do_not_spoil_the_median(seed):
+    fleet = Fleet(60, seed=seed)
+    nodes = fleet.chance.sample(fleet.nodes, 19)
+    fleet.faults.slow = {node: 0.93 - place / 50 for place, node in enumerate(nodes)}
+    assert verdicts(fleet.sweep("pair")) == {"bad": set(nodes)}
+
+
+@seeds
+def test_most_nodes_slow_is_a_finding_about_them(seed):
+    fleet = Fleet(16, seed=seed)
+    fleet.faults.slow = dict.fromkeys(fleet.nodes[:10], 0.7)
+    assert verdicts(fleet.sweep("pair")) == {"suspect": set(fleet.faults.slow)}
+
+
+@seeds
+@pytest.mark.parametrize("rounds", [1, 3])
+def test_a_node_that_is_slow_in_one_direction_is_bad(seed, rounds):
+    fleet = Fleet(8, seed=seed)
+    fleet.faults.slow_sender, fleet.faults.slow_receiver = {"n8": 0.1}, {"n4": 0.5}
+    found = fleet.sweep("pair", rounds)
+    assert verdicts(found) == {"bad": {"n4", "n8"}}
+    assert {f.name: f.scope for f in found.findings} == {
+        "n4": Scope.AS_SECOND,
+        "n8": Scope.AS_FIRST,
+    }
+    assert found.findings[1].reproduce_on[0] == "n8"
+
+
+@seeds
+def test_a_command_that_fails_only_where_it_runs_names_that_node(seed):
+    fleet = Fleet(8, seed=seed)
+    fleet.outcome = lambda nodes: Outcome.FAILED if nodes[0] == "n8" else Outcome.PASSED
+    assert verdicts(fleet.sweep("pair")) == {"bad": {"n8"}}
+
+
+@seeds
+def test_a_link_is_told_from_a_slow_node_and_from_a_broken_one(seed):
+    fleet = Fleet(40, seed=seed)
+    fleet.run_cases("pair")
+    link = next(t.nodes for t in fleet.trials if not {"n5", "n6"} & set(t.nodes))
+    fleet.faults.slow_link, fleet.faults.slow = {frozenset(link): 0.5}, {"n5": 0.7}
+    fleet.faults.fails = {"n6"}
+    found = fleet.sweep("pair")
+    name = ",".join(sorted(link, key=fleet.nodes.index))
+    assert named(found) == {("node", "n5"), ("node", "n6"), ("link", name)}
+    assert verdicts(found) == {"bad": {"n5", "n6"}}
+
+
+@pytest.mark.parametrize("size", [3, 4])
+def test_a_broken_node_is_named_among_few(size):
+    fleet = Fleet(size)
+    fleet.faults.fails = {"n2"}
+    found = verdicts(fleet.sweep("pair"))
+    assert (found.pop("bad"), found.keys() - {"unjudged"}) == ({"n2"}, set())
+
+
+def test_a_node_that_failed_with_every_partner_is_bad_although_its_retests_pass():
+    fleet = Fleet(12)
+    fleet.faults.fails = {"n2"}
+    fleet.run_cases("pair")
+    fleet.faults.fails = set()
+    assert verdicts(fleet.settle()) == {"bad": {"n2"}}
+
+
+def test_a_pair_that_failed_once_accuses_nobody_unless_a_node_was_named():
+    for names, expected in [((), {}), ((1,), {"suspect"})]:
+        fleet = Fleet(12)
+        fleet.run_cases("pair")
+        trial = fleet.trials[0]
+        trial.outcome, trial.named = Outcome.FAILED, tuple(trial.nodes[n] for n in names)
+        found = fleet.settle()
+        assert verdicts(found) == {verdict: set(trial.named) for verdict in expected}
+        assert ([note.remark for note in found.notes] == [Remark.FAILED_ONCE]) is (not names)
+
+
+def test_an_outage_in_the_sweep_accuses_nobody():
+    fleet = Fleet(24)
+    fleet.outcome = lambda nodes: Outcome.FAILED if fleet.moment in (1, 2) else Outcome.PASSED
+    assert verdicts(fleet.sweep("pair")) == {}
+
+
+@seeds
+def test_without_retests_the_slow_node_is_the_only_suspect(seed):
+    fleet = Fleet(16, seed=seed)
+    fleet.faults.slow = {"n5": 0.5}
+    found = verdicts(fleet.sweep("pair", may_retest=False))
+    assert (found.pop("suspect"), found.keys() - {"untested"}) == ({"n5"}, set())
+
+
+def test_a_node_that_was_never_first_is_run_first_or_else_untested():
+    trials = [Trial(f"t@{a}{b}", "t", (a, b), Outcome.PASSED) for a, b in ("ab", "bc", "ac")]
+    sweep = Sweep(trials, dict.fromkeys("abc", USUAL))
+    assert judge(sweep)[1][0].nodes[0] == "c"
+    found, _ = judge(replace(sweep, may_retest=False))
+    assert (verdicts(found), found.standings[0].why) == ({"untested": {"c"}}, Why.NO_FAIR_TRIAL)
+
+
+def test_one_pair_is_also_run_the_other_way():
+    sweep = Sweep([Trial("t@a,b", "t", ("a", "b"), Outcome.PASSED)], dict.fromkeys("ab", USUAL))
+    assert [experiment.nodes for experiment in judge(sweep)[1]] == [("b", "a")]
+
+
+def test_a_node_that_goes_down_during_the_sweep_is_untested_and_its_partners_are_not():
+    fleet = Fleet(12)
+    fleet.run_cases("pair")
+    last = [trial for trial in fleet.trials if "n4" in trial.nodes][-1]
+    last.outcome, last.named = Outcome.NOT_RUN, ("n4",)
+    assert verdicts(fleet.settle()) == {"untested": {"n4"}}
+
+
+def test_two_nodes_have_no_other_pair_to_be_held_against():
+    assert verdicts(Fleet(2).sweep("pair")) == {"unjudged": {"n1", "n2"}}
+
+
+@seeds
+@pytest.mark.parametrize(("size", "leaf"), [(12, 4), (16, 4), (20, 5), (8, 2), (96, 16)])
+@pytest.mark.parametrize("latency", [False, True], ids=["bandwidth", "latency"])
+def test_a_slow_uplink_is_blamed_on_the_switch_and_on_no_node(size, leaf, latency, seed):
+    fleet = Fleet(size, seed=seed, leaf=leaf)
+    fleet.latency = latency
+    assert verdicts(fleet.sweep("pair")) == {}
+    fleet.faults.slow_uplink = {1: 0.6}
+    found = fleet.sweep("pair")
+    assert (named(found), verdicts(found)) == (
+        {("switch", "leaf1")},
+        {"suspect": set(fleet.below(1))},
+    )
+    assert (found.findings[0].scope, found.findings[0].confirmed) == (Scope.ACROSS, True)
+    assert [(c.leaves, c.not_inside, c.not_across) for c in found.coverage] == [
+        (size // leaf, (), ())
+    ]
+
+
+@seeds
+def test_with_two_leaves_both_are_named_and_neither_is_confirmed(seed):
+    fleet = Fleet(8, seed=seed, leaf=4)
+    fleet.faults.slow_uplink = {1: 0.5}
+    found = fleet.sweep("pair")
+    assert named(found) == {("switch", "leaf0"), ("switch", "leaf1")}
+    assert not any(finding.confirmed for finding in found.findings)
+
+
+@seeds
+def test_two_slow_uplinks_and_bad_nodes_behind_and_beside_them_are_all_told_apart(seed):
+    fleet = Fleet(48, seed=seed, leaf=8)
+    fleet.faults.slow_uplink, fleet.faults.slow = {1: 0.6, 4: 0.4}, {"n10": 0.3, "n20": 0.8}
+    found = fleet.sweep("pair")
+    assert named(found) == {
+        ("switch", "leaf1"),
+        ("switch", "leaf4"),
+        ("node", "n10"),
+        ("node", "n20"),
+    }
+    assert verdicts(found)["bad"] == {"n10", "n20"}
+
+
+@seeds
+@pytest.mark.parametrize("bad", [{"n5", "n6"}, {"n5", "n6", "n8"}])
+def test_bad_nodes_that_share_a_leaf_are_not_its_switch(bad, seed):
+    fleet = Fleet(16, seed=seed, leaf=4)
+    fleet.faults.slow = dict.fromkeys(bad, 0.5)
+    assert verdicts(fleet.sweep("pair")) == {"bad": bad}
+
+
+@seeds
+@pytest.mark.parametrize("fault", ["inside too", "one way", "down"])
+def test_other_faults_of_a_switch(fault, seed):
+    fleet = Fleet(24, seed=seed, leaf=6)
+    own = set(fleet.below(2))
+    if fault == "inside too":
+        fleet.faults.slow = dict.fromkeys(own, 0.5)
+    elif fault == "one way":
+        fleet.speed = lambda nodes, *_: 0.5 if nodes[0] in own and nodes[1] not in own else 1
+    else:
+        fleet.outcome = lambda nodes: Outcome.HUNG if len(own & set(nodes)) == 1 else Outcome.PASSED
+    found = fleet.sweep("pair")
+    assert (named(found), verdicts(found)) == ({("switch", "leaf2")}, {"suspect": own})
+
+
+@seeds
+def test_a_slow_switch_above_the_leaves_is_named_in_their_place(seed):
+    fleet = Fleet(96, seed=seed, leaf=8)
+    pods = {f"pod{n}": tuple(fleet.nodes[24 * n : 24 * n + 24]) for n in range(4)}
+    own = set(pods["pod1"])
+    fleet.speed = lambda nodes, *_: 0.5 if len(own & set(nodes)) == 1 else 1
+    fleet.evidence = lambda: Sweep(fleet.trials, fleet.hardware, switches=fleet.switches | pods)
+    assert named(fleet.sweep("pair")) == {("switch", "pod1")}
+
+
+@pytest.mark.parametrize("topology", [True, False])
+def test_uplinks_that_are_all_shared_alike_are_the_design(topology):
+    fleet = Fleet(64, leaf=8)
+    fleet.knows_topology, fleet.faults.slow_uplink = topology, dict.fromkeys(range(8), 0.5)
+    assert verdicts(fleet.sweep("pair")) == {}
+
+
+@seeds
+@pytest.mark.parametrize(("size", "leaf"), [(16, 4), (20, 5), (64, 8)])
+@pytest.mark.parametrize("scattered", [False, True])
+def test_with_no_topology_the_group_is_found_from_the_results(size, leaf, scattered, seed):
+    fleet = Fleet(size, seed=seed, leaf=leaf)
+    fleet.knows_topology, fleet.faults.slow_uplink = False, {1: 0.5}
+    if scattered:
+        fleet.leaf = {node: place % (size // leaf) for place, node in enumerate(fleet.nodes)}
+    found = fleet.sweep("pair")
+    assert verdicts(found) == {"suspect": set(fleet.below(1))}
+    assert [(f.kind.value, f.scope) for f in found.findings] == [("group", Scope.ACROSS)]
+
+
+@seeds
+def test_with_no_topology_two_groups_and_a_bad_node_are_told_apart(seed):
+    fleet = Fleet(96, seed=seed, leaf=8)
+    fleet.knows_topology, fleet.faults.slow_uplink = False, {1: 0.5, 7: 0.5}
+    fleet.faults.slow = {"n17": 0.5}
+    expected = {("group", "n[9-16]"), ("group", "n[57-64]"), ("node", "n17")}
+    assert named(fleet.sweep("pair")) == expected
+
+
+@seeds
+def test_with_no_topology_and_two_leaves_no_node_is_accused(seed):
+    fleet = Fleet(16, seed=seed, leaf=8)
+    fleet.knows_topology, fleet.faults.slow_uplink = False, {1: 0.5}
+    found = fleet.sweep("pair")
+    assert found.findings
+    assert "bad" not in verdicts(found)
+
+
+@seeds
+@pytest.mark.parametrize(("size", "leaf"), [(8, 4), (16, 8), (16, 4), (128, 16)])
+def test_latency_that_depends_on_unknown_hops_is_no_fault_and_hides_none(size, leaf, seed):
+    fleet = Fleet(size, seed=seed, leaf=leaf)
+    fleet.knows_topology, fleet.latency = False, True
+    assert verdicts(fleet.sweep("pair")) == {}
+    fleet.faults.slow = {"n3": 0.4}
+    assert verdicts(fleet.sweep("pair")) == {"bad": {"n3"}}
+
+
+def test_retests_stay_within_a_fabric_and_avoid_busy_nodes():
+    fleet = Fleet(16)
+    fabric = {node: str(place // 8) for place, node in enumerate(fleet.nodes)}
+    fleet._placements = lambda *_: [
+        (a, b) for a in fabric for b in fabric if a != b and fabric[a] == fabric[b]
+    ]
+    fleet.faults.slow = {"n3": 0.5, "n12": 0.5}
+    assert verdicts(fleet.sweep("pair", fabric=fabric, busy={"n1", "n2"})) == {"bad": {"n3", "n12"}}
+    retests = [trial.nodes for trial in fleet.trials if trial.ticket]
+    assert retests
+    assert all(fabric[a] == fabric[b] and not {a, b} & {"n1", "n2"} for a, b in retests)
+
+
+def test_a_rerun_keeps_a_slow_node_bad_until_it_is_mended():
+    fleet = Fleet(12)
+    fleet.faults.slow = {"n3": 0.5}
+    found = fleet.rerun(fleet.sweep("pair"))
+    assert verdicts(found) == {"bad": {"n3"}}
+    fleet.faults.slow = {}
+    found = fleet.rerun(found)
+    assert (verdicts(found), found.by_node()["n3"].was_bad) == ({}, True)
