@@ -4,6 +4,8 @@ PYTEST := $(BIN)/pytest --numprocesses auto --dist loadgroup
 SHELL_SCRIPTS := $(shell find hpcconsole tests benchmarks -name '*.sh') hpcconsole/shell/askpass \
 	$(wildcard .ci/* tests/lab/*)
 
+unexport PYTHONDONTWRITEBYTECODE # the tests start hpcconsole many hundred times
+
 .PHONY: run test quick lint bench clean
 
 run: .venv/ready
@@ -11,6 +13,9 @@ run: .venv/ready
 
 test: .venv/ready-dev
 	$(PYTEST) $(ARGS)
+
+quick: lint
+	HPCCONSOLE_TEST_SCHEDULES=50 $(PYTEST) --quick tests/unit tests/sim tests/pbs $(ARGS)
 
 lint: .venv/ready-dev
 	$(BIN)/ruff check .

@@ -87,7 +87,7 @@ class Bench:
             expect.stdout = "^hello$"
         """)
 
-    def turns(self, repeats=None, clear=True, **contestants):
+    def turns(self, repeats=None, *, clear=True, **contestants):
         """Each one's figures. They take turns, so that drift hits them alike."""
         results = {name: [] for name in contestants}
         for _ in range(repeats or self.repeats):

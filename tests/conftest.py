@@ -8,7 +8,7 @@ from tests.support.lab import Lab
 from tests.support.tools import missing
 from tests.support.user import User
 
-pytest_plugins = ["tests.support.parallel", "tests.support.skips"]
+pytest_plugins = ["tests.support.parallel", "tests.support.quick", "tests.support.skips"]
 
 
 @pytest.fixture(autouse=True)

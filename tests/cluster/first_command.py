@@ -24,7 +24,9 @@ def test_make_run_opens_the_console_and_runs_real_osu_over_ssh(user, default_lab
     need("git", "make")
     clone = user.home / "clone"
     subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
-    command = shlex.split(re.search(r"```sh\n(.*)", (clone / "README.md").read_text())[1], True)
+    command = shlex.split(
+        re.search(r"```sh\n(.*)", (clone / "README.md").read_text())[1], comments=True
+    )
     assert command == ["make", "run"]
     shutil.rmtree(user.home / "config")
     default_lab.clear()

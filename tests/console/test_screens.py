@@ -177,7 +177,7 @@ async def test_history_opens_names_compares_and_overlays_runs(console, after_a_r
         await hands.see("[baseline]")
         await hands.press("T", *"good", "enter")
         await hands.see("[good]")
-        assert folders.labels(old) == folders.Labels("good", True)
+        assert folders.labels(old) == folders.Labels("good", baseline=True)
         await hands.press("k", "=")
         await hands.see("new failure  mixed:n=2")
         await hands.press("escape", "j", "space", "5")

@@ -20,6 +20,7 @@ from tests.support.relay import Relay
 from tests.support.sshd import CODES, KEY_AND_CODE, PASSWORD_ONLY, Sshd, keygen, pam_module
 from tests.support.tools import free_ports, missing, need, until
 
+YES, NO = True, False
 JUMP = "Host site\nProxyJump gate"
 INTERACTIVE = "PubkeyAuthentication no\nKbdInteractiveAuthentication yes"
 
@@ -44,7 +45,7 @@ class Person:
         self.questions, self.notices = [], []
         self.prompter = Prompter(self._answer, self._answer, self.notices.append)
 
-    def _answer(self, question, secret=False):
+    def _answer(self, question, *_):
         self.questions.append(question)
         return next(self._answers, None)
 
@@ -184,7 +185,7 @@ def test_a_known_hosts_entry_without_the_port_counts(site, shell):
 def test_a_trusted_key_is_stored_hashed_and_needs_nobody_next_time(site, shell):
     site.known_hosts.write_text("")
     site.start(client="HashKnownHosts yes")
-    shell.login(Person(True).prompter)
+    shell.login(Person(YES).prompter)
     assert site.known_hosts.read_text().startswith("|1|")
     assert shell.dialer.unaided
     drop(shell)
@@ -193,7 +194,7 @@ def test_a_trusted_key_is_stored_hashed_and_needs_nobody_next_time(site, shell):
 
 def test_a_trusted_key_that_is_kept_nowhere_needs_a_person_each_time(site, shell):
     site.start(client="UserKnownHostsFile /dev/null")
-    shell.login(Person(True).prompter)
+    shell.login(Person(YES).prompter)
     assert not shell.dialer.unaided
 
 
@@ -201,7 +202,7 @@ def test_a_trusted_key_that_is_kept_nowhere_needs_a_person_each_time(site, shell
 def test_a_host_key_that_is_not_trusted_ends_the_login(site, shell, policy):
     site.known_hosts.write_text("")
     site.start(client=f"StrictHostKeyChecking {policy}")
-    person = Person(False)
+    person = Person(NO)
     with pytest.raises(LoginNeeded, match="key"):
         shell.login(person.prompter)
     assert len(person.questions) == {"ask": 1, "yes": 0}[policy]

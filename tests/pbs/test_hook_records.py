@@ -85,7 +85,9 @@ def test_a_steps_times_are_those_in_the_log(user, judge):
     ],
 )
 def test_a_missing_record_fails_by_name(judge, event, dropped, named):
-    lines = [line for line in log_of(event).splitlines(True) if not re.search(dropped, line)]
+    lines = [
+        line for line in log_of(event).splitlines(keepends=True) if not re.search(dropped, line)
+    ]
     reason = f"no hook_perf_stat record in the log for: {named}"
     assert judge(event, "".join(lines)) == ("failed", reason)
 

@@ -17,13 +17,13 @@ QUEUES = replies.records(recorded.text("queues.txt"), replies.QUEUE)
 VNODES = replies.records(recorded.text("vnodes.txt"), replies.VNODE)
 
 
-def sightings(name, history=True):
+def sightings(name, *, history=True):
     found = replies.records(recorded.text(name), replies.JOB)
     return [(seen, row) for seen, row, _ in qstat.sightings(found, history=history)]
 
 
 def by_task(name, history):
-    return {seen.tasks[0][0]: seen.state for seen, _ in sightings(name, history)}
+    return {seen.tasks[0][0]: seen.state for seen, _ in sightings(name, history=history)}
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ class Lab:
     jobs at once; any other has Slurm's default scheduler settings.
     """
 
-    def __init__(self, nodes=4, extra="", accounting=False, leaf=0, eager=EAGER):
+    def __init__(self, nodes=4, extra="", *, accounting=False, leaf=0, eager=EAGER):
         need("slurmctld", "slurmd", "sbatch", "munged", "munge", "sshd", "ssh", "ssh-keygen")
         if not _can_log_in():
             missing("the lab's sshd needs an account with a login shell")

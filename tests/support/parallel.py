@@ -6,9 +6,11 @@ import pytest
 
 
 @pytest.hookimpl(optionalhook=True)
-def pytest_xdist_auto_num_workers():
+def pytest_xdist_auto_num_workers(config):
     if os.environ.get("HPCCONSOLE_TEST_PBS"):
         return 0  # they would all share that server, and some stop it
+    if config.getoption("quick"):
+        return min(len(os.sched_getaffinity(0)), 8)
     return min(4 * len(os.sched_getaffinity(0)), 16)  # the tests mostly wait
 
 

@@ -18,6 +18,7 @@ def text_of(folder):
     return (folder / log.FILE_NAME).read_text()
 
 
+@pytest.mark.quick
 def test_a_run_has_a_private_log_of_its_connection_and_commands(user):
     done = user("run", "smoke.io")
     (folder,) = user.runs()

@@ -15,7 +15,10 @@ from tests.support.text import nasty_texts
 from tests.support.tools import until
 
 
-@pytest.fixture(params=["subprocess", "paramiko", "openssh"])
+OVER_SSH = [pytest.param(pipe, marks=pytest.mark.slow) for pipe in ("paramiko", "openssh")]
+
+
+@pytest.fixture(params=["subprocess", *OVER_SSH])
 def shell(request):
     dialer = ThisMachine()
     if request.param != "subprocess":
