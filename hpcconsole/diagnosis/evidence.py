@@ -1,8 +1,9 @@
 """What a sweep is judged from."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct
 
 from hpcconsole.diagnosis.experiments import Ticket
 from hpcconsole.diagnosis.hardware import Hardware
@@ -27,8 +28,7 @@ class Outcome(StrEnum):
     """By the scheduler's description of the node, the test is not meant for it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Expected:
+class Expected(Struct, frozen=True):
     """What the hardware says that a metric should reach. A curve must reach it at its best."""
 
     metric: str
@@ -38,8 +38,7 @@ class Expected:
     series: str = ""
 
 
-@dataclass(eq=False, slots=True)
-class Trial:
+class Trial(Struct, eq=False):
     """One attempt at one case of a sweep."""
 
     case: str
@@ -72,28 +71,27 @@ class Trial:
         return self.outcome is Outcome.PASSED or self.broke
 
 
-@dataclass(frozen=True)
-class Sweep:
+class Sweep(Struct, frozen=True):
     trials: Sequence[Trial]
     """Every attempt of every case, retests included, in the order in which the cases were made."""
     hardware: Mapping[str, Hardware]
     """Every node that is to get a verdict."""
     cluster: str = ""
-    switches: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    switches: Mapping[str, Sequence[str]] = {}
     """All the nodes below each switch or block, at every level."""
-    fabric: Mapping[str, str] = field(default_factory=dict)
+    fabric: Mapping[str, str] = {}
     """Each node's block or unconnected tree, which a job cannot leave."""
     block_size: int = 0
     """If not 0, a job of more nodes than this can."""
     busy: Collection[str] = ()
     """Nodes that are drained or held by others now, and so make poor controls."""
-    facts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    facts: Mapping[str, Mapping[str, str]] = {}
     """For each node, the facts that must be the same on like nodes."""
     baseline: Sequence[Trial] = ()
     """The trials of the cluster's baseline, if that is another run."""
     threshold: float | None = None
     """The least effect worth a finding, as a share. None fits it to the noise."""
-    thresholds: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    thresholds: Mapping[tuple[str, str], float] = {}
     """The same by test and metric. These come first."""
     bounded: Collection[tuple[str, str]] = ()
     """The tests and metrics that have bounds of their own, and so need no peers."""

@@ -1,7 +1,8 @@
 """The retests that a diagnosis asks for."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 
 class Purpose(StrEnum):
@@ -25,8 +26,7 @@ class Purpose(StrEnum):
     """A group without its culprits."""
 
 
-@dataclass(frozen=True, slots=True)
-class Ticket:
+class Ticket(Struct, frozen=True):
     """Ties a retest to what it is about. It is stored with the case, and handed back unchanged."""
 
     case: str
@@ -44,8 +44,7 @@ class Ticket:
     """For a part of a group, the case that it is a part of."""
 
 
-@dataclass(frozen=True, slots=True)
-class Experiment:
+class Experiment(Struct, frozen=True):
     test: str
     nodes: tuple[str, ...]
     """In rank order. For a collective, they may be fewer than the original case had."""

@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hpcconsole.diagnosis.results import Oddity
 
@@ -11,8 +13,7 @@ _LOST_DIMMS = 0.86  # one of 8, or two of 16
 _RARE = 0.02
 
 
-@dataclass(frozen=True, slots=True)
-class Hardware:
+class Hardware(Struct, frozen=True):
     """Whatever is not known is left at its default."""
 
     cpu: str = ""

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, zip_longest
+
+from msgspec.structs import replace
 
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.experiments import Experiment, Purpose, Ticket

@@ -1,8 +1,9 @@
 """What a sweep says about the machine. It is stored, and reports put it into words."""
 
 from collections import Counter
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from hpcconsole.diagnosis.verdict import Verdict
 
@@ -57,8 +58,7 @@ class Scope(StrEnum):
     """Only in large groups. Smaller ones were fine, up to the finding's `fine_up_to`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Measure:
+class Measure(Struct, frozen=True):
     """A figure, and what it was held against."""
 
     metric: str
@@ -78,8 +78,7 @@ class Measure:
     """How many like nodes, pairs or groups `expected` comes from."""
 
 
-@dataclass(frozen=True, slots=True)
-class Oddity:
+class Oddity(Struct, frozen=True):
     """Something in which nodes differ from their like."""
 
     name: str
@@ -92,8 +91,7 @@ class Oddity:
     """How many have `usual`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     kind: Kind
     name: str
     nodes: tuple[str, ...]
@@ -148,8 +146,7 @@ class Why(StrEnum):
     """Untested: it was never first in a pair with a sound partner, or only in spoiled groups."""
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
+class Standing(Struct, frozen=True):
     """A verdict, and the nodes that have it for the same reason."""
 
     verdict: NodeVerdict
@@ -182,8 +179,7 @@ class Remark(StrEnum):
     """The test does not apply to these nodes: see the `cause`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Note:
+class Note(Struct, frozen=True):
     """Worth saying, but no finding."""
 
     remark: Remark
@@ -196,8 +192,7 @@ class Note:
     cause: Verdict | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Coverage:
+class Coverage(Struct, frozen=True):
     """Which leaf switches a test of pairs or groups has measured."""
 
     test: str
@@ -207,8 +202,7 @@ class Coverage:
     not_across: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Struct, frozen=True):
     standings: tuple[Standing, ...] = ()
     """Worst first. Each node is in exactly one."""
     findings: tuple[Finding, ...] = ()

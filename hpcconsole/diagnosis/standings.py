@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hpcconsole.diagnosis.examination import Examination
 from hpcconsole.diagnosis.fleet import Fleet

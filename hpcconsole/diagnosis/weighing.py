@@ -1,10 +1,11 @@
 """Weighs the runs of one node, link or group: is it slow, and if unclear, how many more to make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from statistics import fmean, median
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.measuring.hiccups import FEWEST_RUNS, Hiccups
@@ -17,8 +18,7 @@ _RUNS_IN_DOUBT = 8
 _TOO_MANY_HICCUPS = 0.3
 
 
-@dataclass(frozen=True)
-class Weight:
+class Weight(Struct, frozen=True):
     runs: Sequence[Trial]
     symptom: Symptom | None = None
     shown: Sequence[Trial] = ()

@@ -3,13 +3,13 @@
 import csv
 import io
 import json
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
 
 import jsonschema
 import pytest
+from msgspec.structs import replace
 
 from hpcconsole.cli.main import main
 from hpcconsole.diagnosis.results import (

@@ -1,8 +1,7 @@
 """The diagnosis of tests that run on each node, through its retests."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from hpcconsole.diagnosis.evidence import Expected, Outcome, Sweep, Trial
 from hpcconsole.diagnosis.experiments import Purpose

@@ -21,7 +21,7 @@ from hpcconsole.diagnosis.measuring.table import Flags, Floats, Table
 
 _GPU = re.compile(r"gpu\W?\d+", re.IGNORECASE)
 _WORST_OF_SEVERAL = 0.15
-_WITH_TIERS = 0.042  # where paths matter that much, so does the socket that has the adapter
+_FAR_SOCKET = 0.08  # µs that sound nodes add to a latency, as when the adapter is further off
 _MANY = 8
 _GUESSED_ROUNDING = 0.25  # "1.00" reads as 1, and a doubling must not pass for its last digit
 _TOO_COARSE = 0.35
@@ -169,8 +169,9 @@ class Norm:
         least = noise.LEAST_EFFECT
         if self._table.columns[column].worst:
             least = _WORST_OF_SEVERAL
-        if column in self.tiers:
-            least = max(least, min(self.tiers[column].gap / 2, _WITH_TIERS))
+        if self._table.columns[column].unit in ("us", "µs") and len(self.members[0].nodes) > 1:
+            usual = self._table.value_of(self.usual[column], column)
+            least = max(least, math.log1p(_FAR_SOCKET / usual) if usual > 0 else 0)
         lasting = min(1, max(0.3, 1 - (self.repeats[column] / self.spread[column]) ** 2))
         compared = int(self.counts.sum())
         limit = noise.limit(spread, compared, least=least, given=given, lasting=lasting)

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from statistics import median
 
 import numpy as np
+from msgspec.structs import replace
 
 from hpcconsole.diagnosis import noise
 from hpcconsole.diagnosis.evidence import Trial
@@ -70,6 +70,13 @@ class Scores:
     def limit(self, trial: Trial, figure: int) -> float:
         view = self.views[figure // len(self.table.columns)]
         return float(view.limit[self.row[trial], self.column(figure)])
+
+    def is_slight(self, trial: Trial, least: float) -> bool:
+        """Whether it is off by less than this effect, and the user asked for no smaller one."""
+        row = self.row[trial]
+        excess = self.scores[row] * np.hstack([view.limit[row] for view in self.views])
+        floors = [least if given is None else 0 for given in self.terms.given] * len(self.views)
+        return not (excess > np.where(self.scores[row] > 0.75, floors, np.inf)).any()
 
     def measure(self, trials: Sequence[Trial], figure: int) -> Measure:
         """The figure in the middle one of these trials."""

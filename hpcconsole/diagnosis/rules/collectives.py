@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hpcconsole.base import hostlist
 from hpcconsole.diagnosis.evidence import Trial
@@ -88,7 +89,7 @@ class _Narrowing:
         return self._stop_at(trial, weight)
 
     def _is_hopeless(self, trial: Trial) -> bool:
-        """While nothing has passed, it may be a test that cannot. A few leads are enough to tell."""
+        """While nothing has passed, it may be a test that cannot. A few leads will tell."""
         if self._exam.fine or not trial.ticket:
             return False
         self._in_the_dark[len(trial.nodes)] += 1

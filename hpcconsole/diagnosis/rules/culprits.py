@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice
+
+from msgspec.structs import replace
 
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.examination import Examination, about

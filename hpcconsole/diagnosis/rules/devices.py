@@ -1,8 +1,7 @@
 """One series of a metric that is off, where the node's others are not, is that device."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from hpcconsole.diagnosis.examination import Examination
 from hpcconsole.diagnosis.measuring.repeats import column_medians

@@ -1,9 +1,9 @@
 """Good needs grounds: each metric of a node has to have been held against something."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from hpcconsole.diagnosis.examination import Examination
 from hpcconsole.diagnosis.measuring.norms import Norm

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hpcconsole.base import hostlist
 from hpcconsole.diagnosis.evidence import Trial

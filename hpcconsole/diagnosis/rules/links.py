@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hpcconsole.base import hostlist
 from hpcconsole.diagnosis.evidence import Trial
@@ -14,12 +15,14 @@ from hpcconsole.diagnosis.rules.many import as_one
 from hpcconsole.diagnosis.weighing import RETESTS, Weight
 
 _FEWEST_AT_A_SWITCH = 3
+_LEAST_FOR_A_LINK = 0.11  # on sound fabrics, single routes lie up to 10% from the rest
 
 
 def examine(exam: Examination, off: Sequence[Trial]) -> None:
     firsts: dict[tuple[str, ...], Trial] = {}
     for trial in off:
-        firsts.setdefault(trial.nodes, trial)
+        if trial.broke or not exam.scores.is_slight(trial, _LEAST_FOR_A_LINK):
+            firsts.setdefault(trial.nodes, trial)
     trials_of = defaultdict(list)
     for trial in exam.trials if firsts else ():
         if trial.nodes in firsts:

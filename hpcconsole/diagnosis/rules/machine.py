@@ -1,9 +1,9 @@
 """All nodes of a kind at once, against the baseline and against what their hardware says."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from hpcconsole.base import hostlist
 from hpcconsole.diagnosis import noise

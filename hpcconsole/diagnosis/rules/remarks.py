@@ -1,8 +1,7 @@
 """What a test shows beside its findings: splits, tiers, shifts, and the switches covered."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from hpcconsole.base import hostlist
 from hpcconsole.diagnosis.examination import Examination, purpose_of

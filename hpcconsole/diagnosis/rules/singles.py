@@ -1,7 +1,8 @@
 """A test that runs on each node by itself."""
 
 from collections import defaultdict
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.examination import Examination, purpose_of

@@ -1,7 +1,8 @@
 """From the runs of a node, link or group to a finding about it, or a note."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hpcconsole.diagnosis.evidence import Outcome, Trial
 from hpcconsole.diagnosis.examination import Examination

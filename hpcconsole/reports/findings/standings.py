@@ -1,6 +1,6 @@
 """Why a node has its verdict."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from hpcconsole.base.text import count
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, Standing, Why
