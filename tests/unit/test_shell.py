@@ -14,7 +14,6 @@ from hpcconsole.shell.ssh import Ssh
 from tests.support.text import nasty_texts
 from tests.support.tools import until
 
-
 OVER_SSH = [pytest.param(pipe, marks=pytest.mark.slow) for pipe in ("paramiko", "openssh")]
 
 
