@@ -144,6 +144,7 @@ def test_no_shell_setting_changes_a_verdict(user, share, place):
     user.define(ENDINGS)
     user("run", "t.*", status=1)
     assert verdicts(user) == EXPECTED, settings
+    (user.home / "cleaned").chmod(0o600)  # made under the user's umask
     assert (user.home / "cleaned").read_text() == "7 up\n"
 
 

@@ -68,6 +68,7 @@ hc_judge() { # Sets hc_ok, and hc_said and hc_why from `fail` or `skip`.
     if [[ ${hc_lost[hc_i]-} ]]; then
         hc_said=error hc_why="No space left in $hc_run: output was lost"
     elif [[ -s $HC_BASE.said ]]; then
+        hc_said=error hc_why="what the command said with fail or skip cannot be read"
         read -r hc_said hc_why <"$HC_BASE.said"
     fi
     if [[ -z $hc_said && -z ${hc_stopped[hc_i]} && " $hc_good " == *" ${hc_codes[hc_i]} "* ]]; then

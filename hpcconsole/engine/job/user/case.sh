@@ -27,7 +27,8 @@ hc_enter() {
 }
 
 hc_load_modules() {
-    module load "${hc_modules[@]}" 2>"$HC_BASE.modules"
+    hc_create "$HC_BASE.modules"
+    module load "${hc_modules[@]}" 2>>"$HC_BASE.modules"
     hc_code=$?
     hc_words=$(<"$HC_BASE.modules")
     builtin echo "${LOADEDMODULES-}" >|"$HC_BASE.modules"

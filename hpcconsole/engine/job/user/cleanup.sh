@@ -1,5 +1,5 @@
 hc_arm() { # The cleanup goes on disk before the command starts. An admin test's is also the lock.
-    if ! (builtin umask 077 && : >|"$HC_BASE.arm") || ! hc_print_undo >>"$HC_BASE.arm"; then
+    if ! hc_create "$HC_BASE.arm" || ! hc_print_undo >>"$HC_BASE.arm"; then
         hc_error "cannot write the undo record"
     fi
     if [[ $hc_admin ]] && ! command -p ln "$HC_BASE.arm" "$hc_lock" 2>/dev/null; then

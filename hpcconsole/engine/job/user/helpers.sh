@@ -1,6 +1,11 @@
 # What a test's command can call. All in this folder runs in the user's shell, among their variables,
 # functions and options. So its variables begin with hc_, and it calls `builtin` and `command -p`.
 
+hc_create() ( # file: empty, and ours to read and write whatever the user's umask is
+    builtin umask 077
+    builtin true >|"$1"
+)
+
 hc_say() { # It stands even when it was said in a subshell. Only a skip can be overruled.
     builtin local IFS=' ' hc_why hc_before=skip hc_rest
     hc_why=${*:2}
@@ -9,7 +14,8 @@ hc_say() { # It stands even when it was said in a subshell. Only a skip can be o
         builtin read -r hc_before hc_rest <"$HC_BASE.said"
     fi
     if [[ $hc_before == skip ]]; then
-        builtin printf '%s %s\n' "$1" "${hc_why:0:1000}" >|"$HC_BASE.said"
+        hc_create "$HC_BASE.said"
+        builtin printf '%s %s\n' "$1" "${hc_why:0:1000}" >>"$HC_BASE.said"
     fi
 }
 fail() { hc_say fail "$@"; builtin exit 1; }
@@ -30,4 +36,4 @@ launch() {
     fi
     ${hc_words[@]+"${hc_words[@]}"} "$@"
 }
-builtin export -f hc_say fail skip hc_error launch
+builtin export -f hc_create hc_say fail skip hc_error launch

@@ -5,6 +5,7 @@ log_mark() { # NAME FILE [COMMAND...]: remembers where the log ends now
     builtin local hc_via hc_at
     hc_via=("${@:3}")
     hc_at=$(hc_log_call hc_log_end "$2") || hc_error "cannot look at the log $2${3:+ through ${*:3}}"
+    hc_create "$HC_HOME/.mark.$1"
     builtin printf '%s\0' "$2" "$hc_at" "${@:3}" >|"$HC_HOME/.mark.$1"
 }
 
