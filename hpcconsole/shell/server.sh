@@ -60,9 +60,8 @@ hc_take() {
     read -r hc_size hc_when && IFS= read -r -N "$hc_size" hc_request
 }
 
-hc_run() { # marker: runs hc_request, and ends both its streams with the marker
-    (set -- && eval "$hc_request") </dev/null {hc_turn}>&-
-    printf '\n%s %s\n' "$1" $?
+hc_reply() { # marker exit-code: ends both streams of a request
+    printf '\n%s %s\n' "$1" "$2"
     printf '\n%s 0\n' "$1" >&2
 }
 
@@ -86,41 +85,40 @@ hc_send_whole() { # label
 }
 
 hc_run_batch() {
-    printf '\nINNER 0\n' # what comes before this is not the batch's
-    printf '\nINNER 0\n' >&2
-    for hc_request in "${hc_batch[@]}"; do hc_run INNER; done
+    hc_reply INNER 0 # what comes before this is not the batch's
+    for hc_request in "${hc_batch[@]}"; do
+        (eval "$hc_request") </dev/null {hc_turn}>&-
+        hc_reply INNER $?
+    done
     echo 'INNER end'
     echo 'INNER end' >&2
 }
 
 hc_run_aside() { # number: the batch's stdout and stderr both come back on our stdout
-    local TMOUT=0
+    unset TMOUT FUNCNEST
     {
         hc_run_batch 2>&1 >&3 3>&- 4>&- | hc_send_whole "err$1" >&4
     } 3>&1 | hc_send_whole "out$1"
 } 4>&1
 
-hc_serve() {
-    while hc_take; do
-        case $hc_when in
-        now)
-            hc_take_turn
-            hc_run MARKER
-            hc_pass_turn
-            ;;
-        batch) hc_batch+=("$hc_request") ;;
-        aside)
-            hc_run_aside "$hc_request" 2>/dev/null &
-            hc_batch=()
-            ;;
-        esac
-    done
-}
-
 umask 077
 hc_batch=()
 exec {hc_turn}<> <(:)
 hc_pass_turn
-hc_request=:
-# One line, since bash must not read on: what follows it in the pipe are requests.
-hc_run MARKER; hc_serve; exit
+# One command, since bash must not read on: what follows it in the pipe are requests. They run
+# outside any function, where a profile's `declare` or `return` means what it always does.
+hc_reply MARKER 0; while hc_take; do
+    case $hc_when in
+    now)
+        hc_take_turn
+        (eval "$hc_request") </dev/null {hc_turn}>&-
+        hc_reply MARKER $?
+        hc_pass_turn
+        ;;
+    batch) hc_batch+=("$hc_request") ;;
+    aside)
+        hc_run_aside "$hc_request" 2>/dev/null &
+        hc_batch=()
+        ;;
+    esac
+done; exit

@@ -155,6 +155,7 @@ def test_no_setting_of_the_users_bash_changes_a_reply(here, seed, monkeypatch, t
         "LC_ALL": chance.choice(["C.UTF-8", "xx_XX.UTF-8"]),
         "CDPATH": str(tmp_path),
         "POSIXLY_CORRECT": "1",
+        "FUNCNEST": "1",
         "hc_request": "theirs",
     } | {f"BASH_FUNC_{name}%%": "() { return 9; }" for name in chance.sample(SHADOWED, 4)}
     for name in chance.sample(sorted(settings), 8):
