@@ -107,6 +107,8 @@ class Target:
     job_id: str = ""
     """Empty: every job of ours with that name."""
     tasks: tuple[int, ...] = ()
+    if_pending: bool = False
+    """Leave it alone if it has started meanwhile. A backend that cannot tell may ignore this."""
 
 
 @dataclass(frozen=True)

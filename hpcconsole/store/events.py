@@ -202,6 +202,14 @@ class Cancelling(_Event, frozen=True, tag="cancelling"):
     all: bool
 
 
+class Stopping(_Event, frozen=True, tag="stopping"):
+    """The driver is about to cancel an attempt's job, and this is to be its verdict."""
+
+    case: int
+    attempt: int
+    verdict: Verdict
+
+
 class FactsSeen(_Event, frozen=True, tag="facts"):
     facts: dict[str, str]
     nodes: tuple[str, ...] = ()
@@ -264,6 +272,7 @@ Event = (
     | Concluded
     | ConcludedInWords
     | Cancelling
+    | Stopping
     | FactsSeen
     | HardwareSeen
     | Judged

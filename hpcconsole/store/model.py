@@ -182,6 +182,8 @@ class Attempt(Struct, eq=False):
     wait_reason: str = ""
     """Why it is still waiting or queued, mostly in the scheduler's words."""
     cancelling: bool = False
+    stopping: Verdict | None = None
+    """What a driver that set out to cancel its job meant to call it."""
     concluded: float | None = None
     finding: Verdict | None = None
     """What diagnosis makes of a pass that is an outlier. The stored verdict stays as it is."""

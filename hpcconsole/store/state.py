@@ -287,6 +287,9 @@ class Run:
                 attempt.cancelling, attempt.wait_reason = True, "cancelling"
                 self._changed(attempt)
 
+    def _on_stopping(self, event: events.Stopping) -> None:
+        self.cases[event.case].attempts[event.attempt - 1].stopping = event.verdict
+
     def _on_facts_seen(self, event: events.FactsSeen) -> None:
         for name, value in event.facts.items():
             self.facts.setdefault(name, {}).setdefault(value, set()).update(event.nodes)
@@ -348,6 +351,7 @@ _HANDLERS: dict[type, Callable[[Run, Any], None]] = {
     events.Concluded: Run._on_concluded,
     events.ConcludedInWords: Run._on_concluded_in_words,
     events.Cancelling: Run._on_cancelling,
+    events.Stopping: Run._on_stopping,
     events.FactsSeen: Run._on_facts_seen,
     events.HardwareSeen: Run._on_hardware_seen,
     events.Judged: Run._on_judged,

@@ -88,12 +88,15 @@ class Jobs:
     def cancel(self, targets: Sequence[Target]) -> None:
         self._list_active([*self._awaited, *(each.job_id for each in targets if each.job_id)])
         named: dict[str, list[str]] = defaultdict(list)
+        running = set()
         for records in self._status(self._active).values():
             for job_id, record in records.items():
                 named[record.get("Job_Name", "")].append(job_id)
+                if record.get("job_state") == "R":
+                    running.add(job_id)
         to_delete: list[str] = []
         for target in targets:
-            ids = named[target.name]
+            ids = [i for i in named[target.name] if not (target.if_pending and i in running)]
             if not target.job_id:
                 to_delete += ids
             elif qstat.whole(target.job_id) in ids:

@@ -26,21 +26,21 @@ def commands(targets: Sequence[Target], queued: Iterable[QueueJob], on: Sequence
         name = replies.own_name(job.name)
         listed_names[name].add(job.name)
         present.add((name, job.id.partition("_")[0]))
-    whole: dict[str, list[str]] = {}
+    whole: dict[tuple[str, bool], list[str]] = {}
     tasks = []
     for target in targets:
         job_id = re.sub(r"%\d+\]", "]", target.job_id.partition(";")[0])
         if not target.tasks:
-            job_ids = whole.setdefault(target.name, [])
+            job_ids = whole.setdefault((target.name, target.if_pending), [])
             if job_id:
                 job_ids.append(job_id)
         elif (target.name, job_id) in present:
             tasks.append(f"{job_id}_[{','.join(map(str, target.tasks))}]")
-    lines = [
-        'scancel --user="$UID" ' + shlex.join([f"--name={listed}", *on, *job_ids])
-        for name, job_ids in whole.items()
-        for listed in listed_names.get(name, [name])
-    ]
+    lines = []
+    for (name, if_pending), job_ids in whole.items():
+        words = [*on, "--state=PENDING", *job_ids] if if_pending else [*on, *job_ids]
+        for listed in listed_names.get(name, [name]):
+            lines.append('scancel --user="$UID" ' + shlex.join([f"--name={listed}", *words]))
     if tasks:  # With --name or --user, 22.05 would cancel all of the array's pending tasks.
         lines.append(shlex.join(["scancel", *on, *tasks]))
     return lines

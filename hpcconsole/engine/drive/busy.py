@@ -69,9 +69,9 @@ class BusyNodes:
         return self._context.age(job) > _GRACE and self._any_busy(attempt.hosts, attempt)
 
     def _withdraw(self, job: Job) -> None:
-        """A job that outlives a crash or a failed cancel is then a mere duplicate."""
+        """If it starts after all, it claims its steps, and their next job is a mere duplicate."""
         _log.info("taking back job %s, whose nodes are busy", job.name)
         steps = list(job.steps())
         self._context.hand_back(steps)
         self._context.note(steps, "held back: its nodes are busy, and idle ones go first")
-        self._leftovers.add(job, Target(job.name, job.id))
+        self._leftovers.add(job, Target(job.name, job.id, if_pending=True))

@@ -56,7 +56,7 @@ class Context:
 
         self.endings: dict[Attempt, Ending] = {}
         """Attempts that end without an exit record, until their logs are in."""
-        self.stopping: dict[Attempt, Verdict] = {}
+        self.stopping = {a: a.stopping for a in run.live if a.stopping}
         """Attempts whose jobs must be taken out of the queue, and their verdicts after that."""
         self.submitting: set[Job] = set()
         """Jobs whose submit is under way, so that the queue says nothing of them yet."""
@@ -152,9 +152,17 @@ class Context:
         if attempt in self.run.live:
             self.endings.setdefault(attempt, Ending(verdict, nodes))
 
+    def is_being_stopped(self, step: Step) -> bool:
+        return step.attempt.cancelling or step.attempt in self.stopping
+
     def hand_back(self, steps: Iterable[Step], *, counted: bool = False) -> None:
         """Takes unstarted steps from their job, so that they go into another."""
-        if keys := [step.key for step in steps if not step.started]:
+        keys = []
+        for step in steps:
+            if not step.started:
+                # A chain's later stages go too, since their jobs wait for the one that it leaves.
+                keys += [each.key for each in step.attempt.steps[step.index :] if each.job]
+        if keys:
             self.emit(events.Returned(keys=keys, counted=counted))
 
     def note(self, steps: Iterable[Step], reason: str) -> None:

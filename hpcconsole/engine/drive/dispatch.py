@@ -170,8 +170,8 @@ class Dispatcher:
 
     def _is_waiting(self, step: Step) -> bool:
         attempt, context = step.attempt, self._context
-        ending = attempt.cancelling or attempt in context.endings or attempt in context.stopping
-        return not (step.job or step.exit or ending) and attempt in context.run.live
+        ending = context.is_being_stopped(step) or attempt in context.endings
+        return attempt in context.run.live and not ending and step is _next_to_submit(attempt)
 
     def _still_waiting(self, steps: Iterable[Step]) -> list[Step]:
         """Lets go of the others, so that they are taken anew if they come back."""

@@ -16,7 +16,7 @@ def job_ended(context: Context, job: Job, task: int, seen: Seen | None) -> None:
     steps = [step for step in job.live[task] if step is step.attempt.current]
     again: dict[Step, None] = {}
     if _is_worth_another(job, task, seen):
-        untried = [s for s in steps if not (s.started or s.returns or _is_stopped(context, s))]
+        untried = [s for s in steps if not (s.started or s.returns or context.is_being_stopped(s))]
         # A step that was claimed can never start again, and a pack that began with it would
         # take itself for a duplicate.
         claimed = context.workdir.claimed([step.key for step in untried])
@@ -33,10 +33,6 @@ def _is_worth_another(job: Job, task: int, seen: Seen | None) -> bool:
         return True  # the scheduler may have forgotten the job that it waited for
     # A job that never got going at all would most likely do the same again.
     return state in _NOT_ITS_FAULT or (task in job.began and state is not JobState.CANCELLED)
-
-
-def _is_stopped(context: Context, step: Step) -> bool:
-    return step.attempt.cancelling or step.attempt in context.stopping
 
 
 def _verdict(context: Context, step: Step, seen: Seen | None) -> Verdict:

@@ -22,6 +22,7 @@ class Inbox:
         """The records that the next look deletes."""
         self._early_exits: dict[Step, float] = {}
         """When each exit record was first seen whose start record has yet to show."""
+        self._last_stored = context.now()
         self._backlogged = False
 
     def read(self) -> bool:
@@ -36,7 +37,11 @@ class Inbox:
         found = records.parse(look.lines)
         in_order = sorted(found, key=lambda name: records.KINDS.index(found[name].kind))
         self._stored = [name for name in in_order if self._take(name, found[name])]
-        self._backlogged = look.more and bool(self._stored)
+        if self._stored:
+            self._last_stored = context.now()
+        # Files that stay torn must not pass for a backlog for ever.
+        stuck = context.now() - self._last_stored > context.run.settings.output_wait
+        self._backlogged = look.more and not stuck
         return bool(self._stored)
 
     def may_have_more(self, step: Step) -> bool:

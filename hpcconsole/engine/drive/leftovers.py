@@ -35,7 +35,13 @@ class Leftovers:
         for job in self._context.run.jobs.values():
             for seen in survey.seen.get(job.name, ()):
                 if tasks := _in_the_way(seen, job):
-                    self.add(job, Target(job.name, seen.job_id, tasks if job.size > 1 else ()))
+                    target = Target(
+                        job.name,
+                        seen.job_id,
+                        tasks=tasks if job.size > 1 else (),
+                        if_pending=seen.state is JobState.PENDING,
+                    )
+                    self.add(job, target)
 
     def tick(self) -> None:
         if self._cancelling and self._cancelling.done():

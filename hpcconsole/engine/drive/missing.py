@@ -70,7 +70,7 @@ class Missing:
             return False
         if polled - self._absent_since.setdefault(slot, polled) < 1:
             return True
-        if job.id or job.began:
+        if job.id or job.began or all(step.attempt.cancelling for step in slot.steps):
             self.ended(slot, None)
         else:
             self.never_arrived[job] = None

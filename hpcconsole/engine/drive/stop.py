@@ -18,6 +18,7 @@ from hpcconsole.engine.drive.leftovers import cancel
 from hpcconsole.engine.drive.partitions import NotYet
 from hpcconsole.engine.drive.watch import Watch
 from hpcconsole.engine.drive.workdir import Workdir
+from hpcconsole.store import events
 from hpcconsole.store.model import Attempt, Job, Step
 
 _RETRY_AFTER = 5  # seconds
@@ -96,19 +97,25 @@ class Stopper:
     def _begin(self) -> _Stop:
         """Whatever is being submitted waits for a later round, or its cancel could get in first."""
         context = self._context
-        context.stopping = {a: v for a, v in context.stopping.items() if a in context.run.live}
+        context.stopping = {
+            attempt: ending
+            for attempt, ending in context.stopping.items()
+            if attempt in context.run.live and not _beat_the_deadline(attempt, ending)
+        }
         verdicts = {
             attempt: ending
             for attempt, ending in context.stopping.items()
             if context.submitting.isdisjoint(step.job for step in attempt.steps)
         }
         strays = [step for step in self._strays if step.job not in context.submitting]
-        running = _claim_unstarted(context.workdir, verdicts)
-        for step in running:
-            if step.attempt in verdicts and verdicts[step.attempt].kind is Kind.UNTESTED:
-                # It got in just ahead of the deadline.
-                del verdicts[step.attempt], context.stopping[step.attempt]
-        _mark_in_packs(context.workdir, [step for step in running if step.attempt in verdicts])
+        self._store_intent(verdicts)
+        # One that would be untested goes on if it has begun, so its later stages are left alone.
+        spareable = [a.current for a, ending in verdicts.items() if ending.kind is Kind.UNTESTED]
+        for step in _claim(context.workdir, spareable):
+            del verdicts[step.attempt], context.stopping[step.attempt]
+        claimed = set(spareable)
+        running = _claim(context.workdir, [s for s in _unended_steps(verdicts) if s not in claimed])
+        _mark_in_packs(context.workdir, running)
         cluster = context.cluster
         targets = _targets(cluster, _unended_steps(verdicts) + strays)
         if not targets:
@@ -116,6 +123,15 @@ class Stopper:
         _log.info("stopping %d attempts and %d later stages", len(verdicts), len(strays))
         future = context.errands.act(lambda: cancel(cluster, targets))
         return _Stop(verdicts, running, strays, future)
+
+    def _store_intent(self, verdicts: dict[Attempt, Verdict]) -> None:
+        """Else the next driver after a crash would find a job that nobody owns up to cancelling."""
+        context = self._context
+        for attempt, ending in verdicts.items():
+            has_job = any(step.job for step in attempt.steps)
+            if has_job and not attempt.cancelling and attempt.stopping != ending:
+                context.emit(events.Stopping(attempt.case.index, attempt.number, ending))
+        context.journal.commit()
 
     def _finish(self, stop: _Stop) -> None:
         context = self._context
@@ -135,17 +151,20 @@ class Stopper:
 def end_jobs(cluster: Cluster, remote: str, attempts: Collection[Attempt]) -> None:
     """Takes the attempts' jobs off the scheduler now, without a driver. Raises Problem."""
     workdir = Workdir(cluster.shell, remote)
-    _mark_in_packs(workdir, _claim_unstarted(workdir, attempts))
+    _mark_in_packs(workdir, _claim(workdir, _unended_steps(attempts)))
     cancel(cluster, _targets(cluster, _unended_steps(attempts)))
+
+
+def _beat_the_deadline(attempt: Attempt, ending: Verdict) -> bool:
+    return isinstance(ending.cause, causes.QueuedAtDeadline) and bool(attempt.started)
 
 
 def _unended_steps(attempts: Iterable[Attempt]) -> list[Step]:
     return [step for attempt in attempts for step in attempt.steps if not step.exit]
 
 
-def _claim_unstarted(workdir: Workdir, attempts: Iterable[Attempt]) -> set[Step]:
-    """After this no job can start a step of theirs, come what may. Returns those that run."""
-    steps = _unended_steps(attempts)
+def _claim(workdir: Workdir, steps: list[Step]) -> set[Step]:
+    """After this no job can start one of the steps, come what may. Returns those that had begun."""
     beaten = workdir.claim([step.key for step in steps if step.job and not step.started])
     return {step for step in steps if step.started or step.key in beaten}
 

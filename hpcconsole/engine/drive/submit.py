@@ -102,7 +102,7 @@ class Submitter:
         context, scripts = self._context, {}
         for job in never_arrived:
             found = job.id or job.began
-            if found or not job.live or any(step.attempt.cancelling for step in job.steps()):
+            if found or all(map(context.is_being_stopped, job.steps())):
                 continue
             if job.tries >= _MOST_TRIES:
                 reply = self._unclear_replies.get(job, "")
