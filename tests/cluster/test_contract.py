@@ -4,15 +4,25 @@ import json
 
 import pytest
 
+from tests.sim.live import LiveScheduler
 from tests.support.tools import until
 
 PIPES = ("subprocess", "paramiko", "openssh")
-BACKENDS = {"local": pytest.mark.other_backend, "slurm": (), "pbs": pytest.mark.other_backend}
+OTHER = pytest.mark.other_backend
+BACKENDS = {"local": OTHER, "slurm": (), "pbs": OTHER, "sim": OTHER}
 
 
 @pytest.fixture
 def lab(default_lab):
     return default_lab
+
+
+@pytest.fixture
+def sim(user):
+    """On the scheduler that the simulations use, here in real time and with real jobs."""
+    with LiveScheduler(user):
+        yield user
+        user.close()
 
 
 @pytest.fixture(
