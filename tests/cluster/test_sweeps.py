@@ -42,20 +42,21 @@ def test_one_run_names_the_slow_node_the_slow_link_and_the_drained_node(engineer
         link = next(pair for pair in planned if not {"n5", "n9"} & set(pair.split(",")))
         engineer.write("slow", f"n5\n{link}\n")
         summary = engineer("run", "rate", "--each", "pair", status=1).stdout
-    assert "30 good, 1 bad, 1 untested; 45 of 496 possible pairs tested" in summary
-    assert "Untested: n9: drained: bad DIMM" in summary
+    assert "30 of 32 nodes are good. 1 is bad and 1 is untested." in summary
+    assert re.search("untested n9 +drained: bad DIMM", summary)
+    assert "46 of 496 possible pairs ran" in summary
     suspects = engineer("suspects")
     assert suspects.stdout == "n5\n"
     assert "scontrol update NodeName=n5 State=DRAIN" in suspects.stderr
     assert list(json.loads(engineer("suspects", "--json").stdout)["bad_links"]) == [link]
     failed = [row for row in engineer.rows() if row["status"] == "failed"]
-    assert len(failed) == 4 and all("below the median" in row["reason"] for row in failed)
+    assert len(failed) == 4 and all("% under" in row["reason"] for row in failed)
     report = engineer("export", "--format", "html").stdout
-    assert all(text in report for text in ("Node n5", "against the median", f"run rate@{link}"))
+    assert all(text in report for text in ("n5", "against the median", f"rate@{link}"))
 
     engineer.write("slow", "none\n")
     summary = engineer("rerun").stdout
-    assert "32 good, 0 bad, 0 untested" in summary
+    assert "32 of 32 nodes are good" in summary
     assert f"rate@{link} is flaky: failed before on" in summary
     assert sum(row["status"] == "failed" for row in engineer.rows("--all-attempts")) == 4
     assert engineer("suspects").stdout == ""
@@ -72,7 +73,7 @@ def test_a_busy_node_is_left_at_the_deadline_and_goes_last(engineer, lab):
     lab("sbatch", "-o", "/dev/null", "--exclusive", "-w", "n1", "--wrap=sleep 300")
     until(lambda: lab.jobs(states="R"))
     words = ("run", "rate", "--each", "node", "--nodes", "n[1-4]", "--deadline", "6s")
-    assert "Untested: n1: still busy at the deadline" in engineer(*words, status=1).stdout
+    assert "untested n1  still busy at the deadline" in engineer(*words, status=1).stdout
     assert max(engineer.rows(), key=lambda row: int(row["job_id"]))["nodes"] == "n1"
     assert len(lab.jobs()) == 1
     engineer(*words, "--allow-untested")
@@ -103,7 +104,8 @@ def test_nodes_in_the_chosen_maintenance_reservation_are_tested(engineer, lab):
         until(lambda: lab("sinfo", "-h", "-n", "n20", "-o", "%T", "-p", "debug") == "maint")
         engineer("run", "rate", "--each", "node", "--nodes", "n[19-20]", status=1)
         assert "pass --reservation" in engineer.results()["rate@n20"]["reason"]
-        assert "4 good" in engineer("run", "rate", "--each", "node", "--reservation", "work").stdout
+        summary = engineer("run", "rate", "--each", "node", "--reservation", "work").stdout
+        assert "4 of 4 nodes are good" in summary
     finally:
         lab.clear()
         lab("scontrol", "delete", "reservation=work")
@@ -116,7 +118,7 @@ def test_a_capped_test_never_has_more_jobs_out_than_its_cap(slurm):
         max_parallel = 2
         command = "mkdir HERE/a && slot=a || { mkdir HERE/b; slot=b; }; sleep 0.5; rmdir HERE/$slot"
     """)
-    assert "6 good" in slurm("run", "io", "--sample", "6").stdout
+    assert "6 of 6 nodes are good" in slurm("run", "io", "--sample", "6").stdout
 
 
 def test_compare_names_the_node_that_slowed_and_what_changed_underneath(engineer):
@@ -139,12 +141,12 @@ def test_compare_names_the_node_that_slowed_and_what_changed_underneath(engineer
 def test_a_job_that_lands_elsewhere_vouches_for_no_node(slurm):
     slurm.stand_in("sbatch", 'exec $real --nodelist=n1 "$@"')
     words = ("smoke.job", "--each", "node", "--nodes", "n[1-3]")
-    assert "1 good, 0 bad, 2 untested" in slurm("run", *words, status=1).stdout
+    assert "1 of 3 nodes is good. 2 are untested" in slurm("run", *words, status=1).stdout
 
 
 def test_a_named_node_that_extra_args_rule_out_is_untested(slurm):
     words = ("smoke.job", "--each", "node", "--nodes", "n[1-3]", "--extra-args=--nodelist=n1")
-    assert "1 good, 0 bad, 2 untested" in slurm("run", *words, status=1).stdout
+    assert "1 of 3 nodes is good. 2 are untested" in slurm("run", *words, status=1).stdout
 
 
 def test_neither_retries_nor_a_lack_of_retests_let_a_suspect_pass(engineer):
@@ -160,5 +162,5 @@ def test_a_busy_node_keeps_no_other_from_being_tested_in_pairs(engineer, lab):
     lab("sbatch", "-o", "/dev/null", "--exclusive", "-w", "n1", "--wrap=sleep 300")
     until(lambda: lab.jobs(states="R"))
     words = ("rate", "--each", "pair", "--nodes", "n[1-6]", "--deadline", "18s")
-    assert "Untested: n1: still busy" in engineer("run", *words, status=1).stdout
+    assert "untested n1  still busy" in engineer("run", *words, status=1).stdout
     assert all("n1" in case for case, status in engineer.statuses().items() if status != "passed")

@@ -42,8 +42,9 @@ class Diagnoser:
         run = self._context.run
         if not (run.undiagnosed and run.live):
             return run.undiagnosed
+        lull = min(_LULL, run.options.deadline / 6)  # a near deadline has to leave room for them
         # Once retests have begun, the first cases that still wait have had their lull.
-        if self._context.quiet_for() <= _LULL and not self._retests_just_ended():
+        if self._context.quiet_for() <= lull and not self._retests_just_ended():
             return False
         return all(attempt.status is not Status.RUNNING for attempt in run.live)
 
