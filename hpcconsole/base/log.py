@@ -115,6 +115,7 @@ class _Router(logging.Handler):
 _router = _Router()
 _logger = logging.getLogger("hpcconsole")
 _logger.addHandler(_router)
+_logger.propagate = False  # any other handler would get the records unmasked
 
 
 def start(*, debug: bool) -> None:
