@@ -43,6 +43,19 @@ def finding(kind, name, nodes, **more):
     return Finding(kind, name, nodes, **usual | more)
 
 
+ODD_MEMORY = Oddity("memory", str(496 << 30), str(512 << 30), peers=3)
+ODD = finding(
+    Kind.NODE,
+    "n2",
+    ("n2",),
+    symptom=Symptom.DIFFERS,
+    measure=None,
+    cases=(),
+    oddities=(ODD_MEMORY,),
+)
+"""A finding that fails no case."""
+
+
 def diagnosis_with(count, findings=(), standings=(), **more):
     """The nodes that no finding or standing is about are good."""
     standings = list(standings)

@@ -18,7 +18,6 @@ from hpcconsole.diagnosis.results import (
     Measure,
     NodeVerdict,
     Note,
-    Oddity,
     Remark,
     Scope,
     Standing,
@@ -30,6 +29,7 @@ from hpcconsole.reports.findings import layout, overview
 from hpcconsole.reports.findings.standings import why
 from tests.support.diagnosed import (
     DRAINED,
+    ODD,
     SLOW,
     diagnosis_with,
     finding,
@@ -39,18 +39,8 @@ from tests.support.diagnosed import (
 )
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/sweep.schema.json").read_text())
-ODD_MEMORY = Oddity("memory", str(496 << 30), str(512 << 30), peers=3)
 UNTESTED = Standing(NodeVerdict.UNTESTED, Why.MISSING, ("n2",), "t", measure=SLOW)
 UNJUDGED = Standing(NodeVerdict.UNJUDGED, Why.NO_PEERS, ("n2",), "t", measure=SLOW)
-ODD = finding(
-    Kind.NODE,
-    "n2",
-    ("n2",),
-    symptom=Symptom.DIFFERS,
-    measure=None,
-    cases=(),
-    oddities=(ODD_MEMORY,),
-)
 
 
 @pytest.fixture

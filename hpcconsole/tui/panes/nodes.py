@@ -216,7 +216,7 @@ def _legend(marks: Iterable[Mark]) -> list[Piece]:
     )
     pieces: list[Piece] = []
     for tone, symbol, meaning in sorted(counts, key=lambda kind: _TONES.index(kind[0])):
-        pieces += [(tone, symbol), ("muted", f" {counts[tone, symbol, meaning]:,} {meaning}  ")]
+        pieces += [(tone, symbol), ("muted", f" {meaning}: {counts[tone, symbol, meaning]:,}  ")]
     return pieces
 
 
