@@ -52,7 +52,8 @@ def test_a_bad_config_closes_the_console_with_the_reason(user):
 
 def test_the_queue_that_was_asked_for_early_is_asked_for_once(slurm, lab):
     lab("sbatch", "--hold", "-J", "early", "-o", "/dev/null", "--wrap=true")
-    slurm.stand_in("squeue", 'echo >>HERE/polls; exec $real "$@"')
+    # Only listings count: another squeue may ask about jobs that earlier tests left in the lab.
+    slurm.stand_in("squeue", '[[ $* != *--format=* ]] || echo >>HERE/polls; exec $real "$@"')
     with Terminal(slurm, "--screen", "queue") as terminal:
         terminal.expect("early")
         assert (slurm.home / "polls").read_text() == "\n"
