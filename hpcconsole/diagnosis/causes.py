@@ -312,6 +312,10 @@ class ControlTooLate(Untested, frozen=True):
     """A control was still queued long after the retests that it was to run beside."""
 
 
+class NoPartners(Untested, frozen=True):
+    """Too few other nodes of its block or tree are usable to make up a pair or a group."""
+
+
 class PackedAtDeadline(Untested, frozen=True):
     """Its job was running, and had not got to it."""
 

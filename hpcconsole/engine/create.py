@@ -33,6 +33,7 @@ class Draft:
     options: Options
     scheduler: str
     topology: Topology = field(default_factory=Topology)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def needs_a_driver(self) -> bool:
@@ -66,7 +67,7 @@ class Draft:
         now = time.time()
         return [
             *map(Defined.of, frozen.values()),
-            sweep.hardware_seen(self.nodes, self.topology),
+            sweep.hardware_seen(self.nodes, self.topology, self.left_out),
             FactsSeen({"scheduler": self.scheduler}),
             CasesAdded(now, rows, deadline_from(now, self.options)),
         ]
@@ -123,4 +124,5 @@ def draft(cases: Sequence[Case], cluster: Cluster, settings: Settings, options: 
         options=options,
         scheduler=scheduler,
         topology=placed.topology,
+        left_out=placed.left_out,
     )

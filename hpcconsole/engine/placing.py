@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from hpcconsole.backends.base import Backend
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.backends.model import Node, Partition
 from hpcconsole.backends.topology import Topology
@@ -25,6 +26,14 @@ class Placement:
     swept: dict[str, Node] = field(default_factory=dict)
     topology: Topology = field(default_factory=Topology)
     """Of the swept nodes."""
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """For a test's id without nodes, those that it is meant for and that no pair or group holds."""
+
+    def add_sweep(self, fleet: sweep.Fleet, cases: list[Case]) -> None:
+        self.cases += cases
+        covered = {node for case in cases for node in case.nodes}
+        if missed := [node.name for node in fleet.nodes if node.name not in covered]:
+            self.left_out |= {case.id: missed for case in fleet.cases}
 
 
 def place(
@@ -38,32 +47,49 @@ def place(
     for (manner, partition_name), batch in batches.items():
         if manner == _ANYWHERE:
             placed.cases += batch
-            continue
-        partition = cluster.partition(partition_name, settings.reservation)
-        if not options.nodes and manner != _NAMED:
-            partition = sweep.within_constraints(partition, cluster.backend, settings)
+        else:
+            partition = cluster.partition(partition_name, settings.reservation)
+            _Placer(placed, cluster.backend, settings, options).add(batch, manner, partition)
+    check_size(len(placed.cases))
+    if placed.swept:
+        placed.cases = list({case.id: case for case in placed.cases}.values())
+        placed.topology = placed.topology.within(placed.swept)
+    else:
+        placed.cases = list(cases)
+    return placed
+
+
+@dataclass
+class _Placer:
+    placed: Placement
+    backend: Backend
+    settings: Settings
+    options: Options
+
+    def add(self, batch: list[Case], manner: str, partition: Partition) -> None:
+        placed, options = self.placed, self.options
+        by_name = bool(options.nodes) or manner == _NAMED
+        if not by_name:
+            partition = sweep.within_constraints(partition, self.backend, self.settings)
         nodes = _nodes_for(batch, partition, options)
-        fleets = sweep.fleets(batch, nodes, cluster.backend, settings, wake=options.wake)
+        fleets = sweep.fleets(batch, nodes, self.backend, self.settings, wake=options.wake)
         if manner == _CONFINED:
+            placed.cases += batch
             for fleet in fleets:
                 ids = (case.id for case in fleet.cases)
                 placed.hosts |= dict(zip(ids, sweep.confined(fleet), strict=True))
-            placed.cases += batch
-            continue
-        topology = cluster.backend.topology(partition).within(node.name for node in nodes)
+            return
+        topology = self.backend.topology(partition).within(node.name for node in nodes)
         placed.topology = placed.topology.joined(topology)
-        placed.swept |= {node.name: node for node in nodes}
         if manner == _NAMED:
             placed.cases += batch
         else:
             for fleet in fleets:
-                placed.cases += sweep.spread(fleet, manner, topology, options)
-    check_size(len(placed.cases))
-    if placed.swept:
-        placed.cases = list({case.id: case for case in placed.cases}.values())
-    else:
-        placed.cases = list(cases)
-    return placed
+                placed.add_sweep(fleet, sweep.spread(fleet, manner, topology, options))
+        if not by_name:  # nobody has asked for a verdict on nodes that no test is meant for
+            meant = {node.name for fleet in fleets for node in fleet.nodes}
+            nodes = [node for node in nodes if node.name in meant] or nodes
+        placed.swept |= {node.name: node for node in nodes}
 
 
 def _manner(case: Case, options: Options) -> str:

@@ -168,7 +168,9 @@ def confined(fleet: Fleet) -> list[tuple[str, ...]]:
     return hosts
 
 
-def hardware_seen(nodes: Sequence[Node], topology: Topology) -> HardwareSeen:
+def hardware_seen(
+    nodes: Sequence[Node], topology: Topology, left_out: dict[str, list[str]]
+) -> HardwareSeen:
     kinds = defaultdict(list)
     alike = defaultdict(list)
     for node in nodes:
@@ -181,7 +183,7 @@ def hardware_seen(nodes: Sequence[Node], topology: Topology) -> HardwareSeen:
         alike[hardware].append(node.name)
     unusable = {node.name: node.unusable for node in nodes if node.unusable}
     unusable |= {node.name: "powered down" for node in nodes if node.asleep and not node.unusable}
-    return HardwareSeen(kinds, list(alike.items()), topology, unusable)
+    return HardwareSeen(kinds, list(alike.items()), topology, unusable, left_out)
 
 
 def _gpu(node: Node) -> str:

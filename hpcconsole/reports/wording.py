@@ -140,6 +140,7 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.QueuedAtDeadline: _queued_at_deadline,
     causes.BusyAtDeadline: "still busy at the deadline",
     causes.ControlTooLate: "this control did not get its nodes while the retests ran",
+    causes.NoPartners: "too few usable nodes can share a job with it",
     causes.PackedAtDeadline: "the run's deadline passed before it could start",
     causes.UntestedInWords: "{why}",
     causes.CancelledHere: "cancelled from hpcconsole",

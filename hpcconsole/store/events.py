@@ -222,6 +222,8 @@ class HardwareSeen(_Event, frozen=True, tag="hardware"):
     topology: Topology = Topology()
     unusable: dict[str, str] = {}
     """The nodes that could take no job as the run began, and why."""
+    left_out: dict[str, list[str]] = {}
+    """For a test's id without nodes, those that it is meant for and that have no case of it."""
 
 
 class Judged(_Event, frozen=True, tag="diagnosis"):

@@ -55,6 +55,7 @@ def judge_run(
         threshold=run.options.threshold,
         thresholds=trials.thresholds,
         bounded=trials.bounded,
+        planned=bool(run.settings.scheduler),
         may_retest=may_retest,
         fabric=_fabrics(run),
         block_size=min(filter(None, (s.block_size for s in run.topology.switches)), default=0),

@@ -63,6 +63,8 @@ class Run:
     topology: Topology = field(default_factory=Topology)
     unusable: dict[str, str] = field(default_factory=dict)
     """The swept nodes that could take no job as the run began, and why."""
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """For a test's id without nodes, those that it is meant for and that have no case of it."""
     diagnosis: Diagnosis | None = None
     """Read it through `fleet.diagnosis_of`, which also serves runs that stored none."""
     judged_anew: bool = False
@@ -298,6 +300,7 @@ class Run:
         self.hardware |= {node: kind for kind, nodes in event.kinds.items() for node in nodes}
         self.nodes |= {node: hardware for hardware, nodes in event.described for node in nodes}
         self.topology, self.unusable = event.topology, event.unusable
+        self.left_out = event.left_out
 
     def _on_judged(self, event: events.Judged) -> None:
         self.diagnosis, self.judged_anew, self.undiagnosed = event.diagnosis, False, False

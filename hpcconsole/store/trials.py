@@ -40,8 +40,9 @@ class Trials:
         """Likewise, those that have a bound of their own."""
 
     def of_sweep(self) -> list[Trial]:
-        """Every attempt of every case that is tied to nodes."""
-        cases = [case for case in self._run.cases if case.nodes]
+        """Every attempt of every case that is tied to nodes which are to get a verdict."""
+        swept = set(self._run.hardware)
+        cases = [case for case in self._run.cases if case.nodes and swept.issuperset(case.nodes)]
         tests = {case: case_id(case.test, case.params) for case in cases}
         tickets = _made_up_tickets(cases, tests)
         trials = [
@@ -57,7 +58,7 @@ class Trials:
                 if metric.bounds != (None, None):
                     self.bounded.add((test, name))
         _void_stray_controls(trials, self._run)
-        return trials + list(self._left_out(cases, tests))
+        return trials + list(self._left_out())
 
     def as_baseline(self) -> list[Trial]:
         """With the cases that merely happened to run on a node: they are its history too."""
@@ -106,16 +107,14 @@ class Trials:
                     return found
         return None
 
-    def _left_out(self, cases: Sequence[CaseRun], tests: dict[CaseRun, str]) -> Iterator[Trial]:
-        """A node that was unusable is in no group of a collective, and has no case to say so."""
-        covered: dict[str, set[str]] = defaultdict(set)
-        for case in cases:
-            covered[tests[case]].update(case.nodes)
-        for test in dict.fromkeys(tests[case] for case in cases if len(case.nodes) > 2):
-            for node, state in self._run.unusable.items():
-                if node not in covered[test]:
-                    cause = Verdict(Status.ERROR, causes.NodeUnusable("", state))
-                    yield Trial("", test, (node,), Outcome.NOT_RUN, cause=cause, named=(node,))
+    def _left_out(self) -> Iterator[Trial]:
+        """A node that no pair or group holds has no case to say that it is untested."""
+        for test, nodes in self._run.left_out.items():
+            for node in nodes:
+                state = self._run.unusable.get(node)
+                cause = causes.NodeUnusable("", state) if state else causes.NoPartners()
+                verdict = Verdict(Status.ERROR, cause)
+                yield Trial("", test, (node,), Outcome.NOT_RUN, cause=verdict, named=(node,))
 
 
 def _outcome(attempt: Attempt) -> Outcome:

@@ -58,7 +58,8 @@ def test_one_run_names_the_slow_node_the_slow_link_and_the_drained_node(engineer
     summary = engineer("rerun").stdout
     assert "32 of 32 nodes are good" in summary
     assert f"rate@{link} is flaky: failed before on" in summary
-    assert sum(row["status"] == "failed" for row in engineer.rows("--all-attempts")) == 4
+    attempts = [row for row in engineer.rows("--all-attempts") if "retest=" not in row["case"]]
+    assert sum(row["status"] == "failed" for row in attempts) == 4
     assert engineer("suspects").stdout == ""
     assert all(set(r["nodes"].split(",")) == set(r["case"][5:].split(",")) for r in engineer.rows())
 

@@ -228,6 +228,16 @@ def test_a_drained_node_is_untested_by_a_job_on_all_nodes(slurm, lab):
     assert "bad DIMM" in str(slurm.rows("--table", "nodes"))
 
 
+def test_a_test_counts_only_on_the_nodes_that_it_is_meant_for(slurm):
+    slurm.define("[tests.gpu]\nresources.gpus = 1\ncommand = 'true'")
+    slurm("run", "gpu", "--each", "pair")
+    assert verdicts(slurm) == {"good": "n17,n18"}
+    slurm("run", "smoke.job@n1", "node.clock@n2")
+    assert verdicts(slurm) == {"good": "n1,n2"}
+    slurm("run", "gpu", "--each", "node", "--nodes", "n[16-17]", status=1)
+    assert verdicts(slurm) == {"good": "n17", "untested": "n16"}
+
+
 def test_a_machine_that_got_slower_is_held_against_the_baseline(slurm):
     fault = "[[ ! -e HERE/upgraded ]] || rate=6000"
     sweep(slurm, fault, "node", "n[1-6]", status=0)
@@ -276,3 +286,5 @@ def test_no_pair_or_retest_spans_two_unconnected_trees(user):
         sweep(user, "[[ $pair != *,n6,* ]] || rate=5000", "pair", "n[1-8]")
         assert verdicts(user) == {"bad": "n6", "good": "n[1-5,7-8]"}
         assert "Rejected" not in str(journal(user))
+        user("run", "smoke.job", "--each", "3", status=1)  # the third tree has two nodes
+        assert verdicts(user) == {"untested": "n9,n10", "good": "n[1-8]"}

@@ -40,7 +40,7 @@ def sweep(count):
             run.apply(event)
 
         emit(Defined.of(Definition("bw", "bw", "", {"command": "true"})))
-        emit(hardware_seen(nodes, Topology()))
+        emit(hardware_seen(nodes, Topology(), {}))
         groups = pairs(nodes, Topology(), 3, 0)
         cases = [NewCase(f"bw@{','.join(group)}", {}, "bw", group) for group in groups]
         while cases:

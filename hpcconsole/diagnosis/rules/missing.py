@@ -27,6 +27,8 @@ def examine(exam: Examination) -> None:
     for cause, nodes in not_meant.items():
         exam.notes.append(Note(Remark.NOT_MEANT, exam.test, tuple(nodes), cause=cause))
     _lacking_figures(exam)
+    if exam.fleet.sweep.planned:
+        return
     excused = {node for nodes in not_meant.values() for node in nodes}
     for node in kind_of.keys() - ran - excused:
         if kind_of[node] in kinds_that_ran:
