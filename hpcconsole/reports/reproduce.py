@@ -2,9 +2,9 @@
 
 import math
 import shlex
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from hpcconsole.base import hostlist
@@ -26,12 +26,16 @@ _MOST_SPELLED_OUT = 4
 _MOST_TRIES = 20
 _CHANCE_TO_MISS = 0.01
 
+Likeness = tuple[str, int, frozenset[Hardware]]
+"""A test with its parameters, on so many nodes of these kinds."""
+
 
 class Commands:
     """`shared` hides the secrets in them. An import has no commands: they are empty."""
 
     def __init__(self, run: Run, shared: Shareable | None = None) -> None:
         self._run, self._shared = run, shared
+        self._peers: dict[Likeness, list[CaseRun]] = {}
 
     def for_case(self, case: CaseRun) -> str:
         """A case that passed its own checks would pass again, so it gets its finding's command."""
@@ -80,23 +84,20 @@ class Commands:
     def _kinds(self) -> dict[str, Hardware]:
         return like_hardware(fleet.machine_of(self._run))
 
-    def _likeness(self, case: CaseRun) -> tuple[str, int, frozenset[Hardware]]:
+    def _likeness(self, case: CaseRun) -> Likeness:
         kinds = frozenset(self._kinds[node] for node in case.nodes if node in self._kinds)
         return case_id(case.test, case.params), len(case.nodes), kinds
 
-    @cached_property
-    def _sound_cases(self) -> dict[tuple[str, int, frozenset[Hardware]], list[CaseRun]]:
-        good = set(of_run.diagnosis(self._run).nodes(NodeVerdict.GOOD))
-        found = defaultdict(list)
-        for case in self._run.cases:
-            passed = case.status is Status.PASSED and not case.retest
-            if passed and case.nodes and good.issuperset(case.nodes):
-                found[self._likeness(case)].append(case)
-        return found
-
     def _sound_like(self, case: CaseRun) -> list[CaseRun]:
         """A few cases of its test that passed on good nodes of like hardware."""
-        return self._sound_cases[self._likeness(case)][:_PEERS]
+        likeness = self._likeness(case)
+        if likeness not in self._peers:
+            good = set(of_run.diagnosis(self._run).nodes(NodeVerdict.GOOD))
+            passed = (c for c in self._run.cases if c.status is Status.PASSED and not c.retest)
+            sound = (c for c in passed if c.test == case.test and good.issuperset(c.nodes))
+            like = (c for c in sound if self._likeness(c) == likeness)
+            self._peers[likeness] = list(islice(like, _PEERS))
+        return self._peers[likeness]
 
     def _both_ways(self, case: CaseRun, nodes: Sequence[str]) -> list[str]:
         """A pair is turned round too: a node that is never first in one stays untested."""
@@ -139,7 +140,7 @@ def _flag(settings: Settings, key: str, shared: Shareable | None) -> str:
 
 def _tries(finding: Finding) -> int:
     """How often to run it, for a fault that comes and goes to show at least once."""
-    if not finding.confirmed or not 0 < finding.shown < finding.runs:
+    if not 0 < finding.shown < finding.runs:
         return 1
     chance = finding.shown / (finding.runs + 1)
     return min(_MOST_TRIES, math.ceil(math.log(_CHANCE_TO_MISS) / math.log1p(-chance)))

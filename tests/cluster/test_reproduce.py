@@ -77,6 +77,18 @@ def test_a_finding_among_peers(engineer, kind, test, each, fault):
     reproduces(engineer, kind, fault, test, "--each", each)
 
 
+def test_a_node_that_is_slow_in_two_runs_of_three(engineer):
+    count = engineer.home / "count"
+    lucky = f"echo >>{count} && (($(wc -l <{count}) % 3 == 0))"
+    fault = f"[[ $nodes != ,n3, ]] || {{ {lucky}; }} || rate=500"
+    reproduces(engineer, "node", fault, "rate", "--each", "node", "--nodes", "n[1-8]")
+
+
+def test_a_node_that_hangs(engineer):
+    fault = "[[ $nodes != ,n3, ]] || sleep 600"
+    reproduces(engineer, "node", fault, "rate", "--each=node", "--nodes=n[1-4]", "--set=time=8s")
+
+
 def test_a_slow_link(engineer):
     planned = engineer("run", "rate", "--each", "pair", "--dry-run").stdout
     one, other = re.findall(r"rate@(n\d+),(n\d+)", planned)[0]

@@ -191,3 +191,8 @@ def test_whatever_a_diagnosis_can_say_has_words():
         assert len(reasons) == len(Why) - 2
         texts += reasons
     assert [text for text in texts if not text or "None" in text or "{" in text] == []
+
+
+def test_odd_hardware_is_reproduced_beside_good_nodes(said):
+    store(diagnosis_with(4, [ODD]))
+    assert "hpcconsole run t@n2 t@n1 t@n3 t@n4 --cluster test\n" in said("suspects").err

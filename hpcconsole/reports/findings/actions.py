@@ -12,6 +12,8 @@ _FOR_HARDWARE = {
 
 
 def action(finding: Finding) -> str:
+    if finding.symptom is Symptom.SOMETIMES_SLOW and finding.kind is Kind.NODE:
+        return "Look for throttling, stray processes and other jobs on it."
     if not finding.confirmed:
         return "Test it again before you act on it."
     if finding.scope is Scope.AT_SCALE and finding.kind is not Kind.NODE:
@@ -37,8 +39,6 @@ def _for_a_node(finding: Finding) -> str:
         return f"Read {_output_of(finding)}, and the node's system log of that time."
     if len(finding.reproduce_on) > 1:
         return "Check its network adapter, its cable and its port on the switch."
-    if finding.symptom is Symptom.SOMETIMES_SLOW:
-        return "Look for throttling, and for stray processes."
     return "Check the part that this test measures, the clocks and the cooling."
 
 

@@ -130,10 +130,10 @@ def _corroboration(finding: Finding) -> list[str]:
         sentences.append("Its group runs well without it.")
     if finding.kind is Kind.LINK and finding.confirmed:
         sentences.append("Each end is fine with other partners.")
-    if not finding.confirmed:
-        sentences.append("No retest has confirmed or cleared this.")
-    elif finding.controls:
+    if finding.controls:
         sentences.append("Good nodes ran beside the retests.")
+    if not finding.confirmed and finding.symptom is not Symptom.SOMETIMES_SLOW:
+        sentences.append("No retest has confirmed or cleared this.")
     return sentences
 
 
