@@ -28,6 +28,10 @@ class Outcome(StrEnum):
     """By the scheduler's description of the node, the test is not meant for it."""
 
 
+_BROKE = (Outcome.FAILED, Outcome.HUNG)
+_RAN = (Outcome.PASSED, *_BROKE)
+
+
 class Expected(Struct, frozen=True):
     """What the hardware says that a metric should reach. A curve must reach it at its best."""
 
@@ -38,7 +42,7 @@ class Expected(Struct, frozen=True):
     series: str = ""
 
 
-class Trial(Struct, eq=False):
+class Trial(Struct, eq=False, gc=False):
     """One attempt at one case of a sweep."""
 
     case: str
@@ -64,11 +68,11 @@ class Trial(Struct, eq=False):
 
     @property
     def broke(self) -> bool:
-        return self.outcome is Outcome.FAILED or self.outcome is Outcome.HUNG
+        return self.outcome in _BROKE
 
     @property
     def ran(self) -> bool:
-        return self.outcome is Outcome.PASSED or self.broke
+        return self.outcome in _RAN
 
 
 class Sweep(Struct, frozen=True):

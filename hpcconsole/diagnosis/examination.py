@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from hpcconsole.diagnosis.results import Finding, Note, Standing
 from hpcconsole.diagnosis.weighing import MOST_RUNS, Weight, weigh
 
 MOST_ROUNDS = 12
+_CONTROLS_ON_OFFER = 1000
 _MOST_LOST = 3  # retests that did not run, before a question is given up
 
 
@@ -135,19 +137,17 @@ class Examination:
         near = [k for k in scores.rows if (k.width, k.kinds) == (key.width, key.kinds)]
         rows = scores.rows.get(key) or [row for each in near for row in scores.rows[each]]
         distance = np.abs(np.nan_to_num(scores.scores[rows])).sum(1)
-        trials = (scores.trials[rows[place]] for place in np.argsort(distance, kind="stable"))
+        ordered = (scores.trials[rows[place]] for place in np.argsort(distance).tolist())
         spoiled = {trial.nodes for trial in self.off}
-        fine = dict.fromkeys(
-            trial.nodes
-            for trial in trials
-            if trial in self.fine and trial.nodes not in spoiled and self._is_original_kind(trial)
-        )
-        return sorted(fine, key=lambda nodes: not self.unavailable.isdisjoint(nodes))
+        fine = (t.nodes for t in ordered if t.nodes not in spoiled and self._is_known_good(t))
+        enough = dict.fromkeys(islice(fine, _CONTROLS_ON_OFFER + len(self.unavailable)))
+        return sorted(enough, key=lambda nodes: not self.unavailable.isdisjoint(nodes))
 
-    def _is_original_kind(self, trial: Trial) -> bool:
+    def _is_known_good(self, trial: Trial) -> bool:
         """Suspects that did well together, or after a rerun, are not yet known to be good."""
         together = trial.ticket is not None and trial.ticket.purpose is Purpose.TOGETHER
-        return not together and not any(node in self.watched for node in trial.nodes)
+        watched = any(node in self.watched for node in trial.nodes)
+        return trial in self.fine and not together and not watched
 
     @cached_property
     def _hiccups(self) -> Hiccups:

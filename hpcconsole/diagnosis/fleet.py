@@ -40,6 +40,11 @@ class Fleet:
         paths = [set(path) for path in {self.above.get(node, ()) for node in nodes}]
         return set.union(*paths) - set.intersection(*paths)
 
+    def distance(self, one: str, other: str) -> int:
+        """How many switches a pair leaves or enters."""
+        path, other_path = self.above.get(one, ()), self.above.get(other, ())
+        return 0 if path == other_path else len(set(path).symmetric_difference(other_path))
+
     def fabric(self, node: str, job_size: int) -> str:
         """Equal for nodes that a job of this size can have together."""
         if 0 < self.sweep.block_size < job_size:

@@ -1,5 +1,6 @@
 """Weighs the runs of one node, link or group: is it slow, and if unclear, how many more to make."""
 
+import math
 from collections.abc import Sequence
 from statistics import fmean, median
 
@@ -37,11 +38,13 @@ def weigh(scores: Scores, hiccups: Hiccups, runs: Sequence[Trial], *, may_ask: b
     """`runs` all passed. It goes by the figure that is most steadily out of line."""
     missing_retests = RETESTS - sum(1 for run in runs if run.ticket)
     block = scores.scores[[scores.row[run] for run in runs]]
-    if np.isnan(block).all():
+    missing = np.isnan(block)
+    if missing.all():
         return Weight(runs, more=max(0, missing_retests) if may_ask else 0)
-    capped = np.minimum(block, 1.5) + np.minimum(block, 100) / 1000
-    figure = int(np.argmax(np.where(np.isnan(block).all(0), -np.inf, np.nansum(capped, axis=0))))
-    own = {r: s for r, s in zip(runs, block[:, figure].tolist(), strict=True) if not np.isnan(s)}
+    # Capped, so that one deep dip counts for less than being out of line each time.
+    capped = np.where(missing, 0, np.minimum(block, 1.5 + block / 1000))
+    figure = int(np.where(missing.all(0), -np.inf, capped.sum(0)).argmax())
+    own = {r: s for r, s in zip(runs, block[:, figure].tolist(), strict=True) if not math.isnan(s)}
     series = _Runs(scores, hiccups, figure, own)
     weight = series.as_it_stands(cut_short=not may_ask)
     more = series.more_runs()

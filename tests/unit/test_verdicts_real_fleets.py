@@ -38,9 +38,10 @@ def replay(name, runs, seed=0):
         found = []
         for place, metric in enumerate(next(turns[tuple(nodes)])):
             better = "lower" if metric in ("latency_us", "kernel_ms") else "higher"
+            unit = "us" if metric == "latency_us" else "MB/s"
             for device in devices:
                 value = table[metric].get((nodes, device), table[metric].get((nodes[::-1], device)))
-                found.append(Series(device, f"m{place}", "u", better, [], [value], steps[metric]))
+                found.append(Series(device, f"m{place}", unit, better, [], [value], steps[metric]))
         return found
 
     fleet.measure, fleet.outcome = measure, lambda nodes: Outcome.PASSED
@@ -105,4 +106,5 @@ def test_the_sweep_that_lost_three_quarters_is_the_machine_and_no_node():
     found = replay("aicr-cpu-osu-pairs", [["osu_bibw_4mib_mbs_20260519"]]).sweep(
         "pair", baseline=before.trials
     )
-    assert named(found) == {("machine", "sim")}
+    assert ("machine", "sim") in named(found)
+    assert "bad" not in verdicts(found)

@@ -10,6 +10,7 @@ from hpcconsole.diagnosis.noise import MAD_TO_SIGMA
 
 _SPREADS = 5
 _FEWEST_PAIRS = 3
+_OFTEN = 0.2
 
 
 class Effects:
@@ -32,6 +33,9 @@ class Effects:
         known = effects[np.isfinite(effects)]
         middle = np.median(known)
         spread = MAD_TO_SIGMA * np.median(np.abs(known - middle))
-        slow = effects > middle + max(least, _SPREADS * spread)
+        limit = middle + max(least, _SPREADS * spread)
+        slow = effects > limit
         sound: Flags = present & ~slow[self._firsts] & ~slow[self._seconds]
-        return sound if sound.sum() >= _FEWEST_PAIRS else present
+        # If the others' pairs are often as slow, these nodes only happened to have no fast one.
+        explains = sound.sum() >= _FEWEST_PAIRS and (figures[sound] > limit).mean() < _OFTEN
+        return sound if explains else present

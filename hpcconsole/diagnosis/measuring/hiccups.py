@@ -1,6 +1,7 @@
 """How often sound nodes are slow once, and so how many runs it takes to rule that out."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,20 @@ _CHANCE_IN_A_SWEEP = 0.002
 _CHANCE_FOR_A_NODE = 0.00002
 
 
+class _Tally(NamedTuple):
+    """Of one figure, among the runs of nodes that are mostly fine."""
+
+    is_dip: Flags
+    dips: int
+    runs: int
+    dips_in_retests: int
+    retests: int
+
+
 class Hiccups:
     def __init__(self, scores: Scores) -> None:
         self._scores = scores
-        self._sound: dict[int, tuple[Flags, Flags]] = {}
-        self._rates: dict[tuple[int, int], float] = {}
+        self._tallies: dict[int, _Tally] = {}
         numbers: dict[str, int] = {}
         trials = scores.trials
         self._firsts = np.array([numbers.setdefault(t.nodes[0], len(numbers)) for t in trials])
@@ -29,15 +39,13 @@ class Hiccups:
 
     def rate(self, figure: int, own_rows: list[int]) -> float:
         """Among the runs of other nodes that are mostly fine. It errs high."""
-        sound, dips = self._of_sound_nodes(figure)
-        own = int(dips[own_rows].sum())
-        if (figure, own) not in self._rates:
-            overall = _estimate(int(dips.sum()) - own, int(sound.sum()))
-            # A stall during the sweep is no measure of the retests, which have controls.
-            again = max(0, int((dips & self._retests).sum()) - own)
-            later = _estimate(again + 1, int((sound & self._retests).sum()))
-            self._rates[figure, own] = min(overall, later)
-        return self._rates[figure, own]
+        if figure not in self._tallies:
+            self._tallies[figure] = self._tally(figure)
+        tally = self._tallies[figure]
+        own = np.count_nonzero(tally.is_dip[own_rows])
+        # A stall during the sweep is no measure of the retests, which have controls.
+        later = _estimate(max(0, tally.dips_in_retests - int(own)) + 1, tally.retests)
+        return min(_estimate(tally.dips - int(own), tally.runs), later)
 
     def runs_to_confirm(self, rate: float) -> int:
         return max(FEWEST_RUNS, math.ceil(math.log(self._chance) / math.log(min(rate, 0.5))))
@@ -51,15 +59,20 @@ class Hiccups:
         )
         return sum(map(math.exp, logs)) > self._chance
 
-    def _of_sound_nodes(self, figure: int) -> tuple[Flags, Flags]:
-        if figure not in self._sound:
-            scores = self._scores.scores[:, figure]
-            fine = scores < 0.6
-            sound = np.ones(len(fine), dtype=bool)
-            for ends in (self._firsts, self._lasts):
-                sound &= (2 * np.bincount(ends, fine) > np.bincount(ends))[ends]
-            self._sound[figure] = sound, sound & (scores > 1)
-        return self._sound[figure]
+    def _tally(self, figure: int) -> _Tally:
+        scores = np.ascontiguousarray(self._scores.scores[:, figure])
+        fine = scores < 0.6
+        sound = np.ones(len(fine), dtype=bool)
+        for ends in (self._firsts, self._lasts):
+            sound &= (2 * np.bincount(ends, fine) > np.bincount(ends))[ends]
+        is_dip = sound & (scores > 1)
+        return _Tally(
+            is_dip,
+            dips=int(is_dip.sum()),
+            runs=int(sound.sum()),
+            dips_in_retests=int((is_dip & self._retests).sum()),
+            retests=int((sound & self._retests).sum()),
+        )
 
 
 def _estimate(dips: int, runs: int) -> float:

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from hpcconsole.diagnosis.measuring.table import Flags, Floats, Table
 _GPU = re.compile(r"gpu\W?\d+", re.IGNORECASE)
 _WORST_OF_SEVERAL = 0.15
 _FAR_SOCKET = 0.08  # µs that sound nodes add to a latency, as when the adapter is further off
+_MICROSECONDS = ("us", "usec", "usecs", "µs", "μs", "microseconds")
 _MANY = 8
 _GUESSED_ROUNDING = 0.25  # "1.00" reads as 1, and a doubling must not pass for its last digit
 _TOO_COARSE = 0.35
@@ -99,9 +99,7 @@ class Norm:
         hops = allowance(better) if better == "lower" and not self._far else 0
         sound = self._effects.between_sound_nodes(self.figures[:, column], max(least, hops))
         figures = self.figures[sound, column]
-        paths = Paths(
-            list(compress(self.members, sound)), figures, better, may_ask=self._terms.may_ask
-        )
+        paths = Paths(self.members, sound, figures, better, may_ask=self._terms.may_ask)
         mode = sound_mode(
             figures, least, repeats, paths.explain_most if self._far else paths.explain
         )
@@ -169,7 +167,7 @@ class Norm:
         least = noise.LEAST_EFFECT
         if self._table.columns[column].worst:
             least = _WORST_OF_SEVERAL
-        if self._table.columns[column].unit in ("us", "µs") and len(self.members[0].nodes) > 1:
+        if self._table.columns[column].unit in _MICROSECONDS and len(self.members[0].nodes) > 1:
             usual = self._table.value_of(self.usual[column], column)
             least = max(least, math.log1p(_FAR_SOCKET / usual) if usual > 0 else 0)
         lasting = min(1, max(0.3, 1 - (self.repeats[column] / self.spread[column]) ** 2))

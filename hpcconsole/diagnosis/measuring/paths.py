@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.measuring.modes import Cut
-from hpcconsole.diagnosis.measuring.table import Floats
+from hpcconsole.diagnosis.measuring.table import Flags, Floats
 
 _MOST = 0.7
+_MANY = 16
+_SLIGHT = 0.08
 
 
 def allowance(better: str) -> float:
@@ -20,8 +23,12 @@ def allowance(better: str) -> float:
 class Paths:
     """For one figure of a set of pairs."""
 
-    def __init__(self, pairs: Sequence[Trial], figures: Floats, better: str, *, may_ask: bool):
-        self._pairs, self._figures, self._better, self._may_ask = pairs, figures, better, may_ask
+    def __init__(
+        self, pairs: Sequence[Trial], chosen: Flags, figures: Floats, better: str, *, may_ask: bool
+    ) -> None:
+        """`figures` are those of the `chosen` pairs."""
+        self._pairs, self._chosen, self._figures = pairs, chosen, figures
+        self._better, self._may_ask = better, may_ask
         self._floor = -math.inf
         self.tiers: Cut | None = None
         self.levels: list[float] = []
@@ -33,9 +40,12 @@ class Paths:
         """If nodes are the cause, those of the fast pairs are fast with each other too."""
         if not self._could_be_hops(cut):
             return False
-        measured = list(zip(self._pairs, (self._figures >= cut.at).tolist(), strict=True))
+        pairs = compress(self._pairs, self._chosen.tolist())
+        measured = list(zip(pairs, (self._figures >= cut.at).tolist(), strict=True))
         fast = [pair for pair, slow in measured if not slow]
-        if surveyed := [slow for pair, slow in measured if pair.ticket]:
+        if cut.slow_share > 0.55 and cut.gap < _SLIGHT and len(measured) >= _MANY:
+            explained = True  # sound fabrics have such a tier of slightly faster pairs
+        elif surveyed := [slow for pair, slow in measured if pair.ticket]:
             explained = 4 * sum(surveyed) >= len(surveyed)
         else:
             firsts, seconds = ({pair.nodes[end] for pair in fast} for end in (0, 1))

@@ -29,25 +29,19 @@ class Peers:
         self._fleet, self._table, self._first_rows = fleet, table, first_rows
         self.kind = dict(fleet.kind)
         self.splits: dict[str, list[str]] = {}
-        self._keys: dict[tuple[object, ...], PeerKey] = {}
+        self._keys: dict[tuple[int, ...], PeerKey] = {}
         self._rows_of: dict[str, list[int]] = defaultdict(list)
         if table.columns:
             self._split()
 
     def key(self, nodes: tuple[str, ...]) -> PeerKey:
-        kind, leaf = self.kind.get, self._fleet.leaf.get
-        first, last = nodes[0], nodes[-1]
         if len(nodes) > 2:
-            kinds = tuple(sorted({kind(node, -1) for node in nodes}))
-            return PeerKey(len(nodes), kinds, int(len(set(map(leaf, nodes))) > 1))
-        ends = (
-            (kind(first),)
-            if len(nodes) == 1
-            else (kind(first), kind(last), leaf(first), leaf(last))
-        )
+            kinds = tuple(sorted({self.kind.get(node, -1) for node in nodes}))
+            return PeerKey(len(nodes), kinds, int(len(set(map(self._fleet.leaf.get, nodes))) > 1))
+        distance = self._fleet.distance(*nodes) if len(nodes) == 2 else 0
+        ends = len(nodes), self.kind.get(nodes[0], -1), self.kind.get(nodes[-1], -1), distance
         if not (key := self._keys.get(ends)):
-            kinds = tuple(sorted({kind(first, -1), kind(last, -1)}))
-            key = self._keys[ends] = PeerKey(len(nodes), kinds, len(self._fleet.crossed(nodes)))
+            key = self._keys[ends] = PeerKey(len(nodes), tuple(sorted(set(ends[1:3]))), distance)
         return key
 
     def _split(self) -> None:

@@ -21,6 +21,7 @@ from hpcconsole.diagnosis.measuring.views import View
 from hpcconsole.diagnosis.results import Basis, Measure
 
 _MOST = 0.8
+_UNPICKED = (Purpose.SURVEY, Purpose.WITHOUT)
 
 
 class Scores:
@@ -110,7 +111,7 @@ class Scores:
 
     def _norm(self, key: PeerKey, rows: list[int]) -> Norm:
         trials, odd = self.table.trials, self._fleet.oddities
-        first = [r for r in rows if not (t := trials[r].ticket) or t.purpose is Purpose.SURVEY]
+        first = [r for r in rows if not (t := trials[r].ticket) or t.purpose in _UNPICKED]
         norm_rows = first or rows  # the parts of a group have only each other
         if odd:
             plain = [row for row in norm_rows if odd.keys().isdisjoint(trials[row].nodes)]

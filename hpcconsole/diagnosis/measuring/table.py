@@ -53,13 +53,18 @@ class Table:
         self._uneven = _unevenly_repeated(layouts)
         sources = {layout: dict(self._sources(layout)) for layout in layouts}
         self.columns = _in_order(sources, {layout: len(layouts[layout][0]) for layout in layouts})
+        self.has_devices = len({(c.series, c.position) for c in self.columns}) > 1
         place = {column: index for index, column in enumerate(self.columns)}
         self.values: Floats = np.full((len(trials), len(self.columns)), np.nan)
         for layout, (rows, flat) in layouts.items():
-            block = np.array(flat, dtype=float).reshape(len(rows), -1)
-            for column, offsets in sources[layout].items():
-                if column in place:
-                    self.values[rows, place[column]] = _reduced(block[:, offsets], column)
+            block = np.fromiter(flat, float, len(flat)).reshape(len(rows), -1)
+            kept = {
+                place[c]: _reduced(block[:, at], c)
+                for c, at in sources[layout].items()
+                if c in place
+            }
+            if kept:
+                self.values[np.ix_(rows, list(kept))] = np.column_stack(list(kept.values()))
         self.values[~np.isfinite(self.values)] = np.nan
         self.present: Flags = ~np.isnan(self.values)
         self.signs: Floats = np.array([-1.0 if c.better == "higher" else 1.0 for c in self.columns])

@@ -74,12 +74,13 @@ class _Narrowing:
         unproven = self._culprits.unproven(trial)
         if len(about(trial)) == 1:
             return self._culprits.weigh(about(trial)[0], trial)
+        hopeless = self._is_hopeless(trial)
         if self._follow_parts(trial):
             return True
         if len(unproven) == 1:
             return self._culprits.weigh(unproven[0], trial)
         # A failure is split at once. Slowness is often a hiccup, which a repeat shows for less.
-        if trial.broke and (self._is_hopeless(trial) or self._split(trial, unproven)):
+        if trial.broke and (hopeless or self._split(trial, unproven)):
             return self._stop_at(trial, wrongs.failures_of([trial], [trial], confirmed=False))
         weight = links.weigh_repeats(exam, trial, self._same_nodes[trial.nodes])
         if weight.cleared:

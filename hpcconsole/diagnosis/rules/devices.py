@@ -14,7 +14,7 @@ _Device = tuple[str, int | None]
 
 def node_or_devices(exam: Examination, node: str, weight: Weight) -> list[Finding]:
     whole = [node_finding(exam, node, weight)]
-    if weight.figure is None:
+    if weight.figure is None or not exam.scores.table.has_devices:
         return whole
     levels = _levels(exam, weight, weight.figure)
     off = [figure for level, figure in levels.values() if level > 1 or figure == weight.figure]

@@ -32,6 +32,21 @@ def examine(exam: Examination) -> None:
         if own := [finding for finding in found if finding.basis is basis]:
             whole = as_one(own, Kind.MACHINE, exam.fleet.sweep.cluster or "machine")
             exam.findings += [whole] if len(whole.nodes) >= _NEARLY_ALL * len(measured) else own
+    if losses := [_loss(finding) for finding in found]:
+        exam.findings = [_in_doubt(finding, max(losses)) for finding in exam.findings]
+
+
+def _loss(finding: Finding) -> float:
+    measure = finding.measure
+    if not measure or measure.value is None or measure.expected is None:
+        return math.inf
+    return noise.worsening(measure.value, measure.expected, measure.better)
+
+
+def _in_doubt(finding: Finding, common_loss: float) -> Finding:
+    """Whatever costs them all so much may well cost some a little more."""
+    slight = finding.basis is Basis.PEERS and _loss(finding) < common_loss / 4
+    return replace(finding, confirmed=False) if slight else finding
 
 
 def _drift(exam: Examination, key: PeerKey) -> Measure | None:

@@ -223,11 +223,12 @@ class _Ends:
         accused = accused | {n for f in exam.findings if f.kind in switches.KINDS for n in f.nodes}
         wanting: dict[End, Trial] = {}
         for trial in exam.originals:
-            if len(trial.nodes) == 2 and trial.ran:
-                first, second = trial.nodes
-                for end in ((first, 0), (second, 0), (second, 1)):
-                    if end[0] not in done[end[1]] and end[0] not in accused:
-                        wanting.setdefault(end, trial)
+            first, second = trial.nodes[0], trial.nodes[-1]
+            if first in done[0] and second in done[0] and second in done[1]:
+                continue
+            for end in ((first, 0), (second, 0), (second, 1)):
+                if trial.ran and end[0] not in done[end[1]] and end[0] not in accused:
+                    wanting.setdefault(end, trial)
         tried = defaultdict(list)
         for trial in exam.retests:
             if len(about(trial)) == 1:

@@ -1,5 +1,7 @@
 """What a test shows beside its findings: splits, tiers, shifts, and the switches covered."""
 
+from collections import Counter
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -59,14 +61,12 @@ def coverage(exam: Examination) -> Coverage | None:
         return None
     inside: set[str | None] = set()
     across: set[str | None] = set()
-    for trial in exam.trials:
-        if trial.ran:
-            own = list(map(fleet.leaf.get, trial.nodes))
-            distinct = set(own)
-            if len(distinct) < len(own):
-                inside.update(leaf for leaf in distinct if own.count(leaf) > 1)
-            if len(distinct) > 1:
-                across |= distinct
+    for own in {tuple(map(fleet.leaf.get, trial.nodes)) for trial in exam.trials if trial.ran}:
+        distinct = set(own)
+        if len(distinct) < len(own):
+            inside.update(leaf for leaf, count in Counter(own).items() if count > 1)
+        if len(distinct) > 1:
+            across |= distinct
     return Coverage(
         exam.test,
         len(leaves),
