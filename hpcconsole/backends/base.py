@@ -132,6 +132,10 @@ class Backend(ABC):
         """The switches that its nodes hang on. Empty if the scheduler knows of none."""
         return Topology()
 
+    def arrival_script(self) -> str:
+        """bash that waits, before a job's first case, until all its nodes can take work."""
+        return ""
+
     def move_script(self, pair: Sequence[str], script: str) -> str:
         """bash for the top of a pair's job, if that may start on the second of the two nodes.
 

@@ -80,7 +80,12 @@ class Test:
 
     def variables(self, params: Params) -> dict[str, str]:
         """The parameters that the command gets in its environment."""
-        return {key: value for key, value in {**self.defaults, **params}.items() if "." not in key}
+        values = {**self.defaults, **params}
+        return {
+            name: values.get(f"env.{name}", value)  # --set env.NAME is meant for this one too
+            for name, value in values.items()
+            if "." not in name
+        }
 
     def path(self, param: str) -> tuple[str, ...]:
         """The key that a parameter overrides, if it does: `resources.time`, or just `time`."""

@@ -16,6 +16,7 @@ _NO_SCHEDULER = re.compile(
     re.MULTILINE,
 )
 _PREEMPTED = re.compile(r"CANCELLED AT \S+ DUE TO PREEMPTION")
+_NODE_FAILED = re.compile(r"^srun: error: Node failure on (\S+)", re.MULTILINE)
 _NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded", re.IGNORECASE)
 _NODES_OWN_DISK = re.compile(
     r"(?<![\w/.-])/(?:tmp|var|run|dev/shm|local\w*|lscratch|scratch[/_-]local|raid|nvme\w*)\b"
@@ -47,6 +48,13 @@ def excuse(
     else:
         return found
     return Verdict(Status.ERROR, trouble, symptom=found.cause)
+
+
+def node_failure(found: Verdict, errors: bytes, job: str) -> Verdict:
+    """The verdict, made an error where srun saw a node go before the job was told to end."""
+    if found.status is Status.FAILED and (node := _NODE_FAILED.search(decode(errors[-_TAIL:]))):
+        return Verdict(Status.ERROR, causes.NodeDied(job, node[1]))
+    return found
 
 
 def _shared_disk_is_full(text: str, workdir: str) -> bool:

@@ -81,15 +81,16 @@ def test_a_cancel_that_reaches_the_command_first_is_no_pass(user):
     assert user.statuses() == {"t": "error"}
 
 
-def test_a_controller_outage_under_launch_accuses_no_node(slurm, lab):
-    slurm.define("""
+@pytest.mark.parametrize("redirect", ["", ">log 2>&1"])
+def test_a_controller_outage_under_launch_accuses_no_node(slurm, lab, redirect):
+    slurm.define(f"""
         [tests.t]
         command = '''
         if [[ $HPCCONSOLE_NODES == n1 ]]; then
             until [[ -e HERE/go ]]; do sleep 0.1; done
             trap 'touch HERE/ended' EXIT
         fi
-        launch true
+        launch true {redirect}
         '''
     """)
     client = slurm.start("run", "t", "--each", "node", "--nodes", "n[1-2]")
@@ -146,3 +147,13 @@ def test_which_words_excuse_a_failure(stderr, excused):
     found = excuse(failed, Exit(0, 1), b"", stderr.encode(), workdir="/tmp/work", measured=False)
     expected = (Status.ERROR, Kind.SITE) if excused else (Status.FAILED, Kind.FAILURE)
     assert (found.status, found.kind) == expected
+
+
+def test_a_node_that_goes_down_under_launch_is_an_error(slurm, lab):
+    slurm.define("[tests.t]\ncommand = \"launch sh -c 'touch HERE/began; exec sleep 200'\"")
+    client = slurm.start("run", "t", "--nodes", "n2")
+    until((slurm.home / "began").exists)
+    with lab.node_in_state("n2", "down"):
+        slurm.finish(client, status=1)
+    (row,) = slurm.results().values()
+    assert (row["status"], "a node failed" in row["reason"]) == ("error", True), row

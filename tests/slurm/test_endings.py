@@ -40,6 +40,29 @@ def test_a_failed_prolog_is_named_with_the_nodes_drain_reason(slurm, lab):
     assert (status, "Prolog error" in reason) == ("error", True), reason
 
 
+ON_TWO_NODES = """
+    [tests.t]
+    resources = { nodes = 2, time = "15s", extra_args = "-w n[1-2]" }
+    command = "launch true"
+"""
+
+
+def test_a_prolog_that_fails_on_the_second_node_is_named_too(slurm, lab):
+    slurm.define(ON_TWO_NODES)
+    with prolog(lab, "n2", "exit 1"):
+        status, reason = slurm.verdict("t")
+    assert (status, "n2 was drained: Prolog error" in reason) == ("error", True), reason
+
+
+def test_a_slow_prolog_on_the_second_node_takes_none_of_the_cases_time(slurm, lab):
+    slurm.define(ON_TWO_NODES)
+    (lab.prologs / "n2").write_text("sleep 20")
+    try:
+        assert slurm.verdict("t") == ("passed", "")
+    finally:
+        (lab.prologs / "n2").unlink()
+
+
 def test_a_health_check_that_drains_its_node_is_quoted_and_spares_the_partner(backend, lab):
     scontrol = f"SLURM_CONF={lab.env['SLURM_CONF']} PATH={os.environ['PATH']} scontrol"
     check = f"{scontrol} update nodename=n3 state=drain reason='NHC: /scratch is gone'; exit 1"

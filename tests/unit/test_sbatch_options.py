@@ -110,6 +110,13 @@ def test_launch_follows_a_layout_in_the_tests_extra_args():
     assert "--ntasks=6" in requests.launcher([Resources(extra_args="-N2 --tasks-per-node=3")], "")
 
 
+@pytest.mark.parametrize("words", ["-N2", "--nodes=2-2", "-N2-4", "-w n[1-2]", "-w n1,n2,n1"])
+def test_launch_reaches_every_node_that_extra_args_ask_for(words):
+    assert "--ntasks=2" in requests.launcher([Resources(extra_args=words)], "")
+    assert "--ntasks=2" in requests.launcher([Resources()], "", cluster_args=words.split())
+    assert "--ntasks=1" in requests.launcher([Resources(nodes=1)], "", cluster_args=words.split())
+
+
 def test_noise_in_extra_args_is_taken_or_refused_and_nothing_else():
     chance, refused = random.Random(1), 0
     names = ["-C", "--gres", "--mem", "--mem-per-cpu", "-t", "-L", "-x", "--exclusive=", "--", "-"]

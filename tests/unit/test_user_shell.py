@@ -288,3 +288,25 @@ def test_modules_load_by_their_result_and_not_by_their_words(user):
     always_zero = '; eval "real_$(declare -f module)"; module() { real_module "$@" || :; }'
     user("run", "t", "--setup", user.settings["setup"] + always_zero, status=1)
     assert user.statuses() == expected
+
+
+def test_a_profile_does_not_undo_what_the_users_shell_has_set(user):
+    user.write(".bash_profile", "export THREADS=1 NEW=yes SLURM_LABELIO=1 MANPATH=/a:$MANPATH")
+    user.env |= {"HOME": str(user.home), "THREADS": "8", "MANPATH": "/b"}
+    user.define("[tests.t]\ncommand = 'echo $THREADS $NEW $SLURM_LABELIO ${MANPATH%%:*}'")
+    user("run", "t", "--setup", "true")
+    assert user("logs", "t").stdout == "8 yes /a\n"
+
+
+def test_a_variable_that_is_set_on_the_command_line_beats_a_parameter(user):
+    user.define("[tests.t]\nparams.THREADS = 1\ncommand = 'echo $THREADS'\nexpect.stdout = '^8$'")
+    user("run", "t", "--set", "env.THREADS=8")
+
+
+def test_a_job_reports_its_nodes_cpu_model(user):
+    model = re.search(
+        r"^(?:model name|CPU part|cpu)\t+: (.*)", Path("/proc/cpuinfo").read_text(), re.M
+    )
+    user.define("[tests.t]\ncommand = 'true'")
+    user("run", "t")
+    assert " ".join(model[1].split()) in user("export", "--format", "json").stdout

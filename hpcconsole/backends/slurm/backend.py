@@ -153,12 +153,18 @@ class Slurm(Backend):
         return answer
 
     def launcher(self, parts: Sequence[Resources], settings: Settings) -> str:
-        return requests.launcher(parts, settings.launcher)
+        return requests.launcher(parts, settings.launcher, cluster_args=settings.extra_args)
 
     def pair_launcher(
         self, parts: Sequence[Resources], settings: Settings, pair: Sequence[str]
     ) -> str:
         return requests.launcher(parts, settings.launcher, pair)
+
+    def arrival_script(self) -> str:
+        prolog = self.config.get("Prolog") or self.config.get("Prolog[0]")
+        if prolog in (None, "(null)") or "Alloc" in self.config.get("PrologFlags", ""):
+            return ""
+        return environment.RUN_PROLOGS
 
     def move_script(self, pair: Sequence[str], script: str) -> str:
         return environment.move_script(pair, script)

@@ -54,12 +54,7 @@ class Endings:
         That does not say whether a script began, so only the drains that Slurm made itself count.
         """
         cancelled = list(filter(_was_cancelled_on_nodes, sightings))
-        drains = self._drains() if cancelled else {}
-        by_slurm = {
-            name: drain
-            for name, drain in drains.items()
-            if drain.reason.startswith(_DRAINED_BY_SLURM)
-        }
+        by_slurm = _made_by_slurm(self._drains()) if cancelled else {}
         refused = {}
         for each in cancelled:
             if refusal := _refusal(each.seen, each.seen.ended or 0, by_slurm):
@@ -81,8 +76,10 @@ class Endings:
         if facts.preempted:
             # Its steps have had their SIGTERM, so what follows is no fault of the test's.
             return replace(seen, state=JobState.PREEMPTED)
-        if seen.state is not JobState.CANCELLED or facts.exit_code not in _NEVER_RAN:
+        if seen.state is not JobState.CANCELLED:
             return seen
+        if facts.exit_code not in _NEVER_RAN:  # another node's prolog runs at the first step
+            return _refusal(seen, facts.began, _made_by_slurm(drains)) or seen
         if refusal := _refusal(seen, facts.began, drains):
             return refusal
         if self._is_set("PrologSlurmctld"):
@@ -102,6 +99,12 @@ class Endings:
     def _drains(self) -> dict[str, _Drain]:
         rows = self.commands.sinfo(("%N", "%H", "%E"), "--Node", "--states=drain,down,fail")
         return {name: _Drain(float(at), why) for name, at, why in rows if at.isdecimal()}
+
+
+def _made_by_slurm(drains: Mapping[str, _Drain]) -> dict[str, _Drain]:
+    return {
+        name: drain for name, drain in drains.items() if drain.reason.startswith(_DRAINED_BY_SLURM)
+    }
 
 
 def _was_cancelled_on_nodes(sighting: Sighting) -> bool:

@@ -72,6 +72,13 @@ unset SLURM_TIME_FORMAT SLURM_BITSTR_LEN
 export SLURM_EXPORT_ENV=ALL
 ((hc_lanes == 1)) || export SLURM_OVERLAP=1"""
 
+RUN_PROLOGS = """\
+# Slurm runs the other nodes' prologs at the first step, which would charge them to a case's time.
+if ((${SLURM_JOB_NUM_NODES:-1} > 1 && ${SLURM_HET_SIZE:-1} == 1)); then
+    timeout 45 srun --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" \\
+        --ntasks-per-node=1 --overlap --mem=0 --mpi=none --cpu-bind=none --quiet /bin/true
+fi"""
+
 
 def move_script(pair: Sequence[str], script: str) -> str:
     """bash that goes on with a pair's job on its first node."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -178,10 +179,15 @@ def submit_command(request: Request, script: str, log: str, after: str, on: Sequ
     return f"{command} {shlex.quote(script)}"
 
 
-def launcher(parts: Sequence[Resources], template: str, order: Sequence[str] = ()) -> str:
+def launcher(
+    parts: Sequence[Resources],
+    template: str,
+    order: Sequence[str] = (),
+    cluster_args: Sequence[str] = (),
+) -> str:
     """With `order`, srun fills the nodes in that order, and not in Slurm's own."""
     template = template or "srun"
-    parts = [_with_own_layout(part) for part in parts]
+    parts = [_with_own_layout(part, cluster_args) for part in parts]
     values = launcher_values(parts)
     if filled := filled_launcher(template, values):
         return filled
@@ -199,10 +205,25 @@ def launcher(parts: Sequence[Resources], template: str, order: Sequence[str] = (
     return " ".join([template, *words, "--kill-on-bad-exit=1"])
 
 
-def _with_own_layout(part: Resources) -> Resources:
-    """`launch` also follows a layout that the test gives in its extra_args."""
-    for option in options.parse(part.extra_args, _TEST_ARGS):
+def _with_own_layout(part: Resources, cluster_args: Sequence[str]) -> Resources:
+    """`launch` also follows a layout in the test's extra_args, and nodes in the cluster's."""
+    own = options.parse(part.extra_args, _TEST_ARGS)
+    for option in own:
         key = _LAYOUT_KEYS.get(option.name)
         if key and not getattr(part, key) and option.value and option.value.isdecimal():
             part = part.but(**{key: int(option.value)})
-    return part
+    if part.nodes or part.tasks:
+        return part
+    nodes = max(map(_least_nodes, own + options.parse(cluster_args, _CLUSTER_ARGS)), default=1)
+    return part.but(nodes=nodes) if nodes > 1 else part
+
+
+def _least_nodes(option: Option) -> int:
+    """How many nodes a job gets at least, for this option."""
+    value = option.value or ""
+    if option.name == "nodes" and (least := re.match(r"\d+", value)):
+        return int(least[0])
+    if option.name == "nodelist" and "/" not in value:
+        with suppress(ValueError):  # sbatch will say what is wrong with it
+            return len(set(hostlist.expand(value)))
+    return 1

@@ -33,6 +33,7 @@ def conclude(
     metrics = output.reading.series()
     if step.exit and not ending:
         suspended = any(each.exit and each.exit.suspended for each in attempt.steps)
+        found = site_trouble.node_failure(found, stderr, step.shown_job)
         found = site_trouble.excuse(
             found,
             step.exit._replace(suspended=suspended),

@@ -8,7 +8,7 @@ from hpcconsole.store import events
 
 KINDS = ("start", "facts", "exit", "left")
 """In the order in which they are taken."""
-_FACTS = ("kernel", "gpu_driver", "modules", "mpi")
+_FACTS = ("kernel", "gpu_driver", "modules", "mpi", "cpu")
 Fields = dict[str, str]
 
 

@@ -52,6 +52,8 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
         *_settings(planner, backend, tasks, defining_steps),
         f"hc_meeting=({shlex.join(_meeting(run.remote, tasks[0].steps[0]))})",
     ]
+    if arrival := backend.arrival_script():
+        lines.append(arrival)
     if pair := _pair_of(planner, tasks[0].steps[0]):
         lines.append(backend.move_script(pair, script_path(run.remote, token)))
     lines += [

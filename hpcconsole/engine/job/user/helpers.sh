@@ -34,6 +34,21 @@ launch() {
     if [[ $HC_WRAPPER || $HC_CORES ]]; then
         hc_add_wrapper
     fi
-    ${hc_words[@]+"${hc_words[@]}"} "$@"
+    if [[ ${hc_words[0]-} == *srun ]]; then
+        "${hc_words[@]}" "$@" || hc_srun_failed $?
+    else
+        ${hc_words[@]+"${hc_words[@]}"} "$@"
+    fi
 }
-builtin export -f hc_create hc_say fail skip hc_error launch
+
+hc_srun_failed() { # exit-code, which it returns
+    # The command may have sent srun's words elsewhere. A silent controller must still show, or
+    # the failure would count against the node.
+    builtin local hc_words
+    if ! hc_words=$(command squeue --noheader --format=%T --jobs="${SLURM_JOB_ID-}" 2>&1) &&
+        [[ $hc_words == *slurm_load_jobs* ]]; then
+        builtin printf 'squeue: %s\n' "$hc_words" >>"$HC_BASE.err"
+    fi
+    builtin return "$1"
+}
+builtin export -f hc_create hc_say fail skip hc_error launch hc_srun_failed
