@@ -28,8 +28,9 @@ def unmet(requires: Requires, backend: Backend, partition: Callable[[], Partitio
     found = sum(not node.unusable and not lacking(requires, node) for node in where.nodes)
     if found >= (requires.nodes or 1):
         return ""
-    traits = " and ".join(_traits(requires))
-    wanted = count(requires.nodes or 1, "node") + (f" with {traits}" if traits else "")
+    wanted = count(requires.nodes or 1, "node")
+    if traits := _traits(requires):
+        wanted += f" with {' and '.join(traits)}"
     return f"it needs {wanted}, and {where.name} has {found} up"
 
 
@@ -40,7 +41,8 @@ def lacking(requires: Requires, node: Node, gpus: int = 0) -> str:
     enough = node.cpus >= (requires.cpus or 0) and node.memory >= (requires.memory or 0)
     for wanted in requires.gres:
         name, least = split_amount(wanted)
-        enough &= node.gres.get(name, 0) >= least
+        if node.gres.get(name, 0) < least:
+            enough = False
     return "" if enough else " and ".join(_traits(requires))
 
 
@@ -58,15 +60,19 @@ def ruled_out(node: Node, backend: Backend, settings: Settings) -> str:
 def too_large(parts: Sequence[Resources], partition: Partition) -> str:
     """Why a request that is pending can never start. PBS says so only of the cluster's totals."""
     asked, name = sum(part.node_count for part in parts), partition.name
-    if asked > len(partition.nodes) > 0:
+    if not partition.nodes:
+        return ""  # the scheduler hides them
+    if asked > len(partition.nodes):
         return f"it asks for {asked} nodes; {name} has {len(partition.nodes)}"
-    for part in parts if partition.nodes else ():
+    for part in parts:
         # Ranks that were not tied to nodes can spread out, so only one has to fit.
         chunk = part if part.nodes or part.tasks_per_node else part.but(tasks=1)
         least = Requires.model_construct(cpus=chunk.cpus_per_node, memory=chunk.memory_per_node)
         fitting = sum(not lacking(least, node, part.gpus) for node in partition.nodes)
         if fitting < chunk.node_count:
-            traits = _traits(least) + [count(part.gpus, "GPU")] * bool(part.gpus)
+            traits = _traits(least)
+            if part.gpus:
+                traits.append(count(part.gpus, "GPU"))
             wanted = f"{count(chunk.node_count, 'node')} with {' and '.join(traits)}"
             return f"it asks for {wanted}; {name} has {fitting}"
     return ""
@@ -74,5 +80,8 @@ def too_large(parts: Sequence[Resources], partition: Partition) -> str:
 
 def _traits(requires: Requires) -> list[str]:
     traits = list(requires.gres)
-    traits += [count(requires.cpus, "CPU")] if requires.cpus else []
-    return traits + ([f"{format_size(requires.memory)} of memory"] if requires.memory else [])
+    if requires.cpus:
+        traits.append(count(requires.cpus, "CPU"))
+    if requires.memory:
+        traits.append(f"{format_size(requires.memory)} of memory")
+    return traits

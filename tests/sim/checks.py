@@ -87,6 +87,10 @@ class Audit:
         if attempt.kind is Kind.BLOCKED:
             needed = self.run.by_id[attempt.cause.case]
             return any(each.status is not Status.PASSED for each in needed.attempts)
+        if isinstance(attempt.cause, causes.NodeUnusable):
+            return self.had(faults.Drain)
+        if isinstance(attempt.cause, causes.ControlTooLate):
+            return attempt.case.control
         if attempt.kind is Kind.UNTESTED:
             return self._deadline_had_passed(attempt)
         if isinstance(attempt.cause, causes.NeverRuns):
@@ -115,8 +119,8 @@ class Audit:
             if execution := self.executions.get(step.key):
                 assert self._passed_before(before, execution), f"out of order: {_tell(attempt)}"
         first = self.executions.get(attempt.steps[0].key)
-        if first and "needs" in attempt.definition.table:
-            needed = [case for case in self.run.cases if case.test == "t0"]
+        if first and "needs" in attempt.definition.table and not attempt.case.retest:
+            needed = [case for case in self.run.cases if case.test == "t0" and not case.retest]
             nearby = [case for case in needed if set(case.nodes) & set(attempt.case.nodes)]
             for case in nearby or needed:
                 tries = (each.steps[-1] for each in case.attempts)
@@ -133,7 +137,7 @@ class Audit:
             assert not is_last or self.world.cancel_was_asked, f"not retried: {_tell(attempt)}"
         reruns = sum(isinstance(fault, faults.Rerun) for _, fault in self.schedule.faults)
         assert attempt.number <= 1 + self.schedule.retries + reruns
-        assert is_last or attempt.status is not Status.PASSED
+        assert is_last or attempt.status is not Status.PASSED or reruns
 
     def nothing_is_left_behind(self):
         """The queue empties by itself, and nothing starts once the run has ended."""

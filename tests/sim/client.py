@@ -34,7 +34,7 @@ class Link:
         self.dead = False
         self.in_errand = False
         self.ticking = False
-        self._reply_takes = 0.0
+        self.reply_takes = 0.0
 
     def may_die(self):
         """Each call is a point at which a kill can land."""
@@ -65,7 +65,7 @@ class Link:
         assert self.in_errand or not self.ticking, "the driver's thread waited for the scheduler"
         world, (_, verb, argument) = self.world, words
         world.commands[verb] += 1
-        self._reply_takes += world.slow.get(verb, 0.02)
+        self.reply_takes += world.slow.get(verb, 0.02)
         if fault := world.on_command.pop(verb, None):
             fault(world)
         losses = world.losses[verb]
@@ -102,13 +102,13 @@ class Link:
     def _run_errand(self, work, future):
         if self.dead and self.world.chance.random() < 0.5:
             return  # else it had been sent, and outlives its process
-        self.in_errand, self._reply_takes = True, 0.0
+        self.in_errand, self.reply_takes = True, 0.0
         try:
             answer = (future.set_result, work())
         except Exception as error:
             answer = (future.set_exception, error)
         self.in_errand = False
-        self.world.timeline.after(self._reply_takes, *answer)
+        self.world.timeline.after(self.reply_takes, *answer)
 
 
 class SimWorkdir:
@@ -231,11 +231,26 @@ class Journal(Writer):
         self._link.may_die()
 
 
+class _Cluster(Cluster):
+    def partition(self, name, reservation, max_age=20):
+        """An errand's work takes no simulated time, so its answer is kept back until it is due."""
+        link = self.shell
+        if not link.in_errand:
+            return super().partition(name, reservation, max_age)
+        found = self.backend.partition(name, reservation)
+
+        def arrive():
+            self._partitions[name, reservation] = (self.clock.monotonic(), found)
+
+        link.world.timeline.after(link.reply_takes, arrive)
+        return found
+
+
 def connect(world, link):
     """A real Cluster, but for the script that looks for a scheduler."""
     found = detect.Found("sim", WORKDIR, "login1", "user", -world.clock.jumped, "")
     with mock.patch.multiple(detect, probe=lambda *_, **__: found, backend_class=lambda _: Sim):
-        cluster = Cluster(link, world.settings)
+        cluster = _Cluster(link, world.settings)
     cluster.clock = world.clock
     return cluster
 

@@ -146,6 +146,22 @@ class Occupy:
 
 
 @dataclass(frozen=True)
+class Drain:
+    pick: int
+    seconds: float
+
+    def __call__(self, world):
+        node = _one_of(world.scheduler.nodes.values(), self.pick)
+        node.drained = "drained"
+
+        def resume():
+            node.drained = ""
+            world.scheduler.wake()
+
+        world.timeline.after(self.seconds, resume)
+
+
+@dataclass(frozen=True)
 class Cancel:
     """The user cancels one case, or with no `pick` the run."""
 

@@ -1,7 +1,6 @@
 """Schedules: a site, a run, and the faults that befall them."""
 
 import itertools
-import os
 import random
 from dataclasses import dataclass, field, fields
 
@@ -13,7 +12,6 @@ from tests.sim.runner import Outcome
 from tests.sim.scheduler import Site
 from tests.sim.world import World
 
-HOW_MANY = int(os.environ.get("HPCCONSOLE_TEST_SCHEDULES", 2000))
 LIMIT = 40
 """Each step's time limit, in seconds."""
 _SPEED = {"speed": {"pattern": r"^speed (\d+)"}}
@@ -29,6 +27,8 @@ SHAPES = {
     "chain": {"stages": _STAGES},
     "chain_with_cleanup": {"stages": _STAGES[:2], "cleanup": "undo"},
     "each_node": {"command": "x", "each": "node"},
+    "each_pair": {"command": "x", "each": "pair"},
+    "admin": {"command": "x", "admin": True},
     "too_large": {"command": "x", "resources": {"nodes": 9}},
 }
 
@@ -52,6 +52,7 @@ class Schedule:
     max_jobs: int = 1000
     retries: int = 0
     deadline: int = 0
+    retest: bool = False
     records_a_look: int = 4000
     setup_seconds: float = 0.05
     seed: int = 0
@@ -80,7 +81,8 @@ class Schedule:
         settings = {"max_jobs": self.max_jobs, "output_wait": 12, "poll_interval": 8}
         world = World(self.nodes, self.site, self.program, self.seed, **settings)
         world.records_a_look, world.setup_seconds = self.records_a_look, self.setup_seconds
-        world.start(self.tests(), retries=self.retries, deadline=self.deadline, retest=False)
+        options = {"retries": self.retries, "deadline": self.deadline, "retest": self.retest}
+        world.start(self.tests(), rounds=1, allow_admin=True, **options)
         for moment, fault in self.faults:
             world.timeline.after(moment, fault, world)
         world.finish(within=3600)
@@ -91,7 +93,9 @@ def from_seed(seed):
     """Hypothesis's own draws would be mostly variations of each other, and reach far less."""
     chance = random.Random(seed)
     one_of = chance.choice
-    shapes = chance.choices(list(SHAPES), [3, 3, 3, 1, 1, 3, 2, 3, 1], k=chance.randint(1, 3))
+    shapes = chance.choices(
+        list(SHAPES), [3, 3, 3, 1, 1, 3, 2, 3, 1, 0.5, 1], k=chance.randint(1, 3)
+    )
     site = Site(
         submit_limit=one_of([None, None, 1, 3]),
         max_array=one_of([1000, 1000, 2, 1]),
@@ -111,6 +115,7 @@ def from_seed(seed):
         deadline=one_of([0, 0, 0, 1, 6, 60]),
         records_a_look=one_of([4000, 4000, 2]),
         setup_seconds=one_of([0.05, 0.05, 2]),
+        retest=one_of([False, True]),
         seed=seed,
     )
 
@@ -136,6 +141,7 @@ def _fault(chance):
         faults.LateFiles(one_of([0.1, 0.45, 0.9])): 2,
         faults.ClockJump(one_of([-1, 1]) * one_of([20, 3600, 86400])): 2,
         faults.Occupy(pick, one_of([5, 12, 60])): 2,
+        faults.Drain(pick, one_of([5, 60])): 1,
         faults.Cancel(one_of([None, pick, pick])): 1.5,
         faults.Rerun(pick): 1,
     }

@@ -2,14 +2,14 @@
 
 import pytest
 
-from hpcconsole.engine.drive import followup, gates
+from hpcconsole.engine.drive import gates, retries
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.drive.inbox import Inbox
 from hpcconsole.engine.drive.missing import Missing
 from hpcconsole.engine.drive.output import Output
 from hpcconsole.engine.drive.submit import Submitter
 from tests.sim.checks import play_and_check
-from tests.sim.schedules import HOW_MANY, from_seed
+from tests.sim.schedules import from_seed
 
 
 def then(patch, owner, name, more):
@@ -71,7 +71,7 @@ def runs_what_needs_a_failed_case(patch):
 
 
 def forgets_retries(patch):
-    patch.setattr(followup, "retry", lambda *_: None)
+    patch.setattr(retries, "retry", lambda *_: None)
 
 
 BREAKAGES = {
@@ -87,7 +87,7 @@ BREAKAGES = {
 }
 
 
-@pytest.mark.skipif(HOW_MANY < 1000, reason="HPCCONSOLE_TEST_SCHEDULES is under 1000")
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("breakage", BREAKAGES, ids=lambda breakage: breakage.__name__)
 def test_a_broken_engine_is_noticed(breakage, monkeypatch):

@@ -150,6 +150,7 @@ def test_a_job_that_starts_as_it_is_taken_back_is_left_to_run():
     assert world.commands["cancel"]
 
 
+@pytest.mark.slow
 def test_a_sweep_of_many_nodes_takes_one_prolog_and_finds_the_node_that_fails():
     def program(execution):
         return Outcome(60, code=int(execution.nodes == ("n77",)))

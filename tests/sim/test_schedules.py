@@ -6,8 +6,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 
 from tests.sim.checks import play_and_check
-from tests.sim.schedules import HOW_MANY, SCHEDULES, parts_of
+from tests.sim.schedules import SCHEDULES, parts_of
 
+HOW_MANY = int(os.environ.get("HPCCONSOLE_TEST_SCHEDULES", 2000))
 FIRST_SEED = int(os.environ.get("HPCCONSOLE_TEST_SEED", 0))
 SHARDS = 4 if HOW_MANY >= 400 else 1
 PLAIN = settings(

@@ -8,7 +8,7 @@ import logging
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.base.errors import LoginNeeded, Unreachable
-from hpcconsole.engine.drive import followup
+from hpcconsole.engine.drive import retries
 from hpcconsole.engine.drive.collect import Collector
 from hpcconsole.engine.drive.context import Context, Outside
 from hpcconsole.engine.drive.diagnosing import Diagnoser
@@ -167,7 +167,7 @@ class Driver:
         """Each part looks only at the attempts that have changed, so a tick costs only the news."""
         while self._changed:
             changed, self._changed = self._changed, {}
-            followup.retry(self._context, changed)
+            retries.retry(self._context, changed)
             for part in (self._collector, self._stopper, self._dispatcher):
                 part.consider(changed)
 
