@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -62,23 +63,34 @@ class Connection:
         return self.cluster.now()
 
     def partition(self, max_age: float = 20) -> Partition:
-        return self.cluster.partition(self.settings.partition, self.settings.reservation, max_age)
+        settings = self.settings
+        with self._out_of_the_way():
+            return self.cluster.partition(settings.partition, settings.reservation, max_age)
 
     def my_jobs(self, max_age: float = 1) -> Listing:
-        return self.cluster.poll(time.monotonic() - max_age).listing
+        with self._out_of_the_way():
+            return self.cluster.poll(time.monotonic() - max_age).listing
 
     def all_jobs(self) -> Listing:
-        return self.cluster.backend.everyone()
+        with self._out_of_the_way():
+            return self.cluster.backend.everyone()
+
+    def _out_of_the_way(self) -> AbstractContextManager[None]:
+        """A slow scheduler must not hold up the verdicts of a run that shares the pipe."""
+        shell = self.cluster.shell
+        return shell.aside() if shell.has_a_driver else nullcontext()
 
     def explain(self, reason: str) -> str:
         """The scheduler's word for why a job waits, in plain words."""
         return self.cluster.backend.explain(reason)
 
     def details(self, job: QueueJob) -> Details:
-        return self.cluster.backend.details(job)
+        with self._out_of_the_way():
+            return self.cluster.backend.details(job)
 
     def cancel_jobs(self, jobs: Sequence[QueueJob]) -> None:
-        self.cluster.backend.cancel([Target(job.name, job.id) for job in jobs])
+        with self._out_of_the_way():
+            self.cluster.backend.cancel([Target(job.name, job.id) for job in jobs])
 
     def job_log(self, details: Details, stream: str) -> FileLog:
         """The output file of a job that belongs to no run."""

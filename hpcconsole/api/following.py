@@ -29,6 +29,7 @@ class Following:
         self._opened = follower
         self._stored: Stored | None = None
         self._stopping = False
+        self._last_in_touch = time.monotonic()
         # Unlike an Event, this may be used from a signal handler.
         self._wakes: queue.SimpleQueue[None] = queue.SimpleQueue()
 
@@ -91,7 +92,9 @@ class Following:
         pause = follower.step()
         self.drove = self.drove or follower.driving
         stale = follower.run.stale
-        if stale and follower.driving and time.time() - stale[0] > patience:
+        if not (stale and follower.driving):
+            self._last_in_touch = time.monotonic()
+        elif time.monotonic() - self._last_in_touch > patience:
             from hpcconsole.reports.summary import staleness
 
             raise Unreachable(staleness(*stale))

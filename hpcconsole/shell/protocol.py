@@ -50,6 +50,8 @@ class Shell:
         self.dialer = dialer
         self.host = host
         self.log: deque[Sent] = deque(maxlen=500)
+        self.has_a_driver = False
+        """Whether a run is driven through it, which a slow command that is not aside holds up."""
         self._lock = threading.RLock()
         self._session: Session | None = None
         self._this_thread = threading.local()

@@ -1,7 +1,11 @@
 """A scheduler command that does not return must not hold up what needs no answer from it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from hpcconsole.api import Client
+from hpcconsole.catalog.select import select
 from tests.support.tools import until
 
 HANGS = "touch HERE/hanging; until [[ -e HERE/answer ]]; do sleep 0.1; done"
@@ -61,3 +65,17 @@ def test_a_cancel_and_a_poll_go_on_while_sbatch_hangs(slurm, lab):
     slurm.write("answer", "")
     slurm.finish(client, status=1)
     assert slurm.statuses()["later"] == "passed"
+
+
+def test_a_queue_on_screen_holds_up_no_verdict(slurm, monkeypatch):
+    slurm.stand_in("squeue", f'[[ $* == *--me* ]] || {{ {HANGS}; }}; exec $real "$@"')
+    slurm.define(f'[tests.a]\ncommand = "{WAITS}"')
+    for name, value in slurm.env.items():
+        monkeypatch.setenv(name, value)
+    with Client() as client, ThreadPoolExecutor() as threads:
+        handle = client.plan(select(client.catalog(), ["a"]), {}).start()
+        handle.follow(until=lambda: bool(handle.run.jobs))
+        listing = threads.submit(client.connect().all_jobs)
+        assert handle.follow() and not listing.done()
+        slurm.write("answer", "")
+        listing.result()

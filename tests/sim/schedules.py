@@ -31,6 +31,7 @@ SHAPES = {
     "admin": {"command": "x", "admin": True},
     "too_large": {"command": "x", "resources": {"nodes": 9}},
 }
+_COMMON = ("array", "pack", "serial_pack", "chain", "each_node")
 
 
 @dataclass(frozen=True)
@@ -93,9 +94,7 @@ def from_seed(seed):
     """Hypothesis's own draws would be mostly variations of each other, and reach far less."""
     chance = random.Random(seed)
     one_of = chance.choice
-    shapes = chance.choices(
-        list(SHAPES), [3, 3, 3, 1, 1, 3, 2, 3, 1, 0.5, 1], k=chance.randint(1, 3)
-    )
+    shapes = chance.choices([*SHAPES, *_COMMON, *_COMMON], k=chance.randint(1, 3))
     site = Site(
         submit_limit=one_of([None, None, 1, 3]),
         max_array=one_of([1000, 1000, 2, 1]),

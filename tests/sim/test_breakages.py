@@ -8,6 +8,7 @@ from hpcconsole.engine.drive.inbox import Inbox
 from hpcconsole.engine.drive.missing import Missing
 from hpcconsole.engine.drive.output import Output
 from hpcconsole.engine.drive.submit import Submitter
+from tests.sim import faults
 from tests.sim.checks import play_and_check
 from tests.sim.schedules import from_seed
 
@@ -85,6 +86,8 @@ BREAKAGES = {
     runs_what_needs_a_failed_case: "out of order",
     forgets_retries: "not retried",
 }
+# The schedules find these unaided too, but only after some hundreds.
+SHORTCUTS = {deletes_the_claims_of_ended_steps: [(0, faults.Lose("submit", "twice", times=7))]}
 
 
 @pytest.mark.slow
@@ -93,10 +96,11 @@ BREAKAGES = {
 def test_a_broken_engine_is_noticed(breakage, monkeypatch):
     breakage(monkeypatch)
     for seed in range(1000):
+        schedule = from_seed(seed)
+        schedule.faults.extend(SHORTCUTS.get(breakage, ()))
         try:
-            play_and_check(from_seed(seed))
+            play_and_check(schedule)
         except AssertionError as error:
             if BREAKAGES[breakage] in str(error):
-                print(f"noticed at seed {seed}")
                 return
     pytest.fail("no schedule noticed it")

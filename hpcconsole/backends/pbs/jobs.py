@@ -276,7 +276,7 @@ class Jobs:
         return replace(seen, reason=words or seen.reason, nodes=host or seen.nodes)
 
     def _logged(self, jobs: Sequence[Target], since: float) -> list[Seen]:
-        minutes = int((time.time() - since) / 60) + 60
+        minutes = int(max(0, time.time() - since) / 60) + 60
         script = traces.logs_script(self.servers.workdir, jobs, minutes)
         return traces.from_logs(self.commands.shell.run(script, shown="").text, jobs)
 

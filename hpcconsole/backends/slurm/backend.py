@@ -204,7 +204,7 @@ class Slurm(Backend):
         return [seen for site, some in by_site.items() for seen in self._recall(site, some, since)]
 
     def _recall(self, site: str, jobs: Sequence[Target], since: float) -> list[Seen]:
-        hours = int((time.time() - since) / 3600) + 2
+        hours = int(max(0, time.time() - since) / 3600) + 2
         argv = ["sacct", "-nXP", f"--delimiter={mark()}", f"--starttime=now-{hours}hours"]
         argv += [*self._commands(site).on, "--format=JobID,State,NodeList,End,JobName"]
         if all(job.job_id for job in jobs):  # a job that was held shows only by its id

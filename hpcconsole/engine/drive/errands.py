@@ -27,6 +27,7 @@ class Threads:
 
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
+        shell.has_a_driver = True
 
     def start(self, work: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
