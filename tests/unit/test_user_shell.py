@@ -309,4 +309,6 @@ def test_a_job_reports_its_nodes_cpu_model(user):
     )
     user.define("[tests.t]\ncommand = 'true'")
     user("run", "t")
-    assert " ".join(model[1].split()) in user("export", "--format", "json").stdout
+    (header,) = user.home.rglob("run.json")
+    stored = "".join(path.read_text() for path in header.parent.glob("journal-*"))
+    assert " ".join(model[1].split()) in stored
