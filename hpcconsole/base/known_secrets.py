@@ -90,7 +90,7 @@ def _shared_length(one: str, other: str) -> int:
 
 
 def _spellings(value: str) -> Iterator[str]:
-    """A value as shells, URLs, JSON and patterns write it."""
+    """A value as shells, URLs, data formats and patterns write it."""
     data = value.encode(errors="replace")
     lines = [line.strip() for line in value.splitlines()]
     if len(lines) > 1:
@@ -103,7 +103,9 @@ def _spellings(value: str) -> Iterator[str]:
         yield re.sub(r'["$`\\]', r"\\\g<0>", value)  # declare -x
         yield re.sub(r"[^\w@%+=:./#~-]", r"\\\g<0>", value)  # printf %q
         yield re.sub(r"[\s,@]", lambda found: quote(found[0], safe=""), value)  # a case id
-        yield json.dumps(value)[1:-1]
+        yield from (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
+        yield from (repr(value)[1:-1], ascii(value)[1:-1], repr(data)[2:-1])  # Python
+        yield value.replace("'", "''")  # YAML and SQL
     if len(value) >= DISTINCT:
         yield from (base64.b64encode(each).decode() for each in (data, data + b"\n"))
 

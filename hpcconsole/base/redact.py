@@ -21,6 +21,7 @@ from hpcconsole.base.text import clean
 MASK = "***"
 
 _VARIABLE_TABLES = ("env", "params", "matrix")
+_SOURCE_FILE = re.compile(r"(?i)\.(?:[ch](?:c|pp|xx)?|cuh?|f\d*|py|pl|jl|r|go|rs|java|js|lua|md)$")
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
 _ASSIGNMENT = re.compile(r"""(?<![^\s;&(])([A-Za-z_]\w*+)=('[^']*'|"[^"]*"|[^\s;&|]*)""")
 _DUMPED = re.compile(r"(?m)^([A-Z_][A-Z0-9_]*+)=(.+)$")
@@ -110,6 +111,11 @@ class Redactor:
         self._secrets.update(span.of(text) for span in secrets.shaped(text, wary=True))
         self._setup_words.update(_SHELL_WORD.findall(text))
 
+    def add_file(self, name: str, text: str) -> None:
+        """One of a test's files. In a program's source only literals count: the rest is code."""
+        self._changed()
+        self._add_labelled(text, quoted_only=bool(_SOURCE_FILE.search(name)))
+
     def add_output(self, text: str) -> None:
         """Output can name a value that no script holds, and show it again without the name."""
         text = clean(text)
@@ -158,9 +164,11 @@ class Redactor:
                 end = start + len(value)
             yield Span(start, end)
 
-    def _add_labelled(self, text: str) -> None:
+    def _add_labelled(self, text: str, *, quoted_only: bool = False) -> None:
         for span in list(self._labelled(text)):
             written = span.of(text)
+            if quoted_only and not written.startswith(("'", '"')):
+                continue
             value = _unquoted(written).removesuffix("...")
             self._secrets.update((written.strip("'\""), value, unquote(value)))
             # Where the value ends is a guess, and so is whether a default is the value.

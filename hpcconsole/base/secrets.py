@@ -31,6 +31,7 @@ _STRONG_NAME = re.compile(
     r"|\b(jwt|cookie|authorization|webhook|creds)\b"
     r"|(api|access|auth|private|licen[cs]e|signing|encryption|master|munge) ?key\b"
     r"|\w (pass|pwd|pw|pat)$"
+    r"|(ssh|db|pg|sql|bmc|ipmi|ldap|smtp|proxy|admin|root|user|key|store)(pass|pwd|pw)$"
 )
 _WEAK_NAME = re.compile(
     r"\b(keys?|pass|pwd|pw|pat|auth|cred|sig|signature|licen[cs]e|tok|tokens|otp|pin|bearer)$"
@@ -73,6 +74,7 @@ _NO_VALUE = re.compile(r"[-(\[]|\w{1,80}=[^=\s]")
 _INTRODUCES = re.compile(r"(?i)(password|passphrase|secret|token|key|bearer|jwt)$")
 
 _WORD = r"""('[^'\n]*'|"[^"\n]*"|[^\s'"`;|]+)"""
+_BMC_TOOLS = r"ipmi-[\w-]+|ipmipower|bmc-\w+|racadm|ilorest|redfishtool"
 # Each with a text that it cannot match without, which is much quicker to look for. Most texts have
 # none of those, so a pattern is compiled only when it is needed.
 _PLACES = (
@@ -85,6 +87,17 @@ _PLACES = (
         "-p",
         rf"(?:sshpass|mysql|(?:docker|podman|registry) login)\b[^\n;|]{{0,200}}? -p ?{_WORD}",
     ),
+    (
+        "-p",
+        rf"(?:{_BMC_TOOLS})\b[^\n;|]{{0,300}}? -p {_WORD}",
+    ),
+    ("ipmi", rf"ipmi(?:tool|util)\b[^\n;|]{{0,300}}? -P ?{_WORD}"),
+    ("ipmi", rf"ipmitool\b[^\n;|]{{0,300}}? -[ky] {_WORD}"),
+    ("ipmi", rf"ipmitool\b[^\n;|]{{0,300}}? user set password \d+ {_WORD}"),
+    ("ldap", rf"ldap[a-z]+\b[^\n;|]{{0,300}}? -w ?{_WORD}"),
+    ("redis", rf"redis-cli\b[^\n;|]{{0,300}}? -a {_WORD}"),
+    ("smb", r"""smbclient\b[^\n;|]{0,300}? -U ?['"]?[^\s%]{1,200}%([^\s'"]+)"""),
+    ("pass:", rf"-pass(?:in|out)? pass:{_WORD}"),
     ("-stdin", rf"echo (?:-n )?{_WORD} *\|[^\n|]{{0,200}}--password-stdin"),
     ("Basic ", r"\bBasic ((?=[A-Za-z]{0,200}[\d+/=])[A-Za-z0-9+/]{8,}=*)"),
     ("PRIVATE KEY", r"PRIVATE KEY-----(?:\s|\\n)+((?:[A-Za-z0-9+/=]{16,}(?:\s|\\n)*)+)"),

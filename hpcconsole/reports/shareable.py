@@ -111,8 +111,7 @@ class Shareable:
         redactor.add_environment(os.environ)
         if any(attempt.status is not Status.PASSED for attempt in attempts):
             # Logs are exported, and may show secrets that only a file or another log names.
-            for name, text in self._file_variables():
-                redactor.add_variable(name, text.strip())
+            self._add_files(redactor)
             for output in self._outputs(attempts):
                 redactor.add_output(output)
         return redactor
@@ -126,10 +125,12 @@ class Shareable:
         for attempt in (*passes.values(), *others):
             yield from (self._log(step, name) for step in attempt.steps for name in step.logs)
 
-    def _file_variables(self) -> Iterator[tuple[str, str]]:
+    def _add_files(self, redactor: Redactor) -> None:
         for archive in self._folder.glob("files-*.tar"):
-            for name, text in _small_files(archive):
-                yield from _variables_in(name, text)
+            for file_name, text in _small_files(archive):
+                redactor.add_file(file_name, text)
+                for name, value in _variables_in(file_name, text):
+                    redactor.add_variable(name, value.strip())
 
 
 def _small_files(archive: Path) -> Iterator[tuple[str, str]]:

@@ -227,3 +227,50 @@ def test_import_says_how_to_settle_a_doubt_and_takes_the_answer(user):
     assert "taken as its -m" in user.rows()[0]["reason"]
     user("import", bare, "--message-size", "1:4M", status=1)
     assert "is not a size range" in user("import", bare, "--message-size", "big", status=2).stderr
+
+
+def test_a_table_that_lacks_its_first_rows_fails_where_its_range_is_known():
+    lines = LATENCY.splitlines(keepends=True)
+    first_row = next(index for index, line in enumerate(lines) if line.startswith("1 "))
+    for lost in range(1, 20):
+        text = "".join(lines[:first_row] + lines[first_row + lost :])
+        assert "lacks its first rows" in fault(text, Expected(sizes=SizeRange(1, 4 << 20))).reason
+        assert "lacks its first rows" in fault("+ srun osu_latency\n" + text).reason
+        assert fault(text, Expected(sizes=SizeRange(2**lost, 4 << 20))) is None
+
+
+@pytest.mark.parametrize(
+    "title", ["# OSU MPI Bandwidth Test v7.5", "# OSU MPI_Get_accumulate latency Test v7.5"]
+)
+def test_a_second_title_that_is_torn_anywhere_fails(title):
+    for length in range(3, len(title) + 1):
+        assert fault(f"{LATENCY}\n{title[:length]}"), title[:length]
+    assert fault(LATENCY + "# OSU MPI results of the new rack") is None
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "+ srun osu_bw",
+        "srun: error: Unable to create step for job 12: Job/step already completing",
+        "slurmstepd: error: execve(): osu_bw: No such file or directory",
+        "job.sh: line 4: ./osu_bw: No such file or directory",
+        "There are not enough slots available in the system to satisfy the 2",
+    ],
+)
+def test_a_second_benchmark_that_never_started_fails(ending):
+    assert fault(f"+ srun osu_latency\n{LATENCY}{ending}\n")
+
+
+def test_a_trace_that_was_put_after_the_output_owes_nothing():
+    assert fault(f"{LATENCY}+ srun osu_latency\n") is None
+
+
+def test_each_table_names_the_gpu_if_its_command_line_asks_for_one():
+    on_gpu = "+ srun osu_latency -d cuda D D\n" + LATENCY.replace("MPI Lat", "MPI-CUDA Lat")
+    assert fault(on_gpu + "+ srun osu_latency H H\n" + LATENCY) is None
+    for options in ("-d cuda D D", "H D", "--accelerator=rocm"):
+        assert (
+            "no sign of the GPU" in fault(f"{on_gpu}+ srun osu_latency {options}\n{LATENCY}").reason
+        )
+    assert fault("+ srun osu_multi_lat -d cuda D D\n" + LATENCY) is None

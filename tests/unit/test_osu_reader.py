@@ -85,7 +85,8 @@ def test_labels_warnings_and_line_ends_change_no_number():
         text = chance.choice(["", "\ufeff"]) + chance.choice(["\n", "\r\n"]).join(lines)
         output = read(text)
         assert output.series() == read(path.read_bytes()).series(), text
-        assert find_fault(output, Expected(sizes=SizeRange(high=4))) is None, text
+        up_to_4 = Expected(sizes=SizeRange(high=4), any_first_size=True)
+        assert find_fault(output, up_to_4) is None, text
 
 
 def test_a_row_that_a_warning_splits_is_put_together_again():

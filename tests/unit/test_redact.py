@@ -52,6 +52,15 @@ def invented(seed, length, letters=string.ascii_letters + string.digits):
         "fatal: cannot read https://me:@ATgit.example/x.git",
         "GET https://host.example/x?a=1&access_token=@&b=2",
         "docker login -u me -p @ registry.example",
+        "SSHPASS=@ sshpass -e ssh bmc",
+        "ipmitool -I lanplus -H bmc -U root -P @ sdr",
+        "ipmitool -H bmc -P@ sdr",
+        "ipmitool user set password 2 @",
+        "ipmi-sensors -h bmc -u root -p @",
+        "racadm -r bmc -u root -p @ getsel",
+        "ldapsearch -D cn=admin -w @ uid=me",
+        "smbclient //files/x -U me%@",
+        "openssl rsa -passin pass:@ -in key",
         "echo @ | docker login --password-stdin",
         "machine host.example login me password @",
         "\x1b[1mTOKEN\x1b[0m=@",
@@ -205,3 +214,30 @@ def test_a_secret_for_each_of_many_jobs_is_found():
     redactor, secrets = Redactor(), [f"job-{invented(seed, 9)}" for seed in range(3000)]
     redactor.add_output("".join(f"TOKEN={secret}\n" for secret in secrets))
     assert set(redactor.mask(" ".join(secrets)).split()) == {"***"}
+
+
+@pytest.mark.parametrize("spell", [repr, ascii, json.dumps, lambda text: repr(text.encode())])
+def test_a_value_with_both_quotes_is_hidden_as_python_prints_it(spell):
+    value = "Open\"sesame'now\\é"
+    assert "sesame" not in knowing(API_TOKEN=value).mask(f"got [{spell(value)}]")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.json", '{"bmc": {"password": "Opensesame"}}'),
+        ("c.yml", "bmc:\n  password: Opensesame\n"),
+        ("c.ini", "[bmc]\npassword = Opensesame\n"),
+        ("go.sh", "ipmitool -P Opensesame sdr\n"),
+        ("go.py", "password = 'Opensesame'\ntoken = tokenizer\n"),
+    ],
+)
+def test_a_secret_in_a_tests_file_is_hidden_where_it_shows_alone(name, text):
+    redactor = Redactor()
+    redactor.add_file(name, text)
+    assert redactor.mask("tried Opensesame with tokenizer") == "tried *** with tokenizer"
+
+
+def test_words_and_ports_that_are_no_passwords_stay():
+    line = "BYPASS=fastlane COMPASS=northwest ipmitool -p 6230 sdr"
+    assert Redactor().mask(line) == line

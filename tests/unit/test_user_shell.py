@@ -205,6 +205,7 @@ def test_a_setups_variable_names_none_of_our_files(user):
     assert notes.read_text() == "a year of notes"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["user", "slurm"])
 def test_a_case_gets_what_the_setup_made_and_gets_it_once(request, backend):
     user = request.getfixturevalue(backend)

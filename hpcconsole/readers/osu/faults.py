@@ -1,7 +1,7 @@
 """Decides whether OSU's output is whole and sound. Exit code 0 proves neither.
 
 Whole is: every title has its result, every row has all of its cells, no size is left out, and
-each table ends at the last size that was asked for.
+each table runs from the first size that was asked for to the last.
 """
 
 import math
@@ -13,6 +13,7 @@ from hpcconsole.base.text import one_line
 from hpcconsole.base.units import format_size
 from hpcconsole.catalog.osu_sizes import SizeRange
 from hpcconsole.readers.base import Fault, Kind
+from hpcconsole.readers.osu.command import Command
 from hpcconsole.readers.osu.parser import MOST_LINES, Parser
 from hpcconsole.readers.osu.table import Table
 
@@ -21,6 +22,8 @@ _ENDS_AT_1M = re.compile(
     r"gather|scatter|reduce|all-?to-?all|broadcast|bcast|exchange|OpenSHMEM (?!.*Message Rate)",
     re.IGNORECASE,
 )
+_REDUCES = re.compile("reduce|accumulate", re.IGNORECASE)
+_LARGEST_ELEMENT = 16
 _FIRST_WITH_GPU_PAIRS = (5, 6)
 _FIRST_TO_WARN_OF_LIMIT = (7, 0)
 _FIRST_WITH_GPU_GET_ACC = (7, 5)
@@ -38,6 +41,8 @@ class Expected(NamedTuple):
     validates: bool = False
     quiet_limit: int | None = None
     """The size at which older versions stop without a word, to stay within their memory limit."""
+    any_first_size: bool = False
+    """`sizes` is a user's word on where the tables end, and may leave out where they start."""
 
 
 def find_fault(output: Parser, expected: Expected, exit_code: int | None = None) -> Fault | None:
@@ -49,7 +54,12 @@ def find_fault(output: Parser, expected: Expected, exit_code: int | None = None)
         return _without_table(output, expected, ending)
     if fault := _bad_data(output):
         return fault
-    if fault := _missing_part(output) or _early_end(output, expected, failed=bool(ending)):
+    fault = (
+        _missing_part(output)
+        or _early_end(output, expected, failed=bool(ending))
+        or _late_start(output, expected)
+    )
+    if fault:
         if ending:
             return fault._replace(reason=f"{fault.reason} ({ending})")
         return fault
@@ -176,7 +186,7 @@ def _has_every_operation(table: Table) -> bool:
 def _early_end(output: Parser, expected: Expected, *, failed: bool) -> Fault | None:
     """A table that ends before the sizes that were asked for, or the usual ones if it failed."""
     for table in filter(_has_range, output.tables):
-        sizes = expected.sizes or table.stated
+        sizes = expected.sizes or table.command.sizes
         if sizes is None and failed:
             sizes = SizeRange()
         if sizes is None or _ends_at_memory_limit(table, output, expected):
@@ -185,6 +195,23 @@ def _early_end(output: Parser, expected: Expected, *, failed: bool) -> Fault | N
         if _next_size(table, sizes.factor) <= largest:
             reached = f"{format_size(table.sizes[-1])} of {format_size(largest)}"
             return Fault(Kind.TRUNCATED, f"the OSU table is cut short at size {reached}")
+    return None
+
+
+def _late_start(output: Parser, expected: Expected) -> Fault | None:
+    for table in filter(_has_range, output.tables):
+        sizes = expected.sizes or table.command.sizes
+        # Partitions and derived types set a least size of their own.
+        if not sizes or {"Partitions", "Transmit Size"} & set(table.columns):
+            continue
+        if sizes.low is None and expected.any_first_size:
+            continue
+        first = latest = sizes.low or 1
+        if table.datatype != "MPI_CHAR" or _REDUCES.search(table.title):
+            latest = max(4 * first, _LARGEST_ELEMENT)  # it may count in elements, not bytes
+        if table.sizes[0] > latest:
+            late = f"{format_size(table.sizes[0])}, not at {format_size(first)}"
+            return Fault(Kind.TRUNCATED, f"the OSU table lacks its first rows: it starts at {late}")
     return None
 
 
@@ -218,7 +245,7 @@ def _of_unknown_range(output: Parser, expected: Expected) -> list[Table]:
     return [
         table
         for table in filter(_has_range, output.tables)
-        if not (expected.sizes or table.stated or table.closed)
+        if not (expected.sizes or table.command.sizes or table.closed)
         and not _ends_at(table, _usual_largest(table))
         and not _ends_at_memory_limit(table, output, expected)
     ]
@@ -226,13 +253,20 @@ def _of_unknown_range(output: Parser, expected: Expected) -> list[Table]:
 
 def _not_as_asked(output: Parser, expected: Expected) -> Fault | None:
     first = output.tables[0]
-    refuses_if_unable = expected.gpu_unmarked and not _older(first, _FIRST_WITH_GPU_PAIRS)
-    if expected.on_gpu and not (output.on_gpu or refuses_if_unable):
+    lacks_gpu = not output.on_gpu and _should_name_gpu(first, expected)
+    if lacks_gpu or any(
+        not table.names_gpu and _should_name_gpu(table, table.command) for table in output.tables
+    ):
         reason = "OSU printed no sign of the GPU: a build without GPU support uses host buffers"
         return Fault(Kind.NOT_AS_ASKED, reason)
     if expected.validates and "Validation" not in first.columns:
         return Fault(Kind.NOT_AS_ASKED, "OSU printed no validation column: this build ignores -c")
     return None
+
+
+def _should_name_gpu(table: Table, asked: Expected | Command) -> bool:
+    refuses_if_unable = asked.gpu_unmarked and not _older(table, _FIRST_WITH_GPU_PAIRS)
+    return asked.on_gpu and not refuses_if_unable
 
 
 def _older(table: Table, version: tuple[int, int]) -> bool:

@@ -28,7 +28,13 @@ _CRASH = re.compile(
     r"|Detected \d+ oom.kill event"
 )
 _KILLED_IN_A_SHELL = ("Killed", "Aborted", "Terminated")  # each as a whole line
-_EXITED = re.compile(r"Exited with exit code [1-9]\d*|rank \d+ exited with code [1-9]\d*")
+_EXITED = re.compile(
+    r"Exited with exit code [1-9]\d*|rank \d+ exited with code [1-9]\d*"
+    r"|srun: error: Unable to (?:create (?:job )?step|allocate resources|confirm allocation).*"
+    r"|execve\(\): .*|execvp error on file .*|was unable to (?:launch|find) the specified .*"
+    r"|There are not enough slots available"
+    r"|osu_\w+: (?:command not found|No such file|Permission denied|error while loading shared).*"
+)
 _COMPLAINT = re.compile(
     r"This test requires .*|[Ii]nvalid option.*|\bE(?:RROR|rror): .*|OPAL ERROR.*"
     r"|(?:\b\w+ ){0,3}[Ss]upport (?:is )?[Nn]ot [Ee]nabled.*|Benchmark Does Not Support.*"
@@ -42,7 +48,7 @@ _MOST_LIMITS = 100
 class Messages:
     crash: str = ""
     exited: str = ""
-    """A launcher's report of a rank's exit code."""
+    """A launcher's report of a rank's exit code, or of a program that it could not start."""
     complaint: str = ""
     invalid_data: bool = False
     size_limits: set[int] = field(default_factory=set)

@@ -1,13 +1,13 @@
 """Finds the tables in the output of the OSU Micro-Benchmarks, by their headers."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from hpcconsole.catalog import osu_sizes
-from hpcconsole.catalog.osu_sizes import SizeRange
 from hpcconsole.readers.base import Line
 from hpcconsole.readers.metrics import Series
+from hpcconsole.readers.osu import command
 from hpcconsole.readers.osu import series as osu_series
+from hpcconsole.readers.osu.command import Command
 from hpcconsole.readers.osu.messages import Messages
 from hpcconsole.readers.osu.table import Table
 
@@ -17,6 +17,9 @@ MOST_LINES = 100_000
 # Text copied from a terminal can have padding where a line break was.
 _PADDING = " " * 60
 _TITLE = re.compile(r"#\s*(O(?:SU|MB)\b.*?)(?:\s+(?:v|\(Version )(\d[\w.-]*)\)?)?")
+_TITLE_START = re.compile(
+    r"# O(?:SU|MB) (?:MPI|[NX]CCL|OpenSHMEM|UPC|Python|Java)\S*(?: (?:[^a-z ]\S*|lat\w*|la?|v))*"
+)
 _DATATYPE = re.compile(r"#\s*Datatype:\s*(\w+)")
 _SECTION = re.compile(r"#\s*(Uni-directional Bandwidth.*|Message Rate Profile)")
 _UNIT = r"[(\[](?:[unmµμ]?s(?:ec)?|\w+/s(?:ec)?)[)\]]"
@@ -32,7 +35,7 @@ _ON_GPU = re.compile(
     r"-(?:CUDA|ROCM|OPENACC|SYCL|MANAGED)\b|(?:Buffer|Memory) on (?:DEVICE|MANAGED)", re.IGNORECASE
 )
 _VALIDATION_SUMMARY = "Atomic Data Validation results"
-_COMMAND = re.compile(r"\b(?:\w*run(?:_rsh)?|mpiexec\S*) .*?osu_[a-z_]+(?:\.\w+)?((?: .*)?)$")
+_COMMAND = re.compile(r"\b(?:\w*run(?:_rsh)?|mpiexec\S*) .*?(osu_[a-z_]+)(?:\.\w+)?((?: .*)?)$")
 
 
 @dataclass
@@ -44,7 +47,9 @@ class _Source:
     version: str = ""
     datatype: str = ""
     section: str = ""
-    stated: SizeRange | None = None
+    command: Command = field(default_factory=Command)
+    names_gpu: bool = False
+    """Whether its title, or a comment since, has."""
     table: Table | None = None
     owes_result: bool = False
     last_row_at: int = 0
@@ -59,8 +64,12 @@ class Parser:
         self._last_titled = _Source("")
         self._abandoned = ""
         """The first title that another followed before it had a result."""
-        self._commands: set[SizeRange | None] = set()
-        """The sizes on each command line that was echoed since the last title."""
+        self._commands: set[Command] = set()
+        """Those that were echoed since the last title."""
+        self._titles_owed = 0
+        """The commands that `set -x` has shown, less the titles."""
+        self._last_traced = ""
+        """The benchmark of such a command, if nothing has been printed since."""
         self._unfollowed: set[Table] = set()
         """The tables after whose last row no other text has come yet."""
         self._comments: dict[str, tuple[int, str]] = {}
@@ -75,7 +84,9 @@ class Parser:
     def unfinished(self) -> str:
         """The title of a benchmark that began and printed no result."""
         owing = (source.title for source in self._sources.values() if source.owes_result)
-        return self._abandoned or next(owing, "")
+        torn = (comment for _, comment in self._comments.values() if _is_torn(comment))
+        silent = self._last_traced if self._titles_owed > 0 else ""
+        return self._abandoned or next(owing, "") or next(torn, "") or silent
 
     def text_after(self, table: Table) -> str:
         """A line after the table that is not OSU's own."""
@@ -97,6 +108,7 @@ class Parser:
             if not text:
                 continue
             self.printed = True
+            self._last_traced = ""
             if text.startswith("#"):
                 self.messages.read(line.raw)  # one without a line break runs into a title
                 self._comment(line.source, text)
@@ -127,11 +139,18 @@ class Parser:
             (source or self._last_titled).owes_result = False
         if source and source.table and line.startswith(_VALIDATION_SUMMARY):
             source.table.closed = True
-        if "osu_" in line and len(self._commands) < 2 and (found := _COMMAND.search(line)):
-            self._commands.add(stated_sizes(found[1]))
+        if "osu_" in line and (found := _COMMAND.search(line)):
+            self._command(found[1], found[2], traced=line.startswith("+"))
         for table in self._unfollowed:
             table.followed_by = line
         self._unfollowed.clear()
+
+    def _command(self, benchmark: str, arguments: str, *, traced: bool) -> None:
+        if len(self._commands) < 2:
+            self._commands.add(command.parse(benchmark, arguments))
+        if traced:
+            self._titles_owed += 1
+            self._last_traced = benchmark
 
     def _comment(self, name: str, line: str) -> None:
         if name not in self._sources:
@@ -140,7 +159,6 @@ class Parser:
         source = self._sources[name]
         self._comments.pop(name, None)
         self._comments[name] = (self._line_number, line)
-        self.on_gpu |= bool(_ON_GPU.search(line))
         if found := _TITLE.fullmatch(line):
             self._title(source, found[1], found[2] or "")
         elif found := _DATATYPE.match(line):
@@ -149,6 +167,8 @@ class Parser:
             source.section, source.owes_result = found[1], True
         elif self._is_header(source, line):
             self._begin(source, line)
+        if _ON_GPU.search(line):
+            self.on_gpu = source.names_gpu = True
 
     def _datatype(self, source: _Source, datatype: str) -> None:
         source.datatype = datatype
@@ -167,9 +187,11 @@ class Parser:
         source.title, source.version = title, version
         source.datatype = source.section = ""
         source.owes_result = True
+        source.names_gpu = False
+        self._titles_owed -= 1
         self._last_titled = source
         # With several commands above it, as when a script lists itself, none is known to be its.
-        source.stated = self._commands.pop() if len(self._commands) == 1 else None
+        source.command = self._commands.pop() if len(self._commands) == 1 else Command()
         self._commands.clear()
 
     def _is_header(self, source: _Source, line: str) -> bool:
@@ -202,7 +224,8 @@ class Parser:
             columns=columns,
             header=header,
             source=source.name,
-            stated=titled.stated,
+            command=titled.command,
+            names_gpu=titled.names_gpu or source.names_gpu,
         )
         self.tables.append(source.table)
         self._kept += 1
@@ -212,9 +235,10 @@ def _pieces(text: str) -> list[str]:
     return re.split(f"{_PADDING} *", text) if _PADDING in text else [text]
 
 
-def stated_sizes(arguments: str) -> SizeRange | None:
-    """The sizes that a command line asks for. None if a shell had yet to fill it in."""
-    options = re.split(r"[|;&>]", arguments)[0]
-    if re.search(r"[$`\\]|\.\.\.", options):
-        return None
-    return osu_sizes.in_arguments(options.split()) or SizeRange()
+def _is_torn(comment: str) -> bool:
+    """Whether it is the start of a title or of a datatype's line, and no note of someone's."""
+    if len(comment) > 2 and ("# OSU MPI".startswith(comment) or "# Datatype:".startswith(comment)):
+        return True
+    title = _TITLE.fullmatch(comment)
+    is_whole = title and (title[2] or title[1].endswith("Test"))
+    return not is_whole and bool(_TITLE_START.fullmatch(comment))

@@ -4,11 +4,11 @@ import re
 
 from hpcconsole.readers.base import Asked, Fault, Line, Reader
 from hpcconsole.readers.metrics import Series
-from hpcconsole.readers.osu import faults
+from hpcconsole.readers.osu import command, faults
 from hpcconsole.readers.osu.faults import Expected
-from hpcconsole.readers.osu.parser import Parser, stated_sizes
+from hpcconsole.readers.osu.parser import Parser
 
-_BENCHMARK = re.compile(r"\bosu_[a-z_]+\b(?!/)['\"]?(?P<arguments>.*)")
+_BENCHMARK = re.compile(r"\b(?P<name>osu_[a-z_]+)\b(?!/)['\"]?(?P<arguments>.*)")
 
 
 class OsuReader(Reader):
@@ -52,10 +52,16 @@ def _expected(asked: Asked) -> Expected:
             validates=osu.validates,
             quiet_limit=osu.quiet_limit(ranks),
         )
-    sizes = asked.sizes
-    # A command of the user's own shows the sizes, if it starts one benchmark with plain options.
-    if len(re.findall(r"\bosu_", asked.command)) == 1 and (
-        found := _BENCHMARK.search(asked.command)
-    ):
-        sizes = stated_sizes(found["arguments"])
-    return Expected(sizes=sizes, ranks=ranks)
+    # A command of the user's own says what it asks, if it starts one benchmark with plain options.
+    found = _BENCHMARK.search(asked.command)
+    if found and len(re.findall(r"\bosu_", asked.command)) == 1:
+        own = command.parse(found["name"], found["arguments"])
+        return Expected(
+            benchmark=found["name"],
+            sizes=own.sizes,
+            ranks=ranks,
+            on_gpu=own.on_gpu,
+            gpu_unmarked=own.gpu_unmarked,
+        )
+    only_the_end = asked.sizes is not None and asked.sizes.high is not None
+    return Expected(sizes=asked.sizes, ranks=ranks, any_first_size=only_the_end)

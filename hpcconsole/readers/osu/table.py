@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from hpcconsole.catalog.osu_sizes import SizeRange
 from hpcconsole.readers.metrics import step_of
+from hpcconsole.readers.osu.command import Command
 
 Cell = float | str
 
@@ -24,8 +24,9 @@ class Table:
     columns: list[str]
     header: str
     source: str = ""
-    stated: SizeRange | None = None
-    """The sizes on the command line that was echoed before it, if one was."""
+    command: Command = field(default_factory=Command)
+    """The one that was echoed before it, if one was."""
+    names_gpu: bool = False
     rows: list[list[Cell]] = field(default_factory=list)
     steps: list[float] = field(default_factory=list)
     """What the last digit of each cell of the first row is worth. A column has one format."""
