@@ -111,7 +111,8 @@ def draft(cases: Sequence[Case], cluster: Cluster, settings: Settings, options: 
     options = replace(options, wake=bool(options.nodes) or any(case.nodes for case in cases))
     placed = place(cases, cluster, settings, options)
     if placed.swept and not options.deadline:
-        options = replace(options, deadline=sweep.default_deadline(placed.cases))
+        deadline = sweep.default_deadline(placed.cases)
+        options = replace(options, deadline=deadline, retest_time=deadline)
     tests = list(dict.fromkeys(case.test.name for case in placed.cases))
     title = ", ".join(tests[:3]) + (f" and {len(tests) - 3} more" if len(tests) > 3 else "")
     options = replace(options, title=title, host=cluster.host.partition(".")[0])

@@ -40,6 +40,8 @@ class Options:
     allow_untested: bool = False
     wake: bool = False
     """Its nodes were asked for by name, so those that are powered down may be powered up."""
+    retest_time: int = 0
+    """Seconds past the deadline in which retests may start: 0 if the user set the deadline."""
     threshold: float | None = None
     """The least effect worth a finding, as a fraction. None: fitted to the noise."""
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from hpcconsole.base import hostlist
-from tests.support.lab import Lab
+from tests.support.lab import Lab, slurm_version
 from tests.support.tools import until
 
 RATE = """
@@ -288,3 +288,19 @@ def test_no_pair_or_retest_spans_two_unconnected_trees(user):
         assert "Rejected" not in str(journal(user))
         user("run", "smoke.job", "--each", "3", status=1)  # the third tree has two nodes
         assert verdicts(user) == {"untested": "n9,n10", "good": "n[1-8]"}
+
+
+def test_pairs_stay_in_their_blocks_and_a_job_on_all_nodes_spans_them(user):
+    if slurm_version() < (24, 5):
+        pytest.skip("this Slurm has no block topology")
+    with Lab(nodes=10, leaf=4) as lab:
+        blocks = "BlockName=b1 Nodes=n[1-4]\nBlockName=b2 Nodes=n[5-8]\nBlockSizes=4,8\n"
+        (lab.folder / "topology.conf").write_text(blocks)
+        reconfigure(user, lab, "slurm.conf", "topology/tree", "topology/block")
+        sweep(user, "[[ $pair != *,n6,* ]] || rate=5000", "pair", "n[1-8]")
+        assert verdicts(user) == {"bad": "n6", "good": "n[1-5,7-8]"}
+        assert "Rejected" not in str(journal(user))
+        sweep(user, "[[ $pair != *,n6,* ]]", "all", "n[1-8]", bounds=", min = 1")
+        assert "rate@n1,n2,n3,n4,n5,n6,n7,n8" in user.statuses()
+        assert verdicts(user) == {"bad": "n6", "good": "n[1-5,7-8]"}
+        assert "Rejected" not in str(journal(user))

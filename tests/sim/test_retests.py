@@ -109,6 +109,14 @@ def test_retests_get_through_a_limit_of_two_jobs():
     assert bad(world.finish()) == ["n3"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("deadline", "verdict"), [(0, "bad"), (7000, "suspect")])
+def test_a_long_test_is_retested_unless_the_users_deadline_forbids_it(deadline, verdict):
+    world = World(nodes=8, program=rates({"n3"}, seconds=7100))
+    world.start({"a": RATE | {"resources": {"time": "2h"}}}, each="node", deadline=deadline)
+    assert diagnosis_of(world.finish(within=30_000)).by_node()["n3"].verdict == verdict
+
+
 def test_culprits_in_one_large_job_are_found_by_groups_side_by_side():
     culprits = {"n17", "n100", "n101"}
     world = World(nodes=256, program=lambda e: Outcome(20, int(bool(culprits & set(e.nodes)))))

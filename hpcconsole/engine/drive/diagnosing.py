@@ -54,7 +54,8 @@ class Diagnoser:
 
     def _judge(self) -> None:
         context, run = self._context, self._context.run
-        deadline = max(case.last.deadline or 0 for case in run.cases)
+        deadline = max(case.last.deadline or 0 for case in run.cases if not case.retest)
+        deadline += run.options.retest_time
         may_retest = run.options.retest and not (run.cancelled or context.has_passed(deadline))
         may_retest = may_retest and len(run.cases) < 2 * MAX_CASES
         busy = self._busy_nodes() if self._awaits_nodes else set()
