@@ -64,7 +64,7 @@ class _Runs:
     ) -> None:
         self._scores, self._hiccups, self._figure, self._own = scores, hiccups, figure, own
         self._ordered = sorted(own.values())
-        self.rate = hiccups.rate(figure, [scores.row[run] for run in own])
+        self._overall_rate, self.rate = hiccups.rates(figure, [scores.row[run] for run in own])
         first = next(iter(own))
         repeats = float(scores.norm_of(first).repeats[scores.column(figure)])
         self._noise = min(0.3, max(0.1, repeats / scores.limit(first, figure)))
@@ -118,7 +118,10 @@ class _Runs:
         return fmean(score for score in self._ordered if abs(score - middle) <= 3 * self._noise)
 
     def _could_be_chance(self) -> bool:
-        return self._hiccups.could_be_chance(len(self._dips), len(self._own), self.rate)
+        by_chance = self._hiccups.could_be_chance
+        retests, dips = ([run for run in runs if run.ticket] for runs in (self._own, self._dips))
+        in_all = by_chance(len(self._dips), len(self._own), self._overall_rate)
+        return in_all and by_chance(len(dips), len(retests), self.rate)
 
     def _runs_in_line(self) -> int:
         """How many lie apart from the rest, and with the sound nodes."""

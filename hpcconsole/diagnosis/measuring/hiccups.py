@@ -37,15 +37,18 @@ class Hiccups:
         figures = len({column._replace(size=None) for column in scores.table.columns})
         self._chance = min(_CHANCE_IN_A_SWEEP / max(1, self._nodes * figures), _CHANCE_FOR_A_NODE)
 
-    def rate(self, figure: int, own_rows: list[int]) -> float:
-        """Among the runs of other nodes that are mostly fine. It errs high."""
+    def rates(self, figure: int, own_rows: list[int]) -> tuple[float, float]:
+        """Among other nodes that are mostly fine: in all runs, and in retests. They err high.
+
+        A stall during the sweep raises the first. It is no measure of retests, which have controls.
+        """
         if figure not in self._tallies:
             self._tallies[figure] = self._tally(figure)
         tally = self._tallies[figure]
-        own = np.count_nonzero(tally.is_dip[own_rows])
-        # A stall during the sweep is no measure of the retests, which have controls.
-        later = _estimate(max(0, tally.dips_in_retests - int(own)) + 1, tally.retests)
-        return min(_estimate(tally.dips - int(own), tally.runs), later)
+        own = int(np.count_nonzero(tally.is_dip[own_rows]))
+        overall = _estimate(tally.dips - own, tally.runs)
+        later = _estimate(max(0, tally.dips_in_retests - own) + 1, tally.retests)
+        return overall, min(overall, later)
 
     def runs_to_confirm(self, rate: float) -> int:
         return max(FEWEST_RUNS, math.ceil(math.log(self._chance) / math.log(min(rate, 0.5))))

@@ -48,9 +48,9 @@ def sound_mode(
     if len(figures) == 2:
         return Mode(float(figures[0]), 0.0, 1)
     for _ in range(_MOST_CUTS):
-        place = _best_place_to_cut(figures)
-        if place is None or not (cut := _clear_cut(figures, place, least, repeats)):
+        if not (cut := _find_cut(figures, least, repeats)):
             break
+        place = int(np.searchsorted(figures, cut.at))
         if (harmless and harmless(cut)) or not _believable(cut, len(figures), repeats):
             figures = figures[place:]
         else:
@@ -81,6 +81,16 @@ def _fit(ordered: Floats, least: float) -> Mode:
     return Mode(centre, spread, len(core))
 
 
+def _find_cut(ordered: Floats, least: float, repeats: float) -> Cut | None:
+    """Among three modes or more, the best cut may leave two on its fast side. So try there too."""
+    place = _best_place_to_cut(ordered)
+    if place and (cut := _clear_cut(ordered, place, least, repeats)):
+        return cut
+    if place and (place := _best_place_to_cut(ordered[:place])):
+        return _clear_cut(ordered, place, least, repeats)
+    return None
+
+
 def _best_place_to_cut(ordered: Floats) -> int | None:
     """Where the two sides differ most, for their sizes. The worst tenth gets no extra weight."""
     count = len(ordered)
@@ -104,7 +114,8 @@ def _clear_cut(ordered: Floats, place: int, least: float, repeats: float) -> Cut
     if cut.gap > (3.8 + 4 * min(1, 2 * cut.slow_share) ** 2 / math.sqrt(both)) * pooled:
         return cut
     # Slow nodes need not be equally slow.
-    if cut.slow_share < 0.7 and cut.at - fast.centre > 8 * likely_spread(fast, repeats):
+    enough = cut.slow_share < 0.7 or fast.members > 3
+    if enough and cut.at - fast.centre > 8 * likely_spread(fast, repeats):
         return cut
     return None
 

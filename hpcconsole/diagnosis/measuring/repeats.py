@@ -53,22 +53,33 @@ def between_repeats(trials: Sequence[Trial], logs: Floats, rows: Sequence[int]) 
 
 
 def survey_shifts(trials: Sequence[Trial], logs: Floats) -> Floats:
-    """For each run of a survey, how far its whole batch lay from the same nodes' first runs."""
+    """For each run of surveyed nodes, how far its whole batch lay from those nodes' medians."""
     shifts = np.zeros_like(logs)
-    batches = defaultdict(list)
-    for row, trial in enumerate(trials):
-        if trial.ticket and trial.ticket.purpose is Purpose.SURVEY:
-            batches[trial.ticket.batch].append(row)
-    first = {t.nodes: row for row, t in enumerate(trials) if not t.ticket} if batches else {}
-    for rows in batches.values():
-        again = [row for row in rows if trials[row].nodes in first]
-        if len(again) > 1:
-            moves = logs[again] - logs[[first[trials[row].nodes] for row in again]]
-            low, high = column_medians(moves, lower=True), -column_medians(-moves, lower=True)
-            # Of two middle values, the one that takes the machine to have moved less.
-            moved = np.nan_to_num(np.clip(0, low, high))
-            shifts[rows] = np.where(np.abs(moved) > _LEAST_SHIFT, moved, 0)
+    surveyed = {t.nodes for t in trials if t.ticket and t.ticket.purpose is Purpose.SURVEY}
+    rows_of: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for row, trial in enumerate(trials if surveyed else ()):
+        if trial.nodes in surveyed and (not trial.ticket or trial.ticket.purpose is Purpose.SURVEY):
+            rows_of[trial.nodes].append(row)
+    batches: dict[int, dict[int, Floats]] = defaultdict(dict)
+    for rows in rows_of.values():
+        middle = column_medians(logs[rows], lower=True)
+        for row in rows if len(rows) > 1 else ():
+            ticket = trials[row].ticket
+            batches[ticket.batch if ticket else 0][row] = logs[row] - middle
+    moved = {batch: _common_move(list(moves.values())) for batch, moves in batches.items()}
+    # If the machine has slowed since the sweep, the sweep's level is the one to go by.
+    base = np.minimum(moved.get(0, 0), 0)
+    for batch, moves in batches.items():
+        shifts[list(moves)] = moved[batch] - base
     return shifts
+
+
+def _common_move(moves: list[Floats]) -> Floats:
+    """Of two middle values, the one that takes the machine to have moved less."""
+    block = np.array(moves)
+    low, high = column_medians(block, lower=True), -column_medians(-block, lower=True)
+    moved = np.nan_to_num(np.clip(0, low, high))
+    return np.where((np.abs(moved) > _LEAST_SHIFT) & (len(moves) > 1), moved, 0.0)
 
 
 def shift(moves: Floats, spread: Floats) -> Floats:

@@ -32,7 +32,8 @@ def examine(exam: Examination) -> None:
             key = scores.norm_of(trial), columns[int(loose[row].argmax())]
             standing = standings.get(key) or standings.setdefault(key, _unjudged(exam, *key))
             for node in trial.nodes:
-                if node not in judged:
+                # Pairs inside a leaf do not make up for noise across it.
+                if node not in judged or (standing.why is Why.TOO_NOISY and not trial.ticket):
                     exam.doubts.setdefault(node, standing)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -32,21 +33,28 @@ def examine(
     seat_of = dict(sorted(accused, reverse=True))
     if len(seat_of) < 2:
         return set(), not busy
-    joins = [
-        pair.nodes
-        for pair in exam.fine
+    together = [
+        pair
+        for pair in exam.trials
         if len(pair.nodes) == 2
         and all(node in seat_of for node in pair.nodes)
         and any((node, seat) in accused for seat, node in enumerate(pair.nodes))
     ]
+    joins = [pair.nodes for pair in together if pair in exam.fine]
     found = islands(joins, sorted(seat_of, key=hostlist.natural))
     origin = next(iter(accused.values())).shown[0]
     settled = not busy and not exam.waiting and not _ask(exam, found, seat_of, origin)
     grouped: set[str] = set()
     for island in found:
-        if len(island) > 1 and grouped.isdisjoint(island):
+        if grouped.isdisjoint(island) and _do_well_together(exam, set(island), together):
             grouped |= _report(exam, island, seat_of, confirmed=settled)
     return grouped, settled
+
+
+def _do_well_together(exam: Examination, nodes: set[str], pairs: list[Trial]) -> bool:
+    """As a rule, that is: two slow nodes may have one lucky run."""
+    own = [pair for pair in pairs if nodes.issuperset(pair.nodes)] if len(nodes) > 1 else []
+    return sum(pair in exam.fine for pair in own) > sum(pair in exam.off for pair in own)
 
 
 def _ask(exam: Examination, found: list[list[str]], seat_of: dict[str, int], origin: Trial) -> bool:
@@ -55,22 +63,25 @@ def _ask(exam: Examination, found: list[list[str]], seat_of: dict[str, int], ori
     if not exam.may_ask or len(rounds) >= _MOST_TRIES:
         return False
     island_of = {node: place for place, island in enumerate(found) for node in island}
-    met = {frozenset(island_of.get(node) for node in trial.nodes) for trial in tried}
+    met = Counter(frozenset(island_of.get(node) for node in trial.nodes) for trial in tried)
     if not rounds:
         offered = _neighbours(seat_of)
     elif len(found[0]) > 1 or len(found) <= _FEW:
-        offered = _with_the_largest(found, met)
+        twos = ((island[0], island[1]) for island in found if len(island) == 2)
+        offered = chain(twos, _with_the_largest(found, met))
     else:
         return False
-    asked = False
+    asked: set[frozenset[int]] = set()
     for node, other in offered:
         meeting = frozenset((island_of[node], island_of[other]))
-        if len(meeting) == 2 and meeting not in met and _comparable(exam, node, other):
-            met.add(meeting)
+        # One run may be a hiccup, or luck.
+        wanted = 2 if len(found[island_of[other]]) > 1 else 1
+        new = meeting not in asked and met[meeting] < wanted and node != other
+        if new and (rounds or len(meeting) == 2) and _comparable(exam, node, other):
+            asked.add(meeting)
             pair = seated(node, seat_of[node], other)
             exam.planner.ask(pair, Purpose.TOGETHER, origin, pair)
-            asked = True
-    return asked
+    return bool(asked)
 
 
 def _comparable(exam: Examination, one: str, other: str) -> bool:
@@ -86,11 +97,15 @@ def _neighbours(seat_of: dict[str, int]) -> Iterator[tuple[str, str]]:
 
 
 def _with_the_largest(
-    found: list[list[str]], met: set[frozenset[int | None]]
+    found: list[list[str]], met: Counter[frozenset[int | None]]
 ) -> Iterator[tuple[str, str]]:
     turns: Counter[int] = Counter()
     for place, island in enumerate(found):
-        new = [each for each in range(min(place, 12)) if frozenset((place, each)) not in met]
+        new = [
+            each
+            for each in range(min(place, 12))
+            if met[frozenset((place, each))] < 1 + (len(found[each]) > 1)
+        ]
         for other in new[:_OTHERS_A_ROUND]:
             turns.update((place, other))
             yield island[turns[place] % len(island)], found[other][turns[other] % len(found[other])]

@@ -74,7 +74,9 @@ class _Switches:
             for each in tied:
                 self._pursue(each, alone=len(tied) == 1)
             for each in tied:
-                self._explained.update(each.off, each.inside if each.inside_too else ())
+                # Nothing that crosses it tells against a node, not even one that is off inside.
+                off = (pair for pair in self._crossing[each.switch] if pair in self._exam.off)
+                self._explained.update(off, each.inside if each.inside_too else ())
             names = [each.switch for each in suspicions if each not in tied]
         return self._explained
 
