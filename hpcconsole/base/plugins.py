@@ -103,5 +103,14 @@ READERS = Registry(
     attributes=("signature",),
     built_in={
         "osu": "hpcconsole.readers.osu.reader:OsuReader",
+        "hpl": "hpcconsole.readers.programs.hpl:Hpl",
+        "hpcg": "hpcconsole.readers.programs.hpcg:Hpcg",
+        "stream": "hpcconsole.readers.programs.stream:Stream",
+        "ior": "hpcconsole.readers.programs.ior:Ior",
+        "mdtest": "hpcconsole.readers.programs.mdtest:Mdtest",
+        "fio": "hpcconsole.readers.programs.fio:Fio",
+        "imb": "hpcconsole.readers.programs.imb:Imb",
+        "iperf3": "hpcconsole.readers.programs.iperf3:Iperf3",
+        "stress": "hpcconsole.readers.programs.stress:Stress",
     },
 )

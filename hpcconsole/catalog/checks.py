@@ -10,6 +10,7 @@ from hpcconsole.catalog.fields import (
     Line,
     Model,
     Number,
+    OwnFile,
     Pattern,
     Patterns,
     listed,
@@ -41,6 +42,11 @@ def _fraction(value: Any) -> Any:
     return value
 
 
+class ReaderChoice(Model):
+    name: Annotated[Line, BeforeValidator(lowered), schema("string")]
+    file: OwnFile = Field("", description="Read this file, which the command writes, not stdout")
+
+
 class Metric(Model):
     pattern: Pattern | None = Field(
         None,
@@ -48,6 +54,7 @@ class Metric(Model):
         "A group `series` tells apart several in one output",
     )
     stream: Annotated[Literal["stdout", "stderr"], BeforeValidator(lowered)] = "stdout"
+    file: OwnFile = Field("", description="Search this file, which the command writes, instead")
     unit: Line = ""
     better: Annotated[Literal["", "higher", "lower"], BeforeValidator(lowered)] = ""
     size: Bytes | None = Field(None, description="On a curve, hold only this size to the bounds")
@@ -74,6 +81,10 @@ class Metric(Model):
             has_one_unnamed_group = pattern.groups == 1 and not pattern.groupindex
             if "value" not in pattern.groupindex and not has_one_unnamed_group:
                 raise ValueError("pattern needs exactly one (group), or one named (?P<value>...)")
+        if self.file and self.pattern is None:
+            raise ValueError("file needs a pattern; for a reader's metric, give file to the reader")
+        if self.file and "stream" in self.model_fields_set:
+            raise ValueError("give file or stream, not both")
         if (self.reference is None) != (self.tolerance is None):
             raise ValueError('reference and tolerance go together, as in tolerance = "5%"')
         if self.reference is not None and (self.min, self.max) != (None, None):

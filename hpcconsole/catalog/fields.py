@@ -55,6 +55,13 @@ def _pattern(value: str) -> str:
     return value
 
 
+def _own_file(name: str) -> str:
+    """One from elsewhere could be left over from an earlier run, and pass for this one's."""
+    if name.startswith(("/", "~")) or ".." in name.split("/"):
+        raise ValueError("should be inside the case's directory; have the command copy it there")
+    return name
+
+
 def variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError(f"'{name}' cannot name a variable; use letters, digits and _")
@@ -90,6 +97,7 @@ Text = Annotated[
     str, BeforeValidator(as_text), AfterValidator(_text), schema("string", "number", "boolean")
 ]
 Line = Annotated[str, BeforeValidator(as_text), AfterValidator(_line), schema("string", "number")]
+OwnFile = Annotated[Line, AfterValidator(_own_file), schema("string")]
 Lines = Annotated[tuple[Line, ...], BeforeValidator(listed), schema("string", "array")]
 Words = Annotated[tuple[Line, ...], BeforeValidator(_words), schema("string", "array")]
 Pattern = Annotated[str, AfterValidator(_pattern)]

@@ -151,7 +151,7 @@ def _check(test: Test) -> None:
             _check_name(BACKENDS, scheduler, f"{test.where}.requires.scheduler")
         for program in spec.programs:
             if program.reader:
-                _check_name(READERS, program.reader, f"{test.where}.reader")
+                _check_name(READERS, program.reader.name, f"{test.where}.reader")
     try:
         for name in sorted(names):
             settable(name)

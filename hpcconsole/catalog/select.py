@@ -135,7 +135,7 @@ def _check_readers(test: Test) -> None:
     """Finds a broken reader before a job has run for nothing."""
     for program in test.first.programs:
         if program.reader:
-            READERS.load(program.reader)
+            READERS.load(program.reader.name)
 
 
 def unused_parameters(cases: Sequence[Case]) -> list[str]:

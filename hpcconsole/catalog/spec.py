@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from hpcconsole.base.each import parse_each
-from hpcconsole.catalog.checks import Expect, Metric
+from hpcconsole.catalog.checks import Expect, Metric, ReaderChoice
 from hpcconsole.catalog.fields import (
     Count,
     Flag,
@@ -27,6 +27,12 @@ def _each(value: Any) -> str:
     return "" if value == "" else parse_each(str(value))
 
 
+def _reader(value: Any) -> Any:
+    if isinstance(value, str):
+        return {"name": value} if value.strip() else None
+    return value
+
+
 class Container(Model):
     image: Line = Field(min_length=1, description="A file on the cluster, or a registry's image")
     mounts: Lines = Field((), description="SOURCE, SOURCE:TARGET or SOURCE:TARGET:ro")
@@ -37,8 +43,11 @@ class Program(Model):
 
     command: Text = Field("", description="bash, with -e and pipefail")
     osu: Osu | None = None
-    reader: Annotated[Line, BeforeValidator(lowered), schema("string")] = Field(
-        "", description="Gives the verdict and the metrics from the command's output, such as osu"
+    reader: Annotated[ReaderChoice | None, BeforeValidator(_reader), schema("string", "object")] = (
+        Field(
+            None,
+            description='Gives the verdict and the metrics: "hpl", or a table of name and file',
+        )
     )
     modules: Lines = ()
     env: dict[Variable, Text] = {}
@@ -58,7 +67,9 @@ class Program(Model):
 
     @property
     def reader_name(self) -> str:
-        return "osu" if self.osu else self.reader
+        if self.reader:
+            return self.reader.name
+        return "osu" if self.osu else ""
 
     @property
     def launches(self) -> bool:
@@ -110,7 +121,7 @@ class Spec(Program):
         has_reader = any(program.reader_name for program in self.programs)
         holders: tuple[Program, ...] = (self, *self.stages)
         for holder in holders:
-            if holder.osu and holder.reader not in ("", "osu"):
+            if holder.osu and holder.reader_name != "osu":
                 raise ValueError("osu has its own reader; leave reader out")
             for name, metric in holder.metrics.items():
                 if metric.pattern is None and not has_reader:
@@ -123,6 +134,15 @@ class Spec(Program):
         if not self.stages:
             return (_completed(self),)
         return tuple(_completed(self._inherited(stage)) for stage in self.stages)
+
+    def files_read(self, stage: int) -> tuple[str, ...]:
+        """The files that are judged as that stage leaves them. The test's own are the last's."""
+        program = self.programs[stage]
+        names = [program.reader.file] if program.reader else []
+        names += [metric.file for metric in program.metrics.values()]
+        if stage == len(self.programs) - 1:
+            names += [metric.file for metric in self.metrics.values()]
+        return tuple(dict.fromkeys(filter(None, names)))
 
     def _inherited(self, stage: Stage) -> Program:
         given = stage.model_fields_set
@@ -181,5 +201,5 @@ def _needs_launch(program: Program) -> bool:
 
 
 def known_keys() -> set[str]:
-    models = (Spec, Stage, Resources, Requires, Expect, Metric, Osu, Container)
+    models = (Spec, Stage, Resources, Requires, Expect, Metric, Osu, Container, ReaderChoice)
     return {field.alias or key for model in models for key, field in model.model_fields.items()}

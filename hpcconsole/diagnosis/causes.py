@@ -119,6 +119,8 @@ class BadOutput(Failure, frozen=True):
     """The one that is missing or out of bounds, if that is the fault."""
     hosts: tuple[str, ...] = ()
     """Those that the program itself names as having failed."""
+    devices: tuple[str, ...] = ()
+    """Likewise, the GPUs or adapters."""
 
 
 class OutOfMemory(Failure, frozen=True):

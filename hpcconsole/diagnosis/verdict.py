@@ -35,6 +35,8 @@ class Exit(NamedTuple):
     """Its job was stopped for a while, which did not count towards its time limit."""
     disk_full: bool = False
     """It went wrong, and just afterwards the work directory took no data."""
+    files: tuple[int, ...] = ()
+    """The sizes of its copies of the files that are judged. 0 for one that it did not write."""
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -78,7 +80,11 @@ def of_output(faults: Sequence[Fault], assumption: str = "") -> Verdict:
         return Verdict(Status.PASSED, causes.Remark(assumption)) if assumption else PASSED
     first = faults[0]
     cause = causes.BadOutput(
-        first.reason, more=len(faults) - 1, metric=first.metric, hosts=first.hosts
+        first.reason,
+        more=len(faults) - 1,
+        metric=first.metric,
+        hosts=first.hosts,
+        devices=first.devices,
     )
     return Verdict(Status.FAILED, cause)
 

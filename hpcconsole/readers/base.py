@@ -32,6 +32,7 @@ class Asked(NamedTuple):
 
     command: str = ""
     env: Mapping[str, str] = MappingProxyType({})
+    """The test's variables and the case's parameters."""
     ranks: int | None = None
     """How many `launch` started. None if the command started its ranks some other way."""
     nodes: int | None = None
@@ -66,6 +67,8 @@ class Fault(NamedTuple):
     """The one at fault, if one is."""
     silent: bool = False
     """It printed nothing at all, so the last line of its stderr is the best explanation."""
+    devices: tuple[str, ...] = ()
+    """The GPUs or adapters that the program names as having failed, named like their series."""
 
 
 class Reader(Protocol):
@@ -76,10 +79,17 @@ class Reader(Protocol):
 
     It tells the format of an imported file. What stands before it shows the shape of the prefix.
     """
-    wanted: ClassVar[re.Pattern[str] | None] = None
-    """If given, lines in which it finds nothing are dropped unread, which makes noise cheap."""
+    keywords: ClassVar[tuple[str, ...]] = ()
+    """If given, lines that hold none of them are dropped unread, which makes noise cheap.
+
+    Every line that the signature finds must hold one.
+    """
+    in_table: bool = False
+    """While the reader has this set, it gets the lines without a keyword too."""
     longest_line: ClassVar[int] = 2_000
     """Longer lines are cut to this."""
+    writes_whole_lines: ClassVar[bool] = True
+    """Otherwise a launcher's label, even a bare `0:`, is looked for inside lines too."""
 
     asked: Asked
 

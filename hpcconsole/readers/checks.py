@@ -23,6 +23,14 @@ _VALUES_FOR_STEP = 30
 _parse_size = lru_cache(maxsize=1024)(partial(parse_size, bare_is_bytes=True))
 
 
+def file_source(name: str) -> str:
+    return f"./{name}"
+
+
+def source_of(metric: Metric) -> str:
+    return file_source(metric.file) if metric.file else metric.stream
+
+
 class _MetricCheck:
     """One metric: the values to keep, and the first one out of bounds among all of them."""
 
@@ -70,6 +78,8 @@ class _MetricCheck:
             return f"{missing} at size {format_size(self.metric.size)}"
         if self.metric.pattern is None:
             return f"{missing}: {program} printed no such column"
+        if self.metric.file:
+            return f"{missing}: no line of {self.metric.file} matches '{self.metric.pattern}'"
         return f"{missing}: no {self.metric.stream} line matches '{self.metric.pattern}'"
 
     def _keep(self, name: str, size: int | None, value: float, printed: str) -> None:
@@ -109,7 +119,7 @@ class _MetricCheck:
 
 
 class Checks:
-    """One `expect` table and its metrics."""
+    """One `expect` table and its metrics. A `stream` is stdout, stderr, or from `file_source`."""
 
     def __init__(self, program: Program) -> None:
         expect = program.expect
@@ -119,12 +129,13 @@ class Checks:
         self._metrics = [_MetricCheck(name, metric) for name, metric in program.metrics.items()]
 
     def wants(self, stream: str) -> bool:
-        return bool(self._unseen[stream] or self._banned[stream] or self._metrics_in(stream))
+        has_patterns = self._unseen.get(stream) or self._banned.get(stream)
+        return bool(has_patterns or self._metrics_in(stream))
 
     def feed(self, stream: str, lines: Searchable) -> None:
-        unseen = self._unseen[stream]
+        unseen = self._unseen.get(stream, [])
         self._unseen[stream] = [pattern for pattern in unseen if lines.first(pattern) is None]
-        for pattern in self._banned[stream]:
+        for pattern in self._banned.get(stream, ()):
             if not self._banned_line and (line := lines.first(pattern)) is not None:
                 shown = one_line(line, 200)
                 self._banned_line = f"{stream} has a line that matches '{pattern}': {shown}"
@@ -151,5 +162,5 @@ class Checks:
         return [
             check
             for check in self._metrics
-            if check.metric.pattern and check.metric.stream == stream
+            if check.metric.pattern and source_of(check.metric) == stream
         ]

@@ -8,6 +8,20 @@ from hpcconsole.base.errors import BadInput
 from hpcconsole.base.plugins import READERS
 
 _LONGEST = 2_000
+# Texts of which each line that a reader's signature finds holds one. A reader is not even loaded
+# for a chunk without any, so that more readers do not make an import slower.
+_MARKS = {
+    "osu": ("OSU ", "OMB ", "Size"),
+    "hpl": ("HPL", "HPC Challenge", "T/V "),
+    "hpcg": ("HPCG", "Distributed Processes"),
+    "stream": ("STREAM", "This system uses", "Function "),
+    "ior": ("MPI Coordinated Test",),
+    "mdtest": (" was launched with", "-- started at"),
+    "fio": ("fio", "): rw="),
+    "imb": (" Benchmark",),
+    "iperf3": ("Connecting to host", "iperf3: ", "[ ID]", '"start":', '{"event":'),
+    "stress": ("stress-ng: ", "memtester version", "Log: Commandline", "Stats: S"),
+}
 
 
 class Detected(NamedTuple):
@@ -36,16 +50,27 @@ def detect(chunks: Iterable[list[str]]) -> Detected:
 class _Signatures:
     def __init__(self, names: Iterable[str]) -> None:
         self.broken: list[str] = []
-        self._patterns: dict[str, re.Pattern[str]] = {}
-        for name in names:
+        self._names = list(names)
+        self._patterns: dict[str, re.Pattern[str] | None] = {}
+
+    def first_in(self, lines: list[str]) -> str:
+        text, first = "\n".join(lines), ""
+        for name in self._names:
+            is_likely = name not in _MARKS or any(mark in text for mark in _MARKS[name])
+            if not (is_likely and (pattern := self._pattern(name))):
+                continue
+            for number, line in enumerate(lines):
+                if pattern.search(line, 0, _LONGEST):
+                    first, lines = name, lines[:number]  # only an earlier line can overrule it
+                    text = "\n".join(lines)
+                    break
+        return first
+
+    def _pattern(self, name: str) -> re.Pattern[str] | None:
+        if name not in self._patterns:
             try:
                 self._patterns[name] = READERS.load(name).signature
             except BadInput as error:
+                self._patterns[name] = None
                 self.broken.append(str(error))
-
-    def first_in(self, lines: list[str]) -> str:
-        for line in lines:
-            for name, pattern in self._patterns.items():
-                if pattern.search(line, 0, _LONGEST):
-                    return name
-        return ""
+        return self._patterns[name]

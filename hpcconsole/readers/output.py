@@ -1,9 +1,8 @@
 """Runs a reader over a program's output, and keeps a faulty reader from doing harm."""
 
 import logging
-import re
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from hpcconsole.base.errors import BadInput
@@ -32,14 +31,15 @@ class Output:
             raise ReaderFailed(str(error)) from None
         with self._guarded():
             self.reader = kind(asked)
-        self._prefixes = {stream: Prefixes(kind.signature) for stream in STREAMS}
+        self._prefixes = {
+            stream: Prefixes(kind.signature, whole_lines=kind.writes_whole_lines)
+            for stream in STREAMS
+        }
 
-    def feed(self, stream: str, lines: Iterable[str]) -> None:
+    def feed(self, stream: str, lines: Sequence[str]) -> None:
         reader, strip = self.reader, self._prefixes[stream].strip
         with self._guarded():
-            if reader.wanted:
-                lines = filter(_either(reader.wanted, reader.signature), lines)
-            for line in lines:
+            for line in _wanted(reader, stream, lines) if reader.keywords else lines:
                 # Text that was copied from a web page has no-break spaces.
                 raw = line[: reader.longest_line].replace("\N{NO-BREAK SPACE}", " ")
                 source, text = strip(raw)
@@ -56,9 +56,12 @@ class Output:
                 return None
             reason = fault.reason or f"the reader {self._name} found a fault"
             hosts = tuple(one_line(host, 255) for host in fault.hosts)
-            if hosts:
-                reason += f" (on {', '.join(hosts)})"
-            return fault._replace(reason=one_line(reason), hosts=hosts, metric=str(fault.metric))
+            devices = tuple(one_line(device, 80) for device in fault.devices)
+            if hosts or devices:
+                reason += f" (on {', '.join(hosts + devices)})"
+            return fault._replace(
+                reason=one_line(reason), hosts=hosts, devices=devices, metric=str(fault.metric)
+            )
 
     def benchmark(self) -> str:
         with self._guarded():
@@ -80,8 +83,25 @@ class Output:
             raise ReaderFailed(f"The reader '{self._name}' has a bug: {why}.") from error
 
 
-def _either(one: re.Pattern[str], other: re.Pattern[str]) -> Callable[[str], object]:
-    return lambda line: one.search(line) or other.search(line)
+def _wanted(reader: Reader, stream: str, lines: Sequence[str]) -> Iterator[str]:
+    """Keywords are sought in all the lines at once, at a fraction of the cost of a loop."""
+    text = "\n".join(lines).replace("\N{NO-BREAK SPACE}", " ")
+    marked = {number for word in reader.keywords for number in _lines_with(word, text)}
+    tables_count = stream == "stdout"
+    if marked or (tables_count and reader.in_table):
+        for number, line in enumerate(lines):
+            if number in marked or (tables_count and reader.in_table):
+                yield line
+
+
+def _lines_with(word: str, text: str) -> Iterator[int]:
+    number = start = 0
+    while (found := text.find(word, start)) >= 0:
+        number += text.count("\n", start, found)
+        yield number
+        start = text.find("\n", found)
+        if start < 0:
+            return
 
 
 def _storable(series: Series) -> Series:

@@ -3,6 +3,7 @@
 import re
 
 _LONGEST = 300
+_SEARCHED = 2_000
 _MOST_SHAPES = 8
 
 # Open MPI and Hydra label each write, so their labels also land inside lines.
@@ -13,6 +14,7 @@ _LABEL = re.compile(
     r"|</?(?:std(?:out|err)(?: rank=\"\d+\")?|mpirun|prterun)>|&#010;"
 )
 _RANK = re.compile(r"\s*(?:[\w.-]+ )?\d+:(?: |$)")  # srun, jsrun and PALS
+_PLAIN = re.compile(r"(?:^|\s)[\w.-]+:\s*$")
 _TOKEN = re.compile(r"(?P<number>\d[\w.-]*)|(?P<name>\w[\w.-]*)|(?P<space>\s+)|.")
 _SHAPES = {"number": r"\s*+\d[\w.-]*+", "name": r"[^\W\d][\w.-]*+", "space": r"\s++"}
 _ADDRESS = re.compile(r"\d+(?:\.\d+){3}")
@@ -24,7 +26,8 @@ _CALENDAR = re.compile(
 class Prefixes:
     """Learns the shape of a prefix from lines whose own start is known, so none need be listed."""
 
-    def __init__(self, known_start: re.Pattern[str]) -> None:
+    def __init__(self, known_start: re.Pattern[str], *, whole_lines: bool = False) -> None:
+        self._whole_lines = whole_lines
         self._known_start = known_start
         self._shapes = [_RANK]
         """Until a known line has come, only the commonest prefix is taken off."""
@@ -37,6 +40,8 @@ class Prefixes:
         if not prefix.strip():
             return "", line
         text = line[len(prefix) :]
+        if self._whole_lines and _PLAIN.search(prefix):  # the program's own text may look like it
+            return _source(prefix), text
         # Hydra repeats a -prepend-pattern inside lines, also behind another tool's prefix.
         for label in (prefix, prefix.split()[-1]):
             if re.search(r"[^\w\s.]", label) and re.search(r"\w", label):
@@ -44,7 +49,7 @@ class Prefixes:
         return _source(prefix), text
 
     def _prefix(self, line: str) -> str:
-        known = self._known_start.search(line)
+        known = self._known_start.search(line, 0, _SEARCHED)
         if known and known.start() <= _LONGEST:
             prefix = line[: known.start()]
             self._learn(prefix)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from hpcconsole.readers.base import Asked, Fault
-from hpcconsole.readers.checks import Checks
+from hpcconsole.readers.base import Asked, Fault, Kind
+from hpcconsole.readers.checks import Checks, file_source
 from hpcconsole.readers.lines import TOO_LONG, Lines
 from hpcconsole.readers.metrics import Series
 from hpcconsole.readers.output import STREAMS as STREAMS
@@ -30,14 +30,24 @@ class _Result(NamedTuple):
 _NO_RESULT = _Result(fault=None, series=[], assumption="")
 
 
+def file_stream(number: int) -> str:
+    """What to feed a stage's file as, by its place among `Spec.files_read`."""
+    return f"file{number}"
+
+
 class Reading:
     """A test's own checks see every stage's output; a stage's checks see only its own.
 
     A test without stages has one, numbered 0.
     """
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, params: Mapping[str, str] | None = None) -> None:
         self._spec = spec
+        self._files = {
+            (stage, file_stream(number)): name
+            for stage in range(len(spec.programs))
+            for number, name in enumerate(spec.files_read(stage))
+        }
         self._test_checks = Checks(spec)
         self._stage_checks = [Checks(stage) for stage in spec.stages]
         self._lines: dict[tuple[int, str], Lines] = {}
@@ -48,8 +58,9 @@ class Reading:
         """What each of those has said, until it is fed again."""
         for stage, program in enumerate(spec.programs):
             if program.reader_name:
+                asked = _asked(program, {**spec.params, **(params or {})})
                 with self._guarded():
-                    self._outputs[stage] = Output(program.reader_name, _asked(program))
+                    self._outputs[stage] = Output(program.reader_name, asked)
 
     @property
     def obstacle(self) -> str:
@@ -62,7 +73,11 @@ class Reading:
         """False once nothing more in that stream could change the verdict."""
         if self._obstacle:
             return False
-        return stage in self._outputs or any(each.wants(stream) for each in self._checks(stage))
+        return (
+            stage in self._outputs
+            or stream not in STREAMS
+            or any(each.wants(stream) for each in self._checks(stage))
+        )
 
     def feed(self, stage: int, stream: str, data: bytes, *, last: bool = False) -> None:
         if not self.wants(stage, stream):
@@ -70,17 +85,27 @@ class Reading:
         splitter = self._lines.setdefault((stage, stream), Lines())
         lines = splitter.feed(data, last=last)
         searchable = Searchable(lines)
+        file = self._files.get((stage, stream), "")
         try:
-            for checks in self._checks(stage):
-                checks.feed(stream, searchable)
+            for checks in self._checks(stage, of_file=bool(file)):
+                checks.feed(file_source(file) if file else stream, searchable)
         except TooSlow as error:
-            self._obstacle = f"its {stream} could not be judged: {error}"
+            self._obstacle = f"its {file or stream} could not be judged: {error}"
         if splitter.overflowed:
-            self._obstacle = f"its {stream} could not be judged: it has {TOO_LONG}"
-        if stage in self._outputs:
+            self._obstacle = f"its {file or stream} could not be judged: it has {TOO_LONG}"
+        if stage in self._outputs and (role := self._role(stage, stream, file)):
             self._results.pop(stage, None)
             with self._guarded():
-                self._outputs[stage].feed(stream, lines)
+                self._outputs[stage].feed(role, lines)
+
+    def _role(self, stage: int, stream: str, file: str) -> str:
+        """What it is to the stage's reader. Beside a file, all that is printed is messages."""
+        reader = self._spec.programs[stage].reader
+        if not (reader and reader.file):
+            return "" if file else stream
+        if file:
+            return "stdout" if file == reader.file else ""
+        return "stderr"
 
     def series(self) -> list[Series]:
         if not self._spec.stages:
@@ -110,7 +135,9 @@ class Reading:
         for index in range(len(spec.programs)):
             fault, measured, _ = self._result(index)
             all_measured += measured
-            faults = [fault] if fault else []
+            faults = list(self._unwritten(index))
+            if fault and not (faults and fault.silent):
+                faults.insert(0, fault)
             if spec.stages:
                 faults += self._stage_checks[index].faults(measured, program)
                 prefix = f"stage {spec.stages[index].name}: "
@@ -122,7 +149,14 @@ class Reading:
         """What the readers took on trust, which is the reason of a pass."""
         return "; ".join(filter(None, (self._result(stage).assumption for stage in self._outputs)))
 
-    def _checks(self, stage: int) -> list[Checks]:
+    def _unwritten(self, stage: int) -> Iterator[Fault]:
+        for (owner, stream), name in self._files.items():
+            if owner == stage and (stage, stream) not in self._lines:
+                yield Fault(Kind.NO_TABLE, f"the command wrote no {name}, or left it empty")
+
+    def _checks(self, stage: int, *, of_file: bool = False) -> list[Checks]:
+        if of_file and stage < len(self._stage_checks) - 1:
+            return [self._stage_checks[stage]]
         if self._stage_checks:
             return [self._test_checks, self._stage_checks[stage]]
         return [self._test_checks]
@@ -145,7 +179,7 @@ class Reading:
             self._obstacle = f"its output could not be judged. {error}"
 
 
-def _asked(program: Program) -> Asked:
+def _asked(program: Program, params: Mapping[str, str]) -> Asked:
     parts = program.parts
     ranks = None
     if program.osu:
@@ -154,7 +188,7 @@ def _asked(program: Program) -> Asked:
         ranks = sum(part.ranks for part in parts)
     return Asked(
         command=program.command,
-        env=program.env,
+        env={**program.env, **params},
         ranks=ranks,
         nodes=sum(part.node_count for part in parts),
         gpus=parts[0].gpus or None,

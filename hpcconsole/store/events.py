@@ -157,6 +157,7 @@ class Exited(_Event, frozen=True, tag="exited"):
     artifacts: tuple[str, ...] = ()
     suspended: bool = False
     disk_full: bool = False
+    files: tuple[int, ...] = ()
 
 
 class KeptLog(NamedTuple):

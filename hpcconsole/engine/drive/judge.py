@@ -46,7 +46,7 @@ def conclude(
             metrics = []
     evidence = []
     if found.status in (Status.FAILED, Status.ERROR):
-        evidence = telling_lines(stdout, stderr)
+        evidence = telling_lines(stdout + output.kept_files(step), stderr)
     if found.status is Status.ERROR and (job_log := _job_log(context, step)):
         evidence += telling_lines(b"", job_log)
         if _ran_out_of_memory(step, job_log):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from hpcconsole.catalog.spec import Spec
-from hpcconsole.readers.reading import STREAMS, Reading
+from hpcconsole.readers.reading import STREAMS, Reading, file_stream
 from hpcconsole.store.logs import HEAD, TAIL, Excerpt
 from hpcconsole.store.model import Attempt, Step
 
@@ -26,15 +26,16 @@ class Stream:
 
 class Output:
     def __init__(self, attempt: Attempt, spec: Spec, now: float) -> None:
-        self.reading = Reading(spec)
+        self.reading = Reading(spec, attempt.case.params)
         self.waiting_since = now
         """When it last got data, or had to wait its turn."""
         self.streams = []
         for step in attempt.steps:
             if step.exit:
                 sizes = {"stdout": step.exit.stdout, "stderr": step.exit.stderr}
+                sizes |= {file_stream(n): size for n, size in enumerate(step.exit.files)}
                 self.streams += [
-                    Stream(step, name, sizes[name], done=not sizes[name]) for name in STREAMS
+                    Stream(step, name, size, done=not size) for name, size in sizes.items()
                 ]
             elif step.started:
                 self.streams += [Stream(step, name, None) for name in STREAMS]
@@ -45,8 +46,8 @@ class Output:
         return next((stream for stream in self.streams if not stream.done), None)
 
     def next_streams(self) -> Iterator[Stream]:
-        """At most one stdout and one stderr, since a chain's stages are read in order."""
-        for name in STREAMS:
+        """At most one of each name, since a chain's stages are read in order."""
+        for name in dict.fromkeys(stream.name for stream in self.streams):
             for stream in self.streams:
                 if stream.name == name and not stream.done:
                     yield stream
@@ -54,6 +55,10 @@ class Output:
 
     def kept(self, step: Step, name: str) -> bytes:
         return next((s.kept.data for s in self.streams if s.step is step and s.name == name), b"")
+
+    def kept_files(self, step: Step) -> bytes:
+        own = (s for s in self.streams if s.step is step and s.name not in STREAMS)
+        return b"".join(stream.kept.data for stream in own)
 
     def take(self, stream: Stream, data: bytes) -> None:
         """`data` is what the file holds from the stream's offset on, or some of that."""

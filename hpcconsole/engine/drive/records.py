@@ -60,6 +60,7 @@ def exited(fields: Fields) -> events.Exited:
         artifacts=tuple(fields.get("artifacts", "").split("/")[:-1]),
         suspended=bool(int(fields.get("suspended") or 0)),
         disk_full=bool(int(fields.get("disk_full") or 0)),
+        files=tuple(map(int, fields.get("files", "").split())),
     )
 
 

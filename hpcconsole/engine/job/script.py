@@ -191,7 +191,7 @@ def _piped(spec: Spec, program: Program) -> str:
     """The streams that the verdict reads, or that the command opens by name."""
     streams = {stream for stream in ("stdout", "stderr") if f"/dev/{stream}" in program.command}
     for each in (spec, program):
-        streams |= {metric.stream for metric in each.metrics.values()}
+        streams |= {metric.stream for metric in each.metrics.values() if not metric.file}
         if each.expect.stdout or each.expect.not_stdout:
             streams.add("stdout")
         if each.expect.stderr or each.expect.not_stderr or each.reader_name:
@@ -227,6 +227,7 @@ def _definition(planner: Planner, backend: Backend, step: Step, index: int) -> s
     arrays = {
         "hc_env": [f"{key}={value}" for key, value in program.env.items()],
         "hc_modules": [word for module in program.modules for word in module.split()],
+        "hc_judged": spec.files_read(step.index),
         "hc_programs": spec.requires.commands,
     }
     lines = [f"hc_command={quote(program.command)}"]

@@ -13,6 +13,7 @@ _BENCHMARK = re.compile(r"\b(?P<name>osu_[a-z_]+)\b(?!/)['\"]?(?P<arguments>.*)"
 
 class OsuReader(Reader):
     signature = re.compile(r"#\s*(?:O(?:SU|MB) .{0,120}\bTest\b|Size\s)[^\"'#]*$")
+    writes_whole_lines = False
 
     def __init__(self, asked: Asked) -> None:
         super().__init__(asked)

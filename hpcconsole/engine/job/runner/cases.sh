@@ -22,6 +22,7 @@ hc_cleanups=()  # the cleanup's
 hc_stopped=()   # signal, timeout or cancel, if we ended it
 hc_lost=()      # 1 if some of its output could not be written
 hc_disk_full=() # 1 if it failed while the work directory took no data
+hc_copies=()    # the sizes of the copies of its files that are judged
 hc_suspended=() # for how many ticks it was suspended
 
 hc_case() { # key directory definition VARIABLE=VALUE...
@@ -40,5 +41,6 @@ hc_focus() { # index: makes it the case that the other functions work on
     # A definition leaves out whatever has these values.
     hc_env=() hc_modules=() hc_programs=() hc_files='' hc_cleanup='' hc_admin='' hc_more=''
     hc_stage=0 hc_good=0 hc_piped='' HC_STAGE='' HC_WRAPPER='' HC_CORES='' HC_IMAGE='' HC_MOUNTS=''
+    hc_judged=()
     hc_define "${hc_defs[$1]}"
 }

@@ -30,6 +30,9 @@ hc_command_ended() { # pid exit-code
     hc_codes[hc_i]=$2
     hc_suspended[hc_i]=$((hc_paused - hc_paused_before[hc_i]))
     hc_end_group "$1"
+    if ((${#hc_judged[@]} > 0)); then
+        hc_copy_files
+    fi
     hc_judge
     # Before the cleanup, which may free the room.
     if [[ -z $hc_ok && $hc_said != skip ]] && ! hc_has_room; then
@@ -42,6 +45,24 @@ hc_command_ended() { # pid exit-code
     else
         hc_report
     fi
+}
+
+hc_copy_files() { # Those that are judged: the cleanup or the next stage may change them.
+    local IFS='' number file files
+    for number in "${!hc_judged[@]}"; do
+        # shellcheck disable=SC2206 # the name may be a glob
+        files=("$hc_dir"/${hc_judged[number]})
+        if [[ -f $hc_dir/${hc_judged[number]} ]]; then
+            files=("$hc_dir/${hc_judged[number]}")
+        fi
+        for file in "${files[@]}"; do
+            if [[ -f $file && -s $file && -r $file ]]; then
+                { cat -- "$file" && echo; } >>"$HC_BASE.file$number" || hc_lost[hc_i]=1
+            fi
+        done
+        hc_size "$HC_BASE.file$number"
+        hc_copies[hc_i]+="$hc_bytes "
+    done
 }
 
 hc_await_signal() { # exit-code: a scheduler that ends a job may reach the command before us

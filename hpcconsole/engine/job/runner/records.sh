@@ -51,6 +51,9 @@ hc_report() { # The exit record of the case in focus.
     hc_judge
     hc_size "$HC_BASE.out" && fields+=("stdout=$hc_bytes")
     hc_size "$HC_BASE.err" && fields+=("stderr=$hc_bytes")
+    if [[ ${hc_copies[hc_i]-} ]]; then
+        fields+=("files=${hc_copies[hc_i]}")
+    fi
     if ((${hc_cleanups[hc_i]:-0} != 0)); then
         text=$(tail -n 1 "$HC_BASE.cleanup" | head -c 300 | tr '\t' ' ')
         fields+=("cleanup=exit code ${hc_cleanups[hc_i]}${text:+: $text}")

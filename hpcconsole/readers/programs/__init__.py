@@ -1,0 +1,1 @@
+"""A reader for each benchmark but OSU, and what they share."""

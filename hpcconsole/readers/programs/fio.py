@@ -1,0 +1,174 @@
+"""fio 2 and 3, as text or JSON. The jobs of a group run side by side, and are added up."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from hpcconsole.readers.base import Asked, Kind
+from hpcconsole.readers.programs import document
+from hpcconsole.readers.programs.common import NUMBER, WHOLE, Benchmark, Match, on
+from hpcconsole.readers.programs.options import Options, seconds_in
+
+_POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+_CACHED = "without direct=1, the rates may be the page cache's"
+
+
+class _Direction(msgspec.Struct):
+    iops: float = 0
+    bw: float = 0
+    """KiB/s"""
+    runtime: float = 0
+    """ms"""
+
+
+class _Job(msgspec.Struct):
+    jobname: str
+    error: int
+    groupid: int = 0
+    hostname: str = ""
+    options: dict[str, str] = msgspec.field(name="job options", default_factory=dict)
+    read: _Direction | None = None
+    write: _Direction | None = None
+    trim: _Direction | None = None
+    mixed: _Direction | None = None
+
+    def directions(self) -> dict[str, _Direction]:
+        every = {"read": self.read, "write": self.write, "trim": self.trim, "mixed": self.mixed}
+        return {name: each for name, each in every.items() if each and (each.iops or each.bw)}
+
+
+class _Report(msgspec.Struct):
+    jobs: list[_Job] = []
+    client_stats: list[_Job] = []
+    options: dict[str, str] = msgspec.field(name="global options", default_factory=dict)
+
+
+@dataclass
+class _Text:
+    """A text report so far."""
+
+    started: int = 0
+    reported: int = 0
+    jobs: list[_Job] = field(default_factory=list)
+    group: int = 0
+    totals_owed: set[tuple[int, str]] = field(default_factory=set)
+
+
+class Fio(Benchmark):
+    program = "fio"
+    proof = "the totals of all its jobs"
+    signature = re.compile(
+        r'(?<!\S)(?:\S{1,99}: \(g=\d+\): rw=|fio-\d[\w.-]*\s*$)|(?:\{ ?)?"fio version" ?:'
+    )
+    keywords = ("fio-", "fio version", "fio: ", "verify", "): rw=", "(groupid=")
+    complaints = re.compile(
+        r"fio: (?:terminating on signal|pid=\d+, (?:err=|got signal)|io_u error|job startup hung)"
+        r"|verify failed at|verify: bad |\): err= ?[1-9]"
+    )
+    longest_line = document.LONGEST
+
+    def __init__(self, asked: Asked) -> None:
+        super().__init__(asked)
+        self._document = document.Document(self, '"fio version" ?:')
+        self._options = Options.of("fio", asked)
+        self._text = _Text()
+
+    def parse(self, text: str) -> None:
+        if not self._document.takes(text):
+            super().parse(text)
+        elif report := self._document.finished(_Report):
+            jobs = [job for job in report.client_stats if job.jobname != "All clients"]
+            for job in report.jobs + jobs:
+                self._check(job, report.options | job.options)
+            self._add_up(report.jobs + jobs)
+
+    @on(r".{1,200}: \(g=\d+\): rw=")
+    def _heading(self, _: Match) -> None:
+        self.runs.go_on()
+        self.in_table = True
+
+    @on(r"Starting \d+ (?:process|thread).*")
+    def _began(self, found: Match) -> None:
+        if self._text.started:
+            self.reject(Kind.TRUNCATED, f"stopped before {self.proof}")
+        self._text = _Text(started=sum(map(int, re.findall(WHOLE, found[0]))))
+
+    @on(rf"(.{{1,200}}): \(groupid=({WHOLE}), jobs=({WHOLE})\): err= ?({WHOLE})")
+    def _job(self, found: Match) -> None:
+        self.runs.go_on()
+        self.in_table = True
+        self._text.reported += int(found[3])
+        self._text.jobs.append(_Job(found[1], error=int(found[4]), groupid=int(found[2])))
+
+    @on(
+        rf"(?P<name>read|write|trim|mixed) ?: (?=.*(?i:iops)=\s*(?P<iops>{NUMBER})(?P<k>[kKM]?))"
+        rf"(?=.*(?i:bw)=\s*(?P<bw>{NUMBER}) ?(?P<prefix>[kKMGT]?)i?B/s).*[/= ](?P<ms>{WHOLE})msec"
+    )
+    def _direction(self, row: Match) -> None:
+        if not self._text.jobs:
+            return
+        job = self._text.jobs[-1]
+        iops = round(float(row["iops"]) * 1000 ** _POWERS[row["k"].lower()], 3)
+        rate = float(row["bw"]) * 1024 ** _POWERS[row["prefix"].lower()] / 1024
+        setattr(job, row["name"], _Direction(iops, rate, int(row["ms"])))
+        self._text.totals_owed.add((job.groupid, row["name"]))
+
+    @on(rf"Run status group ({WHOLE})")
+    def _group(self, found: Match) -> None:
+        self._text.group = int(found[1])
+
+    @on(r"(READ|WRITE|TRIM|MIXED): .*msec$")
+    def _total(self, found: Match) -> None:
+        text = self._text
+        text.totals_owed.discard((text.group, found[1].lower()))
+        if text.totals_owed or not text.jobs:
+            return
+        self.runs.end()
+        self.in_table, self._text = False, _Text()
+        if text.reported < text.started:
+            self.reject(Kind.TRUNCATED, f"reported on {text.reported} of {text.started} jobs")
+        for job in text.jobs:
+            self._check(job, self._command_line())
+        self._add_up(text.jobs)
+
+    def _command_line(self) -> dict[str, str] | None:
+        """The options that all jobs have. None if a job file or a variable may hold others."""
+        options = self._options
+        has_job_file = not options.has("--name")
+        if has_job_file or not options.are_plain:
+            return None
+        names = ["direct", "buffered"]
+        if sum(word.startswith("--name") for word in options.words) == 1:
+            names += ["runtime", "time_based"]
+        return {name: options.value(f"--{name}") for name in names if options.has(f"--{name}")}
+
+    def _check(self, job: _Job, options: dict[str, str] | None) -> None:
+        directions = job.directions().values()
+        if job.error:
+            self.report(f"job {job.jobname} ended with error {job.error}", host=job.hostname)
+        if not directions:
+            self.reject(Kind.NO_ROWS, f"did no I/O in job {job.jobname}")
+        if options is None or not directions:
+            return
+        if options.get("time_based", "0") != "0":
+            ran = max(each.runtime for each in directions) / 1000
+            self.hold_seconds(ran, seconds_in(options.get("runtime", "")))
+        if options.get("direct", "0") == "0" and options.get("buffered") != "0":
+            self.note(_CACHED)
+
+    def _add_up(self, jobs: Iterable[_Job]) -> None:
+        names: dict[tuple[str, int], str] = {}
+        totals: dict[tuple[str, str], _Direction] = {}
+        for job in jobs:
+            name = names.setdefault((job.hostname, job.groupid), f"{job.hostname} {job.jobname}")
+            for direction, each in job.directions().items():
+                total = totals.setdefault((name.strip(), direction), _Direction())
+                total.iops += each.iops
+                total.bw += each.bw
+        if not totals:
+            self.reject(Kind.NO_ROWS, "reported no job")
+        for (name, direction), total in totals.items():
+            self.measured.add(f"{direction}_iops", total.iops, "IOPS", variant=name)
+            self.measured.add(f"{direction}_bandwidth", total.bw / 1024, "MiB/s", variant=name)

@@ -1,0 +1,54 @@
+"""Gathers a benchmark's figures into series."""
+
+from hpcconsole.readers.metrics import Series, step_of
+
+MOST_VALUES = 100_000
+
+
+class Measured:
+    """Outputs that pdsh or the like has interleaved get a series each."""
+
+    def __init__(self) -> None:
+        self.source = ""
+        """Of the line that is being read."""
+        self._found: dict[tuple[str, str, str, str], Series] = {}
+        self._count = 0
+
+    def add(
+        self,
+        metric: str,
+        printed: str | float,
+        unit: str,
+        *,
+        better: str = "higher",
+        device: str = "",
+        variant: str = "",
+        size: int | None = None,
+        scale: float = 1,
+    ) -> None:
+        """`variant` tells apart tables or jobs, and is shown only if the output has several.
+
+        `scale` takes the printed number to `unit`.
+        """
+        self._count += 1
+        if self._count > MOST_VALUES:
+            return
+        key = (self.source, device, variant, metric)
+        if key not in self._found:
+            step = step_of(printed) * scale if isinstance(printed, str) else 0
+            self._found[key] = Series.of(metric, [], unit=unit, better=better, step=step)
+        series = self._found[key]
+        if series.values and bool(series.sizes) != (size is not None):
+            return
+        series.values.append(float(f"{float(printed) * scale:.15g}"))
+        if size is not None:
+            series.sizes.append(size)
+
+    def series(self) -> list[Series]:
+        several_sources = len({source for source, _, _, _ in self._found}) > 1
+        several_variants = len({variant for _, _, variant, _ in self._found}) > 1
+        named = []
+        for (source, device, variant, _), series in self._found.items():
+            words = [source if several_sources else "", device, variant if several_variants else ""]
+            named.append(series._replace(series=" ".join(filter(None, words))))
+        return named
