@@ -43,7 +43,7 @@ class BaseApp(App[str]):
     ToastRack { dock: top; align: right top; margin-top: 2; overflow-y: hidden; }
     Toast { padding: 0 1; margin-top: 0; width: auto; max-width: 90%; background: $panel; }
     .-wide Pane > Container { layout: horizontal; }
-    .-wide Detail {
+    .-wide ListPane Detail {
         width: 40%; height: 100%; max-height: 100%; border-top: none; border-left: solid $panel;
     }
     .-no-colour .input--cursor { text-style: reverse; }

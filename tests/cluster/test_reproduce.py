@@ -69,7 +69,7 @@ def reproduces(engineer, kind, fault, *words):
         ("node", "rate", "all", "[[ $nodes != *,n7,* ]] || exit 1"),
         ("device", "gpus", "node", "[[ $nodes$gpu != ,n3,2 ]] || time=200"),
         ("switch", "rate", "pair", ACROSS_LEAF_1),
-        ("group", "rate", "node", "[[ $nodes != ,n[1-7], ]] || rate=700"),
+        ("group", "rate", "node", "[[ $nodes != ,n*[13579], || $nodes == ,n15, ]] || rate=700"),
     ],
     ids=["slow", "has a reference", "slow to send", "fails a job", "device", "switch", "group"],
 )

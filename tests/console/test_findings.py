@@ -20,6 +20,13 @@ async def test_the_map_leads_to_each_finding_and_to_the_whole_summary(console):
         await hands.see("drained: awaiting parts")
 
 
+async def test_on_a_wide_terminal_the_map_keeps_its_room(console):
+    store(of_every_kind(2000))
+    async with console("nodes", size=(180, 40)) as hands:
+        await hands.see("n1951")
+        await hands.see("496 GiB")
+
+
 async def test_a_finding_that_fails_no_case_still_shows_in_results_and_history(console):
     store(diagnosis_with(4, [ODD]))
     async with console("results") as hands:
