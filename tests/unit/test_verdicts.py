@@ -140,6 +140,14 @@ def test_a_node_that_has_less_than_its_like_is_a_suspect_and_is_still_compared(l
     assert [(odd.name, odd.peers) for odd in finding.oddities] == [(*lack, 7)]
 
 
+def test_a_batch_with_a_little_less_memory_is_compared_with_the_rest_and_is_no_finding():
+    fleet = Fleet(12)
+    fleet.hardware |= {node: replace(USUAL, memory=500 * GIB) for node in fleet.nodes[:5]}
+    assert verdicts(fleet.sweep()) == {}
+    nodes = slow(fleet, 0.8, 1, 2, 3, 4, 5)
+    assert set().union(*verdicts(fleet.sweep()).values()) == nodes
+
+
 def test_like_hardware_overlooks_what_firmware_keeps_back_but_not_another_build():
     nodes = {f"a{n}": Hardware(cores=64, memory=(257_000 + 13 * n) * 2**20) for n in range(9)}
     nodes |= {f"b{n}": Hardware(cores=64, memory=1024 * GIB) for n in range(3)}

@@ -181,7 +181,7 @@ class Norm:
     def _cautious(self) -> Floats:
         fitted = np.array([given is None for given in self._terms.given])
         few = np.maximum(self.counts, 2)
-        return np.asarray(3.4 * self.spread * (1 + 2.5 / few) * fitted)
+        return np.asarray(3.3 * self.spread * (1 + 2.5 / few) * fitted)
 
     def is_blurred(self) -> bool:
         """Whether a slow member could be hiding in the spread, by widening it."""

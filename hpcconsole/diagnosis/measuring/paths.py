@@ -78,5 +78,6 @@ class Paths:
         if cut.slow_share >= _MOST:
             return cut.gap < math.log(4)
         if self._better == "lower":
-            return cut.slow_share >= 0.25 and cut.gap < allowance("lower")
+            # A third tier that few pairs are in is more likely one slow uplink.
+            return cut.slow_share >= (0.45 if self.tiers else 0.25) and cut.gap < allowance("lower")
         return cut.slow_share >= 0.5 and cut.gap < math.log(1.15)

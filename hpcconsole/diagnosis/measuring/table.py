@@ -18,6 +18,7 @@ Rows = NDArray[np.intp]
 _MOST_DEVICES = 256
 _FEW_DEVICES = 16
 _MOST_COLUMNS = 2000
+_HUGE = 1e100  # leaves room for ratios
 
 
 class Column(NamedTuple):
@@ -66,6 +67,7 @@ class Table:
             if kept:
                 self.values[np.ix_(rows, list(kept))] = np.column_stack(list(kept.values()))
         self.values[~np.isfinite(self.values)] = np.nan
+        np.clip(self.values, -_HUGE, _HUGE, out=self.values)
         self.present: Flags = ~np.isnan(self.values)
         self.signs: Floats = np.array([-1.0 if c.better == "higher" else 1.0 for c in self.columns])
         self.counting: Flags = 4 * (self.values <= 0).sum(0) >= self.present.sum(0)
@@ -83,7 +85,7 @@ class Table:
         return logs * self.signs
 
     def value_of(self, log: float, column: int) -> float:
-        log *= self.signs[column]
+        log = min(max(log * self.signs[column], -300), 300)
         value = np.exp(log)
         if self.counting[column]:
             value = np.sign(log) * np.expm1(abs(log)) * self.steps[column]

@@ -1,6 +1,6 @@
 """Like nodes must have the same facts, and none may have less than the others."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from hpcconsole.base import hostlist
@@ -28,9 +28,16 @@ def differing_facts(fleet: Fleet) -> Iterator[Finding]:
 
 def lacking_hardware(fleet: Fleet) -> Iterator[Finding]:
     """They are suspects and no more: a node may have been built that way."""
+    lacking = defaultdict(list)
     for node, oddities in fleet.oddities.items():
         if any(int(oddity.value) < int(oddity.usual) for oddity in oddities):
-            yield _differs(Kind.NODE, [node], oddities, confirmed=False)
+            lacking[fleet.kind[node]].append(node)
+    sizes = Counter(fleet.kind.values()) if lacking else {}
+    for kind, nodes in lacking.items():
+        # More than a quarter of them are a batch that was bought or set up differently.
+        if len(nodes) <= max(2, sizes[kind] / 4):
+            for node in nodes:
+                yield _differs(Kind.NODE, [node], fleet.oddities[node], confirmed=False)
 
 
 def _differs(
