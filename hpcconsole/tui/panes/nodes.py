@@ -118,8 +118,10 @@ class NodesPane(Pane):
     def on_node_map_moved(self) -> None:
         name = self.map.current
         mark = self.marks.get(name, ABSENT)
-        about = f"{name}  {mark.meaning}: {mark.note}" if mark.note else f"{name}  {mark.meaning}"
-        self._about.say([(mark.tone, about)] if name else [])
+        about = mark.note or mark.meaning
+        if mark.note and self.view == "verdict":
+            about = f"{mark.meaning}: {mark.note}"
+        self._about.say([(mark.tone, f"{name}  {about}")] if name else [])
 
     def on_node_map_opened(self) -> None:
         self.action_open()
