@@ -12,7 +12,7 @@ from tests.sim import fleet_goals as goals
 from tests.sim.fleet import Fleet
 from tests.sim.fleet_noise import REAL
 
-# The rules were tuned on seeds under 1,000, and the tests use those from 500,000.
+# The rules were tuned on seeds under 1,000 and on those of the tests, which begin at 500,000.
 FIRST_SEED = 1_000_000
 FLEETS = {
     "node": {2: 500, 4: 500, 8: 400, 16: 400, 64: 200, 512: 60, 4096: 16, 20_000: 6},

@@ -74,7 +74,7 @@ def limit(
     """
     if given is not None:
         return max(given, _SPREADS_UNDER_A_THRESHOLD * spread)
-    spreads = 3.1 + lasting * (0.7 + 0.11 * math.log(max(compared, 2)))
+    spreads = 3.35 + lasting**2 * (0.45 + 0.11 * math.log(max(compared, 2)))
     return max(least, spreads * spread)
 
 

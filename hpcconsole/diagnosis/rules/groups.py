@@ -19,6 +19,7 @@ from hpcconsole.diagnosis.weighing import Weight
 
 _MOST_TRIES = 3  # rounds
 _FEW = 6
+_CLEARLY_FINE = 0.45
 _OTHERS_A_ROUND = 3
 
 
@@ -40,7 +41,7 @@ def examine(
         and all(node in seat_of for node in pair.nodes)
         and any((node, seat) in accused for seat, node in enumerate(pair.nodes))
     ]
-    joins = [pair.nodes for pair in together if pair in exam.fine]
+    joins = [pair.nodes for pair in together if _is_clearly_fine(exam, pair, accused)]
     found = islands(joins, sorted(seat_of, key=hostlist.natural))
     origin = next(iter(accused.values())).shown[0]
     settled = not busy and not exam.waiting and not _ask(exam, found, seat_of, origin)
@@ -49,6 +50,17 @@ def examine(
         if grouped.isdisjoint(island) and _do_well_together(exam, set(island), together):
             grouped |= _report(exam, island, seat_of, confirmed=settled)
     return grouped, settled
+
+
+def _is_clearly_fine(
+    exam: Examination, pair: Trial, accused: Mapping[tuple[str, int], Weight]
+) -> bool:
+    """Nodes that are only just slow would often pass the screen together, by luck."""
+    if pair not in exam.fine:
+        return False
+    weights = (accused.get((node, seat)) for seat, node in enumerate(pair.nodes))
+    figures = [weight.figure for weight in weights if weight and weight.figure is not None]
+    return not (exam.scores.scores[exam.scores.row[pair], figures] > _CLEARLY_FINE).any()
 
 
 def _do_well_together(exam: Examination, nodes: set[str], pairs: list[Trial]) -> bool:
@@ -68,7 +80,9 @@ def _ask(exam: Examination, found: list[list[str]], seat_of: dict[str, int], ori
         offered = _neighbours(seat_of)
     elif len(found[0]) > 1 or len(found) <= _FEW:
         twos = ((island[0], island[1]) for island in found if len(island) == 2)
-        offered = chain(twos, _with_the_largest(found, met))
+        # Many nodes are tried against a group only once there is more to it than one pair.
+        worthwhile = len(found[0]) > 2 or len(found) <= 2 * _FEW
+        offered = chain(twos, _with_the_largest(found, met) if worthwhile else ())
     else:
         return False
     asked: set[frozenset[int]] = set()
