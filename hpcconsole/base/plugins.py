@@ -112,5 +112,11 @@ READERS = Registry(
         "imb": "hpcconsole.readers.programs.imb:Imb",
         "iperf3": "hpcconsole.readers.programs.iperf3:Iperf3",
         "stress": "hpcconsole.readers.programs.stress:Stress",
+        "babelstream": "hpcconsole.readers.programs.babelstream:BabelStream",
+        "nccl": "hpcconsole.readers.programs.nccl:Nccl",
+        "perftest": "hpcconsole.readers.programs.perftest:Perftest",
+        "gpu-burn": "hpcconsole.readers.programs.gpu_burn:GpuBurn",
+        "nvbandwidth": "hpcconsole.readers.programs.nvbandwidth:Nvbandwidth",
+        "dcgmi": "hpcconsole.readers.programs.dcgmi:Dcgmi",
     },
 )

@@ -21,6 +21,12 @@ _MARKS = {
     "imb": (" Benchmark",),
     "iperf3": ("Connecting to host", "iperf3: ", "[ ID]", '"start":', '{"event":'),
     "stress": ("stress-ng: ", "memtester version", "Log: Commandline", "Stats: S"),
+    "babelstream": ("BabelStream", "STREAM", " kernels ", "Function ", "function,num_times"),
+    "nccl": ("# nThread ", "ccl-tests version", "# Collective test", ": Test "),
+    "perftest": (" Test", "#iterations", "Did not detect", "find the Infiniband", "No IB devices"),
+    "gpu-burn": ("proc'd: ", " GPUs:", "Burning for ", "init a GPU test"),
+    "nvbandwidth": ("nvbandwidth", "_memcpy_", "_latency_sm", "Running all_to", "Running one_to"),
+    "dcgmi": ("ran diagnostic", "Diagnostic"),
 }
 
 

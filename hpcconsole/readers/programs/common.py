@@ -63,7 +63,7 @@ class Benchmark(Reader):
     proof: ClassVar[str]
     """What ends a whole run, to follow "stopped before"."""
     complaints: ClassVar[re.Pattern[str]]
-    """Finds the lines that report a failure. A group `host` or `gpu` says whose it is."""
+    """Finds the lines that report a failure. A group `host`, `gpu` or `device` says whose it is."""
     reports_on_stderr: ClassVar[bool] = False
     """Otherwise only complaints are looked for there."""
     _rules: ClassVar[list[Any]]
@@ -77,6 +77,8 @@ class Benchmark(Reader):
         super().__init__(asked)
         self.runs = Runs()
         self.measured = Measured()
+        self.device = ""
+        """The one in use, to which a complaint belongs unless it names another."""
         self._reported: Fault | None = None
         self._flaw: Fault | None = None
         self._ended_by = ""
@@ -182,7 +184,7 @@ class Benchmark(Reader):
 
     def _complain(self, found: Match, text: str) -> None:
         named = found.groupdict()
-        device = gpu_name(named["gpu"]) if named.get("gpu") else ""
+        device = gpu_name(named["gpu"]) if named.get("gpu") else named.get("device") or self.device
         self.report(one_line(text, 200).strip("<>* "), host=named.get("host") or "", device=device)
 
 

@@ -40,7 +40,6 @@ class Stream(Benchmark):
         self._kernels: tuple[str, ...] = _KERNELS
         self._rows: Counter[str] = Counter()
         self._on_gpu = False
-        self._device = ""
         self._scale = 1
         self._banners = 0
         self._threads = asked.env.get("OMP_NUM_THREADS", "")
@@ -66,7 +65,7 @@ class Stream(Benchmark):
 
     @on(r"Device Selected (\d+)")
     def _gpu(self, found: Match) -> None:
-        self._device = gpu_name(found[1])
+        self.device = gpu_name(found[1])
 
     @on(r"STREAM tests:((?: +(?:COPY|SCALE|ADD|TRIAD))+)")
     def _chosen(self, found: Match) -> None:
@@ -105,7 +104,7 @@ class Stream(Benchmark):
     def _row(self, row: Match) -> None:
         kernel = row[1].lower()
         self._rows[kernel] += 1
-        self.measured.add(kernel, row[2], "MB/s", device=self._device, scale=self._scale)
+        self.measured.add(kernel, row[2], "MB/s", device=self.device, scale=self._scale)
         if self._on_gpu and kernel == self._kernels[-1]:  # NVIDIA's has no closing line
             self.runs.end()
 
