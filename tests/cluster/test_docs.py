@@ -31,8 +31,11 @@ def blocks(page, language):
 def test_a_pages_commands_run(with_osu, page):
     for command in re.findall(r"(?m)^\$ hpcconsole (.*)", "".join(blocks(page, "console"))):
         words = shlex.split(command, comments=True)
-        # The lab's nodes share two CPUs, so a sweep may well find one slow.
-        assert with_osu(*words, status=None).returncode in ((0, 1) if "--each" in words else (0,))
+        # The lab's nodes share two CPUs, so a sweep may well find one slow, and retest at length.
+        judges_nodes = "--each" in words or words[0] == "suspects"
+        if words[0] == "run" and judges_nodes:
+            words.append("--no-retest")
+        assert with_osu(*words, status=None).returncode in ((0, 1) if judges_nodes else (0,))
 
 
 def test_the_example_tests_pass(with_osu):
