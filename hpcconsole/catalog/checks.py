@@ -34,7 +34,7 @@ class Expect(Model):
     not_stderr: Patterns = ()
 
 
-def _fraction(value: Any) -> Any:
+def fraction(value: Any) -> Any:
     if isinstance(value, str) and value.strip().endswith("%"):
         return float(value.strip().removesuffix("%")) / 100
     if isinstance(value, int | float) and value >= 1:
@@ -62,12 +62,12 @@ class Metric(Model):
     max: Number | None = None
     reference: Number | None = None
     tolerance: (
-        Annotated[float, BeforeValidator(_fraction), Field(ge=0), schema("number", "string")] | None
+        Annotated[float, BeforeValidator(fraction), Field(ge=0), schema("number", "string")] | None
     ) = Field(None, description='"5%" or 0.05')
     threshold: (
         Annotated[
             float,
-            BeforeValidator(_fraction),
+            BeforeValidator(fraction),
             Field(gt=0, allow_inf_nan=False),
             schema("number", "string"),
         ]

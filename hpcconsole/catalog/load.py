@@ -23,7 +23,7 @@ from hpcconsole.catalog.tests import Test
 BUILTIN = Path(__file__).parent / "builtin"
 MAX_CASES = 200_000
 _SHORTHAND_FOR = {"osu": "benchmark", "container": "image"}
-_TABLES_WITH_USERS_KEYS = {"env", "matrix", "params", "config", "metrics"}
+_TABLES_WITH_USERS_KEYS = {"env", "matrix", "params", "config", "metrics", "facts"}
 _TEST_KEYS = Spec.model_fields.keys() - {"reader"}  # [tests.io.reader] is a test of its own
 
 

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hpcconsole.base.each import parse_each
 from hpcconsole.catalog.checks import Expect, Metric, ReaderChoice
+from hpcconsole.catalog.facts import Fact, FactName
 from hpcconsole.catalog.fields import (
     Count,
     Flag,
@@ -59,11 +60,17 @@ class Program(Model):
     core_dumps: Flag = False
     expect: Expect = Field(default_factory=Expect.model_construct)
     metrics: dict[Line, Metric] = {}
+    facts: dict[FactName, Fact] = Field({}, description="Texts that like nodes must share")
 
     @property
     def parts(self) -> tuple[Resources, ...]:
         """The components, or the one set of resources of an ordinary job."""
         return self.components or (self.resources,)
+
+    @property
+    def searches(self) -> list[Metric | Fact]:
+        """Whatever looks for something in a stream or a file."""
+        return [*self.metrics.values(), *self.facts.values()]
 
     @property
     def reader_name(self) -> str:
@@ -139,9 +146,9 @@ class Spec(Program):
         """The files that are judged as that stage leaves them. The test's own are the last's."""
         program = self.programs[stage]
         names = [program.reader.file] if program.reader else []
-        names += [metric.file for metric in program.metrics.values()]
+        names += [each.file for each in program.searches]
         if stage == len(self.programs) - 1:
-            names += [metric.file for metric in self.metrics.values()]
+            names += [each.file for each in self.searches]
         return tuple(dict.fromkeys(filter(None, names)))
 
     def _inherited(self, stage: Stage) -> Program:
@@ -201,5 +208,5 @@ def _needs_launch(program: Program) -> bool:
 
 
 def known_keys() -> set[str]:
-    models = (Spec, Stage, Resources, Requires, Expect, Metric, Osu, Container, ReaderChoice)
+    models = (Spec, Stage, Resources, Requires, Expect, Metric, Fact, Osu, Container, ReaderChoice)
     return {field.alias or key for model in models for key, field in model.model_fields.items()}

@@ -200,6 +200,12 @@ def import_files(parser: Parser) -> None:
     )
 
 
+def facts(parser: Parser) -> None:
+    about = "only these, with every value, as in bios or 'gpu_*'; repeatable"
+    parser.add_argument("--fact", action="append", default=[], metavar="NAME", help=about)
+    parser.flag("--differing", "leave out what is right and the same on all nodes")
+
+
 def compare(parser: Parser) -> None:
     parser.add_argument(
         "old", nargs="?", default="baseline", metavar="OLD", help="left out: the baseline"
@@ -220,7 +226,7 @@ def export(parser: Parser) -> None:
     add = parser.add_argument
     formats = ("csv", "json", "junit", "html")
     add("--format", type=str.lower, choices=formats, help="left out: by the file's name, or csv")
-    tables = ("results", "metrics", "nodes", "findings")
+    tables = ("results", "metrics", "nodes", "findings", "facts")
     add("--table", type=str.lower, choices=tables, default="results", help="of csv and json")
     parser.flag("--all-attempts", "earlier attempts and retests too")
     parser.flag("--keep-secrets", "leave in the values of env and setup, and anything secret")

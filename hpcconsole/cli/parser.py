@@ -94,6 +94,12 @@ COMMANDS = {
         "",
         [options.run_name, options.as_json],
     ),
+    "facts": Command(
+        "facts.facts",
+        "print what a run read of its nodes, folded by value",
+        "--differing",
+        [options.run_name, options.facts, options.as_json],
+    ),
     "compare": Command(
         "showing.compare",
         "say what changed between two runs",

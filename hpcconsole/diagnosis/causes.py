@@ -123,6 +123,10 @@ class BadOutput(Failure, frozen=True):
     """Likewise, the GPUs or adapters."""
 
 
+class WrongFact(BadOutput, frozen=True):
+    """Nothing is wrong with it but facts that lack their one right value."""
+
+
 class OutOfMemory(Failure, frozen=True):
     pass
 

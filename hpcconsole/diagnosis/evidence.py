@@ -9,6 +9,7 @@ from hpcconsole.diagnosis.experiments import Ticket
 from hpcconsole.diagnosis.hardware import Hardware
 from hpcconsole.diagnosis.results import Measure
 from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.readers.facts import Facts
 from hpcconsole.readers.metrics import Series
 
 
@@ -65,6 +66,8 @@ class Trial(Struct, eq=False, gc=False):
     """Times only tell which failures came at one moment."""
     ticket: Ticket | None = None
     """For a retest, its experiment's."""
+    facts: Facts | None = None
+    """Of its first node."""
 
     @property
     def broke(self) -> bool:
@@ -89,8 +92,6 @@ class Sweep(Struct, frozen=True):
     """If not 0, a job of more nodes than this can."""
     busy: Collection[str] = ()
     """Nodes that are drained or held by others now, and so make poor controls."""
-    facts: Mapping[str, Mapping[str, str]] = {}
-    """For each node, the facts that must be the same on like nodes."""
     baseline: Sequence[Trial] = ()
     """The trials of the cluster's baseline, if that is another run."""
     threshold: float | None = None

@@ -10,12 +10,15 @@ from hpcconsole.diagnosis import measuring, reruns  # noqa: F401 (it loads numpy
 from hpcconsole.diagnosis.evidence import Outcome, Sweep, Trial
 from hpcconsole.diagnosis.examination import Examination, Record
 from hpcconsole.diagnosis.experiments import Experiment
+from hpcconsole.diagnosis.facts import explaining, gaps
+from hpcconsole.diagnosis.facts.findings import fact_findings
+from hpcconsole.diagnosis.facts.peers import Peers, peers_of
 from hpcconsole.diagnosis.fleet import Fleet
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, Note, Remark
 from hpcconsole.diagnosis.rules import (
     collectives,
-    facts,
     grounds,
+    lacking,
     machine,
     many,
     missing,
@@ -36,14 +39,16 @@ def judge(sweep: Sweep) -> tuple[Diagnosis, list[Experiment]]:
     fleet = Fleet(sweep)
     trials = reruns.standing(sweep.trials)
     exams, crowds = _examine(fleet, trials, earlier)
-    findings = _findings(fleet, exams)
+    peers = peers_of(trials, fleet.kind)
+    findings = _findings(fleet, exams, peers)
+    notes = [note for exam in exams for note in exam.notes]
     experiments = [experiment for exam in exams for experiment in exam.experiments()]
     still_bad = {node for finding in findings if accuses(finding) for node in finding.nodes}
     were_bad = {each.nodes[0]: each for each in earlier if accuses(each)}
     diagnosis = Diagnosis(
-        standings=standings(fleet, exams, findings, were_bad),
+        standings=standings(fleet, exams, findings, were_bad, gaps.doubts(peers)),
         findings=tuple(findings),
-        notes=(*map(_moment, crowds), *(note for exam in exams for note in exam.notes)),
+        notes=(*map(_moment, crowds), *notes, *gaps.notes(peers)),
         cleared=tuple(each for node, each in were_bad.items() if node not in still_bad),
         coverage=tuple(filter(None, map(remarks.coverage, exams))),
         settled=not experiments and all(t.outcome is not Outcome.PENDING for t in sweep.trials),
@@ -52,10 +57,12 @@ def judge(sweep: Sweep) -> tuple[Diagnosis, list[Experiment]]:
 
 
 def _before_reruns(sweep: Sweep) -> list[Finding]:
-    found = []
+    found: list[Finding] = []
     for attempt in reruns.earlier_attempts(sweep.trials):
         fleet = Fleet(replace(sweep, may_retest=False))
-        exams, _ = _examine(fleet, reruns.standing(sweep.trials, attempt), [])
+        trials = reruns.standing(sweep.trials, attempt)
+        exams, _ = _examine(fleet, trials, [])
+        found += fact_findings(peers_of(trials, fleet.kind), sweep.cluster)
         found += [finding for exam in exams for finding in exam.findings]
     return found
 
@@ -113,11 +120,12 @@ def _apply_rules(exam: Examination) -> None:
     remarks.add_notes(exam)
 
 
-def _findings(fleet: Fleet, exams: Sequence[Examination]) -> list[Finding]:
+def _findings(fleet: Fleet, exams: Sequence[Examination], peers: Sequence[Peers]) -> list[Finding]:
     found = [finding for exam in exams for finding in exam.findings]
+    found = explaining.explained(found, peers)
+    found += list(explaining.not_yet_said(list(fact_findings(peers, fleet.sweep.cluster)), found))
     explained = {finding.nodes[0] for finding in found if finding.oddities}
-    found += [each for each in facts.lacking_hardware(fleet) if each.nodes[0] not in explained]
-    found += facts.differing_facts(fleet)
+    found += [each for each in lacking.lacking_hardware(fleet) if each.nodes[0] not in explained]
     return sorted(found, key=lambda f: (not accuses(f), _ORDER[f.kind], hostlist.natural(f.name)))
 
 

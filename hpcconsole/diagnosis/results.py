@@ -43,6 +43,8 @@ class Symptom(StrEnum):
     HUNG = "hung"
     DIFFERS = "differs"
     """A fact or the hardware is not what like nodes have: see the finding's `oddities`."""
+    ERRORS = "errors"
+    """Error counters rose during its tests. Each of the `oddities` is one, from its `usual`."""
 
 
 class Scope(StrEnum):
@@ -89,6 +91,11 @@ class Oddity(Struct, frozen=True):
     """How many nodes have `value`."""
     peers: int = 0
     """How many have `usual`."""
+    absent: bool = False
+    """They have no such fact at all."""
+    of_device: bool = False
+    action: str = ""
+    """What the fact's test advises."""
 
 
 class Finding(Struct, frozen=True):
@@ -144,6 +151,10 @@ class Why(StrEnum):
     FAILED_EVERYWHERE = "failed everywhere"
     NO_FAIR_TRIAL = "no fair trial"
     """Untested: it was never first in a pair with a sound partner, or only in spoiled groups."""
+    UNREADABLE = "unreadable"
+    """See the standing's `fact`."""
+    NO_LIKE_NODE = "no like node"
+    """Unjudged: its facts had nothing to be held against."""
 
 
 class Standing(Struct, frozen=True):
@@ -160,6 +171,7 @@ class Standing(Struct, frozen=True):
     """The case's own."""
     was_bad: bool = False
     """They were bad before a rerun: see the diagnosis's `cleared`."""
+    fact: Oddity | None = None
 
 
 class Remark(StrEnum):
@@ -177,6 +189,10 @@ class Remark(StrEnum):
     """Pairs fall into tiers, `value` and `expected`, as with more hops. No node is the cause."""
     NOT_MEANT = "not meant"
     """The test does not apply to these nodes: see the `cause`."""
+    UNREADABLE = "unreadable"
+    """None of these like nodes shows the facts in the `label`."""
+    OWN_VALUES = "own values"
+    """The facts in the `label` differ on every node."""
 
 
 class Note(Struct, frozen=True):

@@ -1,7 +1,7 @@
 """Gives each node the worst verdict that any test or finding has for it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -21,6 +21,7 @@ def standings(
     exams: Sequence[Examination],
     findings: Sequence[Finding],
     were_bad: Collection[str],
+    doubts_of_facts: Iterable[tuple[str, Standing]],
 ) -> tuple[Standing, ...]:
     worst: dict[str, Standing] = {}
 
@@ -37,6 +38,8 @@ def standings(
     for exam in exams:
         for node, standing in exam.doubts.items():
             offer(node, standing)
+    for node, standing in doubts_of_facts:
+        offer(node, standing)
     passed = {node for exam in exams for trial in exam.scores.trials for node in trial.nodes}
     if never := fleet.kind.keys() - passed - worst.keys():
         worst |= _never_ran(exams, never)

@@ -9,6 +9,7 @@ from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.causes import Cause, Kind
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.base import Fault
+from hpcconsole.readers.base import Kind as FaultKind
 
 if TYPE_CHECKING:
     AnyCause = Cause
@@ -79,7 +80,8 @@ def of_output(faults: Sequence[Fault], assumption: str = "") -> Verdict:
     if not faults:
         return Verdict(Status.PASSED, causes.Remark(assumption)) if assumption else PASSED
     first = faults[0]
-    cause = causes.BadOutput(
+    sort = causes.WrongFact if first.kind is FaultKind.WRONG_FACT else causes.BadOutput
+    cause = sort(
         first.reason,
         more=len(faults) - 1,
         metric=first.metric,

@@ -56,6 +56,7 @@ class Kind(StrEnum):
     TOO_LONG = "too_long"
     CHECK_FAILED = "check_failed"
     """One of the test's own patterns or metrics."""
+    WRONG_FACT = "wrong_fact"
 
 
 class Fault(NamedTuple):

@@ -11,11 +11,13 @@ from hpcconsole.base.pattern import compiled
 from hpcconsole.base.text import exact, one_line
 from hpcconsole.base.units import at_size, format_size, parse_size
 from hpcconsole.readers.base import Fault, Kind
+from hpcconsole.readers.fact_checks import FactCheck
 from hpcconsole.readers.metrics import Series, step_of
 from hpcconsole.readers.search import Searchable
 
 if TYPE_CHECKING:
     from hpcconsole.catalog.checks import Metric
+    from hpcconsole.catalog.facts import Fact
     from hpcconsole.catalog.spec import Program
 
 MOST_VALUES = 100_000
@@ -27,8 +29,8 @@ def file_source(name: str) -> str:
     return f"./{name}"
 
 
-def source_of(metric: Metric) -> str:
-    return file_source(metric.file) if metric.file else metric.stream
+def source_of(search: Metric | Fact) -> str:
+    return file_source(search.file) if search.file else search.stream
 
 
 class _MetricCheck:
@@ -127,10 +129,11 @@ class Checks:
         self._banned = {"stdout": expect.not_stdout, "stderr": expect.not_stderr}
         self._banned_line = ""
         self._metrics = [_MetricCheck(name, metric) for name, metric in program.metrics.items()]
+        self.facts = [FactCheck(name, fact) for name, fact in program.facts.items()]
 
     def wants(self, stream: str) -> bool:
         has_patterns = self._unseen.get(stream) or self._banned.get(stream)
-        return bool(has_patterns or self._metrics_in(stream))
+        return bool(has_patterns or self._metrics_in(stream) or self._facts_in(stream))
 
     def feed(self, stream: str, lines: Searchable) -> None:
         unseen = self._unseen.get(stream, [])
@@ -141,6 +144,8 @@ class Checks:
                 self._banned_line = f"{stream} has a line that matches '{pattern}': {shown}"
         for check in self._metrics_in(stream):
             check.scan(lines)
+        for fact in self._facts_in(stream):
+            fact.scan(lines)
 
     def series(self) -> list[Series]:
         return [each for check in self._metrics for each in check.kept.values() if each.values]
@@ -157,6 +162,11 @@ class Checks:
                 check.judge_series(measured)
             if reason := check.fault(program):
                 yield Fault(Kind.CHECK_FAILED, reason, metric=check.name)
+        for fact in self.facts:
+            yield from fact.gaps()
+
+    def _facts_in(self, stream: str) -> list[FactCheck]:
+        return [check for check in self.facts if source_of(check.fact) == stream]
 
     def _metrics_in(self, stream: str) -> list[_MetricCheck]:
         return [

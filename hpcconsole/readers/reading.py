@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hpcconsole.readers.base import Asked, Fault, Kind
 from hpcconsole.readers.checks import Checks, file_source
+from hpcconsole.readers.fact_checks import FactCheck, sheet_of
+from hpcconsole.readers.facts import Sheet
 from hpcconsole.readers.lines import TOO_LONG, Lines
 from hpcconsole.readers.metrics import Series
 from hpcconsole.readers.output import STREAMS as STREAMS
@@ -143,7 +145,17 @@ class Reading:
                 prefix = f"stage {spec.stages[index].name}: "
                 faults = [each._replace(reason=prefix + each.reason) for each in faults]
             found += faults
-        return [*found, *self._test_checks.faults(all_measured, program)]
+        found += self._test_checks.faults(all_measured, program)
+        # These come last, so that a wrong fact is the cause only if nothing else is wrong.
+        return found + [fault for check in self._fact_checks() for fault in check.wrongs()]
+
+    def facts(self) -> Sheet | None:
+        return sheet_of(self._fact_checks())
+
+    def _fact_checks(self) -> list[FactCheck]:
+        return [
+            each for checks in (*self._stage_checks, self._test_checks) for each in checks.facts
+        ]
 
     def assumption(self) -> str:
         """What the readers took on trust, which is the reason of a pass."""

@@ -14,6 +14,7 @@ from hpcconsole.base.secrets import Hint, hint_of
 from hpcconsole.base.text import clean, decode
 from hpcconsole.catalog.ids import case_id, split_id
 from hpcconsole.diagnosis.status import Status
+from hpcconsole.readers.facts import split_label
 from hpcconsole.reports import reasons
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import read_blob
@@ -56,6 +57,10 @@ class Shareable:
             return MASK
         masked = self.text(value)
         return value if masked == clean(value) else masked  # masking also takes out odd bytes
+
+    def fact(self, label: str, value: str) -> str:
+        """Its value, which is a secret if it would be one in a variable of that name."""
+        return self.parameter(split_label(label)[0], value)
 
     def log(self, step: Step, stream: str) -> str:
         return self.text(self._log(step, stream))
@@ -108,6 +113,8 @@ class Shareable:
             redactor.add_table(definition.table)
         for name, value in {item for case in run.cases for item in case.params.items()}:
             redactor.add_variable(name, value)
+        for name, value in self._facts_named_like_secrets():
+            redactor.add_variable(name, value)
         redactor.add_environment(os.environ)
         if any(attempt.status is not Status.PASSED for attempt in attempts):
             # Logs are exported, and may show secrets that only a file or another log names.
@@ -115,6 +122,19 @@ class Shareable:
             for output in self._outputs(attempts):
                 redactor.add_output(output)
         return redactor
+
+    def _facts_named_like_secrets(self) -> set[tuple[str, str]]:
+        """A finding or a log may quote them."""
+        names = {name for sheet in self.run.sheets for name in sheet.rules}
+        if not (secret := {name for name in names if hint_of(name) is not Hint.NONE}):
+            return set()
+        return {
+            (name, value)
+            for attempt in self.run.concluded
+            if attempt.facts
+            for label, value in attempt.facts.values().items()
+            if (name := split_label(label)[0]) in secret
+        }
 
     def _outputs(self, attempts: list[Attempt]) -> Iterator[str]:
         """The reasons and logs of all that did not pass, and the logs of one pass a test."""

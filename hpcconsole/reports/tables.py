@@ -13,6 +13,7 @@ from hpcconsole.base.text import clean
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.metrics import Series
 from hpcconsole.reports import reasons
+from hpcconsole.reports.facts_table import FactRow, fact_rows
 from hpcconsole.reports.findings_tables import FindingRow, NodeRow, finding_rows, node_rows
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing
@@ -47,6 +48,7 @@ COLUMNS = {
     "metrics": (*_SERIES_COLUMNS, "size", "value", "unit"),
     "nodes": NodeRow._fields,
     "findings": FindingRow._fields,
+    "facts": FactRow._fields,
 }
 
 
@@ -91,11 +93,13 @@ def result_row(shared: Shareable, standing: Standing, attempt: Attempt) -> Resul
 
 def _rows(
     shared: Shareable, table: str, attempts: Iterable[Attempt]
-) -> Iterator[ResultRow | NodeRow | FindingRow]:
+) -> Iterator[ResultRow | NodeRow | FindingRow | FactRow]:
     if table == "nodes":
         return node_rows(shared)
     if table == "findings":
         return finding_rows(shared)
+    if table == "facts":
+        return fact_rows(shared)
     standing = Standing(shared.run)
     return (result_row(shared, standing, attempt) for attempt in attempts)
 

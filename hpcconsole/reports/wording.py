@@ -101,6 +101,7 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.ExitAfterSkip: "exit code {code}, after skip was called ({why})",
     causes.CalledFail: lambda cause: cause.why or "the test called fail without a reason",
     causes.BadOutput: _bad_output,
+    causes.WrongFact: _bad_output,
     causes.OutOfMemory: "it ran past its memory limit",
     causes.TimeLimit: _time_limit,
     causes.NodeDied: "a node failed under job {job} ({nodes})",

@@ -15,6 +15,7 @@ from hpcconsole.diagnosis.experiments import Ticket
 from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.readers.facts import Sheet
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store.model import Batch, Blob, Definition, NodeHardware
 
@@ -168,6 +169,17 @@ class KeptLog(NamedTuple):
     blob: Blob
 
 
+class SheetAdded(_Event, frozen=True, tag="sheet"):
+    """The sheets of a run are numbered from 0."""
+
+    sheet: Sheet
+
+
+class KeptFacts(NamedTuple):
+    sheet: int
+    own: dict[str, str | None]
+
+
 class Ended(_Event, frozen=True, kw_only=True):
     """What the two forms of an attempt's end have in common."""
 
@@ -177,6 +189,7 @@ class Ended(_Event, frozen=True, kw_only=True):
     nodes: str = ""
     """A hostlist from the scheduler, for an attempt that left no start record."""
     named: tuple[str, ...] = ()
+    facts: KeptFacts | None = None
 
 
 class Concluded(Ended, frozen=True, tag="concluded"):
@@ -277,6 +290,7 @@ Event = (
     | Cancelling
     | Stopping
     | FactsSeen
+    | SheetAdded
     | HardwareSeen
     | Judged
     | DiagnosedInWords

@@ -14,6 +14,7 @@ from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.experiments import Purpose, Ticket
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict
+from hpcconsole.readers.facts import Facts
 from hpcconsole.readers.metrics import Series
 
 
@@ -193,6 +194,7 @@ class Attempt(Struct, eq=False):
     named: tuple[str, ...] = ()
     """Those of its nodes that the launcher, MPI or the program blamed for its failure."""
     metrics: list[Series] = []
+    facts: Facts | None = None
 
     @property
     def current(self) -> Step:

@@ -18,6 +18,7 @@ from hpcconsole.diagnosis.marks import marks
 from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import LIVE, Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict, untested
+from hpcconsole.readers.facts import Facts, Sheet
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store import events, format1
 from hpcconsole.store.model import (
@@ -56,6 +57,8 @@ class Run:
     """In the order of their verdicts."""
     facts: dict[str, dict[str, set[str]]] = field(default_factory=dict)
     """What it ran on: a fact's name, each value, and the nodes that had it."""
+    sheets: list[Sheet] = field(default_factory=list)
+    """What the facts that its tests read are stored against."""
     hardware: dict[str, str] = field(default_factory=dict)
     """In a sweep, each node's kind."""
     nodes: dict[str, NodeHardware] = field(default_factory=dict)
@@ -261,6 +264,8 @@ class Run:
         attempt.evidence, attempt.metrics = event.evidence, event.metrics
         self._share_sizes(event.metrics)
         attempt.named = event.named
+        if event.facts:
+            attempt.facts = Facts(self.sheets[event.facts.sheet], event.facts.own)
         for step in attempt.steps:
             self._release(step)
         for log in event.logs:
@@ -295,6 +300,9 @@ class Run:
     def _on_facts_seen(self, event: events.FactsSeen) -> None:
         for name, value in event.facts.items():
             self.facts.setdefault(name, {}).setdefault(value, set()).update(event.nodes)
+
+    def _on_sheet_added(self, event: events.SheetAdded) -> None:
+        self.sheets.append(event.sheet)
 
     def _on_hardware_seen(self, event: events.HardwareSeen) -> None:
         self.hardware |= {node: kind for kind, nodes in event.kinds.items() for node in nodes}
@@ -356,6 +364,7 @@ _HANDLERS: dict[type, Callable[[Run, Any], None]] = {
     events.Cancelling: Run._on_cancelling,
     events.Stopping: Run._on_stopping,
     events.FactsSeen: Run._on_facts_seen,
+    events.SheetAdded: Run._on_sheet_added,
     events.HardwareSeen: Run._on_hardware_seen,
     events.Judged: Run._on_judged,
     events.DiagnosedInWords: Run._on_diagnosed_in_words,

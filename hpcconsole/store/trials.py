@@ -81,6 +81,7 @@ class Trials:
             started=attempt.started,
             ended=attempt.ended,
             ticket=ticket,
+            facts=attempt.facts,
         )
         if outcome is not Outcome.PASSED and attempt.verdict:
             trial.cause = _without_node(attempt.verdict)
@@ -118,7 +119,8 @@ class Trials:
 
 
 def _outcome(attempt: Attempt) -> Outcome:
-    if attempt.status is Status.PASSED:
+    # A wrong fact needs no retest, and the rules for facts make a finding of it.
+    if attempt.status is Status.PASSED or isinstance(attempt.cause, causes.WrongFact):
         return Outcome.PASSED
     if attempt.status in LIVE:
         return Outcome.PENDING

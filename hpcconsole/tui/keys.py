@@ -61,6 +61,7 @@ KEYS = {
     "attempt(-1)": Key("left_square_bracket", "", "Earlier attempt"),
     "attempt(1)": Key("right_square_bracket", "", "Later attempt"),
     "metric": Key("m", "metric", "Next metric"),
+    "facts": Key("i", "facts", "Show the nodes' facts, folded by value"),
     "scale": Key("l", "log/lin", "Log or linear values"),
     "compare": Key("equals_sign", "compare", "Compare two marked runs, or one with the baseline"),
     "baseline": Key("b", "baseline", "Make it the baseline, or no longer"),

@@ -29,10 +29,12 @@ _EXPORTS = {
     "CSV: results of every attempt": _Choice("csv", "results", all_attempts=True),
     "CSV: a sweep's nodes, with their verdicts": _Choice("csv", "nodes"),
     "CSV: a sweep's findings": _Choice("csv", "findings"),
+    "CSV: the nodes' facts": _Choice("csv", "facts"),
     "JSON: results": _Choice("json", "results"),
     "JSON: metrics": _Choice("json", "metrics"),
     "JSON: a sweep's nodes": _Choice("json", "nodes"),
     "JSON: a sweep's findings": _Choice("json", "findings"),
+    "JSON: the nodes' facts": _Choice("json", "facts"),
     "JUnit XML, for CI systems": _Choice("junit", "results"),
     "HTML report, one offline file": _Choice("html", "report"),
 }

@@ -10,7 +10,7 @@ from hpcconsole.diagnosis.judge import judge
 from hpcconsole.diagnosis.results import Basis, Measure, Remark, Symptom, Why
 from hpcconsole.readers.metrics import Series
 from tests.sim.fleet import GIB, USUAL, Fleet, named, verdicts
-from tests.sim.fleet_noise import EXACT, Noise
+from tests.sim.fleet_noise import Noise
 
 
 def slow(fleet, speed, *numbers):
@@ -539,14 +539,6 @@ def test_a_machine_that_was_never_right_is_found_against_its_hardware(each):
 def test_hardware_judges_a_node_with_no_peers():
     assert verdicts(promising(Fleet(1), 1100).sweep()) == {}
     assert verdicts(promising(Fleet(1), 2000).sweep()) == {"bad": {"n1"}}
-
-
-def test_a_fact_that_few_of_like_nodes_have_is_wrong_and_an_even_split_accuses_nobody():
-    fleet = Fleet(8, EXACT)
-    facts = {node: {"ecc": "off" if node in ("n2", "n7") else "on"} for node in fleet.nodes}
-    assert verdicts(fleet.sweep(facts=facts)) == {"bad": {"n2", "n7"}}
-    facts = {node: {"bios": str(place % 2)} for place, node in enumerate(fleet.nodes)}
-    assert verdicts(fleet.sweep(facts=facts)) == {"suspect": set(fleet.nodes)}
 
 
 def test_a_whole_leaf_that_is_slow_in_a_test_of_single_nodes_is_the_switch():

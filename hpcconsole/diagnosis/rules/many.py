@@ -48,6 +48,12 @@ def as_one(findings: Sequence[Finding], kind: Kind = Kind.GROUP, name: str = "")
     )
 
 
+def too_many(count: int, of: int) -> bool:
+    """Whether so many like nodes are unlikely to have gone wrong one by one."""
+    share = count / of
+    return (count >= _FEWEST and share > 1 / 3) or (count >= _A_GREAT_MANY and share > 0.15)
+
+
 def _measured(exam: Examination) -> set[str]:
     return {node for trial in exam.originals if trial.ran for node in trial.nodes}
 
@@ -80,6 +86,6 @@ def _by_number(exam: Examination, left: dict[str, Finding], symptom: Symptom) ->
         if symptom in (Symptom.FAILED, Symptom.HUNG):
             many = count >= _FEWEST_IN_A_PLACE and share >= 0.9
         else:
-            many = (count >= _FEWEST and share > 1 / 3) or (count >= _A_GREAT_MANY and share > 0.15)
+            many = too_many(count, sizes[kind])
         if many:
             yield as_one([left.pop(node) for node in nodes])

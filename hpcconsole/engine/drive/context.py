@@ -122,6 +122,7 @@ class Context:
         evidence: Iterable[str] = (),
         nodes: str = "",
         named: tuple[str, ...] = (),
+        facts: events.KeptFacts | None = None,
     ) -> None:
         cause = type(verdict.cause).__name__ if verdict.cause else "no cause"
         _log.debug("%s is %s: %s", attempt.current.key, verdict.status, cause)
@@ -136,6 +137,7 @@ class Context:
                 logs=list(logs),
                 nodes=nodes,
                 named=named,
+                facts=facts,
             )
         )
         self._last_verdict = self.now()

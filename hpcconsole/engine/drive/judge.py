@@ -16,6 +16,7 @@ from hpcconsole.readers.blame import among, named_nodes
 from hpcconsole.readers.evidence import telling_lines
 from hpcconsole.store import events
 from hpcconsole.store.model import Attempt, Step
+from hpcconsole.store.sheets import against_sheets
 
 _MEMORY = re.compile(r"exceeded (job )?memory limit|oom.kill", re.IGNORECASE)
 _JOB_LOG_TAIL = 4096
@@ -61,7 +62,19 @@ def conclude(
         evidence=evidence,
         nodes=ending.nodes if ending else "",
         named=_named(context, attempt, found, stdout, stderr),
+        facts=_keep_facts(context, output, found),
     )
+
+
+def _keep_facts(context: Context, output: Output, found: Verdict) -> events.KeptFacts | None:
+    """Output that is not whole would make a node seem to lack the facts that come later."""
+    is_whole = found.status is Status.PASSED or isinstance(found.cause, causes.WrongFact)
+    if not is_whole or not (sheet := output.reading.facts()):
+        return None
+    if kept := against_sheets(context.run.sheets, sheet):
+        return kept
+    context.emit(events.SheetAdded(sheet))
+    return events.KeptFacts(len(context.run.sheets) - 1, {})
 
 
 def _named(

@@ -191,7 +191,7 @@ def _piped(spec: Spec, program: Program) -> str:
     """The streams that the verdict reads, or that the command opens by name."""
     streams = {stream for stream in ("stdout", "stderr") if f"/dev/{stream}" in program.command}
     for each in (spec, program):
-        streams |= {metric.stream for metric in each.metrics.values() if not metric.file}
+        streams |= {search.stream for search in each.searches if not search.file}
         if each.expect.stdout or each.expect.not_stdout:
             streams.add("stdout")
         if each.expect.stderr or each.expect.not_stderr or each.reader_name:

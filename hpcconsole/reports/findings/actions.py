@@ -14,6 +14,11 @@ _FOR_HARDWARE = {
 def action(finding: Finding) -> str:
     if finding.symptom is Symptom.SOMETIMES_SLOW and finding.kind is Kind.NODE:
         return "Look for throttling, stray processes and other jobs on it."
+    advice = [oddity.action for oddity in finding.oddities if oddity.action]
+    if advice and (finding.confirmed or finding.symptom is Symptom.ERRORS):
+        return advice[0]
+    if finding.symptom is Symptom.DIFFERS and finding.test:
+        return _for_a_fact(finding)
     if not finding.confirmed:
         return "Test it again before you act on it."
     if finding.scope is Scope.AT_SCALE and finding.kind is not Kind.NODE:
@@ -27,6 +32,18 @@ def action(finding: Finding) -> str:
     if finding.kind is Kind.MACHINE:
         return _for_the_machine(finding)
     return _for_many_nodes(finding)
+
+
+def _for_a_fact(finding: Finding) -> str:
+    if finding.basis is Basis.LIMIT:
+        return "Set that right, or else change what the test expects."
+    if not finding.confirmed:
+        return "Nothing says which is right: decide, and make them alike."
+    return (
+        "Set it up as its like are."
+        if len(finding.nodes) == 1
+        else "Set them up as their like are."
+    )
 
 
 def _for_a_node(finding: Finding) -> str:

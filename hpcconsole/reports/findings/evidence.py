@@ -6,6 +6,7 @@ from hpcconsole.reports.findings.figures import (
     amount,
     cause_text,
     difference,
+    listed,
     metric_name,
     percent,
     short_hostlist,
@@ -18,12 +19,14 @@ _LABELS = {
     Symptom.FAILED: "failing",
     Symptom.HUNG: "hanging",
     Symptom.DIFFERS: "different",
+    Symptom.ERRORS: "erring",
 }
 _STANDARDS = {
     Basis.LIMIT: "the test's limit",
     Basis.HISTORY: "the baseline",
     Basis.HARDWARE: "what the hardware can do",
 }
+_MOST_ODDITIES = 5
 _HARDWARE_NOUNS = {"cores": "CPU", "gpus": "GPU"}
 
 
@@ -52,7 +55,11 @@ def subject(finding: Finding) -> str:
 def evidence(finding: Finding) -> str:
     """Whole sentences, which do not repeat the subject."""
     sentences = [_extent(finding), _symptom(finding), *_corroboration(finding)]
-    sentences += [_oddity(finding, oddity) for oddity in finding.oddities]
+    if finding.symptom is Symptom.ERRORS:
+        return _rises(finding)
+    sentences += [_oddity(finding, oddity) for oddity in finding.oddities[:_MOST_ODDITIES]]
+    if more := finding.oddities[_MOST_ODDITIES:]:
+        sentences.append(f"`hpcconsole facts` shows {len(more)} more.")
     return " ".join(filter(None, sentences))
 
 
@@ -132,15 +139,27 @@ def _corroboration(finding: Finding) -> list[str]:
         sentences.append("Each end is fine with other partners.")
     if finding.controls:
         sentences.append("Good nodes ran beside the retests.")
-    if not finding.confirmed and finding.symptom is not Symptom.SOMETIMES_SLOW:
+    if not finding.confirmed and finding.symptom not in (Symptom.SOMETIMES_SLOW, Symptom.DIFFERS):
         sentences.append("No retest has confirmed or cleared this.")
     return sentences
 
 
+def _rises(finding: Finding) -> str:
+    rises = [f"{each.name} rose from {each.usual} to {each.value}" for each in finding.oddities]
+    return f"While {finding.test} ran, {listed(rises)}."
+
+
 def _oddity(finding: Finding, oddity: Oddity) -> str:
     alone = finding.kind in _OF_ONE_NODE
-    if not alone:
+    if (
+        finding.symptom is Symptom.DIFFERS
+        and len(finding.nodes) == oddity.sharing + oddity.peers > oddity.sharing
+    ):
+        who = "Half of them have" if oddity.sharing > 1 else "One has"
+    elif not alone:
         who = "They have"
+    elif oddity.sharing == 1 and not oddity.peers:
+        who = "It has"
     elif oddity.sharing > 1:
         who = f"Like {count(oddity.sharing - 1, 'other')}, it has"
     else:
@@ -148,7 +167,7 @@ def _oddity(finding: Finding, oddity: Oddity) -> str:
     if oddity.name == "feature":
         return f"{who} the feature {oddity.value}."
     own, usual = _odd_values(oddity)
-    if not oddity.usual:
+    if not (oddity.usual or oddity.peers):
         return f"{who} {own}."
     if not oddity.peers:
         return f"{who} {own}, where {usual} is expected."
@@ -158,6 +177,8 @@ def _oddity(finding: Finding, oddity: Oddity) -> str:
 
 def _odd_values(oddity: Oddity) -> tuple[str, str]:
     """What it has, and what is usual. A fact may have any name and any text."""
+    if oddity.absent:
+        return f"no {oddity.name}", f"'{one_line(oddity.usual, 80)}'"
     numbers = oddity.value.isdecimal() and oddity.usual.isdecimal()
     if numbers and oddity.name == "memory":
         own, usual = (amount(int(size) / 2**30, "GiB") for size in (oddity.value, oddity.usual))

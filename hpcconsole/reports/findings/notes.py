@@ -26,6 +26,8 @@ _REMARKS = {
         "In {test}, {metric} falls into tiers, {expected} and {value}, as it does with more hops. "
         "No node is the cause."
     ),
+    Remark.UNREADABLE: "{test} could not read these, so it says nothing of them: {label}.",
+    Remark.OWN_VALUES: "In {test}, these differ on every node, which accuses none: {label}.",
     Remark.NOT_MEANT: "{test} does not apply: {reason}",
 }
 

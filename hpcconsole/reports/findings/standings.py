@@ -7,7 +7,7 @@ from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, Standing, Why
 from hpcconsole.reports.findings.evidence import evidence, label, subject
 from hpcconsole.reports.findings.figures import cause_text, metric_name, percent
 
-# Each may use {test}, {metric}, {spread} and {reason}.
+# Each may use {test}, {metric}, {spread}, {fact} and {reason}.
 _REASONS = {
     Why.NO_PEERS: "In {test}, {metric} has no like node, limit or baseline to be held against.",
     Why.TOO_NOISY: "In {test}, {metric} is too noisy to judge: it spreads {spread}.",
@@ -15,6 +15,8 @@ _REASONS = {
     Why.PENDING: "{test} has not ended.",
     Why.SKIPPED: "{test} was skipped: {reason}",
     Why.MISSING: "In {test}, {metric} is missing, which like nodes have.",
+    Why.UNREADABLE: "In {test}, {fact}.",
+    Why.NO_LIKE_NODE: "In {test}, its facts have no like node to be held against.",
     Why.FAILED_EVERYWHERE: "{test} failed everywhere, so it accuses no node.",
     Why.NO_FAIR_TRIAL: "{test} had no fair trial there: it never ran with sound partners only.",
 }
@@ -37,6 +39,7 @@ def why(diagnosis: Diagnosis, standing: Standing) -> str:
         test=standing.test or "A test",
         metric=metric_name(measure) if measure else "a metric",
         spread=percent(measure.spread) if measure and measure.spread else "widely",
+        fact=f"{standing.fact.name} is {standing.fact.value}" if standing.fact else "",
         reason=reason or "it gave no reason",
     )
 

@@ -41,9 +41,17 @@ class NodesPane(Pane):
     BINDINGS = keys.bindings(
         *keys.MOVES,
         *("aside(-1)", "aside(1)", "open", "view", "metric", "next(1)", "next(-1)"),
-        *("details", "filter", "copy", "reload"),
+        *("details", "facts", "filter", "copy", "reload"),
     )
-    HINTS = ("open", ("details", "findings"), "view", "metric", ("next(1)", "next bad"), "filter")
+    HINTS = (
+        "open",
+        ("details", "findings"),
+        "facts",
+        "view",
+        "metric",
+        ("next(1)", "next bad"),
+        "filter",
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -177,6 +185,11 @@ class NodesPane(Pane):
         if node:
             first = [("fact", note)] if note and self.view != "verdict" else []
             open_node(self.host, run, node, first)
+
+    def action_facts(self) -> None:
+        from hpcconsole.tui.factreader import open_facts
+
+        open_facts(self.host, self.shown_run, self.size.width - _READER_MARGINS)
 
     def action_details(self) -> None:
         run, width = self.shown_run, self.size.width - _READER_MARGINS

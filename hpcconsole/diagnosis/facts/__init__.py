@@ -1,0 +1,1 @@
+"""What the nodes' facts and error counters say about them."""
