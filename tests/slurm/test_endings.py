@@ -135,3 +135,12 @@ def test_a_renamed_job_is_recalled_and_another_with_its_id_is_left_alone(backend
     (seen,) = until(lambda: backend.recall([Target(name, job)], time.time()))
     assert (seen.name, seen.state) == (name, JobState.CANCELLED)
     assert backend.recall([Target(other, job)], time.time()) == []
+
+
+def test_a_job_that_is_taken_back_is_left_alone_if_it_has_started(backend, lab):
+    submit = ("sbatch", "--parsable", "--output=/dev/null", "--wrap=sleep 300")
+    running, waiting = lab(*submit, "-J", "hc-a"), lab(*submit, "-J", "hc-b", "--hold")
+    until(lambda: lab.jobs(states="R") == [running])
+    jobs = {"hc-a": running, "hc-b": waiting}
+    backend.cancel([Target(name, job_id, if_pending=True) for name, job_id in jobs.items()])
+    assert lab.jobs("%i %t") == [f"{running} R"]

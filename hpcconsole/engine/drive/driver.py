@@ -5,13 +5,14 @@ and leaves whatever waits for the scheduler to errands, so that no phase waits f
 """
 
 import logging
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.base.errors import LoginNeeded, Unreachable
 from hpcconsole.engine.drive import retries
 from hpcconsole.engine.drive.collect import Collector
 from hpcconsole.engine.drive.context import Context, Outside
-from hpcconsole.engine.drive.diagnosing import Diagnoser
 from hpcconsole.engine.drive.dispatch import Dispatcher
 from hpcconsole.engine.drive.inbox import Inbox
 from hpcconsole.engine.drive.leftovers import Leftovers
@@ -23,6 +24,9 @@ from hpcconsole.store import events, requests
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import Writer
 from hpcconsole.store.model import Attempt
+
+if TYPE_CHECKING:
+    from hpcconsole.engine.drive.diagnosing import Diagnoser
 
 # In seconds.
 _AT_ONCE = 0.01
@@ -59,7 +63,7 @@ class Driver:
         self._stopper = Stopper(context, self._watch)
         self._submitter = Submitter(context, self._watch)
         self._dispatcher = Dispatcher(context, self._submitter, self._leftovers)
-        self._diagnoser = Diagnoser(context)
+        self._is_sweep = any(case.nodes for case in run.cases)
         # An ended attempt may be owed a retry by a driver that was killed.
         self._changed = {case.last: None for case in run.cases if case.last.retries} | run.live
         self._last_news = self._next_tick = self._saved_at = context.now()
@@ -120,7 +124,8 @@ class Driver:
         moved |= self._submit()
         self._watch.tick()
         self._leftovers.tick()
-        self._diagnoser.tick()
+        if self._is_sweep or context.run.undiagnosed:
+            self._diagnoser.tick()
         return moved
 
     def _take_requests(self) -> bool:
@@ -159,6 +164,12 @@ class Driver:
         moved = self._dispatcher.tick()
         self._share_changes()
         return moved
+
+    @cached_property
+    def _diagnoser(self) -> "Diagnoser":
+        from hpcconsole.engine.drive.diagnosing import Diagnoser  # other runs need not load it
+
+        return Diagnoser(self._context)
 
     def _note_change(self, attempt: Attempt) -> None:
         self._changed[attempt] = None
