@@ -9,7 +9,7 @@ from hpcconsole.diagnosis.experiments import Ticket
 from hpcconsole.diagnosis.hardware import Hardware
 from hpcconsole.diagnosis.results import Measure
 from hpcconsole.diagnosis.verdict import Verdict
-from hpcconsole.readers.facts import Facts
+from hpcconsole.readers.facts import Facts, Rise
 from hpcconsole.readers.metrics import Series
 
 
@@ -68,6 +68,9 @@ class Trial(Struct, eq=False, gc=False):
     """For a retest, its experiment's."""
     facts: Facts | None = None
     """Of its first node."""
+    rises: Sequence[Rise] = ()
+    """Of that node's error counters, during this case and those before it in its `job`."""
+    job: str = ""
 
     @property
     def broke(self) -> bool:

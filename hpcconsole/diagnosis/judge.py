@@ -11,6 +11,7 @@ from hpcconsole.diagnosis.evidence import Outcome, Sweep, Trial
 from hpcconsole.diagnosis.examination import Examination, Record
 from hpcconsole.diagnosis.experiments import Experiment
 from hpcconsole.diagnosis.facts import explaining, gaps
+from hpcconsole.diagnosis.facts.counters import rise_findings
 from hpcconsole.diagnosis.facts.findings import fact_findings
 from hpcconsole.diagnosis.facts.peers import Peers, peers_of
 from hpcconsole.diagnosis.fleet import Fleet
@@ -40,7 +41,7 @@ def judge(sweep: Sweep) -> tuple[Diagnosis, list[Experiment]]:
     trials = reruns.standing(sweep.trials)
     exams, crowds = _examine(fleet, trials, earlier)
     peers = peers_of(trials, fleet.kind)
-    findings = _findings(fleet, exams, peers)
+    findings = _findings(fleet, exams, peers, rise_findings(trials, fleet.kind))
     notes = [note for exam in exams for note in exam.notes]
     experiments = [experiment for exam in exams for experiment in exam.experiments()]
     still_bad = {node for finding in findings if accuses(finding) for node in finding.nodes}
@@ -63,6 +64,7 @@ def _before_reruns(sweep: Sweep) -> list[Finding]:
         trials = reruns.standing(sweep.trials, attempt)
         exams, _ = _examine(fleet, trials, [])
         found += fact_findings(peers_of(trials, fleet.kind), sweep.cluster)
+        found += rise_findings(trials, fleet.kind)
         found += [finding for exam in exams for finding in exam.findings]
     return found
 
@@ -120,12 +122,15 @@ def _apply_rules(exam: Examination) -> None:
     remarks.add_notes(exam)
 
 
-def _findings(fleet: Fleet, exams: Sequence[Examination], peers: Sequence[Peers]) -> list[Finding]:
+def _findings(
+    fleet: Fleet, exams: Sequence[Examination], peers: Sequence[Peers], rises: Sequence[Finding]
+) -> list[Finding]:
     found = [finding for exam in exams for finding in exam.findings]
     found = explaining.explained(found, peers)
     found += list(explaining.not_yet_said(list(fact_findings(peers, fleet.sweep.cluster)), found))
     explained = {finding.nodes[0] for finding in found if finding.oddities}
     found += [each for each in lacking.lacking_hardware(fleet) if each.nodes[0] not in explained]
+    found += rises
     return sorted(found, key=lambda f: (not accuses(f), _ORDER[f.kind], hostlist.natural(f.name)))
 
 

@@ -10,6 +10,7 @@ from hpcconsole.diagnosis.causes import Cause, Kind
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.base import Fault
 from hpcconsole.readers.base import Kind as FaultKind
+from hpcconsole.readers.facts import Rise
 
 if TYPE_CHECKING:
     AnyCause = Cause
@@ -38,6 +39,8 @@ class Exit(NamedTuple):
     """It went wrong, and just afterwards the work directory took no data."""
     files: tuple[int, ...] = ()
     """The sizes of its copies of the files that are judged. 0 for one that it did not write."""
+    rises: tuple[Rise, ...] = ()
+    """The node's error counters that rose since its job last read them."""
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -46,9 +47,20 @@ class Facts(Struct, frozen=True, eq=False, gc=False):
     own: Mapping[str, str | None] = {}
     """Where it differs from the sheet. None: it has no such fact."""
 
+    def get(self, label: str) -> str | None:
+        return self.own.get(label, self.sheet.values.get(label))
+
     def values(self) -> dict[str, str]:
         merged = {**self.sheet.values, **self.own}
         return {label: value for label, value in merged.items() if value is not None}
+
+
+class Rise(NamedTuple):
+    """Of one of a node's error counters."""
+
+    label: str
+    before: int
+    after: int
 
 
 def label_of(name: str, series: str) -> str:

@@ -11,7 +11,7 @@ from hpcconsole.base.units import at_size
 from hpcconsole.diagnosis.changes import Change, ChangeKind, Differences
 from hpcconsole.diagnosis.compare import compare
 from hpcconsole.diagnosis.moves import SIZES_IN_A_ROW
-from hpcconsole.reports import reasons
+from hpcconsole.reports import fact_changes, reasons
 from hpcconsole.reports.findings import of_run
 from hpcconsole.reports.findings.evidence import evidence
 from hpcconsole.reports.findings.figures import percent, short_hostlist
@@ -48,6 +48,7 @@ class Comparison:
     def __init__(self, old: Run, new: Run, threshold: float | None = None) -> None:
         self.old, self.new = old, new
         self.facts = outcomes.changed_facts(old, new)
+        self._node_facts = fact_changes.fact_changes(old, new)
         self._found = Differences([], compared=0, still_failing=0, limits=None)
         if old.id != new.id:
             before, self._now = outcomes.results_of(old), outcomes.results_of(new)
@@ -160,6 +161,7 @@ class Comparison:
             yield f"Underneath, {name} changed: {before} -> {now}"
         if not self.facts:
             yield "Underneath, the kernel, scheduler, MPI, modules and GPU driver are as they were."
+        yield from fact_changes.lines(self._node_facts)
         for run in (self.old, self.new):
             if not run.finished:
                 yield f"Run {run.id} has not ended."
@@ -184,6 +186,7 @@ class Comparison:
             "compared": self._found.compared,
             "changes": list(map(self._json_row, self.changes)),
             "underneath": [{"fact": name, "old": old, "new": new} for name, old, new in self.facts],
+            "facts": [change.as_json() for change in self._node_facts],
         }
 
     def _json_row(self, change: Change) -> dict[str, Any]:

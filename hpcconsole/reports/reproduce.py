@@ -52,6 +52,8 @@ class Commands:
         if not (case := self._case_of(finding)):
             return ""
         words = self._both_ways(case, finding.reproduce_on or case.nodes)
+        if finding.symptom is Symptom.DIFFERS and len(finding.cases) > 1 and not finding.confirmed:
+            words = [self._selector(case, [node]) for node in finding.nodes]  # both sides of a tie
         if finding.symptom not in (Symptom.FAILED, Symptom.HUNG):
             words += self._standard(case, finding)
         tries = _tries(finding)

@@ -15,7 +15,7 @@ from hpcconsole.diagnosis.experiments import Ticket
 from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
-from hpcconsole.readers.facts import Sheet
+from hpcconsole.readers.facts import Rise, Sheet
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store.model import Batch, Blob, Definition, NodeHardware
 
@@ -159,6 +159,7 @@ class Exited(_Event, frozen=True, tag="exited"):
     suspended: bool = False
     disk_full: bool = False
     files: tuple[int, ...] = ()
+    rises: tuple[Rise, ...] = ()
 
 
 class KeptLog(NamedTuple):

@@ -13,6 +13,7 @@ from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.evidence import Outcome, Trial
 from hpcconsole.diagnosis.experiments import Purpose, Ticket
+from hpcconsole.diagnosis.facts import expectations
 from hpcconsole.diagnosis.results import Measure
 from hpcconsole.diagnosis.status import LIVE, Status
 from hpcconsole.diagnosis.verdict import Verdict
@@ -58,6 +59,7 @@ class Trials:
                 if metric.bounds != (None, None):
                     self.bounded.add((test, name))
         _void_stray_controls(trials, self._run)
+        self._add_expectations(trials, originals)
         return trials + list(self._left_out())
 
     def as_baseline(self) -> list[Trial]:
@@ -83,12 +85,37 @@ class Trials:
             ticket=ticket,
             facts=attempt.facts,
         )
+        for step in attempt.steps:
+            if step.exit and step.exit.rises:
+                trial.rises = (*trial.rises, *step.exit.rises)
+            if step.job:
+                trial.job = step.job.token
         if outcome is not Outcome.PASSED and attempt.verdict:
             trial.cause = _without_node(attempt.verdict)
             trial.named = _named(attempt)
         if outcome is Outcome.FAILED:
             trial.breach = self._breach(attempt)
         return trial
+
+    def _add_expectations(self, trials: Sequence[Trial], originals: dict[str, CaseRun]) -> None:
+        pairs = [trial for trial in trials if len(trial.nodes) == 2 and trial.metrics]
+        if not (pairs and self._run.sheets):
+            return
+        rates: dict[str, float | None] = {}
+        for trial in trials:
+            if trial.facts and (rate := expectations.port_rate(trial.facts)):
+                rates[trial.nodes[0]] = rate
+        benchmarks = {test: self._host_benchmark(case.last) for test, case in originals.items()}
+        for trial in pairs:
+            benchmark = benchmarks.get(trial.test, "")
+            trial.expected = expectations.mpi_bandwidth(trial, benchmark, rates)
+
+    def _host_benchmark(self, attempt: Attempt) -> str:
+        """The name of its OSU benchmark, if it has one whose buffers are in the hosts' memory."""
+        with suppress(BadInput):
+            if attempt.definition.table and (osu := self._specs.of(attempt).osu):
+                return "" if osu.on_gpu else osu.benchmark
+        return ""
 
     def _metrics(self, attempt: Attempt) -> list[tuple[str, Metric]]:
         """As its test defines them. An import has no test, and an old one may no longer load."""

@@ -59,6 +59,9 @@ def test_what_differs_by_nature_is_no_finding_and_what_is_wrong_is_named(enginee
     assert list(rows[0]) == ["run", "node", "fact", "value"]
     assert [row["node"] for row in rows if row["fact"] == "kernel"] == NODES
 
+    changes = engineer("compare", status=1).stdout
+    assert "On n2, bios changed: 2.1.5 -> 1.9.0" in changes and "free[" not in changes
+
     machine.write(engineer.home / "n2", machine.sound(2))
     assert re.search("was bad +n2 ", engineer("rerun", status=1).stdout)
 
@@ -84,3 +87,66 @@ def test_a_tests_own_facts_come_from_output_and_files_and_hide_secrets(engineer)
     for words in (*tables, ("--format", "html"), ("--format", "junit")):
         assert not re.search("hunter2|correct9", engineer("export", *words).stdout), words
     assert "hunter2" in engineer("export", "--table", "facts", "--keep-secrets").stdout
+
+
+def test_a_fact_explains_a_slow_node_in_the_same_finding(engineer):
+    engineer.define("""
+        [tests.rate]
+        command = '[[ $HPCCONSOLE_NODES == n3 ]] && echo 500 || echo $((1000 + RANDOM % 5))'
+        metrics.rate = { pattern = '^(\\d+)', better = "higher" }
+    """)
+    governor = f"{machine.CPUS}/cpu1/cpufreq/scaling_governor"
+    machine.write(engineer.home / "n3", {governor: "powersave"})
+    engineer("run", "rate", "node.facts", "--each", "node", "--nodes", "n[1-6]", status=1)
+    (row,) = engineer.rows("--table", "findings")
+    assert (row["name"], row["metric"]) == ("n3", "rate")
+    assert "It alone has governor 'performance, powersave', where 5 like nodes" in row["evidence"]
+
+
+def test_bandwidth_far_under_the_ports_rate_is_found_though_all_pairs_agree(engineer):
+    engineer.write("speed", "1150")
+    engineer.stand_in(
+        "osu_bw",
+        """
+        [[ $SLURM_PROCID == 0 ]] || exit 0
+        printf '# OSU MPI Bandwidth Test v7.4\\n# Size      Bandwidth (MB/s)\\n'
+        for ((size = 1; size <= 4194304; size *= 2)); do
+            echo "$size $((100 + $(<HERE/speed) * size / (size + 9000))).$((RANDOM % 90 + 10))"
+        done
+        """,
+    )
+    engineer.define("""
+        [tests.bw]
+        each = "pair"
+        osu = { benchmark = "bw", benchmarks_dir = "HERE/bin" }
+    """)
+    words = ("run", "bw", "node.facts", "--each", "pair", "--nodes", "n[1-4]", "--rounds", "1")
+    engineer(*words, status=1)
+    (row,) = engineer.rows("--table", "findings")
+    assert (row["kind"], row["basis"], round(float(row["expected"]))) == (
+        "machine",
+        "hardware",
+        25000,
+    )
+    engineer.write("speed", "12000")
+    assert "4 of 4 nodes are good." in engineer(*words).stdout
+
+
+def test_an_error_counter_that_rises_during_a_nodes_tests_is_a_finding(engineer):
+    # The runner reads them, and it sees the job's own environment, not what the setup exports.
+    engineer.env["HPCCONSOLE_SYSROOT"] = str(engineer.home / "n1")
+    engineer.define(f"""
+        [tests.load]
+        command = '[[ ! -e HERE/sick ]] || echo 4 >HERE/n1/{machine.PORT}/counters/link_downed'
+        [tests.rest]
+        command = 'true'
+    """)
+    words = ("run", "load", "rest", "--each", "node", "--nodes", "n1")
+    engineer(*words)
+    engineer.write("sick", "")
+    engineer(*words, status=1)
+    (row,) = engineer.rows("--table", "findings")
+    assert (row["name"], row["basis"]) == ("n1/mlx5_0:1", "hardware")
+    assert row["evidence"] == "During its tests, link_downed[mlx5_0:1] rose from 3 to 4."
+    assert set(engineer.statuses().values()) == {"failed"}
+    assert "was bad" in engineer("rerun").stdout

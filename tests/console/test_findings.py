@@ -61,3 +61,17 @@ async def test_a_retest_that_may_yet_confirm_a_fault_is_not_green(console, slurm
         slurm.write("go", "")
         await hands.until(lambda: first_retest()[0] == "failed")
     slurm.finish(client, status=1)
+
+
+async def test_the_map_leads_to_the_facts_folded_by_value(console, slurm):
+    slurm.define("""
+        [tests.t]
+        command = '[[ $HPCCONSOLE_NODES == n2 ]] && echo "[bold]old" || echo new'
+        facts.bios = { pattern = '^(.+)$' }
+    """)
+    slurm("run", "t", "--each", "node", "--nodes", "n[1-3]", status=1)
+    async with console("nodes") as hands:
+        await hands.see("X n2")
+        await hands.press("i")
+        await hands.see("bios  n1,n3  new")
+        await hands.see("n2     [bold]old")

@@ -55,5 +55,5 @@ def _model_labels(sheet: Sheet) -> list[str]:
 
 
 def _model(facts: Facts, labels: list[str]) -> frozenset[str]:
-    values = (facts.own.get(label, facts.sheet.values[label]) for label in labels)
+    values = map(facts.get, labels)
     return frozenset(value for value in values if value and not is_unreadable(value))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import decode, one_line
+from hpcconsole.readers.facts import Rise
 from hpcconsole.store import events
 
 KINDS = ("start", "facts", "exit", "left")
@@ -61,7 +62,13 @@ def exited(fields: Fields) -> events.Exited:
         suspended=bool(int(fields.get("suspended") or 0)),
         disk_full=bool(int(fields.get("disk_full") or 0)),
         files=tuple(map(int, fields.get("files", "").split())),
+        rises=tuple(map(_rise, fields.get("rises", "").split())),
     )
+
+
+def _rise(word: str) -> Rise:
+    label, before, after = word.split(",")
+    return Rise(one_line(label), int(before), int(after))
 
 
 def facts(fields: Fields) -> dict[str, str]:

@@ -136,12 +136,15 @@ def _settings(
     if shape.deadline:
         deadline = int(shape.deadline + planner.cluster.clock_offset)
     wants_login = bool(run.settings.setup) or any(map(_uses_modules, programs))
+    # Of a larger group, the node that runs the script is the scheduler's choice.
+    counts_errors = len(tasks[0].steps[0].attempt.case.nodes) in (1, 2)
     uses_mpi = any(program.launches for program in programs)
     return [
         f"hc_lanes={shape.lanes} hc_allotted={allotted} hc_deadline={deadline}",
         f"hc_patience={max(run.settings.output_wait, 30)}",
         f"hc_setup={quote(run.settings.setup)}",
         f"hc_wants_login={_flag(on=wants_login)} hc_mpi={_flag(on=uses_mpi)}",
+        f"hc_counting={_flag(on=counts_errors)}",
         f"HC_OSU_DIR={quote(run.settings.osu_dir)}",
         f"HC_RUNTIME={run.settings.container_runtime}",
         f"HPCCONSOLE_RUN={run.id} HPCCONSOLE_SCHEDULER={run.settings.scheduler}",

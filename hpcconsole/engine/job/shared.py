@@ -22,6 +22,7 @@ _RUNNER_FILES = (
     "setup",
     "process",
     "meet",
+    "counters",
     "starting",
     "ending",
     "main",

@@ -146,7 +146,10 @@ def _corroboration(finding: Finding) -> list[str]:
 
 def _rises(finding: Finding) -> str:
     rises = [f"{each.name} rose from {each.usual} to {each.value}" for each in finding.oddities]
-    return f"While {finding.test} ran, {listed(rises)}."
+    if len(finding.nodes) > 1:
+        nodes = count(len(finding.nodes), "node")
+        return f"Error counters rose on {nodes} during their tests. On the first, {listed(rises)}."
+    return f"During its tests, {listed(rises)}."
 
 
 def _oddity(finding: Finding, oddity: Oddity) -> str:

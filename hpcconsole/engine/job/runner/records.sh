@@ -67,6 +67,10 @@ hc_report() { # The exit record of the case in focus.
         hc_record "$hc_key" facts "key=$hc_key" "modules=$text"
         rm -f -- "$HC_BASE.modules"
     fi
+    if [[ $hc_counting ]] && hc_counters_are_due; then
+        hc_read_counters
+        fields+=("rises=$hc_rises")
+    fi
     [[ $hc_ok ]] || hc_failed=1
     if [[ $hc_more ]]; then
         hc_hand_over

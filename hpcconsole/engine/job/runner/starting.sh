@@ -17,6 +17,9 @@ hc_start() { # Starts the next case, if it should.
         hc_claimed=1
         hc_set_up
         hc_facts
+        if [[ $hc_counting ]]; then
+            hc_read_counters
+        fi
         if ((${#hc_meeting[@]} > 0)); then
             hc_meet "${hc_meeting[@]}"
         fi

@@ -1,0 +1,70 @@
+"""The facts that changed between two runs, with the nodes that changed alike folded."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from hpcconsole.base import hostlist
+from hpcconsole.base.text import one_line
+from hpcconsole.diagnosis.facts.columns import agree
+from hpcconsole.readers.facts import Compare, Facts, Sheet, split_label
+from hpcconsole.reports.findings.figures import short_hostlist
+from hpcconsole.store.facts import Table, by_test
+from hpcconsole.store.state import Run
+
+_MOST_LINES = 20
+
+
+class FactChange(NamedTuple):
+    fact: str
+    old: str | None
+    new: str | None
+    nodes: list[str]
+
+    @property
+    def line(self) -> str:
+        old, new = (
+            "none" if each is None else one_line(each, 200) for each in (self.old, self.new)
+        )
+        return f"On {short_hostlist(self.nodes)}, {self.fact} changed: {old} -> {new}"
+
+    def as_json(self) -> dict[str, str | None]:
+        return {**self._asdict(), "nodes": hostlist.fold(self.nodes)}
+
+
+def fact_changes(old: Run, new: Run) -> list[FactChange]:
+    """Of the nodes that one test read in both runs. What changed on most nodes comes first."""
+    before, table = by_test(old), Table(new)
+    nodes_with: dict[tuple[str, str | None, str | None], list[str]] = defaultdict(list)
+
+    @cache
+    def unlike(one: Sheet, other: Sheet) -> set[str]:
+        return {label for label, _ in one.values.items() ^ other.values.items()}
+
+    for test, nodes in table.tests.items():
+        for node, now in nodes.items():
+            if then := before.get(test, {}).get(node):
+                labels = unlike(then.sheet, now.sheet).union(then.own, now.own)
+                for label, was, value in _changed(then, now, labels):
+                    nodes_with[table.name(test, label), was, value].append(node)
+    changes = [FactChange(*change, nodes) for change, nodes in nodes_with.items()]
+    return sorted(changes, key=lambda change: (-len(change.nodes), change.fact))
+
+
+def _changed(
+    then: Facts, now: Facts, labels: set[str]
+) -> Iterator[tuple[str, str | None, str | None]]:
+    for label in labels:
+        name = split_label(label)[0]
+        rule = now.sheet.rules.get(name)
+        if rule and rule.compare is not Compare.NEVER and name in then.sheet.rules:
+            was, value = then.get(label), now.get(label)
+            if not agree(rule, was, value):
+                yield label, was, value
+
+
+def lines(changes: list[FactChange]) -> Iterator[str]:
+    yield from (change.line for change in changes[:_MOST_LINES])
+    if more := changes[_MOST_LINES:]:
+        yield f"{len(more):,} more changes of facts are left out here. --json lists them all."
