@@ -54,7 +54,7 @@ def test_the_example_config_loads(user):
     [
         ("first-run.md", COMMANDS),
         ("clusters.md", config.KEYS),
-        ("tests.md osu.md", known_keys()),
+        ("tests.md osu.md facts.md", known_keys()),
         ("builtins.md", [name for name in BUILT_IN if not name.startswith("pbs.")]),
         (
             "keys.md",
