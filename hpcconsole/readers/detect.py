@@ -6,24 +6,32 @@ from typing import NamedTuple
 
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.plugins import READERS
+from hpcconsole.readers.lines import lines_with
 
 _LONGEST = 2_000
 # Texts of which each line that a reader's signature finds holds one. A reader is not even loaded
 # for a chunk without any, so that more readers do not make an import slower.
 _MARKS = {
     "osu": ("OSU ", "OMB ", "Size"),
-    "hpl": ("HPL", "HPC Challenge", "T/V "),
+    "hpl": ("HPLinpack", "HPL-NVIDIA", "HPL ERROR", "HPC Challenge", "T/V "),
     "hpcg": ("HPCG", "Distributed Processes"),
     "stream": ("STREAM", "This system uses", "Function "),
     "ior": ("MPI Coordinated Test",),
     "mdtest": (" was launched with", "-- started at"),
-    "fio": ("fio", "): rw="),
+    "fio": ("fio-", "fio version", "): rw="),
     "imb": (" Benchmark",),
     "iperf3": ("Connecting to host", "iperf3: ", "[ ID]", '"start":', '{"event":'),
     "stress": ("stress-ng: ", "memtester version", "Log: Commandline", "Stats: S"),
     "babelstream": ("BabelStream", "STREAM", " kernels ", "Function ", "function,num_times"),
     "nccl": ("# nThread ", "ccl-tests version", "# Collective test", ": Test "),
-    "perftest": (" Test", "#iterations", "Did not detect", "find the Infiniband", "No IB devices"),
+    "perftest": (
+        "BW Test",
+        "Latency Test",
+        "#iterations",
+        "Did not detect",
+        "find the Infiniband",
+        "No IB devices",
+    ),
     "gpu-burn": ("proc'd: ", " GPUs:", "Burning for ", "init a GPU test"),
     "nvbandwidth": ("nvbandwidth", "_memcpy_", "_latency_sm", "Running all_to", "Running one_to"),
     "dcgmi": ("ran diagnostic", "Diagnostic"),
@@ -62,11 +70,11 @@ class _Signatures:
     def first_in(self, lines: list[str]) -> str:
         text, first = "\n".join(lines), ""
         for name in self._names:
-            is_likely = name not in _MARKS or any(mark in text for mark in _MARKS[name])
-            if not (is_likely and (pattern := self._pattern(name))):
+            likely = sorted(lines_with(_MARKS[name], text)) if name in _MARKS else range(len(lines))
+            if not (likely and (pattern := self._pattern(name))):
                 continue
-            for number, line in enumerate(lines):
-                if pattern.search(line, 0, _LONGEST):
+            for number in likely:
+                if pattern.search(lines[number], 0, _LONGEST):
                     first, lines = name, lines[:number]  # only an earlier line can overrule it
                     text = "\n".join(lines)
                     break

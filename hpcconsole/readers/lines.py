@@ -2,11 +2,24 @@
 
 import codecs
 import io
+from collections.abc import Iterable
 
 from hpcconsole.base.text import strip_escapes
 
 LONGEST = 16 << 20
 TOO_LONG = f"a line longer than the limit of {LONGEST:,} characters"
+
+
+def lines_with(words: Iterable[str], text: str) -> set[int]:
+    """The numbers of the lines that hold a word, at a fraction of the cost of a loop over lines."""
+    numbers = set()
+    for word in words:
+        number = start = 0
+        while start >= 0 and (found := text.find(word, start)) >= 0:
+            number += text.count("\n", start, found)
+            numbers.add(number)
+            start = text.find("\n", found)
+    return numbers
 
 
 class Lines:

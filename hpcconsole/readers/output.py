@@ -9,6 +9,7 @@ from hpcconsole.base.errors import BadInput
 from hpcconsole.base.plugins import READERS
 from hpcconsole.base.text import one_line
 from hpcconsole.readers.base import Asked, Fault, Line, Reader
+from hpcconsole.readers.lines import lines_with
 from hpcconsole.readers.metrics import Series
 from hpcconsole.readers.prefixes import Prefixes
 
@@ -84,24 +85,13 @@ class Output:
 
 
 def _wanted(reader: Reader, stream: str, lines: Sequence[str]) -> Iterator[str]:
-    """Keywords are sought in all the lines at once, at a fraction of the cost of a loop."""
     text = "\n".join(lines).replace("\N{NO-BREAK SPACE}", " ")
-    marked = {number for word in reader.keywords for number in _lines_with(word, text)}
+    marked = lines_with(reader.keywords, text)
     tables_count = stream == "stdout"
     if marked or (tables_count and reader.in_table):
         for number, line in enumerate(lines):
             if number in marked or (tables_count and reader.in_table):
                 yield line
-
-
-def _lines_with(word: str, text: str) -> Iterator[int]:
-    number = start = 0
-    while (found := text.find(word, start)) >= 0:
-        number += text.count("\n", start, found)
-        yield number
-        start = text.find("\n", found)
-        if start < 0:
-            return
 
 
 def _storable(series: Series) -> Series:

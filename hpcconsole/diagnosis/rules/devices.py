@@ -1,8 +1,12 @@
-"""One series of a metric that is off, where the node's others are not, is that device."""
+"""One series of a metric that is off, where the node's others are not, is that device.
+
+So is a failure that the program itself lays on one device.
+"""
 
 import numpy as np
 from msgspec.structs import replace
 
+from hpcconsole.diagnosis.causes import BadOutput
 from hpcconsole.diagnosis.examination import Examination
 from hpcconsole.diagnosis.measuring.repeats import column_medians
 from hpcconsole.diagnosis.results import Finding, Kind
@@ -14,6 +18,8 @@ _Device = tuple[str, int | None]
 
 def node_or_devices(exam: Examination, node: str, weight: Weight) -> list[Finding]:
     whole = [node_finding(exam, node, weight)]
+    if weight.figure is None and (named := _named_devices(weight)):
+        return [replace(whole[0], kind=Kind.DEVICE, name=f"{node}/{each}") for each in named]
     if weight.figure is None or not exam.scores.table.has_devices:
         return whole
     levels = _levels(exam, weight, weight.figure)
@@ -29,6 +35,21 @@ def node_or_devices(exam: Examination, node: str, weight: Weight) -> list[Findin
         name = series if position is None else f"{series}{'/' if series else ''}{position}"
         found.append(replace(each, kind=Kind.DEVICE, name=f"{node}/{name or each.measure.metric}"))
     return found
+
+
+def _named_devices(weight: Weight) -> tuple[str, ...]:
+    """Those that the program blamed in every failure of the node alone, unless they are most."""
+    blamed = set()
+    for trial in weight.shown:
+        cause = trial.cause.cause if trial.cause else None
+        if len(trial.nodes) > 1 or not isinstance(cause, BadOutput):
+            return ()
+        blamed.add(tuple(sorted(cause.devices)))
+    if len(blamed) != 1:
+        return ()
+    devices = blamed.pop()
+    measured = {series.series for series in weight.shown[0].metrics}
+    return devices if len(devices) == 1 or 2 * len(devices) <= len(measured) else ()
 
 
 def _levels(exam: Examination, weight: Weight, figure: int) -> dict[_Device, tuple[float, int]]:

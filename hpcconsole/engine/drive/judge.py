@@ -85,7 +85,8 @@ def _named(
     if len(attempt.case.nodes) < 2 or found.kind not in causes.ACCUSING:
         return ()
     if isinstance(found.cause, causes.BadOutput) and found.cause.hosts:
-        return among(found.cause.hosts, nodes)
+        named = among(found.cause.hosts, nodes)
+        return named if len(named) < len(nodes) else ()
     ranks_per_node = context.planner.program(attempt.current).resources.ranks_per_node
     return named_nodes(decode(stdout + b"\n" + stderr), nodes, ranks_per_node)
 

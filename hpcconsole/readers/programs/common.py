@@ -86,6 +86,8 @@ class Benchmark(Reader):
 
     def read(self, line: Line) -> None:
         raw = line.raw[:_LONGEST]
+        if raw.startswith(("+ ", "++ ")):
+            return  # a shell's trace, which may quote a complaint that the script looks for
         if found := self.complaints.search(raw):
             self._complain(found, line.text)
         elif not self._ended_by and _ENDED_BY_FORCE.search(raw):

@@ -68,7 +68,13 @@ class Dcgmi(Benchmark):
     signature = re.compile(
         rf"Successfully ran diagnostic|\| Diagnostic +\| Result|(?:\{{ ?)?{_OPENING}"
     )
-    keywords = ("ran diagnostic", "| Diagnostic", 'Diagnostic"', "Error: ", "complete diagnostic")
+    keywords = (
+        "ran diagnostic",
+        "| Diagnostic",
+        'Diagnostic"',
+        "unable to establish",
+        "complete diagnostic",
+    )
     complaints = re.compile(r"Unable to complete diagnostic|Error: unable to establish a conn")
     longest_line = document.LONGEST
 

@@ -81,7 +81,8 @@ class Fio(Benchmark):
         elif report := self._document.finished(_Report):
             jobs = [job for job in report.client_stats if job.jobname != "All clients"]
             for job in report.jobs + jobs:
-                self._check(job, report.options | job.options)
+                # A flag that the command line gave no value is left out of the report.
+                self._check(job, (self._command_line() or {}) | report.options | job.options)
             self._add_up(report.jobs + jobs)
 
     @on(r".{1,200}: \(g=\d+\): rw=")
@@ -152,7 +153,7 @@ class Fio(Benchmark):
             self.reject(Kind.NO_ROWS, f"did no I/O in job {job.jobname}")
         if options is None or not directions:
             return
-        if options.get("time_based", "0") != "0":
+        if options.get("time_based", "0") != "0" and not self._options.has("--status-interval"):
             ran = max(each.runtime for each in directions) / 1000
             self.hold_seconds(ran, seconds_in(options.get("runtime", "")))
         if options.get("direct", "0") == "0" and options.get("buffered") != "0":

@@ -15,8 +15,8 @@ class Hpcg(Benchmark):
     program = "HPCG"
     proof = '"HPCG result is VALID"'
     signature = re.compile(
-        r"HPCG-Benchmark(?: version.*)?\s*$|HPCG-NVIDIA \d|(?:Machine Summary::)?Distributed "
-        r"Processes[=:]|(?:Final Summary ?::)?HPCG result is"
+        r"(?<!\S)HPCG-Benchmark(?: version.*)?\s*$|HPCG-NVIDIA \d"
+        r"|(?:Machine Summary::)?Distributed Processes[=:]|(?:Final Summary ?::)?HPCG result is"
     )
     keywords = ("HPCG", "Distributed Processes", "FAILED", "execution time (sec) is")
     complaints = re.compile(r"HPCG result is[=: ]+INVALID|\bResult[=:] ?FAILED")

@@ -41,8 +41,9 @@ class Nvbandwidth(Benchmark):
         rf'nvbandwidth Version: |Running {_TEST}\.\s*$|(?:\{{ ?)?"nvbandwidth" ?:'
     )
     keywords = (
-        *("nvbandwidth", "Running ", "Waiv", " in expression ", "Invalid value when"),
-        *("ERROR: Testcase", "Error: "),
+        *("nvbandwidth", "Waived:", "Waiving ", " in expression ", "Invalid value when"),
+        *("ERROR: Testcase", "Running host_", "Running device_", "Running all_to_"),
+        *("Running one_to_", "Running multinode_"),
     )
     complaints = re.compile(
         r" in expression (?:.* on (?P<host>[\w.-]+), rank)?|Invalid value when checking"

@@ -8,7 +8,7 @@ from hpcconsole.readers.programs.common import NUMBER, WHOLE, Benchmark, Match, 
 from hpcconsole.readers.programs.options import Options, seconds_in
 
 _NG = r"stress-ng: (?:[\d:.]+ )?\w+: +(?:\[\d+\] +)?"
-_MEMTESTER_TEST = re.compile(r"(?P<name>[A-Z\d][\w -]{19}): ")
+_MEMTESTER_TEST = re.compile(r"(?P<name>[A-Z\d][\w -]{19}):")
 
 
 class Stress(Benchmark):
@@ -20,7 +20,8 @@ class Stress(Benchmark):
     )
     keywords = (
         *("stress-ng: ", "memtester version", " bytes)", "unlocked memory", "Loop ", "FAILURE"),
-        *("Log: ", "Stats: ", "Status: ", " Error: "),
+        *("Log: Command", "Log: User exit", "Stats: ", "Status: PASS", "Status: FAIL"),
+        *("Hardware Error: ", "Report Error: ", "Process Error: "),
     )
     complaints = re.compile(
         r"stress-ng: (?:[\d:.]+ )?(?:fail|error): |unsuccessful run completed|\] +failed: [1-9]"

@@ -1,0 +1,175 @@
+"""Each way in which a benchmark fails without its exit code showing it."""
+
+import re
+
+import pytest
+
+from tests.support.readers import OWN, read
+
+
+def changed(file, old="", new="", stderr="", **asked):
+    name, _, stem = file.partition("/")
+    text = (OWN / name / f"{stem or 'made-up'}.txt").read_text()
+    assert re.search(old, text)
+    return read(name, re.sub(old, new, text) if old else text, stderr, **asked)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "reason"),
+    [
+        ("hpl/hpcc", r"\.\.\. PASSED", "... FAILED", "FAILED"),
+        ("hpl/hpcc", r".*\.\.\. PASSED", "", "did not check its residual"),
+        ("hpl/hpcc", r"\S+( \.+ PASSED)", r"nan\1", "residual nan"),
+        ("hpl/hpcc", "Success=1", "Success=0", "Success=0"),
+        ("hpl/hpcc", "0 tests skipped", "2 tests skipped", "2 tests skipped"),
+        ("hpcg", "is VALID.*", "is=INVALID.", "INVALID"),
+        ("hpcg", "21.5", "-nan", "gave nan for gflops"),
+        ("stream", "counted = 16", "counted = 1", "ran 1 of the 16 threads"),
+        ("stream", "Scale:.*", "", "no rate for scale"),
+        ("stream", "111000.0", "inf", "gave inf for triad"),
+        ("babelstream", "Add.*", "", "stopped before"),
+        ("ior", "write     1024.*", "", "1 of 2 write results"),
+        ("ior", "read .*", "", "0 of 2 read results"),
+        ("ior", "Summary", "WARNING: Incorrect data on read (4 errors found).\n", "Incorrect data"),
+        ("mdtest", "8000.000", "0.000", "no rate for the stat"),
+        ("fio/two-groups", "Starting 3", "Starting 4", "3 of 4 jobs"),
+        ("fio/two-groups", "err= 0", "err= 5 (file:io_u.c:1, func=io_u error)", "err= 5"),
+        ("fio/json", '"error" : 0', '"error" : 28', "error 28"),
+        ("fio/json", '"runtime" : "1"', '"time_based" : "", "runtime" : "1m"', "of the 60 s"),
+        ("fio/json", '"jobs" : ', '"jobs" : 3, "x" : ', "JSON that cannot be read"),
+        ("nccl", r".* 32768 .*\n", "", "2 of 3 sizes"),
+        ("nccl", r"10.00      0\n", "10.00      7\n", "7 wrong values at 1M"),
+        ("nccl", "3.68333", "0", "measured nothing"),
+        ("nccl", ".*Rank  1.*", "", "one GPU alone"),
+        ("imb/mpi1", "bytes:   16", "bytes:   64", "stopped PingPong at 16"),
+        ("imb/mpi1", "# Barrier", "# Barrier\n# Bcast", "did not run bcast"),
+        ("imb/mpi1", r"(?m)^ +8 .*", "", "lacks the row before 16"),
+        ("perftest", r"4.00\n-", "4.00\n Completion with error at client\n-", "(on mlx5_0)"),
+        ("iperf3/udp", r"\S+ Mbits/sec(.*receiver)", r"0.00 bits/sec\1", "measured nothing"),
+        ("iperf3/json", r'"duration":\s+1', '"duration": 30', "of the 30 s"),
+        ("gpu-burn", r"- \d+ \(\d+ G", "- 0 (0 G", "did no work (on gpu1)"),
+        ("gpu-burn", r"- [3-9]\d\d \(", "- 270 (", "stopped working at 30% of the time (on gpu1)"),
+        ("gpu-burn", "0 - 0   temps: 63", "9  (WARNING!)- 0   temps: 63", "results (on gpu0)"),
+        ("gpu-burn", "0 - 0   temps: 70", "0 - 0  (DIED!)  temps: 70", "died (on gpu1)"),
+        ("nvbandwidth", " 1    195.*", "", "no whole matrix"),
+        ("nvbandwidth", "195.00", "0.00", "measured 0 (on gpu1)"),
+        ("nvbandwidth", "(?s)Running.*", "Waived: \n", "stopped before"),
+        ("nvbandwidth/made-up-json", "Passed", "Waived", "measured nothing"),
+        ("dcgmi", r"(?s)(memory.*)GPU1: Pass", r"\1GPU1: Fail", "memory failed (on gpu1)"),
+        ("dcgmi", r"(memory +\| )Pass", r"\1Fail", "memory failed"),
+        ("dcgmi", "Pass", "Skip", "passed no test"),
+        ("dcgmi", r"software( +\| )Pass", r"Persistence Mode\1Fail", "a setting"),
+        ("dcgmi/made-up-json", r'(1,\s+"status" : ")Pass', r"\1Fail", "failed (on gpu1)"),
+        ("stress/stress-ng", "successful", "unsuccessful", "unsuccessful"),
+        ("stress/stress-ng", "a 1 second run", "a 2 mins, 0 secs run", "of the 120 s"),
+        ("stress/memtester", r"want 0MB \(\d+", "want 9MB (9437184", "only 0 of the 9 MiB"),
+        ("stress/memtester", "(Compare XOR +: )ok", r"\1", 'no "ok" for Compare XOR'),
+        ("stress/stressapptest", "16M, 1 seconds", "16M, 600 seconds", "of the 600 s"),
+    ],
+)
+def test_a_silent_failure_is_found(file, old, new, reason):
+    assert reason in changed(file, old, new).reason
+
+
+@pytest.mark.parametrize(
+    ("file", "right", "wrong", "reason"),
+    [
+        ("hpl/hpcc", {"ranks": 1}, {"ranks": 4}, "1 rank, not the 4"),
+        ("hpcg", {"ranks": 8}, {"command": "xhpcg --rt=1800"}, "of the 1800 s"),
+        (
+            "stream",
+            {"env": {"OMP_NUM_THREADS": "16"}},
+            {"env": {"OMP_NUM_THREADS": "64"}},
+            "of the 64",
+        ),
+        ("ior", {"ranks": 8}, {"ranks": 16}, "8 ranks, not the 16"),
+        ("mdtest", {"ranks": 8}, {"ranks": 16}, "8 ranks, not the 16"),
+        ("imb/mpi1", {"ranks": 3}, {"ranks": 4}, "3 ranks, not the 4"),
+        ("nccl", {"ranks": 2, "nodes": 2, "gpus": 1}, {"nodes": 2, "gpus": 4}, "2 GPUs of the 8"),
+        ("gpu-burn", {"gpus": 2, "command": "gpu_burn -d 60"}, {"gpus": 4}, "2 GPUs of the 4"),
+        ("gpu-burn", {"command": "gpu_burn -m 900"}, {"command": "gpu_burn 600"}, "of the 600 s"),
+        ("dcgmi", {"gpus": 2}, {"gpus": 4}, "2 GPUs of the 4"),
+        (
+            "nvbandwidth",
+            {"gpus": 2},
+            {"command": "nvbandwidth -t host_to_device_memcpy_ce"},
+            "not run",
+        ),
+        (
+            "perftest",
+            {"command": "ib_send_lat -s 2 n2"},
+            {"command": "ib_send_lat -a n2"},
+            "only 1",
+        ),
+        (
+            "iperf3/udp",
+            {"command": "t=1; iperf3 -s -1 & iperf3 -c n2 -t $t", "env": {"t": "9"}},
+            {"command": 'iperf3 -s -1 & iperf3 -c n2 -t "$t"', "env": {"t": "9"}},
+            "of the 9 s",
+        ),
+        (
+            "fio/two-groups",
+            {"command": "fio --name=a --runtime=9"},
+            {"command": "fio --name=a --runtime=9 --time_based"},
+            "of the 9 s",
+        ),
+        ("iperf3/udp", {}, {"command": "iperf3 -c n2 -P8"}, "1 of the 8 streams"),
+    ],
+)
+def test_what_ran_is_held_against_what_was_asked(file, right, wrong, reason):
+    assert changed(file, **right).reason == ""
+    assert reason in changed(file, **wrong).reason
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "note"),
+    [
+        ("stream", "6000.0", "24.0", "arrays of 8 MiB"),
+        ("babelstream", "1024.0 MiB", "8.0 MiB", "arrays of 8 MiB"),
+        ("ior", " -C", "", "read rate may be the page cache's"),
+        ("ior", " -e", "", "write rate may be the page cache's"),
+        ("fio/json", '"direct" : "1"', '"direct" : "0"', "page cache"),
+        ("nccl", "validation: 1", "validation: 0", "validation was off"),
+        ("iperf3/udp", r"\(0%\)  receiver", "(12%)  receiver", "12% of the datagrams"),
+    ],
+)
+def test_a_valid_run_that_may_mislead_says_so(file, old, new, note):
+    assert changed(file).note == ""
+    found = changed(file, old, new)
+    assert not found.fault
+    assert note in found.note
+
+
+def test_nccl_blames_the_host_that_failed_and_not_those_that_lost_it():
+    found = changed(
+        "nccl",
+        stderr="n1: Test NCCL failure common.cu:1 'remote process exited or there was a network "
+        "error'\nn2: Test CUDA failure common.cu:2 'uncorrectable ECC error encountered'",
+    )
+    assert found.fault.hosts == ("n2",)
+
+
+@pytest.mark.parametrize(
+    ("file", "metric", "values"),
+    [
+        ("babelstream", "copy", {"": [1048.576]}),
+        ("mdtest", "file_creation", {"": [4000]}),
+        ("mdtest", "file_read", {}),
+        ("fio/two-groups", "read_iops", {"a": [10741], "b": [12800]}),
+        ("iperf3/parallel-bidir", "bandwidth", {"forward": [0.0413], "reverse": [0.0413]}),
+        ("nccl", "busbw", {"": [0.05, 1, 10]}),
+        ("perftest", "latency", {"mlx5_0": [1.2]}),
+        ("gpu-burn", "gflops", {"gpu0": [9000], "gpu1": [8000]}),
+        ("nvbandwidth", "device_to_device_memcpy_read_ce", {"gpu0": [390], "gpu1": [195]}),
+    ],
+)
+def test_the_right_figure_is_taken(file, metric, values):
+    assert changed(file).values(metric) == values
+
+
+def test_outputs_that_pdsh_interleaved_get_a_series_each():
+    lines = (OWN / "stream/made-up.txt").read_text().splitlines()
+    both = "".join(f"n1: {line}\nn2: {line.replace('111000', '55000')}\n" for line in lines)
+    found = read("stream", both)
+    assert (found.fault, found.values("triad")) == (None, {"n1": [111000], "n2": [55000]})
+    assert read("stream", both.replace("n2: Solution", "")).fault
