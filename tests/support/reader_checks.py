@@ -15,7 +15,7 @@ PROOFS = {
     "nccl": r"Avg bus bandwidth",
     "imb": r"entering MPI_Finalize",
     "perftest": r"^\s*\d+\s+\d+\s+\d+\.\d+.*\n\s*-{20}",
-    "iperf3": r"iperf Done|^}",
+    "iperf3": r"iperf Done|^}|event.:.end",
     "gpu-burn": r"GPU \d+: OK",
     "nvbandwidth": r"^SUM|^}",
     "dcgmi": r"^\+-+\+-+\+$|}$",

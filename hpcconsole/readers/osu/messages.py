@@ -40,7 +40,7 @@ _COMPLAINT = re.compile(
     r"|(?:\b\w+ ){0,3}[Ss]upport (?:is )?[Nn]ot [Ee]nabled.*|Benchmark Does Not Support.*"
     r"|Invalid Accel Type.*"
 )
-_MAY_COMPLAIN = re.compile(r"requires|nvalid|ERROR|Error|upport")  # which is quick to rule out
+_MAY_COMPLAIN = re.compile(r"requires|nvalid|ERROR|Error:|upport")  # which is quick to rule out
 _MOST_LIMITS = 100
 
 

@@ -20,7 +20,7 @@ class Perftest(Benchmark):
     signature = re.compile(rf"{_TITLE}|{_NO_DEVICE}|#bytes +#iterations ")
     keywords = (
         *(" BW Test", " Latency Test", "#iterations", "Did not detect", "Unable to ", "IB device"),
-        *("Completion with", "Failed ", "Couldn't ", "state is Down"),
+        *("Completion with", "Failed ", "Couldn't ", "state is Down", "Waiting for client"),
     )
     complaints = re.compile(
         rf"{_NO_DEVICE}|IB device (?P<device>\w+) not found|Completion with error|state is Down"
@@ -34,6 +34,7 @@ class Perftest(Benchmark):
         self._options = Options.of(r"ib_(?:write|read|send|atomic)_(?:bw|lat)", asked)
         self._titles: dict[str, None] = {}
         self._title = ""
+        self._servers_waiting = 0
         self._is_connected = True
         self._column: tuple[int, str, str] | None = None
         self._sizes: list[int] = []
@@ -43,9 +44,17 @@ class Perftest(Benchmark):
     def benchmark(self) -> str:
         return "_".join(self._titles).lower().replace(" ", "_")
 
+    @on(r"\* Waiting for client")
+    def _waiting(self, _: Match) -> None:
+        self.runs.begin()
+        self._servers_waiting += 1
+
     @on(_TITLE)
     def _began(self, found: Match) -> None:
-        self.runs.begin()
+        if self._servers_waiting:
+            self._servers_waiting -= 1
+        else:
+            self.runs.begin()
         self.in_table = True
         self._title, self._sizes, self.device = found[1], [], ""
         self._titles[found[1]] = None
