@@ -21,6 +21,14 @@ def test_slow_nodes_are_bad_and_their_partners_good_however_many_pairs_they_spoi
     assert verdicts(fleet.sweep("pair")) == {"bad": set(fleet.faults.slow)}
 
 
+def test_every_pair_that_a_bad_node_spoiled_belongs_to_a_finding():
+    fleet = Fleet(6)
+    fleet.faults.slow = {"n1": 0.5, "n2": 0.5}
+    found = fleet.sweep("pair", rounds=5)
+    spoiled = {trial.case for trial in fleet.trials if {"n1", "n2"} & set(trial.nodes)}
+    assert {case for finding in found.findings for case in finding.cases} == spoiled
+
+
 @seeds
 def test_nodes_that_are_slow_by_different_amounts_do_not_spoil_the_median(seed):
     fleet = Fleet(60, seed=seed)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.examination import Examination, about, purpose_of
 from hpcconsole.diagnosis.experiments import Purpose
-from hpcconsole.diagnosis.results import NodeVerdict, Scope, Standing, Why
+from hpcconsole.diagnosis.results import Kind, NodeVerdict, Scope, Standing, Why
 from hpcconsole.diagnosis.rules import groups, links, switches, wrongs
 from hpcconsole.diagnosis.rules.devices import node_or_devices
 from hpcconsole.diagnosis.rules.islands import islands
@@ -43,7 +43,20 @@ def examine(exam: Examination) -> None:
         and not any(_accounts_for(exam, weights.get(end), trial) for end in _ends_of(trial))
     ]
     links.examine(exam, unexplained)
+    _add_spoiled_pairs(exam)
     ends.cover(grouped | {node for node, _ in held})
+
+
+def _add_spoiled_pairs(exam: Examination) -> None:
+    """A pair of two accused nodes is no evidence against either, and still no pass."""
+    spoiled = defaultdict(list)
+    for trial in exam.off:
+        for node in trial.nodes:
+            spoiled[node].append(trial.case)
+    for place, found in enumerate(exam.findings):
+        if found.kind is not Kind.LINK:
+            cases = [*found.cases, *(case for node in found.nodes for case in spoiled[node])]
+            exam.findings[place] = replace(found, cases=tuple(dict.fromkeys(cases)))
 
 
 def _accounts_for(exam: Examination, weight: Weight | None, pair: Trial) -> bool:
@@ -273,6 +286,5 @@ def _report(exam: Examination, ends: _Ends, held: dict[End, Weight], *, settled:
         elif not other and ends.does_well((node, 1 - seat), weight.figure):
             scope = Scope.AS_FIRST if seat == 0 else Scope.AS_SECOND
         weight = replace(weight, confirmed=weight.confirmed and settled)
-        cases = tuple(dict.fromkeys(t.case for each in wrong.values() for t in each.shown))
         found = node_or_devices(exam, node, weight)
-        exam.findings += [replace(each, scope=scope, cases=cases) for each in found]
+        exam.findings += [replace(each, scope=scope) for each in found]
