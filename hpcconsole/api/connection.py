@@ -5,8 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from hpcconsole.backends.base import Details
 from hpcconsole.backends.cluster import Cluster
@@ -26,8 +25,7 @@ def is_ours(job: QueueJob) -> bool:
     return job.name.startswith(NAME_PREFIX)
 
 
-@dataclass(frozen=True)
-class Connection:
+class Connection(NamedTuple):
     cluster: Cluster
     """For the rest of the API. A front has the methods."""
     settings: Settings

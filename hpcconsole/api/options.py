@@ -5,8 +5,7 @@ it imports nothing heavy.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.each import parse_each
@@ -57,8 +56,7 @@ def _hostlist(text: str) -> str:
     return text
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunOption:
+class RunOption(NamedTuple):
     key: str
     """The field of `Options` that it sets. `name` becomes the run's label instead."""
     flag: str

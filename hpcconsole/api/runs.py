@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from hpcconsole.base.errors import Problem
 from hpcconsole.store import folders, history, lookup
 from hpcconsole.store.folders import Summary
-from hpcconsole.store.state import Run
 
 if TYPE_CHECKING:
     from hpcconsole.api.handle import RunHandle
     from hpcconsole.api.logins import Logins
     from hpcconsole.catalog.osu_sizes import SizeRange
+    from hpcconsole.store.state import Run
 
 __all__ = ["Pruned", "StoredRuns", "Summary"]
 

@@ -6,7 +6,7 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from hpcconsole.backends.listing import Listing, QueueJob
 from hpcconsole.backends.model import Node, Partition, Request, Seen, Submitted, Target
@@ -22,8 +22,7 @@ TIMED_OUT = 124
 """The exit code of `timeout`, which every scheduler command runs under."""
 
 
-@dataclass(frozen=True)
-class Poll:
+class Poll(NamedTuple):
     """One look at the user's own jobs, which serves the drivers and the queue view alike."""
 
     seen: list[Seen]
@@ -32,8 +31,7 @@ class Poll:
     """Active jobs only."""
 
 
-@dataclass(frozen=True)
-class Details:
+class Details(NamedTuple):
     text: str
     stdout: str = ""
     stderr: str = ""

@@ -6,9 +6,9 @@ another package's, is used only by name, and its `greet` says whether it is ther
 
 import re
 import time
-from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
+from typing import NamedTuple
 
 from hpcconsole.backends import environment
 from hpcconsole.backends.base import Backend
@@ -31,8 +31,7 @@ _LEAST_CLOCK_OFFSET = 2  # seconds; the cluster tells its time in whole ones
 _WORKDIR_VARIABLE = re.compile(r"\$\{?(USER|HOME|SCRATCH|WORK)\b\}?")
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     scheduler: str
     workdir: str
     host: str

@@ -5,19 +5,19 @@ twice, each variable travels with its earlier value, and `job/runner/environment
 """
 
 import os
-import re
 from pathlib import Path
 from shlex import quote
 from typing import NamedTuple
 
 from hpcconsole.base.errors import Unreachable
+from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.base.text import decode, one_line
 from hpcconsole.shell.protocol import Shell
 
 PROFILES = Path(__file__).with_name("profiles.sh").read_text()
 
 # These steer bash or change the words of messages, and no scheduler needs them.
-_LEFT_OUT = re.compile(
+_LEFT_OUT = lazy_regex(
     r"_|BASH\w*|SHELLOPTS|SHLVL|(OLD)?PWD|IFS|ENV|CDPATH|FUNCNEST|TMOUT|POSIXLY_CORRECT|GLOBIGNORE"
     r"|PS4|E?UID|PPID|LANG(UAGE)?|LC_\w+|LD_PRELOAD|(hc|HC)_\w*"
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from hpcconsole.catalog.resources import Resources
@@ -24,8 +24,7 @@ class Conflict(Inexpressible):
     """`extra_args` set what hpcconsole sets. No scheduler would do, so that is no mere skip."""
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """One submission: a job, or an array of equal jobs."""
 
     name: str
@@ -49,8 +48,7 @@ class Answer(StrEnum):
     """The job may or may not exist."""
 
 
-@dataclass(frozen=True)
-class Submitted:
+class Submitted(NamedTuple):
     answer: Answer
     job_id: str = ""
     message: str = ""
@@ -79,8 +77,7 @@ class JobState(StrEnum):
         return self in (JobState.PENDING, JobState.RUNNING, JobState.ENDING)
 
 
-@dataclass(frozen=True)
-class Seen:
+class Seen(NamedTuple):
     """A scheduler's word on one of our jobs, or on some tasks of an array."""
 
     name: str
@@ -99,8 +96,7 @@ class Seen:
     """Where it is, which a site's filter may have changed from where we sent it."""
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """A job to cancel. It is left alone unless it still has this name."""
 
     name: str

@@ -15,22 +15,23 @@ from urllib.parse import unquote
 
 from hpcconsole.base import secrets
 from hpcconsole.base.known_secrets import DISTINCT, KnownSecrets
+from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.base.secrets import Hint, Span
 from hpcconsole.base.text import clean
 
 MASK = "***"
 
 _VARIABLE_TABLES = ("env", "params", "matrix")
-_SOURCE_FILE = re.compile(r"(?i)\.(?:[ch](?:c|pp|xx)?|cuh?|f\d*|py|pl|jl|r|go|rs|java|js|lua|md)$")
-_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
-_ASSIGNMENT = re.compile(r"""(?<![^\s;&(])([A-Za-z_]\w*+)=('[^']*'|"[^"]*"|[^\s;&|]*)""")
-_DUMPED = re.compile(r"(?m)^([A-Z_][A-Z0-9_]*+)=(.+)$")
-_PRINTED = re.compile(r"""\b(?:echo|fail|skip) +["']?([^\n"'$;|&]{4,200}+)\$\{?([A-Za-z_]\w*)""")
-_SHELL_WORD = re.compile(r"""[^\s'"`;&|()<>\\]+""")
+_SOURCE_FILE = lazy_regex(r"(?i)\.(?:[ch](?:c|pp|xx)?|cuh?|f\d*|py|pl|jl|r|go|rs|java|js|lua|md)$")
+_VARIABLE = lazy_regex(r"\$\{?([A-Za-z_]\w*)")
+_ASSIGNMENT = lazy_regex(r"""(?<![^\s;&(])([A-Za-z_]\w*+)=('[^']*'|"[^"]*"|[^\s;&|]*)""")
+_DUMPED = lazy_regex(r"(?m)^([A-Z_][A-Z0-9_]*+)=(.+)$")
+_PRINTED = lazy_regex(r"""\b(?:echo|fail|skip) +["']?([^\n"'$;|&]{4,200}+)\$\{?([A-Za-z_]\w*)""")
+_SHELL_WORD = lazy_regex(r"""[^\s'"`;&|()<>\\]+""")
 # As bash quotes a command: in backticks in a message, or after plus signs in a trace.
-_QUOTED_LINE = re.compile(r"`[^\n]+`(?=:|\s|$)|`[^\n]+|(?<!\S)\++ [^\n]+")
-_COMMAND = re.compile(r"""(?:'[^']*'|"[^"]*"|[^;&|])+""")
-_SYNTAX = re.compile(r"--?[A-Za-z]|--[a-z-]+|\W+")
+_QUOTED_LINE = lazy_regex(r"`[^\n]+`(?=:|\s|$)|`[^\n]+|(?<!\S)\++ [^\n]+")
+_COMMAND = lazy_regex(r"""(?:'[^']*'|"[^"]*"|[^;&|])+""")
+_SYNTAX = lazy_regex(r"--?[A-Za-z]|--[a-z-]+|\W+")
 
 
 class Redactor:

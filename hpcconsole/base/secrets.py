@@ -7,6 +7,8 @@ from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
 
+from hpcconsole.base.lazy_regex import lazy_regex
+
 
 class Span(NamedTuple):
     start: int
@@ -25,15 +27,15 @@ class Hint(Enum):
     STRONG = "strong"
 
 
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_STRONG_NAME = re.compile(
+_WORDS = lazy_regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_STRONG_NAME = lazy_regex(
     r"(password|passwd|passphrase|passcode|secrets?|token|credentials?)\b"
     r"|\b(jwt|cookie|authorization|webhook|creds)\b"
     r"|(api|access|auth|private|licen[cs]e|signing|encryption|master|munge) ?key\b"
     r"|\w (pass|pwd|pw|pat)$"
     r"|(ssh|db|pg|sql|bmc|ipmi|ldap|smtp|proxy|admin|root|user|key|store)(pass|pwd|pw)$"
 )
-_WEAK_NAME = re.compile(
+_WEAK_NAME = lazy_regex(
     r"\b(keys?|pass|pwd|pw|pat|auth|cred|sig|signature|licen[cs]e|tok|tokens|otp|pin|bearer)$"
 )
 # Every name above holds one of these, and looking for them first is ten times as fast.
@@ -42,36 +44,36 @@ _CUE = re.compile(
 )
 _NAME_BYTES = (string.ascii_lowercase + string.digits + "_.-").encode()
 # Names that only speak of a secret, or that count something.
-_ABOUT_ONE = re.compile(
+_ABOUT_ONE = lazy_regex(
     r"\b(file|path|dir|sock|type|name|len|length|size|count|ttl|timeout|expiry|method|helper"
     r"|stdin|rate|limit|latency|time|ms|sec)$|\b(per|max|min|num|total)\b"
     r"|\b(sort|primary|cache|index|group|partition|lookup|public) key$"
 )
-_IDENTIFIES = re.compile(r"commit|rev|sha\d*\b|hash|digest|sum\b|uuid|guid|devices|version", re.I)
+_IDENTIFIES = lazy_regex(r"commit|rev|sha\d*\b|hash|digest|sum\b|uuid|guid|devices|version", re.I)
 
-_HARMLESS = re.compile(
+_HARMLESS = lazy_regex(
     r"(?i)(|true|false|yes|no|on|off|none|null|unset|set|auto|ok|missing|required|expired|invalid"
     r"|\*+([@#].*)?|<.*>|0x[0-9a-f]{1,8}|[-+]?\d{1,3}|[-+]?\d*\.\d+(e[-+]?\d+)?[a-z/%]{0,4})"
 )
-_PLAIN = re.compile(r"[A-Za-z_ ]{1,15}[.!?]*|[\d.,:]+|.{1,5}")
-_PATH = re.compile(r"(~|\.\.?|\$\{?\w+\}?|/[\w.+-]+)/[\w.+/-]*")
-_EXPANSION = re.compile(r"\$\(|`|\$\{?[A-Za-z_]\w*\}?( |$)")
+_PLAIN = lazy_regex(r"[A-Za-z_ ]{1,15}[.!?]*|[\d.,:]+|.{1,5}")
+_PATH = lazy_regex(r"(~|\.\.?|\$\{?\w+\}?|/[\w.+-]+)/[\w.+/-]*")
+_EXPANSION = lazy_regex(r"\$\(|`|\$\{?[A-Za-z_]\w*\}?( |$)")
 
-_NAMED = re.compile(
+_NAMED = lazy_regex(
     r"""(?P<name>[\w.-]{1,80}+)(?P<closed>\\?["']\]?)?"""
     r"(?P<sign>:?=|:-|[ \t]{1,40}+=>?[ \t]{1,40}|[ \t]{0,40}+:[ \t]{0,40}|[ \t]{1,40}(?:is:? )?)"
     r"(?:(?:Bearer|Basic|Token) +)?"
 )
 # Atomic groups, since Python 3.11.2 gets a possessive quantifier on a group wrong.
-_QUOTED = re.compile(r"""(?>(?:\$?'[^']*'|"(?>(?:\\.|[^"\\])*)"|\\'|\\"[^"\n]*")+)|["'].*""")
-_BARE = re.compile(r"""(?:\\.|(?![,&;][\w.-]{1,80}=)[^\s'"`])*""")
+_QUOTED = lazy_regex(r"""(?>(?:\$?'[^']*'|"(?>(?:\\.|[^"\\])*)"|\\'|\\"[^"\n]*")+)|["'].*""")
+_BARE = lazy_regex(r"""(?:\\.|(?![,&;][\w.-]{1,80}=)[^\s'"`])*""")
 _UP_TO_QUOTE = {
-    "'": re.compile(r"(?:'\\''|(?![,&; ][\w.-]{1,80}=)[^'\n])*"),
-    '"': re.compile(r'(?:\\.|(?![,&; ][\w.-]{1,80}=)[^"\n])*'),
+    "'": lazy_regex(r"(?:'\\''|(?![,&; ][\w.-]{1,80}=)[^'\n])*"),
+    '"': lazy_regex(r'(?:\\.|(?![,&; ][\w.-]{1,80}=)[^"\n])*'),
 }
-_PROSE = re.compile(r"[A-Za-z]+[,.]? +\S")
-_NO_VALUE = re.compile(r"[-(\[]|\w{1,80}=[^=\s]")
-_INTRODUCES = re.compile(r"(?i)(password|passphrase|secret|token|key|bearer|jwt)$")
+_PROSE = lazy_regex(r"[A-Za-z]+[,.]? +\S")
+_NO_VALUE = lazy_regex(r"[-(\[]|\w{1,80}=[^=\s]")
+_INTRODUCES = lazy_regex(r"(?i)(password|passphrase|secret|token|key|bearer|jwt)$")
 
 _WORD = r"""('[^'\n]*'|"[^"\n]*"|[^\s'"`;|]+)"""
 _BMC_TOOLS = r"ipmi-[\w-]+|ipmipower|bmc-\w+|racadm|ilorest|redfishtool"
@@ -103,14 +105,14 @@ _PLACES = (
     ("PRIVATE KEY", r"PRIVATE KEY-----(?:\s|\\n)+((?:[A-Za-z0-9+/=]{16,}(?:\s|\\n)*)+)"),
     ("PRIVATE KEY", r"(?m)^([A-Za-z0-9+/=]+)\s+-----END [A-Z ]*PRIVATE KEY"),
 )
-_ISSUED = re.compile(
+_ISSUED = lazy_regex(
     r"(?<![A-Za-z0-9])(?:(?:gh[pousr]_|github_pat_|glpat-|nvapi-|dckr_pat_|xox[abprs]-|hvs\."
     r"|ya29\.|[sr]k_live_)[\w-]{6,}|(?:hf|npm)_[A-Za-z0-9]{20,}|(?:sk-|pypi-|AIza)[\w-]{20,}"
     r"|A[KS]IA[A-Z0-9]{12,}|eyJ[\w-]{8,}(?:\.[\w-]+){0,4})"
 )
-_LONG_WORD = re.compile(r"[\w+/-]{16,}={0,2}", re.ASCII)
-_READABLE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}|\d{4,}")
-_HEX = re.compile(r"(?i)(?!\d+$)([0-9a-f]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})")
+_LONG_WORD = lazy_regex(r"[\w+/-]{16,}={0,2}", re.ASCII)
+_READABLE = lazy_regex(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}|\d{4,}")
+_HEX = lazy_regex(r"(?i)(?!\d+$)([0-9a-f]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 
 
 @lru_cache(maxsize=4096)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +17,8 @@ MAX_BYTES = 16 << 20
 
 
 def read(path: Path) -> Table:
+    import tomllib  # not before now: most commands on stored runs read no TOML
+
     try:
         if path.stat().st_size > MAX_BYTES:
             raise BadInput(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB.")

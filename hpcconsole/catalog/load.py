@@ -52,16 +52,18 @@ def load(given: Sequence[Path] = ()) -> Catalog:
         )
     catalog.tests |= given_tests
     catalog.given = list(given_tests)
-    for test in catalog.tests.values():
-        if not test.source.is_relative_to(BUILTIN):  # those are checked by the project's tests
-            with in_file(test.source):
-                _check(test)
-    graph = {
-        name: {need for spec in _samples(test) for need in spec.needs}
-        for name, test in catalog.tests.items()
-        if "needs" in test.table
-    }
-    check_needs(graph, catalog.tests)
+    # The built-in ones are checked by the project's tests.
+    others = [test for test in catalog.tests.values() if not test.source.is_relative_to(BUILTIN)]
+    for test in others:
+        with in_file(test.source):
+            _check(test)
+    if any("needs" in test.table for test in others):
+        graph = {
+            name: {need for spec in _samples(test) for need in spec.needs}
+            for name, test in catalog.tests.items()
+            if "needs" in test.table
+        }
+        check_needs(graph, catalog.tests)
     return catalog
 
 

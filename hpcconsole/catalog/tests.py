@@ -67,6 +67,12 @@ class Test:
         """Its first case, which stands for the test in listings."""
         return self.spec({})
 
+    @property
+    def description(self) -> str:
+        """Its first case's. A plain text needs no spec built, which a listing would wait for."""
+        text = self.table.get("description", "")
+        return text if isinstance(text, str) and "$" not in text else self.first.description
+
     def spec(self, params: Params, nodes: int = 0) -> Spec:
         """The test with its parameters filled in, for a sweep's groups of `nodes` if given.
 

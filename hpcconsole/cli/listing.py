@@ -30,18 +30,18 @@ def cases(client: Client, args: Namespace) -> int:
                 "test": case.test.name,
                 "params": case.params,
                 "tags": case.test.first.tags,
-                "description": case.test.first.description,
+                "description": case.test.description,
                 "file": str(case.test.source),
             }
             for case in found
         )
     else:
-        say_table([(case.id, one_line(case.test.first.description)) for case in found], most=40)
+        say_table([(case.id, one_line(case.test.description)) for case in found], most=40)
     return 0
 
 
 def runs(client: Client, args: Namespace) -> int:
-    from hpcconsole.reports.standing import outcome
+    from hpcconsole.reports.outcome import outcome
 
     stored = client.runs
     summaries = stored.summaries()

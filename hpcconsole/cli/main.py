@@ -9,6 +9,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from types import ModuleType
 
 from hpcconsole.api import Client
 from hpcconsole.base.errors import BadInput, Problem, describe, did_you_mean
@@ -21,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imports and stored runs make objects that live on; at the default of 700, looking for
     # garbage among them takes a fifth of start-up and half of opening a large run.
     gc.set_threshold(100_000, 50, 100)
+    _spare_pydantic_its_plugins()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -47,6 +49,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
+def _spare_pydantic_its_plugins() -> None:
+    """It would look through every installed package for them, which takes 30 ms.
+
+    Its own switch is a variable, which jobs would inherit, and which saves only a third of that.
+    """
+    loader = ModuleType("pydantic.plugin._loader")
+    vars(loader)["get_plugins"] = list
+    sys.modules.setdefault(loader.__name__, loader)
+
+
 def _call(args: Namespace) -> int:
     from hpcconsole.cli.logged import logged  # not before now: --help and completion do without
 
@@ -63,14 +75,15 @@ def _parse(words: list[str]) -> Namespace:
         from hpcconsole.cli.setup import complete
 
         complete(parser.for_console(with_commands=True))
+    helps = bool({"-h", "--help"} & set(words))
     if words and words[0] in parser.COMMANDS:
-        return parser.for_command(words[0]).parse_intermixed_args(words[1:])
+        return parser.for_command(words[0], helps=helps).parse_intermixed_args(words[1:])
     if words[:1] == ["help"]:
         return _parse([*words[1:2], "--help"])
     if words and not words[0].startswith("-"):
         mend = did_you_mean(words[0], parser.COMMANDS) or " See `hpcconsole --help`."
         raise BadInput(f"There is no command '{words[0]}'.{mend}")
-    console = parser.for_console(with_commands=bool({"-h", "--help"} & set(words)))
+    console = parser.for_console(with_commands=helps)
     args, rest = console.parse_known_args(words)
     if rest and rest[0] in parser.COMMANDS:
         raise BadInput(

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,8 +14,9 @@ from hpcconsole.config import KEYS
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        formatter = argparse.RawDescriptionHelpFormatter
+    def __init__(self, *, helps: bool = True, **options: Any) -> None:
+        """Without `helps` it does not ask for the terminal's width, which imports shutil."""
+        formatter = partial(argparse.RawDescriptionHelpFormatter, width=None if helps else 80)
         super().__init__(formatter_class=formatter, allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:

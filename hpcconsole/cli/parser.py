@@ -89,7 +89,7 @@ COMMANDS = {
         [options.as_json],
     ),
     "suspects": Command(
-        "showing.suspects",
+        "findings.suspects",
         "print a sweep's bad nodes as a hostlist",
         "",
         [options.run_name, options.as_json],
@@ -155,14 +155,19 @@ def _command(parser: Parser, name: str) -> Parser:
     return parser
 
 
-def for_command(name: str) -> Parser:
-    return _command(Parser(prog=f"hpcconsole {name}"), name)
+def for_command(name: str, *, helps: bool = True) -> Parser:
+    return _command(Parser(prog=f"hpcconsole {name}", helps=helps), name)
 
 
 def for_console(*, with_commands: bool) -> Parser:
     """Building every command's parser costs more than the console can spare at start-up."""
     about = "Test HPC clusters. With no command, opens the console."
-    parser = Parser(prog="hpcconsole", usage="%(prog)s [COMMAND] [options]", description=about)
+    parser = Parser(
+        helps=with_commands,
+        prog="hpcconsole",
+        usage="%(prog)s [COMMAND] [options]",
+        description=about,
+    )
     parser.epilog = _EXAMPLES
     parser.set_defaults(handler="main.console")
     parser.add_argument("--version", action="version", version=f"hpcconsole {__version__}")

@@ -11,12 +11,10 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from hpcconsole.base.errors import LoginLapsed
-from hpcconsole.cli.findings import say_diagnosis
 from hpcconsole.cli.terminal import say, say_status, warn
 from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.status import BAD, Status, tally
 from hpcconsole.reports import standing, summary, waiting
-from hpcconsole.reports.findings import of_run
 from hpcconsole.store.model import Attempt
 from hpcconsole.store.state import Run
 
@@ -72,8 +70,11 @@ def report(run: Run, attempts: Sequence[Attempt] = ()) -> int:
     say(summary.headline(run))
     for line in summary.conclusions(run):
         say(line)
-    say_diagnosis(run, sys.stdout, brief=True)
-    if of_run.diagnosis(run).findings:
+    if run.hardware:
+        from hpcconsole.cli.findings import say_diagnosis
+
+        say_diagnosis(run, sys.stdout, brief=True)
+    if run.diagnosis and run.diagnosis.findings:
         warn("`hpcconsole suspects` lists the bad nodes, and how to reproduce each finding.")
     elif any(run.counts[status] for status in BAD) and run.settings.scheduler:
         warn("`hpcconsole logs CASE` prints a case's output; `hpcconsole rerun` tries again.")

@@ -5,17 +5,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from hpcconsole.diagnosis.status import NodeVerdict as NodeVerdict
 from hpcconsole.diagnosis.verdict import Verdict
-
-
-class NodeVerdict(StrEnum):
-    """From worst to best."""
-
-    BAD = "bad"
-    SUSPECT = "suspect"
-    UNTESTED = "untested"
-    UNJUDGED = "unjudged"
-    GOOD = "good"
 
 
 class Basis(StrEnum):

@@ -2,23 +2,24 @@
 
 import re
 
+from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.base.text import decode
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict
 
 _TAIL = 16384
-_NO_SCHEDULER = re.compile(
+_NO_SCHEDULER = lazy_regex(
     r"Unable to contact slurm controller|cannot connect to server.*errno"
     r"|^(?:srun|sbatch|salloc|scontrol|squeue|sinfo): .*(?:Slurm backup controller in standby"
     r"|Rate limit exceeded|(?:Unable to (?:confirm|create|allocate)|slurm_load).*"
     r"(?:Socket timed out|Zero Bytes|Connection re(?:fused|set)|Communication \w+ failure))",
     re.MULTILINE,
 )
-_PREEMPTED = re.compile(r"CANCELLED AT \S+ DUE TO PREEMPTION")
-_NODE_FAILED = re.compile(r"^srun: error: Node failure on (\S+)", re.MULTILINE)
-_NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded", re.IGNORECASE)
-_NODES_OWN_DISK = re.compile(
+_PREEMPTED = lazy_regex(r"CANCELLED AT \S+ DUE TO PREEMPTION")
+_NODE_FAILED = lazy_regex(r"^srun: error: Node failure on (\S+)", re.MULTILINE)
+_NO_ROOM = lazy_regex(r"No space left on device|Disk quota exceeded", re.IGNORECASE)
+_NODES_OWN_DISK = lazy_regex(
     r"(?<![\w/.-])/(?:tmp|var|run|dev/shm|local\w*|lscratch|scratch[/_-]local|raid|nvme\w*)\b"
 )
 

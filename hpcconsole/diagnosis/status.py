@@ -1,4 +1,4 @@
-"""A case's status."""
+"""A case's status, and a node's."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -13,6 +13,16 @@ class Status(StrEnum):
     RUNNING = "running"
     QUEUED = "queued"
     WAITING = "waiting"
+
+
+class NodeVerdict(StrEnum):
+    """From worst to best."""
+
+    BAD = "bad"
+    SUSPECT = "suspect"
+    UNTESTED = "untested"
+    UNJUDGED = "unjudged"
+    GOOD = "good"
 
 
 LIVE = frozenset({Status.WAITING, Status.QUEUED, Status.RUNNING})

@@ -1,9 +1,11 @@
 """What an admin test left on the cluster when it was killed before its cleanup."""
 
 import time
-from dataclasses import dataclass, replace
 from shlex import quote
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.base.errors import Problem
@@ -36,8 +38,7 @@ bash admin.lock 2>&1 && rm -f admin.lock
 _NO_JOB = "-"
 
 
-@dataclass(frozen=True)
-class Holder:
+class Holder(Struct, frozen=True):
     run: str
     case: str
     elsewhere: str

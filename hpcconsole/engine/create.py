@@ -3,8 +3,10 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.backends.model import Node
@@ -20,8 +22,7 @@ from hpcconsole.store.model import Options
 from hpcconsole.store.state import Run
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Struct, frozen=True):
     """A run that is decided, and not yet stored."""
 
     cases: list[Case]
@@ -33,7 +34,7 @@ class Draft:
     options: Options
     scheduler: str
     topology: Topology = field(default_factory=Topology)
-    left_out: dict[str, list[str]] = field(default_factory=dict)
+    left_out: dict[str, list[str]] = {}
 
     @property
     def needs_a_driver(self) -> bool:

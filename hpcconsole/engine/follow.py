@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import subprocess
 import sys
 from typing import TYPE_CHECKING, Self
 
@@ -141,6 +140,8 @@ def has_held_back_work(run: Run) -> bool:
 
 
 def carry_on_in_background(run_id: str) -> None:
+    import subprocess
+
     subprocess.Popen(
         [sys.executable, "-P", "-m", "hpcconsole", "wait", run_id, "--background"],
         stdin=subprocess.DEVNULL,

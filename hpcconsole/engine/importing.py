@@ -34,10 +34,10 @@ from hpcconsole.store.events import (
     KeptLog,
     NewCase,
 )
+from hpcconsole.store.excerpts import Excerpt
 from hpcconsole.store.fleet import judge_run
 from hpcconsole.store.history import baseline_for
 from hpcconsole.store.journal import Writer
-from hpcconsole.store.logs import Excerpt
 from hpcconsole.store.model import Definition, NodeHardware, Options
 from hpcconsole.store.state import Run
 

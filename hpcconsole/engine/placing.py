@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.cluster import Cluster
@@ -18,15 +20,14 @@ from hpcconsole.store.model import Options
 _ANYWHERE, _NAMED, _CONFINED = "", "named", "confined"
 
 
-@dataclass
-class Placement:
-    cases: list[Case] = field(default_factory=list)
-    hosts: dict[str, tuple[str, ...]] = field(default_factory=dict)
+class Placement(Struct):
+    cases: list[Case] = []
+    hosts: dict[str, tuple[str, ...]] = {}
     """By id, for the cases that --nodes confines without sweeping."""
-    swept: dict[str, Node] = field(default_factory=dict)
+    swept: dict[str, Node] = {}
     topology: Topology = field(default_factory=Topology)
     """Of the swept nodes."""
-    left_out: dict[str, list[str]] = field(default_factory=dict)
+    left_out: dict[str, list[str]] = {}
     """For a test's id without nodes, those that it is meant for and that no pair or group holds."""
 
     def add_sweep(self, fleet: sweep.Fleet, cases: list[Case]) -> None:
@@ -59,8 +60,7 @@ def place(
     return placed
 
 
-@dataclass
-class _Placer:
+class _Placer(Struct):
     placed: Placement
     backend: Backend
     settings: Settings

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.backends.model import Conflict, Inexpressible, Node, Partition, Request
@@ -33,8 +34,7 @@ class Shape(NamedTuple):
     deadline: float | None
 
 
-@dataclass(eq=False)
-class Task:
+class Task(Struct, eq=False):
     """What one job, or one member of an array, runs."""
 
     steps: list[Step]
@@ -43,26 +43,24 @@ class Task:
     """Of its first step."""
 
 
-@dataclass
-class _Array:
-    tasks: list[Task] = field(default_factory=list)
+class _Array(Struct):
+    tasks: list[Task] = []
     script_bytes: int = 0
 
 
-@dataclass
-class Planner:
+class Planner(Struct):
     run: Run
     cluster: Cluster
     read_partition: Callable[[str, str, float], Partition] | None = None
     """Takes the place of the cluster's own `partition`, which waits for the scheduler."""
     specs: Specs = field(default_factory=Specs)
-    _obstacles: dict[int, Verdict | None] = field(default_factory=dict)
+    _obstacles: dict[int, Verdict | None] = {}
     """By the id of a Spec, which cannot be hashed. `specs` keeps each alive."""
     _refusals: Counter[Step] = field(default_factory=Counter)
     """How often a shared job with the step in it was turned down."""
-    _as_asked: set[Step] = field(default_factory=set)
+    _as_asked: set[Step] = set()
     """Steps whose shared job asks for no more than each of them does."""
-    _too_large: dict[tuple[int, tuple[str, ...], str], str] = field(default_factory=dict)
+    _too_large: dict[tuple[int, tuple[str, ...], str], str] = {}
 
     def program(self, step: Step) -> Program:
         return self.specs.of(step.attempt).programs[step.index]

@@ -2,14 +2,15 @@
 
 import re
 
+from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.base.text import clean, decode, one_line
 
-_TROUBLE = re.compile(
+_TROUBLE = lazy_regex(
     r"error|fail|fatal|abort|denied|not found|no such|cannot|unable|invalid|killed|fault|requires",
     re.IGNORECASE,
 )
 # What a launcher says after a rank has failed, whatever the cause.
-_AFTERMATH = re.compile(
+_AFTERMATH = lazy_regex(
     r"srun: error: .*task.*: (Exited|Terminated|Killed)|.*STEP \S+ ON .*CANCELLED"
 )
 

@@ -2,23 +2,25 @@
 
 import re
 
+from hpcconsole.base.lazy_regex import lazy_regex
+
 _LONGEST = 300
 _SEARCHED = 2_000
 _MOST_SHAPES = 8
 
 # Open MPI and Hydra label each write, so their labels also land inside lines.
-_LABEL = re.compile(
+_LABEL = lazy_regex(
     r"(?:\[?[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ [\d:]{8} \d{4}\]?)?(?:\[[^][]{1,80}\]){0,2}"
     r"<std(?:out|err|diag)>: ?"
     r"|\[\d+\](?: |$)"
     r"|</?(?:std(?:out|err)(?: rank=\"\d+\")?|mpirun|prterun)>|&#010;"
 )
-_RANK = re.compile(r"\s*(?:[\w.-]+ )?\d+:(?: |$)")  # srun, jsrun and PALS
-_PLAIN = re.compile(r"(?:^|\s)[\w.-]+:\s*$")
-_TOKEN = re.compile(r"(?P<number>\d[\w.-]*)|(?P<name>\w[\w.-]*)|(?P<space>\s+)|.")
+_RANK = lazy_regex(r"\s*(?:[\w.-]+ )?\d+:(?: |$)")  # srun, jsrun and PALS
+_PLAIN = lazy_regex(r"(?:^|\s)[\w.-]+:\s*$")
+_TOKEN = lazy_regex(r"(?P<number>\d[\w.-]*)|(?P<name>\w[\w.-]*)|(?P<space>\s+)|.")
 _SHAPES = {"number": r"\s*+\d[\w.-]*+", "name": r"[^\W\d][\w.-]*+", "space": r"\s++"}
-_ADDRESS = re.compile(r"\d+(?:\.\d+){3}")
-_CALENDAR = re.compile(
+_ADDRESS = lazy_regex(r"\d+(?:\.\d+){3}")
+_CALENDAR = lazy_regex(
     r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|[AP]M)\b"
 )
 

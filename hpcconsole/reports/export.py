@@ -3,9 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from hpcconsole.base import paths
 from hpcconsole.base.errors import BadInput, describe
@@ -24,8 +23,7 @@ _BINARY_FORMATS = (
 )
 
 
-@dataclass(frozen=True)
-class Export:
+class Export(NamedTuple):
     format: str = "csv"
     table: str = "results"
     all_attempts: bool = False

@@ -16,9 +16,9 @@ from hpcconsole.catalog.ids import case_id, split_id
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.facts import split_label
 from hpcconsole.reports import reasons
+from hpcconsole.store.excerpts import stored_text
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import read_blob
-from hpcconsole.store.logs import stored_text
 from hpcconsole.store.model import Attempt, CaseRun, Job, Step
 
 _LARGEST_FILE = 64 << 10

@@ -3,9 +3,8 @@
 from hpcconsole.base.text import count
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.results import NodeVerdict
-from hpcconsole.diagnosis.status import Status, tally
+from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
-from hpcconsole.store import fleet
 from hpcconsole.store.folders import Summary
 from hpcconsole.store.model import Attempt
 from hpcconsole.store.state import Run
@@ -15,25 +14,11 @@ _SUSPECT = Verdict(Status.WAITING, causes.BeingRetested())
 
 
 def passed(run: Run) -> bool:
-    fleet.diagnosis_of(run)  # judges a sweep that has no diagnosis stored
+    if run.hardware:
+        from hpcconsole.store import fleet
+
+        fleet.diagnosis_of(run)  # judges a sweep that has no diagnosis stored
     return Summary.of(run).passed
-
-
-def outcome(summary: Summary) -> str:
-    """For a list of runs. Of a sweep it gives the nodes, the worst first."""
-    if not summary.readable:
-        return "unreadable"
-    if not summary.finished:
-        return f"{tally(summary.counts)} so far"
-    if not (verdicts := summary.verdicts):
-        return tally(summary.counts)
-    nodes = ", ".join(f"{verdicts[each]:,} {each}" for each in NodeVerdict if each in verdicts)
-    nodes += " node" if sum(verdicts.values()) == 1 else " nodes"
-    if summary.findings and NodeVerdict.BAD not in verdicts:
-        return f"{count(summary.findings, 'finding')}; {nodes}"
-    if not (summary.passed or summary.findings or NodeVerdict.UNTESTED in verdicts):
-        return f"{tally(summary.counts)}; {nodes}"
-    return nodes
 
 
 def progress(run: Run) -> tuple[int, int]:

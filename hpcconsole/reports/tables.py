@@ -13,8 +13,6 @@ from hpcconsole.base.text import clean
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.metrics import Series
 from hpcconsole.reports import reasons
-from hpcconsole.reports.facts_table import FactRow, fact_rows
-from hpcconsole.reports.findings_tables import FindingRow, NodeRow, finding_rows, node_rows
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing
 from hpcconsole.store.model import Attempt
@@ -43,13 +41,6 @@ class ResultRow(NamedTuple):
 
 _SERIES_COLUMNS = ("run", "case", "test", "status", "attempt", "nodes", "series", "metric")
 """Those that all rows of one series share, so that they are quoted once and not in each row."""
-COLUMNS = {
-    "results": ResultRow._fields,
-    "metrics": (*_SERIES_COLUMNS, "size", "value", "unit"),
-    "nodes": NodeRow._fields,
-    "findings": FindingRow._fields,
-    "facts": FactRow._fields,
-}
 
 
 def exported_attempts(run: Run, *, all_attempts: bool) -> Iterator[Attempt]:
@@ -91,17 +82,20 @@ def result_row(shared: Shareable, standing: Standing, attempt: Attempt) -> Resul
     )
 
 
-def _rows(
-    shared: Shareable, table: str, attempts: Iterable[Attempt]
-) -> Iterator[ResultRow | NodeRow | FindingRow | FactRow]:
-    if table == "nodes":
-        return node_rows(shared)
-    if table == "findings":
-        return finding_rows(shared)
-    if table == "facts":
-        return fact_rows(shared)
-    standing = Standing(shared.run)
-    return (result_row(shared, standing, attempt) for attempt in attempts)
+def _table(
+    shared: Shareable, name: str, attempts: Iterable[Attempt]
+) -> tuple[tuple[str, ...], Iterator[NamedTuple]]:
+    """The columns and rows of any but `metrics`."""
+    if name == "results":
+        standing = Standing(shared.run)
+        return ResultRow._fields, (result_row(shared, standing, attempt) for attempt in attempts)
+    from hpcconsole.reports import facts_table, findings_tables  # with the diagnosis behind them
+
+    if name == "nodes":
+        return findings_tables.NodeRow._fields, findings_tables.node_rows(shared)
+    if name == "findings":
+        return findings_tables.FindingRow._fields, findings_tables.finding_rows(shared)
+    return facts_table.FactRow._fields, facts_table.fact_rows(shared)
 
 
 def _each_series(
@@ -137,10 +131,12 @@ def _as_text(text: str) -> str:
 
 
 def write_csv(shared: Shareable, table: str, attempts: Iterable[Attempt], out: TextIO) -> None:
-    out.write(csv_line(COLUMNS[table]))
     if table != "metrics":
-        out.writelines(map(csv_line, _rows(shared, table, attempts)))
+        columns, rows = _table(shared, table, attempts)
+        out.write(csv_line(columns))
+        out.writelines(map(csv_line, rows))
         return
+    out.write(csv_line([*_SERIES_COLUMNS, "size", "value", "unit"]))
     for cells, series in _each_series(shared, attempts):
         head = csv_line(cells).removesuffix("\r\n")
         tail = csv_line(["", series.unit])
@@ -150,7 +146,8 @@ def write_csv(shared: Shareable, table: str, attempts: Iterable[Attempt], out: T
 
 def write_json(shared: Shareable, table: str, attempts: Iterable[Attempt], out: TextIO) -> None:
     if table != "metrics":
-        objects = (json.dumps(row._asdict()) for row in _rows(shared, table, attempts))
+        _, rows = _table(shared, table, attempts)
+        objects = (json.dumps(row._asdict()) for row in rows)
     else:
         each_series = _each_series(shared, attempts)
         objects = (_json_points(cells, series) for cells, series in each_series if series.values)

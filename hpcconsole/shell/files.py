@@ -4,16 +4,15 @@ import base64
 import os
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
 from shlex import quote
+from typing import NamedTuple
 
 from hpcconsole.shell.protocol import Reply, Shell
 
 _READ_RANGE = "dd bs=256K iflag=skip_bytes,count_bytes status=none"
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(NamedTuple):
     size: int
     """The whole file's size."""
     offset: int

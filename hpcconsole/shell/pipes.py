@@ -7,8 +7,7 @@ import selectors
 import signal
 import subprocess
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from hpcconsole.base.errors import LoginNeeded, Unreachable, describe
 
@@ -30,8 +29,7 @@ class Pipe(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class Prompter:
+class Prompter(NamedTuple):
     """How a login asks its user. A question gives None or False when the user declines."""
 
     ask: Callable[[str, bool], str | None]

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hpcconsole.base.errors import LoginNeeded, Problem, Unreachable
 from hpcconsole.base.text import decode, one_line
@@ -18,8 +18,7 @@ _SLOW_SECONDS = 5
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     code: int
     stdout: bytes
     stderr: bytes
@@ -35,8 +34,7 @@ class Reply:
         return one_line("; ".join(lines[-6:])) or f"exit code {self.code}"
 
 
-@dataclass(frozen=True)
-class Sent:
+class Sent(NamedTuple):
     at: float
     command: str
     code: int

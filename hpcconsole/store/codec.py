@@ -4,14 +4,20 @@ The format is Python's JSON, which also has NaN, Infinity, and escapes for bytes
 msgspec keeps to the standard: it would write NaN as null, and refuses to read any of these.
 """
 
+from __future__ import annotations
+
 import json
 from functools import cache
-from typing import TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
 
-from hpcconsole.store.events import Event
+if TYPE_CHECKING:
+    from hpcconsole.store.events import Event
 
+
+Moment = Annotated[float, msgspec.Meta(ge=0, lt=1e11)]
+"""Seconds since the epoch, within what can be shown as a date."""
 T = TypeVar("T")
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
@@ -25,7 +31,7 @@ def decode(line: bytes) -> Event:
     try:
         return _decoder().decode(line)
     except (ValueError, RecursionError):
-        event: Event = msgspec.convert(parse(line), Event)
+        event: Event = msgspec.convert(parse(line), _decoder().type)
         return event
 
 
@@ -45,6 +51,8 @@ def parse(data: bytes) -> object:
 
 
 @cache
-def _decoder() -> "msgspec.json.Decoder[Event]":
+def _decoder() -> msgspec.json.Decoder[Event]:
     """Built at first use, so that a command that replays no run does not pay for it."""
+    from hpcconsole.store.events import Event
+
     return msgspec.json.Decoder(Event)

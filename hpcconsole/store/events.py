@@ -4,10 +4,10 @@ The tags and field names are the stored format. A field can be added, with a def
 over fields that they do not know. Times are seconds since the epoch.
 """
 
-from dataclasses import asdict
 from typing import Any, NamedTuple, Self
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from hpcconsole.backends.topology import Topology
 from hpcconsole.config import Settings

@@ -1,25 +1,29 @@
-"""Runs on disk: a folder each, under the user's data directory."""
+"""Runs on disk: a folder each, under the user's data directory.
+
+The journal and its replay are imported only to open or create a run: a listing needs neither.
+"""
+
+from __future__ import annotations
 
 import contextlib
 import os
-import random
-import shutil
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from hpcconsole.base import paths
 from hpcconsole.base.errors import BadInput, Problem, describe
 from hpcconsole.config import Settings
-from hpcconsole.diagnosis.results import Diagnosis, NodeVerdict
-from hpcconsole.diagnosis.status import Status, succeeded
-from hpcconsole.store import codec, header
-from hpcconsole.store.journal import Reader, Writer
-from hpcconsole.store.model import Options
-from hpcconsole.store.state import Run
+from hpcconsole.diagnosis.status import NodeVerdict, Status, succeeded
+from hpcconsole.store import codec
+
+if TYPE_CHECKING:
+    from hpcconsole.store.journal import Writer
+    from hpcconsole.store.model import Options
+    from hpcconsole.store.state import Run
 
 _DAMAGE = (OSError, ValueError, LookupError)
 _IDS_A_MILLISECOND = 0x10000 // 1000
@@ -29,7 +33,7 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     """What listings show. But for its labels it is `summary.json`, a cache of the journals."""
 
     id: str
-    created: header.Moment
+    created: codec.Moment
     cluster: str
     backend: str
     """Empty if the run cannot be read. Its `title` then says why."""
@@ -46,8 +50,8 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     labels_damaged: bool = False
 
     @classmethod
-    def of(cls, run: Run) -> "Summary":
-        diagnosis = run.diagnosis or Diagnosis()
+    def of(cls, run: Run) -> Summary:
+        diagnosis = run.diagnosis
         return cls(
             id=run.id,
             created=run.created,
@@ -57,8 +61,8 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
             finished=run.finished,
             counts={status: number for status, number in run.counts.items() if number},
             tests=tuple(sorted({definition.name for definition in run.definitions.values()})),
-            verdicts=dict(diagnosis.counts()),
-            findings=len(diagnosis.findings),
+            verdicts=dict(diagnosis.counts()) if diagnosis else {},
+            findings=len(diagnosis.findings) if diagnosis else 0,
             allow_untested=run.options.allow_untested,
         )
 
@@ -93,15 +97,15 @@ class Labels(msgspec.Struct, frozen=True, omit_defaults=True):
 _NO_LABELS = Labels("", baseline=False)
 
 
-@dataclass
 class Stored:
     """One run's folder, and the run as far as it has been read."""
 
-    folder: Path
-    run: Run = field(init=False)
-    reader: Reader = field(init=False)
+    def __init__(self, folder: Path) -> None:
+        from hpcconsole.store import header
+        from hpcconsole.store.journal import Reader
+        from hpcconsole.store.state import Run
 
-    def __post_init__(self) -> None:
+        self.folder = folder
         try:
             head = header.read(self.folder)
             self.run = Run(self.folder.name, head.created, head.settings, head.options)
@@ -138,13 +142,18 @@ def new_id() -> str:
     """UTC, so that ids sort by age. The last part orders runs within a second."""
     now = time.time()
     millisecond = int(now % 1 * 1000)
-    part = millisecond * _IDS_A_MILLISECOND + random.SystemRandom().randrange(_IDS_A_MILLISECOND)
+    part = millisecond * _IDS_A_MILLISECOND + int.from_bytes(os.urandom(4)) % _IDS_A_MILLISECOND
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{part:04x}"
 
 
 @contextlib.contextmanager
 def creating(run_id: str, settings: Settings, options: Options) -> Iterator[tuple[Path, Writer]]:
     """The run appears whole when the block ends, or not at all."""
+    import shutil
+
+    from hpcconsole.store import header
+    from hpcconsole.store.journal import Writer
+
     paths.user_data().mkdir(mode=0o700, parents=True, exist_ok=True)
     root().mkdir(mode=0o700, exist_ok=True)
     draft = root() / f".{run_id}"

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 
@@ -14,13 +13,11 @@ from hpcconsole.store.model import Options
 
 FORMAT = 2
 """Raise it when an earlier release would misread what this one writes."""
-Moment = Annotated[float, msgspec.Meta(ge=0, lt=1e11)]
-"""Seconds since the epoch, within what can be shown as a date."""
 
 
 class Header(msgspec.Struct, frozen=True):
     format: int
-    created: Moment
+    created: codec.Moment
     settings: Settings
     options: Options
 

@@ -1,11 +1,16 @@
 """Looks across stored runs."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from hpcconsole.base.errors import Problem
 from hpcconsole.store import folders, lookup
-from hpcconsole.store.state import Run
+
+if TYPE_CHECKING:
+    from hpcconsole.store.state import Run
 
 MOST_RUNS = 20
 

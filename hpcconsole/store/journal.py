@@ -7,7 +7,6 @@ and only grows, and nothing is locked, so all of it is safe on NFS.
 import contextlib
 import errno
 import os
-import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -119,7 +118,7 @@ def lease_is_held(folder: Path, tenure: int) -> bool:
         return False
     if not isinstance(holder, LeaseTaken):
         return False
-    if holder.host == socket.gethostname() and _process_stamp(holder.pid) != holder.stamp:
+    if holder.host == os.uname().nodename and _process_stamp(holder.pid) != holder.stamp:
         return False
     return time.time() - status.st_mtime < LEASE
 
@@ -131,7 +130,7 @@ class Writer:
         self._folder = folder
         self._path = _journal(folder, tenure)
         pid = os.getpid()
-        holder = LeaseTaken(socket.gethostname(), pid, _process_stamp(pid), at=time.time())
+        holder = LeaseTaken(os.uname().nodename, pid, _process_stamp(pid), at=time.time())
         first_line = _line(holder)
         # Linked into place whole, so that no journal is ever seen without its holder.
         draft = folder / f".lease-{os.urandom(6).hex()}"

@@ -1,43 +1,24 @@
 """Logs by byte offset: from the cluster while it has them, and else from the stored copy."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from hpcconsole.base.errors import Unreachable, describe
+from msgspec import Struct
+
+from hpcconsole.base.errors import Unreachable
 from hpcconsole.shell import files
 from hpcconsole.shell.files import Chunk as Chunk
 from hpcconsole.shell.protocol import Shell
-from hpcconsole.store.journal import read_blob
-from hpcconsole.store.model import Attempt, LogCopy, Step
+from hpcconsole.store.excerpts import stored_text
+from hpcconsole.store.model import Attempt, Step
 from hpcconsole.store.state import Run
 
 Connect = Callable[[], Shell]
 NOT_THERE_YET = "Nothing is in {path} yet. PBS writes it only when the job ends, unless -k is set."
-HEAD = 32 << 10
-TAIL = 96 << 10
 _SEARCH_STEP = 4 << 20
 _SEARCH_STEP_THERE = 64 << 20  # a file is searched on the cluster, and none of it travels
-_LONGEST_CUT = 8 << 10
-
-
-@dataclass
-class Excerpt:
-    """The part of a log that a run keeps: its start and its end."""
-
-    head: bytes = b""
-    tail: bytes = b""
-
-    def add(self, data: bytes) -> None:
-        room = HEAD - len(self.head)
-        self.head += data[:room]
-        self.tail = (self.tail + data[max(room, len(data) - TAIL) :])[-TAIL:]
-
-    @property
-    def data(self) -> bytes:
-        return self.head + self.tail
 
 
 class Log(Protocol):
@@ -57,8 +38,7 @@ def _slice(data: bytes, offset: int, length: int) -> Chunk:
     return Chunk(len(data), start, data[start : start + length])
 
 
-@dataclass
-class FileLog:
+class FileLog(Struct):
     connect: Connect
     path: str
     growing: bool = True
@@ -72,37 +52,7 @@ class FileLog:
         return chunk or Chunk(size=0, offset=0, data=b"")
 
 
-def stored_text(folder: Path, copy: LogCopy | None, *, whole_lines: bool = False) -> bytes:
-    """`whole_lines` widens the gap in a long log, so that it cuts no line, or at least no word."""
-    if copy is None:
-        return b""
-    try:
-        data = read_blob(folder, copy.blob)
-    except OSError as error:
-        return f"[hpcconsole: the stored copy is lost: {describe(error)}]\n".encode()
-    if len(data) >= copy.size:
-        return data
-    head, tail = data[: copy.head], data[copy.head :]
-    if whole_lines:
-        head = _to_last_break(head)
-        tail = _from_first_break(tail)
-    missing = copy.size - len(head) - len(tail)
-    return head + f"\n[hpcconsole: {missing:,} bytes here were not kept]\n".encode() + tail
-
-
-def _from_first_break(data: bytes) -> bytes:
-    for separator in (b"\n", b" "):
-        if (at := data.find(separator, 0, _LONGEST_CUT)) >= 0:
-            return data[at + 1 :]
-    return data[_LONGEST_CUT:]
-
-
-def _to_last_break(data: bytes) -> bytes:
-    return _from_first_break(data[::-1])[::-1]
-
-
-@dataclass
-class StepLog:
+class StepLog(Struct):
     """One stream of one step."""
 
     folder: Path
@@ -148,8 +98,7 @@ class _Piece(NamedTuple):
     read: Callable[[int, int], Chunk]
 
 
-@dataclass
-class ChainLog:
+class ChainLog(Struct):
     """Stages in order, each under a heading. Only the last that has begun can still grow."""
 
     parts: Sequence[StepLog]

@@ -1,19 +1,23 @@
 """Finds stored runs by the words that users call them, on one cluster or on all."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
+
+from msgspec import Struct
 
 from hpcconsole import config
 from hpcconsole.base.errors import BadInput, did_you_mean
 from hpcconsole.store import folders
 from hpcconsole.store.folders import Summary
-from hpcconsole.store.state import Run
+
+if TYPE_CHECKING:
+    from hpcconsole.store.state import Run
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(Struct, frozen=True):
     names: tuple[str, ...] = ()
     """What runs on the cluster may call it. Empty for every cluster."""
 

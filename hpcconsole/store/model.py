@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -18,8 +17,7 @@ from hpcconsole.readers.facts import Facts
 from hpcconsole.readers.metrics import Series
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     """How a run was asked for."""
 
     title: str = ""
@@ -47,8 +45,7 @@ class Options:
     """The least effect worth a finding, as a fraction. None: fitted to the noise."""
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(Struct, frozen=True):
     """A test as it was when an attempt was made."""
 
     digest: str
@@ -60,8 +57,7 @@ class Definition:
     """The digest of the archive of its files."""
 
 
-@dataclass(frozen=True)
-class NodeHardware:
+class NodeHardware(Struct, frozen=True):
     """A node as the scheduler describes it."""
 
     cpus: int = 0
@@ -71,8 +67,7 @@ class NodeHardware:
     features: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Struct, frozen=True):
     """Retests that share no node, and run at the same time: suspects, and controls beside them."""
 
     id: int

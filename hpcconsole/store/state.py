@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec import Struct, field
+from msgspec.structs import asdict, replace
 
 from hpcconsole.backends.topology import Topology
 from hpcconsole.base import hostlist
@@ -36,37 +36,36 @@ from hpcconsole.store.model import (
 _WAITING, _QUEUED, _RUNNING = Status.WAITING, Status.QUEUED, Status.RUNNING
 
 
-@dataclass(eq=False)
-class Run:
+class Run(Struct, eq=False, weakref=True):
     id: str
     created: float
     settings: Settings
     options: Options
-    cases: list[CaseRun] = field(default_factory=list)
-    by_id: dict[str, CaseRun] = field(default_factory=dict)
-    steps: dict[str, Step] = field(default_factory=dict)
-    definitions: dict[str, Definition] = field(default_factory=dict)
-    jobs: dict[str, Job] = field(default_factory=dict)
-    jobs_out: dict[str, Job] = field(default_factory=dict)
+    cases: list[CaseRun] = []
+    by_id: dict[str, CaseRun] = {}
+    steps: dict[str, Step] = {}
+    definitions: dict[str, Definition] = {}
+    jobs: dict[str, Job] = {}
+    jobs_out: dict[str, Job] = {}
     """Those that still hold a step that has not ended."""
-    live: dict[Attempt, None] = field(default_factory=dict)
+    live: dict[Attempt, None] = {}
     """The attempts that have no verdict yet, as an ordered set."""
     counts: Counter[Status] = field(default_factory=Counter)
     """Retests are evidence, and are not counted."""
-    concluded: list[Attempt] = field(default_factory=list)
+    concluded: list[Attempt] = []
     """In the order of their verdicts."""
-    facts: dict[str, dict[str, set[str]]] = field(default_factory=dict)
+    facts: dict[str, dict[str, set[str]]] = {}
     """What it ran on: a fact's name, each value, and the nodes that had it."""
-    sheets: list[Sheet] = field(default_factory=list)
+    sheets: list[Sheet] = []
     """What the facts that its tests read are stored against."""
-    hardware: dict[str, str] = field(default_factory=dict)
+    hardware: dict[str, str] = {}
     """In a sweep, each node's kind."""
-    nodes: dict[str, NodeHardware] = field(default_factory=dict)
+    nodes: dict[str, NodeHardware] = {}
     """The same, field by field. Empty in a run of format 1."""
     topology: Topology = field(default_factory=Topology)
-    unusable: dict[str, str] = field(default_factory=dict)
+    unusable: dict[str, str] = {}
     """The swept nodes that could take no job as the run began, and why."""
-    left_out: dict[str, list[str]] = field(default_factory=dict)
+    left_out: dict[str, list[str]] = {}
     """For a test's id without nodes, those that it is meant for and that have no case of it."""
     diagnosis: Diagnosis | None = None
     """Read it through `fleet.diagnosis_of`, which also serves runs that stored none."""
@@ -79,7 +78,7 @@ class Run:
     version: int = 0
     """How many events it has applied."""
     on_change: Callable[[Attempt], None] | None = None
-    _last_sizes: list[int] = field(default_factory=list)
+    _last_sizes: list[int] = []
 
     @property
     def finished(self) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from dataclasses import replace
 
 import pytest
 
@@ -122,7 +121,7 @@ def test_arrays_that_a_hook_refuses_are_offered_again_as_jobs_but_only_once(site
     backend.submit_command(array, "/a.sh", "/a", "")
     assert [backend.parse_submit(refusal).answer for _ in range(2)] == [Answer.BUSY] * 2
     assert backend.largest_array(array.parts, array.settings) == 1
-    backend.submit_command(replace(array, tasks=1), "/a.sh", "/a", "")
+    backend.submit_command(array._replace(tasks=1), "/a.sh", "/a", "")
     assert backend.parse_submit(refusal).answer is Answer.REJECTED
 
 

@@ -18,8 +18,8 @@ from hpcconsole.diagnosis.verdict import PASSED
 from hpcconsole.reports import nodemap
 from hpcconsole.store import folders
 from hpcconsole.store.events import CasesAdded, Concluded, Defined, HardwareSeen, Judged, NewCase
+from hpcconsole.store.excerpts import HEAD, TAIL
 from hpcconsole.store.journal import Writer
-from hpcconsole.store.logs import HEAD, TAIL
 from hpcconsole.store.model import Definition, Options
 
 DATA = Path(__file__).parents[1] / "data"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from hpcconsole.backends.base import Backend, Details, Poll
@@ -89,7 +89,7 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
         walltime = queues.walltime(routes, job, self._servers.account)
         hosts = tuple(self._hosts.get(name, name) for name in request.hosts)
         queue = self._reservation_queue(request.settings)
-        return requests.directives(replace(request, hosts=hosts), queue, walltime)
+        return requests.directives(request._replace(hosts=hosts), queue, walltime)
 
     def largest_array(self, parts: Sequence[Resources], settings: Settings) -> int:
         key = (*parts, settings.partition, settings.reservation, settings.extra_args)
@@ -133,11 +133,11 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
             self._servers.remember()
         elif self._offering_arrays and replies.forbids_arrays(answer):
             self.max_array = 1  # the tasks are offered again, as plain jobs
-            return replace(answer, answer=Answer.BUSY)
+            return answer._replace(answer=Answer.BUSY)
         elif replies.limits_a_resource(answer.message):
             self._limited_since = self._limited_since or time.monotonic()
             if time.monotonic() - self._limited_since > _PATIENCE:
-                return replace(answer, answer=Answer.REJECTED)
+                return answer._replace(answer=Answer.REJECTED)
         return answer
 
     def launcher(self, parts: Sequence[Resources], settings: Settings) -> str:

@@ -4,7 +4,7 @@ import shlex
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hpcconsole.backends.listing import QueueJob
@@ -221,7 +221,7 @@ class Jobs:
         for server, records in found.items():
             for seen, row, record in qstat.sightings(records, history=server.history):
                 row = row._replace(partition=server.address(row.partition))
-                seen = replace(seen, partition=row.partition)
+                seen = seen._replace(partition=row.partition)
                 sightings.append(self._with_site_reason(seen, row, record))
                 if qstat.only_signalled(record):
                     signalled.append(Target(seen.name, seen.job_id))
@@ -250,9 +250,9 @@ class Jobs:
         routes, account = self.servers.routes(row.partition), self.servers.account
         never = reasons.never_routed(routes, qstat.amounts(record), account)
         if not is_unexplained:
-            return _Sighting(replace(seen, reason=never or seen.reason), row)
+            return _Sighting(seen._replace(reason=never or seen.reason), row)
         why = never or reasons.unscheduled(routes, account)
-        return _Sighting(replace(seen, reason=why, hopeless=bool(never)), row._replace(reason=why))
+        return _Sighting(seen._replace(reason=why, hopeless=bool(never)), row._replace(reason=why))
 
     def _look_up_refusals(self, refused: Sequence[_Sighting]) -> None:
         """A hook's words go to the daemons' logs, and a prologue's to the job's."""
@@ -273,7 +273,7 @@ class Jobs:
         if seen.state is not JobState.REFUSED or row.id not in self._refusals:
             return seen
         words, host = self._refusals[row.id]
-        return replace(seen, reason=words or seen.reason, nodes=host or seen.nodes)
+        return seen._replace(reason=words or seen.reason, nodes=host or seen.nodes)
 
     def _logged(self, jobs: Sequence[Target], since: float) -> list[Seen]:
         minutes = int(max(0, time.time() - since) / 60) + 60

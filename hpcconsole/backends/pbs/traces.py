@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from shlex import join, quote
 from typing import NamedTuple
 
@@ -86,7 +85,7 @@ def with_node_failure(seen: Seen, logged: Sequence[Seen]) -> Seen:
     for each in logged:
         is_the_same = each.name == seen.name and each.tasks == logged_tasks(seen)
         if is_the_same and each.state is JobState.NODE_FAIL:
-            return replace(seen, state=JobState.NODE_FAIL)
+            return seen._replace(state=JobState.NODE_FAIL)
     return seen
 
 
@@ -117,14 +116,14 @@ def endings(text: str, jobs: Sequence[Target]) -> list[Seen]:
     for job_id, trace in _traces(text):
         seen = Seen(names.get(job_id, ""), job_id, (), JobState.CANCELLED)
         if re.search(r" S +Job to be deleted at request of Scheduler@", trace):
-            found.append(replace(seen, state=JobState.PREEMPTED, reason=reasons.PREEMPTED))
+            found.append(seen._replace(state=JobState.PREEMPTED, reason=reasons.PREEMPTED))
         elif re.search(r" S +Job to be deleted at request of ", trace):
             found.append(seen)
         elif re.search(r" S +hook rejected request, requiring job to be deleted", trace):
             words, host = refused.get(job_id, Refusal(reasons.HOOK_REFUSED))
-            found.append(replace(seen, state=JobState.REFUSED, reason=words, nodes=host))
+            found.append(seen._replace(state=JobState.REFUSED, reason=words, nodes=host))
         elif re.search(r" S +Job rejected by all possible destinations", trace):
-            found.append(replace(seen, state=JobState.NOT_LAUNCHED, reason=reasons.NO_ROUTE))
+            found.append(seen._replace(state=JobState.NOT_LAUNCHED, reason=reasons.NO_ROUTE))
     return found
 
 

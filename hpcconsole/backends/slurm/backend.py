@@ -7,7 +7,7 @@ import shlex
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from hpcconsole.backends.base import Backend, Details, Poll
@@ -149,7 +149,7 @@ class Slurm(Backend):
         elif replies.names_no_limit(answer.message):  # it may be one that waiting cures
             self._vague_since = self._vague_since or time.monotonic()
             if time.monotonic() - self._vague_since < _PATIENCE:
-                return replace(answer, answer=Answer.BUSY)
+                return answer._replace(answer=Answer.BUSY)
         return answer
 
     def launcher(self, parts: Sequence[Resources], settings: Settings) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hpcconsole.backends.model import JobState, Seen
@@ -75,7 +75,7 @@ class Endings:
         seen = sighting.seen
         if facts.preempted:
             # Its steps have had their SIGTERM, so what follows is no fault of the test's.
-            return replace(seen, state=JobState.PREEMPTED)
+            return seen._replace(state=JobState.PREEMPTED)
         if seen.state is not JobState.CANCELLED:
             return seen
         if facts.exit_code not in _NEVER_RAN:  # another node's prolog runs at the first step
@@ -84,7 +84,7 @@ class Endings:
             return refusal
         if self._is_set("PrologSlurmctld"):
             why = "it was cancelled before its script began, as when PrologSlurmctld fails"
-            return replace(seen, state=JobState.NOT_LAUNCHED, reason=why)
+            return seen._replace(state=JobState.NOT_LAUNCHED, reason=why)
         return seen
 
     def _facts(self) -> dict[str, _Facts]:
@@ -126,7 +126,7 @@ def _refusal(seen: Seen, began: float, drains: Mapping[str, _Drain]) -> Seen | N
         return None
     nodes = hostlist.fold(drained)
     reason = f"{nodes} was drained: {'; '.join(dict.fromkeys(drained.values()))}"
-    return replace(seen, state=JobState.REFUSED, reason=reason, nodes=nodes)
+    return seen._replace(state=JobState.REFUSED, reason=reason, nodes=nodes)
 
 
 def _shared_by_components(

@@ -6,7 +6,7 @@ Slurm gives both the same reason.
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
@@ -154,7 +154,7 @@ class Limits:
 
 
 def _given_up(seen: Seen, why: str) -> Seen:
-    return replace(seen, hopeless=True, reason=why) if why else seen
+    return seen._replace(hopeless=True, reason=why) if why else seen
 
 
 def _amounts(text: str) -> Amounts:

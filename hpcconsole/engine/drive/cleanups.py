@@ -3,8 +3,9 @@
 import logging
 import os
 from concurrent.futures import Future
-from dataclasses import dataclass
 from shlex import quote
+
+from msgspec import Struct
 
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.model import NAME_PREFIX, Answer, Request
@@ -38,16 +39,14 @@ fi
 _log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Submitting:
+class _Submitting(Struct):
     attempt: Attempt
     backend: Backend
     hosts: tuple[str, ...]
     future: Future[Reply | None]
 
 
-@dataclass
-class _Sent:
+class _Sent(Struct):
     job_id: str
     at: float
     looked: float = 0

@@ -8,7 +8,7 @@ from hpcconsole.engine.drive.cleanups import Cleanups
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.drive.output import Output, Stream
 from hpcconsole.engine.drive.watch import Watch
-from hpcconsole.store.logs import HEAD, TAIL
+from hpcconsole.store.excerpts import HEAD, TAIL
 from hpcconsole.store.model import Attempt
 
 _CHUNK = 2 << 20

@@ -4,6 +4,8 @@ Only the thread that calls `tick` changes the run. It reads and writes the work 
 and leaves whatever waits for the scheduler to errands, so that no phase waits for another.
 """
 
+from __future__ import annotations
+
 import logging
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -166,7 +168,7 @@ class Driver:
         return moved
 
     @cached_property
-    def _diagnoser(self) -> "Diagnoser":
+    def _diagnoser(self) -> Diagnoser:
         from hpcconsole.engine.drive.diagnosing import Diagnoser  # other runs need not load it
 
         return Diagnoser(self._context)

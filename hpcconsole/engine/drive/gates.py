@@ -1,7 +1,8 @@
 """`needs`: holds attempts until the cases that they need have a verdict."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import LIVE, Status
@@ -11,12 +12,11 @@ from hpcconsole.store.model import Attempt, CaseRun
 from hpcconsole.store.state import Run
 
 
-@dataclass
-class _Gate:
+class _Gate(Struct):
     needed: list[CaseRun]
     open_cases: list[CaseRun]
     """The needed cases that had no verdict at the last look."""
-    attempts: dict[Attempt, None] = field(default_factory=dict)
+    attempts: dict[Attempt, None] = {}
 
 
 class Gates:

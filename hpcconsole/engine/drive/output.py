@@ -1,16 +1,16 @@
 """An ended attempt's output, as far as it has been fetched and read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from hpcconsole.catalog.spec import Spec
 from hpcconsole.readers.reading import STREAMS, Reading, file_stream
-from hpcconsole.store.logs import HEAD, TAIL, Excerpt
+from hpcconsole.store.excerpts import HEAD, TAIL, Excerpt
 from hpcconsole.store.model import Attempt, Step
 
 
-@dataclass(eq=False)
-class Stream:
+class Stream(Struct, eq=False):
     step: Step
     name: str
     size: int | None

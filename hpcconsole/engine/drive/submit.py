@@ -5,7 +5,8 @@ import sys
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from hpcconsole.backends.model import Answer, Submitted
 from hpcconsole.base.errors import Problem, Unreachable
@@ -28,13 +29,12 @@ _MOST_TRIES = 6
 _log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Batch:
+class _Batch(Struct):
     """The jobs of one round trip."""
 
     jobs: list[Job]
     future: Future[list[Reply]]
-    tasks: dict[Job, Sequence[Task]] = field(default_factory=dict)
+    tasks: dict[Job, Sequence[Task]] = {}
     """Empty for jobs that are sent again."""
 
 

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.backends.model import JobState, Seen, Target
@@ -24,8 +25,7 @@ class Question(NamedTuple):
     """If the queue lacks one of these tasks, accounting is asked."""
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(Struct, frozen=True):
     began: float
     """On the monotonic clock. Nothing in it is older."""
     seen: dict[str, list[Seen]]

@@ -4,8 +4,9 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 from shlex import quote
+
+from msgspec import Struct
 
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.model import NAME_PREFIX, Request
@@ -15,8 +16,7 @@ from hpcconsole.engine.plan import Planner, Task
 from hpcconsole.store.model import Step
 
 
-@dataclass(frozen=True)
-class Submission:
+class Submission(Struct, frozen=True):
     token: str
     name: str
     tasks: Sequence[Task]

@@ -10,7 +10,7 @@ from hpcconsole.api.runs import Summary
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.units import format_moment
 from hpcconsole.diagnosis.status import BAD
-from hpcconsole.reports.standing import outcome
+from hpcconsole.reports.outcome import outcome
 from hpcconsole.store.state import Run
 from hpcconsole.tui import keys, run_actions
 from hpcconsole.tui.dialogs import Form, Reader

@@ -1,0 +1,59 @@
+"""A command loads only what it uses. Most of a short command's time goes into imports."""
+
+import subprocess
+import sys
+
+import pytest
+
+from hpcconsole.catalog.load import check_needs, load
+from tests.support.user import User
+
+PRINTS_MODULES = """
+import atexit, sys
+before = set(sys.modules)
+atexit.register(lambda: print("MODULES", *set(sys.modules) - before))
+from hpcconsole.cli.main import main
+sys.exit(main())
+"""
+OF_OTHER_COMMANDS = """
+    textual rich numpy jinja2 plotext paramiko ClusterShell importlib.metadata statistics socket
+    .diagnosis.judge .diagnosis.rules .diagnosis.measuring .diagnosis.facts .store.fleet
+    .reports.findings.overview .readers.osu .readers.programs .backends.slurm .backends.pbs
+"""
+TESTS = " pydantic regex .catalog.load "
+CLUSTER = " subprocess .shell .backends.base "
+DRIVER = " shutil .engine.drive .readers.reading "
+REPLAY = " .store.state .store.events .diagnosis.causes "
+SPARED = {
+    "--version": TESTS + CLUSTER + DRIVER + REPLAY + "tomllib msgspec logging",
+    "runs": TESTS + CLUSTER + DRIVER + REPLAY + "tomllib",
+    "show": TESTS + CLUSTER + DRIVER + "tomllib .base.redact",
+    "export": TESTS + CLUSTER + DRIVER + "tomllib",
+    "queue": TESTS + DRIVER + REPLAY + "msgspec",
+    "list": CLUSTER + REPLAY + "msgspec regex",
+    "run smoke.job": "",
+}
+
+
+def modules_of(user, command):
+    argv = [sys.executable, "-c", PRINTS_MODULES, *command.split()]
+    done = subprocess.run(argv, cwd=user.home, capture_output=True, text=True, timeout=250)
+    assert done.returncode == 0, done.stderr
+    return {name.removeprefix("hpcconsole") for name in done.stdout.split("MODULES")[1].split()}
+
+
+@pytest.mark.parametrize("command", SPARED)
+def test_a_command_spares_itself_the_heavy_modules(tmp_path, command):
+    user = User(tmp_path)
+    if command in ("runs", "show", "export"):
+        modules_of(user, "run smoke.job")
+    loaded = modules_of(user, command)
+    assert ".cli.main" in loaded
+    assert loaded & set((OF_OTHER_COMMANDS + SPARED[command]).split()) == set()
+
+
+def test_the_built_in_tests_hold_what_loading_takes_on_trust():
+    tests = load().tests
+    check_needs({name: set(test.first.needs) for name, test in tests.items()}, tests)
+    for test in tests.values():
+        assert test.description == test.first.description
