@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from hpcconsole.base.pattern import compiled
 from hpcconsole.catalog.fields import (
     Bytes,
+    Flag,
     Line,
     Model,
     Number,
@@ -58,6 +59,7 @@ class Metric(Model):
     unit: Line = ""
     better: Annotated[Literal["", "higher", "lower"], BeforeValidator(lowered)] = ""
     size: Bytes | None = Field(None, description="On a curve, hold only this size to the bounds")
+    optional: Flag = Field(default=False, description="It may be missing")
     min: Number | None = None
     max: Number | None = None
     reference: Number | None = None

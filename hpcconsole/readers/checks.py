@@ -73,7 +73,7 @@ class _MetricCheck:
                     self._judge(series.series, size, value, series.unit)
 
     def fault(self, program: str) -> str:
-        if self._fault or self._was_seen:
+        if self._fault or self._was_seen or self.metric.optional:
             return self._fault
         missing = f"metric {self.name} is missing"
         if self.metric.size is not None:

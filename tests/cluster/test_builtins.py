@@ -3,6 +3,7 @@
 import pytest
 
 from hpcconsole.catalog.osu import BENCHMARKS
+from tests.support.sysroot import on_a_small_node
 from tests.support.tools import need
 
 QUICK = ("--set", "iterations=2", "--set", "warmup=1", "--set", "message_size=4:16")
@@ -15,6 +16,7 @@ def lab(default_lab):
 
 def test_the_smoke_scheduler_and_node_suites_pass(slurm):
     need("cc")
+    on_a_small_node(slurm)
     names = (
         "smoke",
         "scheduler",
@@ -134,6 +136,7 @@ def with_environment(text):
 def test_a_check_fails_when_its_subject_is_broken(slurm, case, program, fault, reason):
     if program == "cc":
         need("cc")
+        on_a_small_node(slurm)
     slurm.stand_in(program, fault)
     slurm("run", case, status=1)
     row = slurm.rows()[0]

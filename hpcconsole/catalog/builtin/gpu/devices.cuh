@@ -18,7 +18,7 @@ typedef unsigned long long Count;
 
 inline void check(cudaError_t status, int gpu, const char *what) {
     if (status == cudaSuccess) return;
-    printf("FAULT GPU %d: %s: %s\n", gpu, what, cudaGetErrorString(status));
+    printf("FAULT gpu%d: %s: %s\n", gpu, what, cudaGetErrorString(status));
     leave(FAULTY);
 }
 
@@ -39,7 +39,7 @@ inline int list_gpus(int expected) {
     }
     for (int gpu = 0; gpu < count; gpu++) {
         cudaDeviceProp p = properties_of(gpu);
-        printf("GPU %d is %s at %04x:%02x:%02x.0, with %d SMs and %zu MiB\n", gpu, p.name,
+        printf("gpu%d is %s at %04x:%02x:%02x.0, with %d SMs and %zu MiB\n", gpu, p.name,
                p.pciDomainID, p.pciBusID, p.pciDeviceID, p.multiProcessorCount,
                p.totalGlobalMem >> 20);
     }

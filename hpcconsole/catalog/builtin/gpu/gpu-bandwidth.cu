@@ -109,7 +109,7 @@ static void move_beside(int gpu, const cpu_set_t &allowed) {
     sched_setaffinity(0, sizeof beside, CPU_COUNT(&beside) ? &beside : &allowed);
 }
 
-static std::string name_of(int gpu) { return "GPU " + std::to_string(gpu); }
+static std::string name_of(int gpu) { return "gpu" + std::to_string(gpu); }
 
 static void measure_host(int gpu, size_t bytes) {
     bytes = std::min(bytes, 256 * MEBIBYTE);  // plenty for the link, and the job's memory may be small
@@ -158,7 +158,7 @@ static void measure_peer(int gpu, int peer, size_t bytes) {
         double rate = rate_of(gpu, bytes, "copying to a peer", [&] {
             cudaMemcpyPeerAsync(to.words, peer, from.words, gpu, bytes);
         });
-        report(name_of(gpu) + " to " + name_of(peer), "peer", rate, to.wrong(4 + gpu));
+        report(name_of(gpu) + "-to-" + name_of(peer), "peer", rate, to.wrong(4 + gpu));
     }
     check(cudaSetDevice(gpu), gpu, "starting CUDA");
     if (reachable) check(cudaDeviceDisablePeerAccess(peer), gpu, "disabling peer access");
@@ -173,12 +173,12 @@ static size_t size_for(int gpu, size_t asked) {
     if (asked == 0) bytes = std::max(least, std::min(2048 * MEBIBYTE, total / 8));
     bytes = (bytes + MEBIBYTE - 1) / MEBIBYTE * MEBIBYTE;
     if (bytes < least) {
-        printf("UNFIT %zu MiB would measure the cache of GPU %d; set megabytes to %zu or more\n",
+        printf("UNFIT %zu MiB would measure the cache of gpu%d; set megabytes to %zu or more\n",
                bytes >> 20, gpu, (least + MEBIBYTE - 1) >> 20);
         leave(TOO_SMALL);
     }
     if (2 * bytes + 64 * MEBIBYTE > available) {
-        printf("UNFIT GPU %d has %zu MiB free, too little for two buffers of %zu MiB\n", gpu,
+        printf("UNFIT gpu%d has %zu MiB free, too little for two buffers of %zu MiB\n", gpu,
                available >> 20, bytes >> 20);
         leave(TOO_SMALL);
     }

@@ -112,12 +112,12 @@ static void measure(int gpu, double seconds, Kind kind, const std::vector<Real> 
     Count results = launches * threads * kind.results_a_thread, wrong = results - tally.read();
     cudaFree(on_device);
     if (wrong) {
-        printf("FAULT GPU %d: %llu of %llu %s results were wrong\n", gpu, wrong, results, kind.name);
+        printf("FAULT gpu%d: %llu of %llu %s results were wrong\n", gpu, wrong, results, kind.name);
         faulty = true;
         return;
     }
     double operations = kind.operations_a_thread * threads * timed_launches;
-    printf("GPU %d: %s %.1f GFLOP/s\n", gpu, kind.name, operations / timed / 1e9);
+    printf("gpu%d: %s %.1f GFLOP/s\n", gpu, kind.name, operations / timed / 1e9);
 }
 
 template <typename Real>
@@ -135,7 +135,7 @@ static void measure_products(int gpu, double seconds) {
     cudaFuncAttributes built;
     check(cudaFuncGetAttributes(&built, run_products), gpu, "loading a kernel");
     if (built.ptxVersion < 70) {
-        printf("GPU %d has no tensor cores that this build can use\n", gpu);
+        printf("gpu%d has no tensor cores that this build can use\n", gpu);
         return;
     }
     std::vector<float> expected(CELLS);

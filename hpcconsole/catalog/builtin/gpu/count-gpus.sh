@@ -1,14 +1,5 @@
 # Holds the GPUs that a vendor's tool finds against those that the scheduler advertises.
-
-# Gres=gpu:a100:2(S:0,1),gpu:3g.20gb:4,mps:200. An entry without a count is one GPU.
-slurm_gpus() {
-    sed -n 's/([^)]*)//g; s/^ *Gres=//p' | tr , '\n' |
-        awk -F: '$1 == "gpu" { n += $NF ~ /^[0-9]+$/ ? $NF : 1 } END { print n + 0 }'
-}
-
-pbs_gpus() {
-    awk '$1 == "resources_available.ngpus" { n += $3 } END { print n + 0 }'
-}
+source advertised.sh
 
 # A card counts once, or in MIG mode once for each instance, of which it may have none.
 nvidia_gpus() {
@@ -41,14 +32,8 @@ ask() { # "tool arguments" counter...
     fi
 }
 
-case $HPCCONSOLE_SCHEDULER in
-slurm) query=(scontrol show node) counter=slurm_gpus ;;
-pbs) query=(pbsnodes -H) counter=pbs_gpus ;;
-*) skip "only a scheduler advertises GPUs" ;;
-esac
-record=$("${query[@]}" "$HPCCONSOLE_NODES" 2>&1) ||
-    hc_error "${query[0]} could not say how many GPUs are advertised: $record"
-advertised=$($counter <<<"$record")
+[[ $HPCCONSOLE_SCHEDULER =~ ^(slurm|pbs)$ ]] || skip "only a scheduler advertises GPUs"
+count_advertised "$HPCCONSOLE_NODES"
 ((advertised)) || skip "this node advertises no GPUs"
 
 ask 'nvidia-smi -L' nvidia_gpus
