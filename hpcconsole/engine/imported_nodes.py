@@ -32,6 +32,7 @@ def node_of(name: str) -> str:
 def cases_for(names: Sequence[str], programs: Sequence[Program]) -> list[NewCase]:
     """A case a file. Each one's test, and the digest of its definition, is its reader's name."""
     nodes = [node_of(name) for name in names]
+    _refuse_nodes_named_later(names, nodes)
     labels = _labels(names, nodes)
     programs = _with_guesses(programs, labels)
     # Where a node has several outputs of one program, the rest of their names tells them apart.
@@ -51,6 +52,19 @@ def cases_for(names: Sequence[str], programs: Sequence[Program]) -> list[NewCase
     return cases
 
 
+def _refuse_nodes_named_later(names: Sequence[str], nodes: Sequence[str]) -> None:
+    """Files such as stream.n1.txt would be taken for repeats on one node, and hide a slow one."""
+    if any(character.isdigit() for node in nodes for character in node):
+        return
+    later_parts = (part for name in names for part in PurePath(name).name.split(".")[1:])
+    like_hosts = {part for part in later_parts if re.search(r"[A-Za-z][-_]?\d", part)}
+    if len(like_hosts) > len(set(nodes)):
+        raise BadInput(
+            f"{names[0]}: with --each node, a file's name up to its first dot names the node, and "
+            f"here that is '{nodes[0]}' for several files. Rename them as in {min(like_hosts)}.txt."
+        )
+
+
 def _labels(names: Sequence[str], nodes: Sequence[str]) -> list[str]:
     """Each name without its node, and without numbers that only that node has, such as job ids."""
     labels = []
@@ -58,6 +72,10 @@ def _labels(names: Sequence[str], nodes: Sequence[str]) -> list[str]:
         *folders, file = PurePath(name).parts
         kept = [folder for folder in folders if folder != node]
         labels.append("/".join([*kept, file.removeprefix(node).removeprefix(".")]))
+    # An ending such as .txt or .out matters only where it alone tells a node's files apart.
+    stems = [re.sub(r"(^|[./])(txt|out|log)$", "", label) for label in labels]
+    if len(set(zip(nodes, stems, strict=True))) == len(set(zip(nodes, labels, strict=True))):
+        labels = stems
     sharing = Counter(labels)
     return [label if sharing[label] > 1 else re.sub(r"\d+", "N", label) for label in labels]
 

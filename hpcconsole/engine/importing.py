@@ -70,13 +70,17 @@ def import_files(
     options = Options(title=title, each=NODE if each_node else "", threshold=threshold)
     run = Run(folders.new_id(), time.time(), Settings(name=cluster), options)
     with folders.creating(run.id, run.settings, options) as (_, journal):
+        asked = Asked(sizes=sizes)
         try:
-            read = [
-                _read(i, file, reader, Asked(sizes=sizes), journal) for i, file in enumerate(files)
-            ]
+            read = [_read(i, file, reader, asked, journal) for i, file in enumerate(files)]
+            if each_node:
+                cases = cases_for(names, [each.program for each in read])
+                for i, case in enumerate(cases):
+                    if not read[i].program.reader:  # the reader of its like says what it lacks
+                        read[i] = _read(i, files[i], case.definition, asked, journal)
         except OSError as error:
             raise BadInput(f"{describe(error)}.") from None
-        begun = _sweep_of(names, [each.program for each in read]) if each_node else _list_of(names)
+        begun = _sweep_of(cases) if each_node else _list_of(names)
         for event in [*begun, *(each.concluded for each in read)]:
             journal.add(event)
             run.apply(event)
@@ -92,8 +96,7 @@ def _list_of(names: Sequence[str]) -> list[Event]:
     return [Defined.of(_DEFINITION), CasesAdded(time.time(), cases)]
 
 
-def _sweep_of(names: Sequence[str], programs: Sequence[Program]) -> list[Event]:
-    cases = cases_for(names, programs)
+def _sweep_of(cases: list[NewCase]) -> list[Event]:
     readers = dict.fromkeys(case.definition for case in cases)
     nodes = sorted({case.nodes[0] for case in cases}, key=hostlist.natural)
     return [

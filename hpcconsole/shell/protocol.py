@@ -1,6 +1,7 @@
 """Runs scripts through one long-lived bash, for any number of threads."""
 
 import logging
+import re
 import threading
 import time
 from collections import deque
@@ -15,6 +16,7 @@ from hpcconsole.shell.session import Output, Session, Silence
 
 _LONGEST_PAUSE = 0.1  # seconds between two looks for the replies to a batch that runs aside
 _SLOW_SECONDS = 5
+_SEPARATOR = re.compile("[\x0e-\x1a]+")  # between the fields of a listing; it cannot be shown
 _log = logging.getLogger(__name__)
 
 
@@ -166,8 +168,9 @@ class Shell:
         for command, reply in zip(commands, replies, strict=True):
             if not command:
                 continue
-            self.log.append(Sent(began, command[:2000], reply.code, seconds))
-            _log.info("exit %d in %.3f s: %s", reply.code, seconds, command)
+            shown = _SEPARATOR.sub("|", command)
+            self.log.append(Sent(began, shown[:2000], reply.code, seconds))
+            _log.info("exit %d in %.3f s: %s", reply.code, seconds, shown)
             # A comment stands for a script of the user's, whose output may hold anything.
             if reply.code and reply.stderr and not command.startswith("#"):
                 _log.info("it said: %s", reply.complaint)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from hpcconsole.base.errors import BadInput
 from hpcconsole.engine.imported_nodes import Program, cases_for
 
 OSU, STREAM = Program("osu", "latency"), Program("stream")
@@ -79,3 +80,22 @@ def test_files_are_grouped_by_their_program_and_then_by_the_rest_of_their_names(
 def test_a_file_that_names_no_node_is_refused(user, name, complaint):
     assert complaint in user("import", "--each", "node", write(user, name, 2), status=2).stderr
     assert not user.runs()
+
+
+@pytest.mark.parametrize("pattern", ["stream.n{}.txt", "out/osu.gpu-{:02}.log", "run.a.c{}n1"])
+def test_files_that_name_their_node_later_are_refused(pattern):
+    names = [pattern.format(number) for number in range(1, 5)]
+    with pytest.raises(BadInput, match="up to its first dot"):
+        cases_for(names, [STREAM] * 4)
+
+
+def test_another_file_ending_does_not_make_another_test():
+    names = ["alpha.txt", "beta.out", "alpha.big.txt", "beta.big.log"]
+    cases = cases_for(names, [STREAM] * 4)
+    assert [case.params["file"] for case in cases] == ["", "", "big", "big"]
+
+
+def test_an_empty_file_is_judged_by_the_reader_of_its_like(user):
+    outputs = [user.write(f"n{n}.txt", "STREAM version $Revision: 5.10 $\n") for n in (1, 2)]
+    user("import", "--each", "node", *outputs, user.write("n3.txt", ""), status=1)
+    assert "OSU" not in user.results()["stream@n3"]["reason"]
