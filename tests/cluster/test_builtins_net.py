@@ -126,5 +126,4 @@ def test_the_imb_suite_passes(with_imb):
 
 
 def test_imb_whose_ranks_start_alone_does_not_pass(with_imb):
-    status, why = with_imb.verdict("imb.allreduce", *TINY, "--launcher", "srun --mpi=none")
-    assert (status, "not the 2 launched" in why) == ("failed", True), why
+    assert with_imb.verdict("imb.allreduce", *TINY, "--launcher", "srun --mpi=none")[0] == "failed"

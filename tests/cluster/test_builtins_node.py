@@ -72,6 +72,7 @@ def test_arrays_that_would_fit_in_the_caches_are_raised_or_not_run(slurm):
         ("node.stress:memory_percent=100", "error", "should be 95 at most"),
         ("node.hpl:program=/no/xhpl", "error", "program is /no/xhpl, which is no program"),
         ("node.hpl:program=true,size=99999", "skipped", "does not fit"),
+        ("node.hpl:program=true,size=100", "skipped", "would not keep 2 ranks busy"),
         ("node.hpcg:size=20", "error", "a multiple of 8"),
         ("node.hpcg", "skipped", "xhpcg was not found; build HPCG"),
     ],
@@ -93,7 +94,7 @@ def test_hpcc_runs_with_a_rank_on_each_core(small, lab, launcher):
     if "pmix" in launcher:
         lab.need_pmix()
     small.configure(launcher=launcher, setup=OPEN_MPI)
-    assert small.verdict("node.hpl:size=96,block=16,program=hpcc") == ("passed", "")
+    assert small.verdict("node.hpl:size=128,block=16,program=hpcc") == ("passed", "")
     assert "HPL_npcol=2" in small("logs", small.rows()[0]["case"]).stdout
     assert measured(small) == {("gflops", "")}
 
@@ -102,7 +103,7 @@ def test_hpcc_runs_across_nodes(small, lab):
     need("hpcc")
     lab.need_pmix()
     small.configure(launcher="srun --mpi=pmix", setup=OPEN_MPI)
-    case = "cluster.hpl:size=96,block=16,program=hpcc,ranks_per_node=1"
+    case = "cluster.hpl:size=128,block=16,program=hpcc,ranks_per_node=1"
     assert small.verdict(case, "--partition", "gpu", "--set", "time=5m") == ("passed", "")
 
 
@@ -181,3 +182,10 @@ def test_a_cgroups_limit_sizes_the_stress_test(small):
     small.stand_in("stress-ng", 'echo "$*" >HERE/asked')
     assert small.verdict("node.stress")[0] == "failed"  # it printed no verdict
     assert "--vm-bytes 85M" in (small.home / "asked").read_text()
+
+
+def test_hpcc_fills_a_machine_that_has_no_scheduler(user):
+    need("hpcc", "mpiexec")
+    on_a_small_node(user).configure(setup=OPEN_MPI)
+    assert user.verdict("node.hpl:size=128,block=16,program=hpcc") == ("passed", "")
+    assert "HPL_npcol=2" in user("logs", user.rows()[0]["case"]).stdout

@@ -11,6 +11,7 @@ import pytest
 
 from hpcconsole.base import hostlist
 from tests.support.lab import Lab, slurm_version
+from tests.support.sysroot import on_a_small_node
 from tests.support.tools import until
 
 RATE = """
@@ -304,3 +305,20 @@ def test_pairs_stay_in_their_blocks_and_a_job_on_all_nodes_spans_them(user):
         assert "rate@n1,n2,n3,n4,n5,n6,n7,n8" in user.statuses()
         assert verdicts(user) == {"bad": "n6", "good": "n[1-5,7-8]"}
         assert "Rejected" not in str(journal(user))
+
+
+TRIAD = """\
+#!/bin/bash
+first=$((100000 + RANDOM % 500)) second=$((100000 + RANDOM % 500))
+[[ $SLURMD_NODENAME != n5 ]] || second=$((second * 3 / 4))
+echo "numa0: triad $first MB/s"
+echo "numa1: triad $second MB/s"
+echo "triad $((first + second)) MB/s on 2 cores"
+echo checked 1 number
+"""
+
+
+def test_a_sweep_of_node_memory_names_the_slow_numa_domain(slurm):
+    on_a_small_node(slurm).stand_in("cc", f"install {slurm.write('triad', TRIAD)} triad")
+    slurm("run", "node.memory:megabytes=8", "--each", "node", "--nodes", "n[1-8]", status=1)
+    assert findings(slurm) == [("device", "n5/numa1")]

@@ -37,8 +37,9 @@ find_program() { # "how to get it" name...: makes the parameter `program` an abs
 build_once() { # output hardware builder source...: nodes of one run and like hardware share a build
     local output=$1 builder=$3 key built lock
     key=$({ echo "$2" && getconf GNU_LIBC_VERSION 2>&1; cat -- "${@:4}"; } | sha256sum)
-    built=../../files/$output-${key:0:16}
+    built=../../built/$output-${key:0:16} # in the run's folder
     if [[ ! -e $built ]]; then
+        mkdir -p ../../built
         exec {lock}>>"$built.lock"
         # Without locks, nodes build side by side. The rename keeps that safe.
         flock -w 120 "$lock" 2>/dev/null || true

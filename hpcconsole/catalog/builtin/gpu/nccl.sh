@@ -18,6 +18,9 @@ else
     ((given_gpus % ranks_a_node == 0)) ||
         hc_error "$ranks_a_node ranks cannot share a node's $given_gpus GPUs evenly"
     # A step inherits the job's request, which may be for fewer GPUs than an exclusive job holds.
+    if [[ ${HC_LAUNCHER%% *} == *srun ]]; then
+        HC_LAUNCHER+=" --gres=gpu:$given_gpus"
+    fi
     fewest=$(HC_WRAPPER='' launch bash -c 'source ./given-gpus.sh; echo "sees $(visible_gpus)"' |
         sed -n 's/.*sees //p' | sort -n | sed -n 1p)
     ((fewest >= given_gpus)) ||

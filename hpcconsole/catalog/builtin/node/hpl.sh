@@ -37,11 +37,11 @@ if ((size == 0)); then
         size=$(smallest "$size" "$in_time")
     fi
     size=$((size / block * block))
-    ((size >= 4 * block * columns)) || skip "a matrix of order $size would not keep $ranks ranks" \
-        "busy; raise seconds, or ask for more memory with --set memory=SIZE"
 elif ((size > $(largest_size 95))); then
     skip "a matrix of order $size does not fit in $least_megabytes MiB a node; lower size"
 fi
+((size >= 4 * block * columns)) || skip "a matrix of order $size in blocks of $block would not keep" \
+    "$ranks ranks busy; raise size or seconds, or ask for more memory with --set memory=SIZE"
 
 # HPL reads the first words of each line. hpcc reads the last five lines too.
 cat >HPL.dat <<INPUT
