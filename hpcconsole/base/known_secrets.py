@@ -15,6 +15,8 @@ _SHORTEST = 4
 """A shorter value is hidden only beside its name."""
 DISTINCT = 8
 """A shorter value is hidden only where it is a whole word."""
+SHORTEST_NUMBER = 6
+"""A shorter number is hidden only beside its name."""
 
 
 class KnownSecrets:
@@ -116,7 +118,7 @@ def _stands_alone(text: str, span: Span) -> bool:
     before, after = text[max(0, span.start - 2) : span.start], text[span.end : span.end + 2]
     if value.isdecimal():
         in_a_number = re.search(r"(\w|\d\.)$", before) or re.match(r"\w|\.\d", after)
-        return len(value) >= 6 and not in_a_number
+        return len(value) >= SHORTEST_NUMBER and not in_a_number
     return len(value) >= DISTINCT or not (before[-1:].isalnum() or after[:1].isalnum())
 
 

@@ -22,7 +22,7 @@ class Entry(NamedTuple):
     package: str
 
 
-@dataclass
+@dataclass(repr=False, eq=False)
 class Registry:
     kind: str
     group: str

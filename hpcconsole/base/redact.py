@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from hpcconsole.base import secrets
-from hpcconsole.base.known_secrets import DISTINCT, KnownSecrets
+from hpcconsole.base.known_secrets import DISTINCT, SHORTEST_NUMBER, KnownSecrets
 from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.base.secrets import Hint, Span
 from hpcconsole.base.text import clean
@@ -46,9 +46,9 @@ class Redactor:
         self._setup_words: set[str] = set()
 
     def add_variable(self, name: str, value: str) -> None:
-        self._changed()
         if value in self._variables[name]:
             return
+        self._changed()
         self._variables[name].add(value)
         hint = secrets.hint_of(name)
         if hint is Hint.NONE and _is_small_number(value):
@@ -139,6 +139,8 @@ class Redactor:
 
     def mask(self, text: str) -> str:
         """The text, made safe to show, with MASK in place of each secret."""
+        if len(text) < SHORTEST_NUMBER and text.isdecimal():
+            return text
         text = clean(text)
         spans = list(self._known.spans(text))
         if not _is_small_number(text):
@@ -155,8 +157,8 @@ class Redactor:
 
     def _changed(self) -> None:
         """Drops the cached properties."""
-        for name in ("_known", "_has_unseen_secrets"):
-            vars(self).pop(name, None)
+        self.__dict__.pop("_known", None)
+        self.__dict__.pop("_has_unseen_secrets", None)
 
     def _labelled(self, text: str) -> Iterator[Span]:
         for start, end in secrets.labelled(text):

@@ -4,8 +4,9 @@ import datetime
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
 from math import prod
 from pathlib import Path
@@ -40,7 +41,9 @@ def load(given: Sequence[Path] = ()) -> Catalog:
     """The built-in tests, then the site's, the user's and the given ones. A later name wins."""
     catalog = Catalog()
     folders = [folder / "tests" for folder in paths.config_folders()]
-    for folder in [BUILTIN, *filter(Path.is_dir, folders)]:
+    for path in _files(BUILTIN):
+        catalog.tests |= _built_in_tests(path)
+    for folder in filter(Path.is_dir, folders):
         catalog.tests |= _read_all(_files(folder), catalog.notes)
     for path in given:
         if not path.exists():
@@ -76,6 +79,25 @@ def _files(path: Path) -> list[Path]:
         visible = (name for name in names if not name.startswith("."))
         found += [Path(folder, name) for name in visible if name.lower().endswith(".toml")]
     return sorted(found)
+
+
+class _BuiltInTest(Test):
+    """Its file is parsed only once one of its tests is used: most runs need one file of many."""
+
+    def __init__(self, name: str, source: Path, parse: Callable[[], dict[str, Test]]) -> None:
+        self.name, self.source, self._specs = name, source, {}
+        self._parse = parse
+
+    @cached_property
+    def table(self) -> Table:  # type: ignore[override]
+        return self._parse()[self.name].table
+
+
+def _built_in_tests(path: Path) -> dict[str, Test]:
+    """Each has to begin with a line such as [tests."smoke.job"]."""
+    names = re.findall(r'(?m)^\[tests\."([^"]+)"\]', path.read_text("utf-8"))
+    parse = cache(lambda: _read_all([path], []))
+    return {name: _BuiltInTest(name, path, parse) for name in names}
 
 
 def _read_all(files: list[Path], notes: list[str]) -> dict[str, Test]:

@@ -9,7 +9,7 @@ from hpcconsole.store.model import CaseRun
 
 
 def reason(verdict: Verdict) -> str:
-    if isinstance(verdict.cause, ShowsFinding | ShowsSuspicion):
+    if verdict.cause and isinstance(verdict.cause, ShowsFinding | ShowsSuspicion):
         return because_of(verdict.cause.finding)
     return wording.reason(verdict)
 

@@ -149,8 +149,6 @@ def new_id() -> str:
 @contextlib.contextmanager
 def creating(run_id: str, settings: Settings, options: Options) -> Iterator[tuple[Path, Writer]]:
     """The run appears whole when the block ends, or not at all."""
-    import shutil
-
     from hpcconsole.store import header
     from hpcconsole.store.journal import Writer
 
@@ -168,8 +166,11 @@ def creating(run_id: str, settings: Settings, options: Options) -> Iterator[tupl
         finally:
             writer.abandon()
         draft.rename(root() / run_id)
-    finally:
+    except BaseException:
+        import shutil
+
         shutil.rmtree(draft, ignore_errors=True)
+        raise
 
 
 def ids() -> list[str]:

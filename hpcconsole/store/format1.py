@@ -71,7 +71,7 @@ _HARDWARE = re.compile(r"(?P<cpus>\d+) CPUs, (?P<memory>\d+)G(?P<rest>.*)")
 
 def verdict_of(event: ConcludedInWords, attempt: Attempt) -> Verdict:
     """The sentence is kept, and is still what users are shown."""
-    if event.status is Status.PASSED:
+    if event.status is PASSED.status:  # going through the enum would show in a large run
         return Verdict(Status.PASSED, causes.Remark(event.reason)) if event.reason else PASSED
     return Verdict(event.status, _cause(event, attempt.current), sentence=event.reason)
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from hpcconsole.catalog.load import check_needs, load
+from hpcconsole.catalog.load import BUILTIN, check_needs, load
 from tests.support.user import User
 
 PRINTS_MODULES = """
@@ -53,7 +53,10 @@ def test_a_command_spares_itself_the_heavy_modules(tmp_path, command):
 
 
 def test_the_built_in_tests_hold_what_loading_takes_on_trust():
-    tests = load().tests
+    tests, parsed = load().tests, load([BUILTIN])
+    assert {name: test.table for name, test in tests.items()} == {
+        name: parsed.tests[name].table for name in parsed.given
+    }
     check_needs({name: set(test.first.needs) for name, test in tests.items()}, tests)
     for test in tests.values():
         assert test.description == test.first.description
