@@ -3,12 +3,9 @@
 from argparse import Namespace
 
 from hpcconsole.api import Client
-from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
 from hpcconsole.cli.terminal import say_json, say_table, warn
 from hpcconsole.reports import facts as report
-
-_LONGEST_HOSTLIST = 10**6  # a script or `clush -w` may want it whole
 
 
 def facts(client: Client, args: Namespace) -> int:
@@ -22,9 +19,9 @@ def facts(client: Client, args: Namespace) -> int:
         warn(f"Run {run.id} has not ended, so this may change.")
     shown = [fact for fact in found if fact.differs or not args.differing]
     if args.json:
-        say_json({f.name: {v.text: hostlist.fold(v.nodes) for v in f.values} for f in shown})
+        say_json(report.as_json(shown))
         return 0
     if shown:
-        say_table([report.HEADINGS, *(row[:3] for row in report.rows(shown, _LONGEST_HOSTLIST))])
+        say_table([report.HEADINGS, *(row[:3] for row in report.rows(shown, report.WHOLE))])
     warn(report.headline(found))
     return 0

@@ -48,11 +48,14 @@ class Searchable:
 
     def matches(self, pattern: str) -> Iterator[Match[str]]:
         """Raises TooSlow. Only CPU time counts, so a busy or suspended client changes nothing."""
-        if required_text(pattern) not in self._text:
+        required = required_text(pattern)
+        if required not in self._text:
             return
         find = compiled(pattern).finditer
         budget = _Budget(pattern, SECONDS + len(self._text) * _SECONDS_A_CHARACTER)
         for line in self._lines:
+            if required not in line:
+                continue
             # `regex` times out by the wall clock. With CPU time left, the line is searched again.
             already_given = 0
             while True:

@@ -1,8 +1,9 @@
 """A run's facts: folded by value for a reader, and a row a value for an export."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import NamedTuple
 
 from hpcconsole.base import hostlist
@@ -16,8 +17,11 @@ from hpcconsole.store.state import Run
 
 HEADINGS = ("FACT", "NODES", "VALUE")
 NONE_READ = "holds no facts. Try `hpcconsole run node.facts --each node`."
+WHOLE = 10**6
+"""As the longest hostlist, it shortens none."""
 _ABSENT = "(none)"
 _MOST_VALUES = 8
+_LONGEST_SERIES = 24
 
 
 class Value(NamedTuple):
@@ -49,14 +53,18 @@ def folded(run: Run, patterns: Sequence[str] = (), *, in_full: bool = False) -> 
         names = (name, column.label)
         if not patterns or any(p in names or fnmatchcase(column.label, p) for p in patterns):
             # Devices that read the same on every node share their lines.
-            shares = tuple((share.value, frozenset(share.nodes)) for share in column.shares)
-            key = (test, name, shares) if column.rule.of_device else (test, column.label)
+            key: object = (test, column.label)
+            if column.rule.of_device or column.rule.equals is not None:
+                key = (test, name, *((s.value, tuple(s.nodes)) for s in column.shares))
             alike[key].append((test, column))
     facts = []
     for members in alike.values():
         test, column = members[0]
         series = hostlist.fold([split_label(each.label)[1] for _, each in members])
-        label = label_of(split_label(column.label)[0], series) if members[1:] else column.label
+        label = column.label
+        if len(members) > 1:
+            is_short = len(series) <= _LONGEST_SERIES
+            label = label_of(split_label(label)[0], series if is_short else f"{len(members)} parts")
         tones = flagged.get(column.label, {})
         facts.append(_folded(table.name(test, label), column, tones, in_full=in_full))
     return sorted(facts, key=lambda f: (f.tone != "bad", not (f.tone and f.differs), not f.differs))
@@ -105,16 +113,33 @@ def _the_rest(values: list[Value]) -> Value:
 
 def rows(facts: Sequence[Folded], longest: int) -> Iterator[tuple[str, str, str, str]]:
     """The cells under HEADINGS, and a tone. A hostlist over `longest` is shortened."""
+    hostlist_of = _hostlists(longest)
     for fact in facts:
         for place, value in enumerate(fact.values):
-            nodes = short_hostlist(value.nodes, longest)
+            nodes = hostlist_of(frozenset(value.nodes))
             if len(value.nodes) > 2:
                 nodes += f" ({len(value.nodes):,})"
             yield ("" if place else fact.name), nodes, value.text, value.tone
 
 
+def as_json(facts: Sequence[Folded]) -> dict[str, dict[str, str]]:
+    hostlist_of = _hostlists(WHOLE)
+    return {
+        fact.name: {value.text: hostlist_of(frozenset(value.nodes)) for value in fact.values}
+        for fact in facts
+    }
+
+
+def _hostlists(longest: int) -> Callable[[frozenset[str]], str]:
+    """Most facts have the same nodes, and folding thousands of names is slow."""
+    return cache(lambda nodes: short_hostlist(nodes, longest))
+
+
 def headline(facts: Sequence[Folded]) -> str:
-    nodes = {node for fact in facts for value in fact.values for node in value.nodes}
+    nodes: set[str] = set()
+    for fact in facts:
+        for value in fact.values:
+            nodes.update(value.nodes)
     differing = sum(fact.differs for fact in facts)
     verb = "differs or is wrong" if differing == 1 else "differ or are wrong"
     return (
