@@ -1,11 +1,14 @@
 """Hostlists such as n[001-004,7], through ClusterShell."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import groupby
 from math import prod
 
 MAX_NODES = 200_000
 _WORD = re.compile(r"(?:[^\s,\[]|\[[^\]]*\]?)+")
+_NUMBERED = re.compile(r"([A-Za-z_-]+)([0-9]{1,9})")
 
 
 def expand(text: str) -> tuple[str, ...]:
@@ -48,8 +51,24 @@ def fold(names: Iterable[str]) -> str:
         return ",".join(sorted(unique, key=natural))
     from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet
 
-    folded = str(NodeSet.fromlist(unique, resolver=RESOLVER_NOGROUP))
+    folded = str(NodeSet.fromlist(_in_ranges(unique), resolver=RESOLVER_NOGROUP))
     return ",".join(map(_without_suffix, _WORD.findall(folded)))
+
+
+def _in_ranges(names: set[str]) -> list[str]:
+    """With n1, n2 and n3 as n[1-3]. ClusterShell takes 40 microseconds to read each word."""
+    numbers = defaultdict(list)
+    words = []
+    for name in names:
+        if found := _NUMBERED.fullmatch(name):
+            numbers[found[1], len(found[2])].append(int(found[2]))
+        else:
+            words.append(name)
+    for (stem, digits), own in numbers.items():
+        for _, pairs in groupby(enumerate(sorted(own)), key=lambda pair: pair[1] - pair[0]):
+            run = [number for _, number in pairs]
+            words.append(f"{stem}[{run[0]:0{digits}}-{run[-1]:0{digits}}]")
+    return words
 
 
 def _without_suffix(word: str) -> str:

@@ -67,7 +67,7 @@ class FactCheck:
     def wrongs(self) -> Iterator[Fault]:
         for label, value in self.values().items():
             if self.rule.is_broken_by(value):
-                reason = f"fact {label} is '{one_line(value, 200)}', not '{self.rule.equals}'"
+                reason = f"fact {label} is '{value}', not '{self.rule.equals}'"
                 yield Fault(Kind.WRONG_FACT, reason)
 
 

@@ -1,5 +1,6 @@
 """A run's facts: folded by value for a reader, and a row a value for an export."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -60,14 +61,22 @@ def folded(run: Run, patterns: Sequence[str] = (), *, in_full: bool = False) -> 
     facts = []
     for members in alike.values():
         test, column = members[0]
-        series = hostlist.fold([split_label(each.label)[1] for _, each in members])
-        label = column.label
-        if len(members) > 1:
-            is_short = len(series) <= _LONGEST_SERIES
-            label = label_of(split_label(label)[0], series if is_short else f"{len(members)} parts")
+        label = _joint_label([each.label for _, each in members])
         tones = flagged.get(column.label, {})
         facts.append(_folded(table.name(test, label), column, tones, in_full=in_full))
     return sorted(facts, key=lambda f: (f.tone != "bad", not (f.tone and f.differs), not f.differs))
+
+
+def _joint_label(labels: list[str]) -> str:
+    """As in `gpu_ecc[gpu[0-7]]`. A series may be any text, which a hostlist could not hold."""
+    if len(labels) == 1:
+        return labels[0]
+    series = [split_label(label)[1] for label in labels]
+    are_names = all(re.fullmatch(r"[A-Za-z]\w*", each, re.ASCII) for each in series)
+    joined = hostlist.fold(series) if are_names else ",".join(series)
+    if len(joined) > _LONGEST_SERIES:
+        joined = count(len(series), "part")
+    return label_of(split_label(labels[0])[0], joined)
 
 
 def _flagged(run: Run) -> dict[str, dict[str, str]]:

@@ -128,7 +128,9 @@ class Shareable:
         names = {name for sheet in self.run.sheets for name in sheet.rules}
         if not (secret := {name for name in names if hint_of(name) is not Hint.NONE}):
             return set()
-        return {
+        rules = (item for sheet in self.run.sheets for item in sheet.rules.items())
+        expected = {(name, rule.equals) for name, rule in rules if name in secret and rule.equals}
+        return expected | {
             (name, value)
             for attempt in self.run.concluded
             if attempt.facts

@@ -77,7 +77,7 @@ def test_a_tests_own_facts_come_from_output_and_files_and_hide_secrets(engineer)
         facts.kernel = { pattern = '^(.+)$', file = "kernel.txt", equals = "6.1" }
         facts.bmc_password = { pattern = '^(.+)$' }
     """)
-    engineer.write("odd", "hunter2hunter2\n")
+    engineer.write("odd", "hunter2" * 20)
     engineer.write("usual", "correct9horse\n")
     engineer("run", "firmware", status=1)
     found = findings(engineer)

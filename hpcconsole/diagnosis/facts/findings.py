@@ -8,7 +8,7 @@ from hpcconsole.base import hostlist
 from hpcconsole.diagnosis.facts.odd import Blame, odd_values
 from hpcconsole.diagnosis.facts.peers import Peers
 from hpcconsole.diagnosis.results import Basis, Finding, Kind, Oddity, Symptom
-from hpcconsole.readers.facts import split_label
+from hpcconsole.readers.facts import Compare, split_label
 
 _NEARLY_ALL = 0.9
 
@@ -67,7 +67,7 @@ def _partly_unreadable(peers: Peers) -> set[str]:
     return {
         node
         for column in peers.columns
-        if column.readable
+        if column.readable and column.rule.compare is not Compare.NEVER
         for share in column.unreadable
         for node in share.nodes
     }

@@ -1,6 +1,6 @@
 """What a finding is called, and what shows it."""
 
-from hpcconsole.base.text import count, one_line
+from hpcconsole.base.text import count
 from hpcconsole.diagnosis.results import Basis, Finding, Kind, Measure, Oddity, Scope, Symptom
 from hpcconsole.reports.findings.figures import (
     amount,
@@ -179,13 +179,15 @@ def _oddity(finding: Finding, oddity: Oddity) -> str:
 
 
 def _odd_values(oddity: Oddity) -> tuple[str, str]:
-    """What it has, and what is usual. A fact may have any name and any text."""
+    """What it has, and what is usual. A fact is never cut: that could hide the difference,
+    or leave a part of a secret that exports would no longer know.
+    """
     if oddity.absent:
-        return f"no {oddity.name}", f"'{one_line(oddity.usual, 80)}'"
+        return f"no {oddity.name}", f"'{oddity.usual}'"
     numbers = oddity.value.isdecimal() and oddity.usual.isdecimal()
     if numbers and oddity.name == "memory":
         own, usual = (amount(int(size) / 2**30, "GiB") for size in (oddity.value, oddity.usual))
         return f"{own} of memory", usual
     if numbers and oddity.name in _HARDWARE_NOUNS:
         return count(int(oddity.value), _HARDWARE_NOUNS[oddity.name]), oddity.usual
-    return f"{oddity.name} '{one_line(oddity.value, 80)}'", f"'{one_line(oddity.usual, 80)}'"
+    return f"{oddity.name} '{oddity.value}'", f"'{oddity.usual}'"
