@@ -97,6 +97,8 @@ class Sweep(Struct, frozen=True):
     """Nodes that are drained or held by others now, and so make poor controls."""
     baseline: Sequence[Trial] = ()
     """The trials of the cluster's baseline, if that is another run."""
+    baseline_hardware: Mapping[str, Hardware] = {}
+    """The baseline's nodes, which lend a sweep of very few the peers that it lacks."""
     threshold: float | None = None
     """The least effect worth a finding, as a share. None fits it to the noise."""
     thresholds: Mapping[tuple[str, str], float] = {}

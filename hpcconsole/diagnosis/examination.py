@@ -16,6 +16,7 @@ from hpcconsole.diagnosis.measuring.peers import PeerKey
 from hpcconsole.diagnosis.measuring.scores import Scores
 from hpcconsole.diagnosis.planner import Nodes, Planner
 from hpcconsole.diagnosis.results import Finding, Note, Standing
+from hpcconsole.diagnosis.slowdowns import after_a_slowdown
 from hpcconsole.diagnosis.weighing import MOST_RUNS, Weight, weigh
 
 MOST_ROUNDS = 12
@@ -52,6 +53,8 @@ class Examination:
         self.may_ask = fleet.sweep.may_retest and (self.waiting or len(rounds) < allowed)
         self.planner = Planner(self.test, record.next_batch, max(rounds, default=0) + 1)
         usable = [trial for trial in self.trials if trial.ran and trial not in void]
+        if self.width > 2:
+            usable = _at_sizes_that_work(usable)
         passed = [trial for trial in usable if not trial.broke]
         self.scores = Scores(self.test, passed, record.baseline, fleet, may_ask=self.may_ask)
         self.lacking = self._lacking()
@@ -90,7 +93,16 @@ class Examination:
 
     def weigh(self, trials: Sequence[Trial]) -> Weight:
         runs = [trial for trial in trials if self.tells(trial) and not trial.broke]
-        return weigh(self.scores, self._hiccups, runs, may_ask=self.may_add_to(trials))
+        retested = any(run.ticket for run in runs)
+        firsts = (run for run in runs if not run.ticket and run in self.off)
+        excused = not retested or all(run in self._late for run in firsts)
+        may_ask = self.may_add_to(trials)
+        return weigh(self.scores, self._hiccups, runs, may_ask=may_ask, excused=excused)
+
+    @cached_property
+    def _late(self) -> set[Trial]:
+        slow = [t for t in self.off if not t.ticket and not t.broke and t.attempt == 1]
+        return after_a_slowdown(slow, [trial for trial in self.fine if not trial.ticket])
 
     def controls_beside(self, trials: Iterable[Trial]) -> int:
         batches = {trial.ticket.batch for trial in trials if trial.ticket}
@@ -166,6 +178,17 @@ class Examination:
             for place in np.flatnonzero(lacks.any(1)).tolist():
                 found[scores.trials[rows[place]]] = int(lacks[place].argmax())
         return found
+
+
+def _at_sizes_that_work(trials: list[Trial]) -> list[Trial]:
+    """A program may need a certain number of nodes, so a size at which nothing passed says nothing.
+
+    That is only known where some whole group did pass.
+    """
+    if all(trial.broke for trial in trials if not trial.ticket):
+        return trials
+    sizes = {len(trial.nodes) for trial in trials if not trial.broke or not trial.ticket}
+    return [trial for trial in trials if len(trial.nodes) in sizes]
 
 
 def purpose_of(trial: Trial) -> Purpose | None:

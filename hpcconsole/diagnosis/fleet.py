@@ -4,9 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import filterfalse
 
 from hpcconsole.diagnosis.evidence import Sweep
-from hpcconsole.diagnosis.hardware import like_hardware, oddities
+from hpcconsole.diagnosis.hardware import Hardware, like_hardware, oddities, same_but_for_gpus
 
 _PLACE = re.compile(
     r"rack|chassis|cabinet|leaf|switch|island|enclosure"
@@ -15,6 +16,7 @@ _PLACE = re.compile(
     re.IGNORECASE,
 )
 _NUMBERED = re.compile(r"(?!gen|zen|ddr|pcie|v\d)(\D+)\d{1,2}", re.IGNORECASE)
+_FEW = 4
 _STEM = re.compile(r"\D*")
 
 
@@ -50,6 +52,35 @@ class Fleet:
         if 0 < self.sweep.block_size < job_size:
             return ""
         return self.sweep.fabric.get(node, "")
+
+    @cached_property
+    def stand_ins(self) -> dict[str, str]:
+        """Nodes that only the baseline has, each with its like in this sweep, if that has few."""
+        sweep, sizes = self.sweep, Counter(self.kind.values())
+        few = [node for node, kind in self.kind.items() if sizes[kind] <= _FEW]
+        if not few or not sweep.baseline:
+            return {}
+        nodes = {**sweep.baseline_hardware, **sweep.hardware}
+        kinds = like_hardware(nodes)
+
+        def make(node: str) -> tuple[Hardware, frozenset[str]]:
+            return kinds[node], frozenset(filterfalse(_PLACE.search, nodes[node].features))
+
+        like = {make(node): node for node in few}
+        others = (node for node in nodes if node not in self.kind)
+        return {node: like[make(node)] for node in others if make(node) in like}
+
+    @cached_property
+    def without_gpus(self) -> dict[int, int]:
+        """For a kind that has GPUs, the kind that is the same but for those."""
+        kinds = {self.kind[node]: hardware for node, hardware in self.hardware.items()}
+        plain = {number: each for number, each in kinds.items() if not each.gpus}
+        return {
+            number: other
+            for number, each in kinds.items()
+            for other in plain
+            if each.gpus and same_but_for_gpus(each, plain[other])
+        }
 
     @cached_property
     def features(self) -> dict[str, set[str]]:

@@ -80,6 +80,11 @@ def _adoptive_kind(kind: Hardware, kinds: Counter[Hardware]) -> Hardware:
     return kind
 
 
+def same_but_for_gpus(one: Hardware, other: Hardware) -> bool:
+    same_cpus = one.cores == other.cores and not _unlike_models(one.cpu, other.cpu)
+    return same_cpus and _near(one.memory, other.memory, _LOST_DIMMS)
+
+
 def _unlike_models(one: str, other: str) -> bool:
     return bool(one and other and one != other)
 

@@ -19,6 +19,7 @@ from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, Note, Remark
 from hpcconsole.diagnosis.rules import (
     collectives,
     grounds,
+    kin,
     lacking,
     machine,
     many,
@@ -41,16 +42,20 @@ def judge(sweep: Sweep) -> tuple[Diagnosis, list[Experiment]]:
     trials = reruns.standing(sweep.trials)
     exams, crowds = _examine(fleet, trials, earlier)
     peers = peers_of(trials, fleet.kind)
+    for exam in exams:
+        reruns.uphold(exam, earlier)
     findings = _findings(fleet, exams, peers, rise_findings(trials, fleet.kind))
     notes = [note for exam in exams for note in exam.notes]
     experiments = [experiment for exam in exams for experiment in exam.experiments()]
-    still_bad = {node for finding in findings if accuses(finding) for node in finding.nodes}
+    in_question = {
+        n for finding in findings if finding.kind is not Kind.LINK for n in finding.nodes
+    }
     were_bad = {each.nodes[0]: each for each in earlier if accuses(each)}
     diagnosis = Diagnosis(
         standings=standings(fleet, exams, findings, were_bad, gaps.doubts(peers)),
         findings=tuple(findings),
         notes=(*map(_moment, crowds), *notes, *gaps.notes(peers)),
-        cleared=tuple(each for node, each in were_bad.items() if node not in still_bad),
+        cleared=tuple(each for node, each in were_bad.items() if node not in in_question),
         coverage=tuple(filter(None, map(remarks.coverage, exams))),
         settled=not experiments and all(t.outcome is not Outcome.PENDING for t in sweep.trials),
     )
@@ -75,7 +80,7 @@ def _examine(
     void = moments.void_retests(trials)
     crowds = moments.crowds(trials, void)
     in_a_crowd = {trial for crowd in crowds for trial in crowd}
-    records = _records(fleet.sweep, trials, earlier)
+    records = _records(fleet, trials, earlier)
     exams = [Examination(record, fleet, void, in_a_crowd) for record in records]
     for exam in exams:
         _apply_rules(exam)
@@ -86,12 +91,13 @@ def _examine(
     return exams, list(filter(None, crowds))
 
 
-def _records(sweep: Sweep, trials: Sequence[Trial], earlier: Sequence[Finding]) -> list[Record]:
+def _records(fleet: Fleet, trials: Sequence[Trial], earlier: Sequence[Finding]) -> list[Record]:
+    sweep, known = fleet.sweep, fleet.kind.keys() | fleet.stand_ins.keys()
     own, past = defaultdict(list), defaultdict(list)
     for trial in trials:
         own[trial.test].append(trial)
     for trial in reruns.standing(sweep.baseline):
-        if trial.outcome is Outcome.PASSED and all(node in sweep.hardware for node in trial.nodes):
+        if trial.outcome is Outcome.PASSED and all(node in known for node in trial.nodes):
             past[trial.test].append(trial)
     last_batch: dict[str, int] = defaultdict(int)
     for trial in sweep.trials:
@@ -119,6 +125,7 @@ def _apply_rules(exam: Examination) -> None:
     machine.examine(exam)
     missing.examine(exam)
     grounds.examine(exam)
+    kin.examine(exam)
     remarks.add_notes(exam)
 
 

@@ -1,10 +1,15 @@
-"""Which attempt of each case stands, and which retests go with it."""
+"""Which attempt of each case stands, which retests go with it, and what a rerun cannot undo."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from hpcconsole.diagnosis.evidence import Trial
+from hpcconsole.diagnosis.examination import Examination
 from hpcconsole.diagnosis.experiments import Purpose
+from hpcconsole.diagnosis.results import Finding, Kind, NodeVerdict
+from hpcconsole.diagnosis.standings import accuses
 
 
 def earlier_attempts(trials: Sequence[Trial]) -> list[int]:
@@ -36,3 +41,16 @@ def standing(trials: Sequence[Trial], up_to: int | None = None) -> Sequence[Tria
         return last[ticket.case].attempt == ticket.attempt
 
     return list(filter(stands, trials))
+
+
+def uphold(exam: Examination, earlier: Sequence[Finding]) -> None:
+    """A node that was bad stays bad until it is cleared. Retests that were cut short do not."""
+    were_bad = {each.nodes[0]: each for each in earlier if each.test == exam.test and accuses(each)}
+    for node, before in were_bad.items():
+        own = [f for f in exam.findings if f.kind in (Kind.NODE, Kind.DEVICE) and node in f.nodes]
+        doubt = exam.doubts.get(node)
+        unsettled = own or (doubt and doubt.verdict is NodeVerdict.UNTESTED)
+        if unsettled and not any(map(accuses, own)):
+            cases = dict.fromkeys(case for each in (before, *own) for case in each.cases)
+            exam.findings = [each for each in exam.findings if each not in own]
+            exam.findings.append(replace(before, cases=tuple(cases)))

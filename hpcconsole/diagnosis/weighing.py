@@ -16,6 +16,7 @@ from hpcconsole.diagnosis.results import Basis, Symptom
 RETESTS = 2
 MOST_RUNS = 14
 _RUNS_IN_DOUBT = 8
+_MOST_MASKED = 4
 _TOO_MANY_HICCUPS = 0.3
 
 
@@ -34,8 +35,17 @@ class Weight(Struct, frozen=True):
         return not self.symptom and not self.more
 
 
-def weigh(scores: Scores, hiccups: Hiccups, runs: Sequence[Trial], *, may_ask: bool) -> Weight:
-    """`runs` all passed. It goes by the figure that is most steadily out of line."""
+def weigh(
+    scores: Scores, hiccups: Hiccups, runs: Sequence[Trial], *, may_ask: bool, excused: bool
+) -> Weight:
+    """`runs` all passed. It goes by the figure that is most steadily out of line.
+
+    Beside controls that have slowed too, a run that is still slow proves nothing, unless the first
+    run is `excused` by the same slowdown.
+    """
+    if not excused and (masked := _masked(scores, runs)):
+        runs = [run for run in runs if run not in masked]
+        may_ask = may_ask and len(masked) < _MOST_MASKED
     missing_retests = RETESTS - sum(1 for run in runs if run.ticket)
     block = scores.scores[[scores.row[run] for run in runs]]
     missing = np.isnan(block)
@@ -54,6 +64,22 @@ def weigh(scores: Scores, hiccups: Hiccups, runs: Sequence[Trial], *, may_ask: b
         return replace(weight, more=more)
     steady = weight.symptom is Symptom.SLOW and series.is_beyond_doubt()
     return replace(weight, confirmed=steady and missing_retests <= 0)
+
+
+def _masked(scores: Scores, runs: Sequence[Trial]) -> set[Trial]:
+    """The retests that are in line only because their controls have fallen to their level."""
+    firsts = [scores.row[run] for run in runs if not run.ticket]
+    if not firsts or len(firsts) == len(runs):
+        return set()
+    was_off = (scores.scores[firsts] > 1).any(0)
+    masked = set()
+    for run in runs:
+        row = scores.row[run]
+        if run.ticket and scores.shifts[row].any():
+            own, excused = scores.scores[row], scores.shift_as_scores(row)
+            if (was_off & (excused > 1) & (own + excused > 1) & (own < 1)).any():
+                masked.add(run)
+    return masked
 
 
 class _Runs:

@@ -52,6 +52,7 @@ def judge_run(
         cluster=run.cluster,
         switches={switch.name: switch.nodes for switch in run.topology.switches},
         baseline=Trials(baseline).as_baseline() if baseline else (),
+        baseline_hardware=machine_of(baseline) if baseline else {},
         threshold=run.options.threshold,
         thresholds=trials.thresholds,
         bounded=trials.bounded,

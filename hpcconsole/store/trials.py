@@ -69,7 +69,10 @@ class Trials:
             for case in self._run.cases
             if not case.nodes and case.status is Status.PASSED and case.last.nodes
         ]
-        return self.of_sweep() + plain
+        # What a finding was about is no standard to hold anything against.
+        findings = self._run.diagnosis.findings if self._run.diagnosis else ()
+        faulty = {case for finding in findings for case in finding.cases}
+        return [trial for trial in self.of_sweep() if trial.case not in faulty] + plain
 
     def _trial(self, attempt: Attempt, test: str, ticket: Ticket | None) -> Trial:
         outcome = _outcome(attempt)

@@ -9,6 +9,7 @@ from hpcconsole.diagnosis.hardware import Hardware, like_hardware
 from hpcconsole.diagnosis.judge import judge
 from hpcconsole.diagnosis.results import Basis, Measure, Remark, Symptom, Why
 from hpcconsole.readers.metrics import Series
+from hpcconsole.reports.findings.overview import headline
 from tests.sim.fleet import GIB, USUAL, Fleet, named, verdicts
 from tests.sim.fleet_noise import Noise
 
@@ -255,7 +256,8 @@ def test_a_figure_of_one_digit_is_too_coarse_to_vouch_for_a_node():
 
 def test_counts_are_judged_too():
     errors = printing([0.0, 0.0, 500.0, 0.0, 1.0, 0.0, 0.0], unit="", better="lower")
-    assert verdicts(errors.sweep()) == {"bad": {"n3"}}
+    assert verdicts(errors.sweep()) == {"bad": {"n3", "n5"}}
+    assert verdicts(printing([0.0] * 5 + [1.0], unit="s", better="lower").sweep()) == {}
     assert verdicts(printing([8.0] * 5 + [7.0], unit="").sweep()) == {"bad": {"n6"}}
     assert verdicts(printing([900.5] * 5 + [0.0]).sweep()) == {"bad": {"n6"}}
 
@@ -460,7 +462,7 @@ def test_a_rerun_keeps_the_evidence(size):
     assert verdicts(found) == {"bad": {"n3"}}
     on_runs(fleet, "n3", [1, 0.5])
     found = fleet.rerun(found)
-    assert "n3" not in found.nodes(found.standings[-1].verdict)
+    assert verdicts(found) == {"bad": {"n3"}}
     on_runs(fleet, "n3", [1])
     fleet._run("t@2", ("n3",), attempt=4)
     found = fleet.settle()
@@ -546,3 +548,77 @@ def test_a_whole_leaf_that_is_slow_in_a_test_of_single_nodes_is_the_switch():
     nodes = slow(fleet, 0.5, 5, 6, 7, 8)
     found = fleet.sweep()
     assert (named(found), verdicts(found)) == ({("switch", "leaf1")}, {"suspect": nodes})
+
+
+def falling_to(fleet, speed, moment):
+    """From that moment nothing is faster than this, as behind a saturated file system."""
+    own = fleet.speed
+    fleet.speed = lambda *args: min(own(*args), speed if fleet.moment >= moment else 1)
+
+
+@pytest.mark.parametrize(("size", "each"), [(4, "node"), (6, "node"), (40, "node"), (12, "pair")])
+def test_controls_that_fall_to_a_suspects_level_do_not_clear_it(size, each):
+    fleet = Fleet(size)
+    slow(fleet, 0.5, 3)
+    falling_to(fleet, 0.5, 4)
+    assert "n3" in verdicts(fleet.sweep(each))["suspect"]
+    assert "bad" not in verdicts(fleet.sweep(each))
+
+
+def test_controls_that_fall_to_a_bad_nodes_level_do_not_clear_it_in_a_rerun():
+    fleet = Fleet(12)
+    nodes = slow(fleet, 0.5, 3, 5, 7)
+    found = fleet.sweep()
+    falling_to(fleet, 0.5, 0)
+    found = fleet.rerun(found)
+    assert (verdicts(found), found.cleared) == ({"bad": nodes}, ())
+
+
+def test_a_rerun_whose_retests_are_cancelled_leaves_a_node_bad():
+    fleet = Fleet(6)
+    slow(fleet, 0.5, 3)
+    fleet.sweep()
+    fleet._run("t@2", ("n3",), attempt=2)
+    found = fleet.settle(may_retest=False)
+    assert (verdicts(found), found.cleared) == ({"bad": {"n3"}}, ())
+
+
+@pytest.mark.parametrize("in_baseline", [True, False])
+def test_a_lone_node_is_held_against_its_sound_like_in_the_baseline(in_baseline):
+    before = Fleet(9, mixed=True)
+    slow(before, 0.5, 1)
+    baseline = [t for t in baseline_of(before) if in_baseline or t.nodes != ("n1",)]
+    history = {"baseline": baseline, "baseline_hardware": before.hardware}
+    fleet = Fleet(1)
+    assert verdicts(fleet.sweep(**history)) == {}
+    slow(fleet, 0.5, 1)
+    assert verdicts(fleet.sweep(**history)) == {"bad": {"n1"}}
+
+
+def test_gpu_nodes_far_behind_their_kin_do_not_vouch_for_each_other():
+    fleet = Fleet(12)
+    fleet.hardware |= dict.fromkeys(["n11", "n12"], replace(USUAL, gpus=2))
+    assert verdicts(fleet.sweep()) == {}
+    nodes = slow(fleet, 0.3, 11, 12)
+    found = fleet.sweep()
+    assert (verdicts(found), found.standings[0].why) == ({"unjudged": nodes}, Why.BEHIND_KIN)
+    assert "3.3 times apart" in headline(found)
+
+
+def test_a_wide_range_that_cannot_be_judged_is_in_the_headline():
+    found = printing([500.5 + 45.5 * step for step in range(12)]).sweep(may_retest=False)
+    assert list(verdicts(found)) == ["unjudged"]
+    assert "2.0 times apart" in headline(found)
+
+
+def test_one_fast_node_does_not_make_the_rest_slow_and_most_nodes_are_no_switch():
+    fleet = Fleet(10, leaf=4)
+    slow(fleet, 1.3, 4)
+    assert verdicts(fleet.sweep()) == {}
+    slow(fleet, 2, 3, 4)
+    assert named(fleet.sweep()) == {("group", "n[1-2,5-10]")}
+
+
+def test_a_node_that_throttles_in_its_later_iterations_is_one_finding():
+    fleet = printing([[1000.5] * 40] * 5 + [[1000.5] * 24 + [400.5] * 16])
+    assert named(fleet.sweep()) == {("node", "n6")}

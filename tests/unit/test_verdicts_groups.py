@@ -1,10 +1,11 @@
 """The diagnosis of tests that run on groups, through its retests."""
 
 import pytest
+from msgspec.structs import replace
 
 from hpcconsole.diagnosis.evidence import Outcome
 from hpcconsole.diagnosis.results import Remark, Scope, Symptom, Why
-from tests.sim.fleet import Fleet, named, verdicts
+from tests.sim.fleet import USUAL, Fleet, named, verdicts
 
 
 def trouble(diagnosis):
@@ -145,3 +146,18 @@ def test_a_slow_uplink_under_groups_is_blamed_on_the_switch():
     fleet = Fleet(64, leaf=4)
     fleet.faults.slow_uplink = {5: 0.5}
     assert named(fleet.sweep(16)) == {("switch", "leaf5")}
+
+
+@pytest.mark.parametrize(("size", "each"), [(8, 4), (32, 8)])
+def test_a_program_that_needs_its_exact_size_is_narrowed_at_that_size(size, each):
+    fleet = Fleet(size, leaf=4)
+    fleet.outcome = lambda n: Outcome.PASSED if len(n) == each and "n6" not in n else Outcome.FAILED
+    assert verdicts(fleet.sweep(each)) == {"bad": {"n6"}}
+
+
+def test_a_group_with_some_gpu_nodes_is_a_peer_of_one_with_none():
+    fleet = Fleet(8)
+    fleet.hardware |= dict.fromkeys(["n7", "n8"], replace(USUAL, gpus=2))
+    fleet._placements = lambda *_: [tuple(fleet.nodes[:4]), tuple(fleet.nodes[4:])]
+    fleet.faults.slow = {"n2": 0.5}
+    assert trouble(fleet.sweep(4)) == {"bad": {"n2"}}

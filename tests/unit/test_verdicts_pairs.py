@@ -288,3 +288,14 @@ def test_a_rerun_keeps_a_slow_node_bad_until_it_is_mended():
     fleet.faults.slow = {}
     found = fleet.rerun(found)
     assert (verdicts(found), found.by_node()["n3"].was_bad) == ({}, True)
+
+
+@pytest.mark.parametrize("size", [12, 32])
+def test_when_every_pair_across_leaves_is_slow_the_spine_is_named(size):
+    fleet = Fleet(size, leaf=4)
+    fleet.faults.slow_uplink = dict.fromkeys(range(8), 0.1)
+    assert named(fleet.sweep("pair")) == {("group", f"n[1-{size}]")}
+    switches = fleet.switches | {"spine": tuple(fleet.nodes)}
+    fleet.evidence = lambda: Sweep(fleet.trials, fleet.hardware, switches=switches)
+    found = fleet.sweep("pair")
+    assert (named(found), verdicts(found)) == ({("switch", "spine")}, {"suspect": set(fleet.nodes)})

@@ -90,4 +90,4 @@ def _vouch(norm: Norm, lender: Norm, hops: Floats) -> None:
     """Trials with no peers at their own distance have been held against those at another."""
     if norm.peerless:
         close = norm.usual - lender.usual <= hops + lender.limit
-        norm.judged = norm.judged | (lender.judged & close)
+        norm.judged = norm.judged | (close & ~lender.noisy & ~lender.coarse)

@@ -14,7 +14,7 @@ _USUAL_BETWEEN_NODES = 0.006
 _WORTH_OF_USUAL = 2  # in measurements
 _MOST_CUTS = 5
 _WIDE_GAP = math.log(1.15)
-_VERY_WIDE_GAP = math.log(1.25)
+_VERY_WIDE_GAP = math.log(1.4)
 
 
 class Mode(NamedTuple):
@@ -126,6 +126,7 @@ def _believable(cut: Cut, count: int, repeats: float) -> bool:
     if fast >= 2 and 3 * fast >= count:
         return True
     if fast == 1:
-        return cut.slow_share <= 0.5 or (cut.gap >= _VERY_WIDE_GAP and count <= 16)
+        least = _WIDE_GAP if count <= 3 else _VERY_WIDE_GAP
+        return cut.slow_share <= 0.5 or (cut.gap >= least and count <= 16)
     wide = cut.gap >= min(_WIDE_GAP, 10 * likely_spread(cut.slow, repeats))
     return wide and (16 * fast >= count or fast >= 8)

@@ -22,6 +22,7 @@ _GPU = re.compile(r"gpu\W?\d+", re.IGNORECASE)
 _WORST_OF_SEVERAL = 0.15
 _FAR_SOCKET = 0.08  # µs that sound nodes add to a latency, as when the adapter is further off
 _MICROSECONDS = ("us", "usec", "usecs", "µs", "μs", "microseconds")
+_ROUNDED_UNITS = (*_MICROSECONDS, "ns", "ms", "s", "sec", "seconds", "min", "%")
 _MANY = 8
 _GUESSED_ROUNDING = 0.25  # "1.00" reads as 1, and a doubling must not pass for its last digit
 _TOO_COARSE = 0.35
@@ -155,7 +156,8 @@ class Norm:
         step, heading = float(table.steps[column]), table.columns[column]
         rounding = noise.rounding(table.value_of(mode.centre, column), step)
         if table.counting[column]:
-            return rounding
+            is_a_count = step == 1 and heading.unit not in _ROUNDED_UNITS
+            return 0.0 if is_a_count else rounding
         if step == 1 and not heading.unit and heading.better == "higher" and not mode.spread:
             return 0.0  # a count of parts, such as 8 GPUs
         return rounding if table.printed[column] else min(rounding, _GUESSED_ROUNDING)
@@ -181,7 +183,9 @@ class Norm:
     def _cautious(self) -> Floats:
         fitted = np.array([given is None for given in self._terms.given])
         few = np.maximum(self.counts, 2)
-        return np.asarray(3.3 * self.spread * (1 + 2.5 / few) * fitted)
+        return np.asarray(
+            np.maximum(3.3 * self.spread * (1 + 2.5 / few), self.limit * (1 + 1 / few)) * fitted
+        )
 
     def is_blurred(self) -> bool:
         """Whether a slow member could be hiding in the spread, by widening it."""

@@ -33,10 +33,13 @@ class Peers:
         self._rows_of: dict[str, list[int]] = defaultdict(list)
         if table.columns:
             self._split()
+        self.kind |= {node: self.kind[like] for node, like in fleet.stand_ins.items()}
 
     def key(self, nodes: tuple[str, ...]) -> PeerKey:
         if len(nodes) > 2:
-            kinds = tuple(sorted({self.kind.get(node, -1) for node in nodes}))
+            own = {self.kind.get(node, -1) for node in nodes}
+            # Beside nodes that have none, GPUs play no part.
+            kinds = tuple(sorted(k for k in own if self._fleet.without_gpus.get(k) not in own))
             return PeerKey(len(nodes), kinds, int(len(set(map(self._fleet.leaf.get, nodes))) > 1))
         distance = self._fleet.distance(*nodes) if len(nodes) == 2 else 0
         ends = len(nodes), self.kind.get(nodes[0], -1), self.kind.get(nodes[-1], -1), distance

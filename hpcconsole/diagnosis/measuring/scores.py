@@ -72,6 +72,11 @@ class Scores:
         view = self.views[figure // len(self.table.columns)]
         return float(view.limit[self.row[trial], self.column(figure)])
 
+    def shift_as_scores(self, row: int) -> Floats:
+        """What each of a trial's scores would be higher by, but for its controls."""
+        shifts = [self.shifts[row] * (view.basis is not Basis.HARDWARE) for view in self.views]
+        return np.asarray(np.hstack(shifts) / np.hstack([view.limit[row] for view in self.views]))
+
     def is_slight(self, trial: Trial, least: float) -> bool:
         """Whether it is off by less than this effect, and the user asked for no smaller one."""
         row = self.row[trial]

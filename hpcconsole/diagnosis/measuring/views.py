@@ -45,8 +45,11 @@ class View:
         place = {frozenset(trial.nodes): index for index, trial in enumerate(past.members)}
         # A node that was ahead of its like by luck has lost nothing by falling in line.
         before = np.maximum(past.figures, past.usual - _LUCKY * past.spread)
-        before = np.vstack([before, np.full_like(past.usual, np.nan)])
-        changes = norm.figures - before[[place.get(frozenset(t.nodes), -1) for t in norm.members]]
+        # One that was out of line, or absent, is held against what the others reached.
+        others = np.where(past.judged, past.usual, np.nan)
+        before = np.vstack([np.where(before > others + past.limit, others, before), others])
+        places = np.array([place.get(frozenset(t.nodes), -1) for t in norm.members])
+        changes = np.where((places < 0)[:, None], np.nan, norm.figures - before[places])
         counts = (~np.isnan(changes)).sum(0)
         common = np.nan_to_num(column_medians(changes, lower=True)) * (not norm.peerless)
         spread = noise.MAD_TO_SIGMA * np.nan_to_num(column_medians(np.abs(changes - common)))
@@ -58,10 +61,12 @@ class View:
         each = list(zip(spread, least, terms.given, strict=True))
         limit = [noise.limit(s, int(counts.sum()), least=low, given=g) for s, low, g in each]
         sharp = np.array([not noise.too_noisy(s / math.sqrt(2), g) for s, _, g in each], dtype=bool)
-        own = before[[place.get(frozenset(trials[row].nodes), -1) for row in rows]]
+        places = np.array([place.get(frozenset(trials[row].nodes), -1) for row in rows])
+        own = before[places]
+        limits = np.where((places < 0)[:, None], np.maximum(limit, past.limit), limit)
         self.expected[rows] = own + np.maximum(common, 0)
-        self.limit[rows] = np.array(limit) + norm.rounding
-        self.screen[rows] = 0.75 * np.array(limit) + norm.rounding
+        self.limit[rows] = limits + norm.rounding
+        self.screen[rows] = 0.75 * limits + norm.rounding
         self.holds[rows] = ~np.isnan(own) & sharp & ~norm.coarse
 
     def see_hardware(self, table: Table, rows: Sequence[int], norm: Norm) -> None:

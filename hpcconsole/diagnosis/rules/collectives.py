@@ -188,7 +188,8 @@ class _Narrowing:
     def _add_groups_to_switches(self) -> None:
         exam = self._exam
         for place, found in enumerate(exam.findings):
-            spoiled = [t for t in exam.off if found.name in exam.fleet.crossed(t.nodes)]
+            names = {found.name} if found.name in exam.blamed_switches else exam.blamed_switches
+            spoiled = [t for t in exam.off if names & exam.fleet.crossed(t.nodes)]
             cases = dict.fromkeys([*(trial.case for trial in spoiled), *found.cases])
             exam.findings[place] = replace(found, cases=tuple(cases))
 

@@ -27,6 +27,8 @@ def node_or_devices(exam: Examination, node: str, weight: Weight) -> list[Findin
     in_line = sum(level < 0.6 for level, _ in levels.values())
     if not off or 2 * in_line < len(levels) or len(levels) < 2:
         return whole
+    if len(off) > 2 and all(position is not None for _, position in levels):
+        return whole  # more likely the iterations of one run, as of a node that throttles
     found = []
     for figure in off:
         each = node_finding(exam, node, replace(weight, figure=figure))

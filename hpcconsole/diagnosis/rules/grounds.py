@@ -52,4 +52,8 @@ def _unjudged(exam: Examination, norm: Norm, column: int) -> Standing:
         why = Why.TOO_COARSE if norm.coarse[column] else Why.TOO_NOISY
         spread = max(norm.seen[column], norm.repeats[column])
         measure = replace(measure, spread=float(spread), peers=int(norm.counts[column]))
+        figures, value_of = norm.figures[:, column], exam.scores.table.value_of
+        if why is Why.TOO_NOISY and not np.isnan(figures).all():
+            worst, best = (value_of(pick(figures), column) for pick in (np.nanmax, np.nanmin))
+            measure = replace(measure, value=worst, expected=best)
     return Standing(NodeVerdict.UNJUDGED, why, test=exam.test, measure=measure)

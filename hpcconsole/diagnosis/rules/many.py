@@ -61,6 +61,8 @@ def _measured(exam: Examination) -> set[str]:
 def _by_place(exam: Examination, left: dict[str, Finding]) -> Iterator[Finding]:
     """Takes from `left` those that make up a whole switch or rack, the largest first."""
     measured = _measured(exam)
+    if 2 * len(left) > len(measured):
+        return  # most nodes are off, so whole places are by chance
     places = [(name, Kind.SWITCH, set(nodes)) for name, nodes in exam.fleet.switches.items()]
     places += [(name, Kind.GROUP, nodes) for name, nodes in exam.fleet.places.items()]
     for name, kind, nodes in sorted(places, key=lambda place: -len(place[2])):

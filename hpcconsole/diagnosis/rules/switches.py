@@ -15,11 +15,13 @@ from hpcconsole.diagnosis.experiments import Purpose
 from hpcconsole.diagnosis.measuring.repeats import column_medians
 from hpcconsole.diagnosis.results import Kind, Scope, Symptom
 from hpcconsole.diagnosis.rules import wrongs
+from hpcconsole.diagnosis.rules.many import as_one
 from hpcconsole.diagnosis.rules.partners import Partners, seated
 from hpcconsole.diagnosis.weighing import RETESTS, Weight
 
 KINDS = (Kind.SWITCH, Kind.GROUP)
 _MOSTLY = 0.6
+_NEARLY_ALL = 0.9
 _SAMPLE = 8
 _FEWEST_NODES_ALL_OFF = 3
 
@@ -78,7 +80,28 @@ class _Switches:
                 off = (pair for pair in self._crossing[each.switch] if pair in self._exam.off)
                 self._explained.update(off, each.inside if each.inside_too else ())
             names = [each.switch for each in suspicions if each not in tied]
+        self._blame_the_spine()
         return self._explained
+
+    def _blame_the_spine(self) -> None:
+        """If no pair does well from one leaf to another, it is what joins them."""
+        exam, fleet = self._exam, self._fleet
+        own = [finding for finding in exam.findings if finding.scope is Scope.ACROSS]
+        leaves = self._crossing.keys() & set(fleet.leaf.values()) if own else set()
+        pairs = {pair for leaf in leaves for pair in self._crossing[leaf]}
+        if len(leaves) < 3 or sum(pair in exam.off for pair in pairs) < _NEARLY_ALL * len(pairs):
+            return
+        nodes = {node for leaf in leaves for node in fleet.switches[leaf]}
+        above = (name for name, below in fleet.sweep.switches.items() if nodes.issubset(below))
+        spine = min(above, key=lambda name: len(fleet.sweep.switches[name]), default="")
+        found = replace(
+            as_one(own, Kind.SWITCH if spine else Kind.GROUP, spine or hostlist.fold(nodes)),
+            nodes=tuple(sorted(nodes, key=hostlist.natural)),
+            confirmed=any(finding.confirmed for finding in own),
+        )
+        exam.findings = [*(each for each in exam.findings if each not in own), found]
+        exam.blamed_switches |= leaves
+        self._explained.update(pair for pair in pairs if pair in exam.off)
 
     def _suspicion(self, name: str) -> _Suspicion | None:
         exam, members = self._exam, self._fleet.switches[name]

@@ -16,6 +16,7 @@ from hpcconsole.reports.findings.standings import why
 GOOD_FIRST = (NodeVerdict.GOOD, *(each for each in NodeVerdict if each is not NodeVerdict.GOOD))
 _MOST_ENTRIES = 12
 _EXAMPLES = 3
+_WIDE_GAP = 1.5
 _PLURALS = {Kind.LINK: "links", Kind.SWITCH: "switches", Kind.GROUP: "groups"}
 
 
@@ -38,7 +39,16 @@ def headline(diagnosis: Diagnosis) -> str:
     if parts := shared_parts(diagnosis):
         sentence = listed(parts)
         sentences.append(f"{sentence[0].upper()}{sentence[1:]}.")
+    if (ratio := _widest_gap(diagnosis)) >= _WIDE_GAP:
+        sentences.append(f"Look into the unjudged: they lie up to {ratio:.1f} times apart.")
     return " ".join(sentences)
+
+
+def _widest_gap(diagnosis: Diagnosis) -> float:
+    """Between the best and the worst figure, where that was not enough for a verdict."""
+    measures = (s.measure for s in diagnosis.standings if s.verdict is NodeVerdict.UNJUDGED)
+    figures = [(m.value or 0, m.expected or 0) for m in measures if m]
+    return max((max(each) / min(each) for each in figures if min(each) > 0), default=1)
 
 
 def shared_parts(diagnosis: Diagnosis) -> list[str]:

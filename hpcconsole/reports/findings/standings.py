@@ -5,12 +5,15 @@ from msgspec.structs import replace
 from hpcconsole.base.text import count
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, Standing, Why
 from hpcconsole.reports.findings.evidence import evidence, label, subject
-from hpcconsole.reports.findings.figures import cause_text, metric_name, percent
+from hpcconsole.reports.findings.figures import amount, cause_text, metric_name, percent
 
-# Each may use {test}, {metric}, {spread}, {fact} and {reason}.
+# Each may use {test}, {metric}, {spread}, {value}, {expected}, {range}, {fact} and {reason}.
 _REASONS = {
     Why.NO_PEERS: "In {test}, {metric} has no like node, limit or baseline to be held against.",
-    Why.TOO_NOISY: "In {test}, {metric} is too noisy to judge: it spreads {spread}.",
+    Why.TOO_NOISY: "In {test}, {metric} is too noisy to judge: it spreads {spread}{range}.",
+    Why.BEHIND_KIN: (
+        "In {test}, {metric} is {value}, against {expected} on nodes that differ only in their GPUs."
+    ),
     Why.TOO_COARSE: "In {test}, {metric} is printed with too few digits to judge.",
     Why.PENDING: "{test} has not ended.",
     Why.SKIPPED: "{test} was skipped: {reason}",
@@ -35,7 +38,14 @@ def why(diagnosis: Diagnosis, standing: Standing) -> str:
     measure = standing.measure
     if measure and standing.why is Why.NO_PEERS:  # that holds at every size
         measure = replace(measure, size=None)
+    value, expected, span = "one figure", "another", ""
+    if measure and measure.value is not None and measure.expected is not None:
+        value, expected = (amount(each, measure.unit) for each in (measure.value, measure.expected))
+        span = f", from {expected} at best to {value} at worst"
     return _REASONS[standing.why].format(
+        value=value,
+        expected=expected,
+        range=span,
         test=standing.test or "A test",
         metric=metric_name(measure) if measure else "a metric",
         spread=percent(measure.spread) if measure and measure.spread else "widely",
