@@ -9,9 +9,9 @@ OSU_OUTPUT = HERE.parent / "tests/data/osu/latency.txt"
 
 
 def small_run(bench):
-    bench.each_of("run smoke", "run smoke", "rerun --case smoke.job", "doctor --no-jobs")
+    bench.each_of("run smoke", "label --baseline", "run smoke", "rerun --case smoke.job")
     bench.each_of("list", "wait", "cancel", "runs", "show", "logs smoke.job", "plot")
-    bench.each_of("label --baseline", "compare", "export", "export --format html")
+    bench.each_of("doctor --no-jobs", "compare", "export", "export --format html")
     bench.each_of("queue", "nodes", "undo", "schema", "completion bash", "init --cluster new")
 
 

@@ -142,14 +142,17 @@ class Spec(Program):
             return (_completed(self),)
         return tuple(_completed(self._inherited(stage)) for stage in self.stages)
 
-    def files_read(self, stage: int) -> tuple[str, ...]:
-        """The files that are judged as that stage leaves them. The test's own are the last's."""
-        program = self.programs[stage]
-        names = [program.reader.file] if program.reader else []
-        names += [each.file for each in program.searches]
-        if stage == len(self.programs) - 1:
-            names += [each.file for each in self.searches]
-        return tuple(dict.fromkeys(filter(None, names)))
+    @cached_property
+    def files_read(self) -> tuple[tuple[str, ...], ...]:
+        """The files that are judged as each stage leaves them. The test's own are the last's."""
+        by_stage = []
+        for stage, program in enumerate(self.programs):
+            names = [program.reader.file] if program.reader else []
+            names += [each.file for each in program.searches]
+            if stage == len(self.programs) - 1:
+                names += [each.file for each in self.searches]
+            by_stage.append(tuple(dict.fromkeys(filter(None, names))))
+        return tuple(by_stage)
 
     def _inherited(self, stage: Stage) -> Program:
         given = stage.model_fields_set

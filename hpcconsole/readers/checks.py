@@ -39,8 +39,7 @@ class _MetricCheck:
     def __init__(self, name: str, metric: Metric) -> None:
         self.name = name
         self.metric = metric
-        self._empty = Series.of(name, [], unit=metric.unit, better=metric.better)
-        self.kept = {"": self._empty._replace(sizes=[], values=[])}
+        self.kept: dict[str, Series] = {}
         """By the text of the pattern's `series` group."""
         self._fault = ""
         self._bounds = metric.bounds
@@ -65,6 +64,11 @@ class _MetricCheck:
             if self._kept_count < MOST_VALUES:
                 self._keep(series, size, value, match[value_group])
 
+    def series(self) -> list[Series]:
+        """The one without a name first."""
+        found = list(self.kept.values())
+        return sorted(found, key=lambda each: bool(each.series)) if len(found) > 1 else found
+
     def judge_series(self, measured: list[Series]) -> None:
         """For a metric with no pattern, whose values a reader has found."""
         for series in measured:
@@ -86,17 +90,20 @@ class _MetricCheck:
 
     def _keep(self, name: str, size: int | None, value: float, printed: str) -> None:
         self._kept_count += 1
-        if name not in self.kept:
-            self.kept[name] = self._empty._replace(series=name, sizes=[], values=[])
-        series = self.kept[name]
-        # The finest counts, since a format such as %g drops trailing zeros.
-        if len(series.values) < _VALUES_FOR_STEP:
+        series = self.kept.get(name)
+        if series is None:
+            series = self.kept[name] = self._new_series(name, step_of(printed))
+        elif len(series.values) < _VALUES_FOR_STEP:
+            # The finest counts, since a format such as %g drops trailing zeros.
             step = step_of(printed)
             if step and (not series.step or step < series.step):
                 series = self.kept[name] = series._replace(step=step)
         series.values.append(value)
         if size is not None:
             series.sizes.append(size)
+
+    def _new_series(self, name: str, step: float = 0.0) -> Series:
+        return Series(name, self.name, self.metric.unit, self.metric.better, [], [], step)
 
     def _judge(self, series: str, size: int | None, value: float, unit: str) -> None:
         low = high = None
@@ -112,7 +119,7 @@ class _MetricCheck:
         else:
             return
         amount = f"{exact(value)} {unit}".strip()
-        label = self._empty._replace(series=series).label
+        label = self._new_series(series).label
         self._fail(f"{label} is {amount}{at_size(size)}, {how}")
 
     def _fail(self, fault: str) -> None:
@@ -130,25 +137,29 @@ class Checks:
         self._banned_line = ""
         self._metrics = [_MetricCheck(name, metric) for name, metric in program.metrics.items()]
         self.facts = [FactCheck(name, fact) for name, fact in program.facts.items()]
+        self._scans: dict[str, list[_MetricCheck | FactCheck]] = {}
+        """By the stream that they look at."""
+        for check in self._metrics:
+            if check.metric.pattern:
+                self._scans.setdefault(source_of(check.metric), []).append(check)
+        for fact in self.facts:
+            self._scans.setdefault(source_of(fact.fact), []).append(fact)
 
     def wants(self, stream: str) -> bool:
-        has_patterns = self._unseen.get(stream) or self._banned.get(stream)
-        return bool(has_patterns or self._metrics_in(stream) or self._facts_in(stream))
+        return bool(stream in self._scans or self._unseen.get(stream) or self._banned.get(stream))
 
     def feed(self, stream: str, lines: Searchable) -> None:
-        unseen = self._unseen.get(stream, [])
-        self._unseen[stream] = [pattern for pattern in unseen if lines.first(pattern) is None]
+        if unseen := self._unseen.get(stream):
+            self._unseen[stream] = [pattern for pattern in unseen if lines.first(pattern) is None]
         for pattern in self._banned.get(stream, ()):
             if not self._banned_line and (line := lines.first(pattern)) is not None:
                 shown = one_line(line, 200)
                 self._banned_line = f"{stream} has a line that matches '{pattern}': {shown}"
-        for check in self._metrics_in(stream):
+        for check in self._scans.get(stream, ()):
             check.scan(lines)
-        for fact in self._facts_in(stream):
-            fact.scan(lines)
 
     def series(self) -> list[Series]:
-        return [each for check in self._metrics for each in check.kept.values() if each.values]
+        return [each for check in self._metrics for each in check.series()]
 
     def faults(self, measured: list[Series], program: str) -> Iterator[Fault]:
         """`measured` is what readers have found, and `program` what to call its source."""
@@ -164,13 +175,3 @@ class Checks:
                 yield Fault(Kind.CHECK_FAILED, reason, metric=check.name)
         for fact in self.facts:
             yield from fact.gaps()
-
-    def _facts_in(self, stream: str) -> list[FactCheck]:
-        return [check for check in self.facts if source_of(check.fact) == stream]
-
-    def _metrics_in(self, stream: str) -> list[_MetricCheck]:
-        return [
-            check
-            for check in self._metrics
-            if check.metric.pattern and source_of(check.metric) == stream
-        ]

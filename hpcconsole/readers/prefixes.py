@@ -39,7 +39,7 @@ class Prefixes:
         if "[" in line or "<" in line:
             line = _LABEL.sub("", line)
         prefix = self._prefix(line)
-        if not prefix.strip():
+        if not prefix or prefix.isspace():
             return "", line
         text = line[len(prefix) :]
         if self._whole_lines and _PLAIN.search(prefix):  # the program's own text may look like it

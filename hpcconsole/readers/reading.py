@@ -47,8 +47,8 @@ class Reading:
         self._spec = spec
         self._files = {
             (stage, file_stream(number)): name
-            for stage in range(len(spec.programs))
-            for number, name in enumerate(spec.files_read(stage))
+            for stage, names in enumerate(spec.files_read)
+            for number, name in enumerate(names)
         }
         self._test_checks = Checks(spec)
         self._stage_checks = [Checks(stage) for stage in spec.stages]

@@ -230,7 +230,7 @@ def _definition(planner: Planner, backend: Backend, step: Step, index: int) -> s
     arrays = {
         "hc_env": [f"{key}={value}" for key, value in program.env.items()],
         "hc_modules": [word for module in program.modules for word in module.split()],
-        "hc_judged": spec.files_read(step.index),
+        "hc_judged": spec.files_read[step.index],
         "hc_programs": spec.requires.commands,
     }
     lines = [f"hc_command={quote(program.command)}"]

@@ -6,7 +6,7 @@ each table runs from the first size that was asked for to the last.
 
 import math
 import re
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from hpcconsole.base.text import one_line
@@ -137,12 +137,21 @@ def _silent_hello(expected: Expected) -> Fault | None:
 
 def _bad_data(output: Parser) -> Fault | None:
     for table in output.tables:
+        if _is_all_finite(table):
+            continue
         for row in table.rows:
             if fault := _bad_cell(table, row):
                 return fault
     if output.messages.invalid_data:
         return Fault(Kind.VALIDATION_FAILED, "OSU's data validation failed")
     return None
+
+
+def _is_all_finite(table: Table) -> bool:
+    try:
+        return all(map(math.isfinite, chain.from_iterable(table.rows)))  # type: ignore[arg-type]
+    except TypeError:  # it has words
+        return False
 
 
 def _bad_cell(table: Table, row: list[float | str]) -> Fault | None:
@@ -167,8 +176,9 @@ def _missing_part(output: Parser) -> Fault | None:
             return Fault(Kind.TRUNCATED, "the OSU table is cut short inside a row")
         if table.by_operation and not _has_every_operation(table):
             return Fault(Kind.TRUNCATED, f"the OSU table is cut short after {table.rows[-1][0]}")
-        factor = _factor(table)
-        for size, following in pairwise(table.sizes):
+        steps = list(pairwise(table.sizes))
+        factor = _factor(steps)
+        for size, following in steps:
             if size and following > size * factor:
                 between = f"{format_size(size)} and {format_size(following)}"
                 return Fault(Kind.TRUNCATED, f"the OSU table lacks the rows between {between}")
@@ -209,7 +219,7 @@ def _late_start(output: Parser, expected: Expected) -> Fault | None:
         first = latest = sizes.low or 1
         if table.datatype != "MPI_CHAR" or _REDUCES.search(table.title):
             latest = max(4 * first, _LARGEST_ELEMENT)  # it may count in elements, not bytes
-        if table.sizes[0] > latest:
+        if float(table.rows[0][0]) > latest:
             late = f"{format_size(table.sizes[0])}, not at {format_size(first)}"
             return Fault(Kind.TRUNCATED, f"the OSU table lacks its first rows: it starts at {late}")
     return None
@@ -308,7 +318,6 @@ def _next_size(table: Table, factor: int = 2) -> float:
     return max(sizes[-1] * step, 1)
 
 
-def _factor(table: Table) -> float:
+def _factor(steps: list[tuple[int, int]]) -> float:
     """What the size is multiplied by from row to row: 2, unless -m gave a step."""
-    steps = (following / size for size, following in pairwise(table.sizes) if size)
-    return max(min(steps, default=2), 2)
+    return max(min([following / size for size, following in steps if size], default=2), 2)

@@ -16,6 +16,7 @@ MOST_LINES = 100_000
 
 # Text copied from a terminal can have padding where a line break was.
 _PADDING = " " * 60
+_PADDED = re.compile(f"{_PADDING} *")
 _TITLE = re.compile(r"#\s*(O(?:SU|MB)\b.*?)(?:\s+(?:v|\(Version )(\d[\w.-]*)\)?)?")
 _TITLE_START = re.compile(
     r"# O(?:SU|MB) (?:MPI|[NX]CCL|OpenSHMEM|UPC|Python|Java)\S*(?: (?:[^a-z ]\S*|lat\w*|la?|v))*"
@@ -103,7 +104,8 @@ class Parser:
         if self.overflowed:
             return
         self._line_number += 1
-        for piece in _pieces(line.text):
+        whole = line.text
+        for piece in _PADDED.split(whole) if _PADDING in whole else (whole,):
             text = piece.strip()
             if not text:
                 continue
@@ -210,7 +212,7 @@ class Parser:
         last = source.table
         if last and not last.rows and not source.owes_result:
             # The header that was assumed for a new datatype has come after all.
-            last.columns, last.header = columns, header
+            last.set_header(header, columns)
             return
         if last:
             self._unfollowed.discard(last)
@@ -229,10 +231,6 @@ class Parser:
         )
         self.tables.append(source.table)
         self._kept += 1
-
-
-def _pieces(text: str) -> list[str]:
-    return re.split(f"{_PADDING} *", text) if _PADDING in text else [text]
 
 
 def _is_torn(comment: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from hpcconsole.readers.metrics import Series
 from hpcconsole.readers.osu.table import Cell, Table
@@ -49,6 +50,9 @@ def of_tables(tables: list[Table]) -> list[Series]:
 
 def _names(tables: list[Table]) -> Iterator[str]:
     """As little as tells the tables apart."""
+    if len(tables) == 1:
+        yield ""
+        return
     telling = [trait for trait in _TRAITS if len({getattr(table, trait) for table in tables}) > 1]
     seen: Counter[tuple[str, str]] = Counter()
     for table in tables:
@@ -86,6 +90,7 @@ def _columns(table: Table, name: str, rows: list[list[Cell]]) -> Iterator[Series
             )
 
 
+@lru_cache(maxsize=256)
 def _metric(heading: str) -> tuple[str, str]:
     """The name and the unit. Builds spell a unit as (us), [us], (usec) or (µs)."""
     spelled = re.sub(r"sec\b", "s", heading).translate(str.maketrans("[]µμ", "()uu"))

@@ -1,6 +1,7 @@
 """One table of OSU's, filled a line at a time. It notices rows that were left unfinished."""
 
 import re
+from collections import deque
 from dataclasses import dataclass, field
 
 from hpcconsole.readers.metrics import step_of
@@ -9,8 +10,10 @@ from hpcconsole.readers.osu.command import Command
 Cell = float | str
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*+(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_PLAIN_NUMBERS = re.compile(r"\s*+(?:[0-9]++(?:\.[0-9]+)?(?:\s++|$))+")
+"""As nearly every row is, so that its cells need not be told apart one by one."""
 _WORD = re.compile(r"pass(?:ed)?|fail(?:ed)?|skipped|n/a", re.IGNORECASE)
-_SIZE = re.compile(r"[0-9]{1,15}")
+_MOST_DIGITS = 15
 _SIZE_HEADING = re.compile(r"(?:Size|Bytes)\b")
 _COUNTS = ("Iterations", "Partitions", "Transmit Size", "Errors")
 
@@ -37,24 +40,18 @@ class Table:
     _partial: list[str] = field(default_factory=list)
     """The cells of a row that broke off, and that a later line may finish."""
     _lost_row: bool = False
-    _last_lines: list[str] = field(default_factory=list)
+    _last_lines: deque[str] = field(default_factory=lambda: deque(maxlen=3))
 
-    @property
-    def by_window(self) -> bool:
+    def __post_init__(self) -> None:
+        self.set_header(self.header, self.columns)
+
+    def set_header(self, header: str, columns: list[str]) -> None:
+        self.header, self.columns = header, columns
+        self.by_window = columns[0].isdecimal()
         """`osu_mbw_mr -V`: columns are window sizes, and rows start with an unlabelled size."""
-        return self.columns[0].isdecimal()
-
-    @property
-    def by_operation(self) -> bool:
-        return self.columns[0] == "Operation"
-
-    @property
-    def sized(self) -> bool:
-        return self.by_window or bool(_SIZE_HEADING.match(self.columns[0]))
-
-    @property
-    def width(self) -> int:
-        return len(self.columns) + 1 if self.by_window else len(self.columns)
+        self.by_operation = columns[0] == "Operation"
+        self.sized = self.by_window or bool(_SIZE_HEADING.match(columns[0]))
+        self.width = len(columns) + 1 if self.by_window else len(columns)
 
     @property
     def sizes(self) -> list[int]:
@@ -68,7 +65,8 @@ class Table:
     def take(self, line: str) -> bool:
         """Adds the row that the line holds or completes. False if it holds any other text."""
         words = line.split()
-        cells = self._leading_cells(words)
+        is_plain = not self._partial and _PLAIN_NUMBERS.fullmatch(line)
+        cells = words if is_plain else self._leading_cells(words)
         only_cells = len(cells) == len(words)
         if self._partial and only_cells and len(self._partial) + len(cells) == self.width:
             cells, self._partial = self._partial + cells, []  # a warning had split this row
@@ -83,11 +81,12 @@ class Table:
             if only_cells and self._broke_off(line, cells):
                 self._lost_row = True
             return False
-        self._replace_partial([])
-        self._last_lines = [*self._last_lines[-2:], line.rstrip()]
+        if self._partial:
+            self._replace_partial([])
+        self._last_lines.append(line.rstrip())
         if not self.rows:
             self.steps = [step_of(cell) for cell in cells]
-        self.rows.append([float(cell) if _NUMBER.fullmatch(cell) else cell for cell in cells])
+        self.rows.append(list(map(float if is_plain else _cell, cells)))
         self.followed_by = ""
         return only_cells
 
@@ -109,7 +108,7 @@ class Table:
             return first_cell.startswith("shmem_")
         if not self.sized:
             return not self.rows
-        if not _SIZE.fullmatch(first_cell):
+        if not (len(first_cell) <= _MOST_DIGITS and first_cell.isascii() and first_cell.isdigit()):
             return False
         return not self.rows or int(first_cell) > float(self.rows[-1][0])
 
@@ -139,6 +138,10 @@ class Table:
             ):
                 return True
         return False
+
+
+def _cell(word: str) -> Cell:
+    return float(word) if _NUMBER.fullmatch(word) else word
 
 
 def _is_misshapen(heading: str, cell: str, above: list[str]) -> bool:
