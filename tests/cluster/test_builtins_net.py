@@ -101,6 +101,14 @@ def test_rdma_tests_each_adapter_that_either_node_has_up(slurm, first, second, r
         assert {series for name, series in measured(slurm) if name == "bandwidth"} == adapters
 
 
+def test_adapters_that_are_named_otherwise_are_not_missing(slurm):
+    with_adapters(slurm, n1=[UP], n2=[UP])
+    for adapter in list((slurm.home / "n2/sys/class/infiniband").iterdir()):
+        adapter.rename(f"{adapter}_other")
+    status, why = slurm.verdict("net.rdma@n1,n2", *LOOPBACK)
+    assert (status, "no name in common" in why) == ("skipped", True), why
+
+
 def test_rdma_is_skipped_with_no_adapter(slurm):
     sysroot.on_a_small_node(slurm).stand_in("ib_write_bw", "exit 9")
     assert slurm.verdict("net.rdma") == ("skipped", "neither node has an active RDMA port")

@@ -10,6 +10,11 @@ prepare_pair "$interface"
 list_ports >here
 on_other_node bash -c 'source ./adapters.sh; list_ports' | sed -n 's/.*port /port /p' >there
 
+shared=$(awk 'FILENAME == "here" { names[$2]; next } $2 in names' here there)
+if [[ -s here && -s there && -z $shared ]]; then
+    skip "the two nodes' adapters have no name in common; sweep each kind of node by itself"
+fi
+
 # Beside InfiniBand, Ethernet ports are mostly for management, and not set up for RoCE.
 chosen=${adapters//,/ }
 if [[ -z $chosen ]]; then
