@@ -11,8 +11,13 @@ from tests.support import stored
 
 SINFO = r"""
     layout=${*: -1}
-    awk -v m="${layout:9:6}" -v count="$NODES" 'BEGIN { for (n = 1; n <= count; n++) print \
-        m "debug*" m "infinite" m "n" n m "idle" m 64 m 256000 m "(null)" m "(null)" m "none" }'
+    m=${layout:9:6}
+    if [[ " $* " != *" --Node "* ]]; then
+        echo "${m}debug*${m}up${m}infinite${m}1-infinite$m$NODES"
+        exit
+    fi
+    awk -v m="$m" -v count="$NODES" 'BEGIN { for (n = 1; n <= count; n++) print \
+        m "debug*" m "n" n m "idle" m 64 m 256000 m "(null)" m "(null)" m "none" }'
 """
 
 

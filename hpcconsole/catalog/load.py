@@ -19,7 +19,7 @@ from hpcconsole.base.tomlfile import Table
 from hpcconsole.catalog import cloudai
 from hpcconsole.catalog.fields import settable
 from hpcconsole.catalog.spec import Spec
-from hpcconsole.catalog.tests import Test
+from hpcconsole.catalog.tests import Label, Test
 
 BUILTIN = Path(__file__).parent / "builtin"
 MAX_CASES = 200_000
@@ -91,6 +91,12 @@ class _BuiltInTest(Test):
     @cached_property
     def table(self) -> Table:  # type: ignore[override]
         return self._parse()[self.name].table
+
+    @cached_property
+    def label(self) -> Label:
+        """As written, so that a listing need not validate the whole suite."""
+        get = self.table.get
+        return Label(get("description", ""), tuple(get("tags", ())), get("admin", False))
 
 
 def _built_in_tests(path: Path) -> dict[str, Test]:

@@ -79,8 +79,8 @@ def select(
 def _picks(catalog: Catalog, selector: str, *, to_run: bool) -> list[_Pick]:
     name, params, nodes = split_id(selector)
     tests = _named(catalog, name)
-    if to_run and not all(test.first.admin for test in tests):
-        tests = [test for test in tests if not test.first.admin]
+    if to_run and not all(test.label.admin for test in tests):
+        tests = [test for test in tests if not test.label.admin]
     try:
         hosts = hostlist.expand(nodes)
     except ValueError as error:
@@ -92,13 +92,13 @@ def _picks(catalog: Catalog, selector: str, *, to_run: bool) -> list[_Pick]:
 
 
 def _tags_of(test: Test) -> set[str]:
-    return {tag.lower() for tag in test.first.tags}
+    return {tag.lower() for tag in test.label.tags}
 
 
 def _nothing_selected(catalog: Catalog, tags: Sequence[str]) -> BadInput:
     if not tags:
         return BadInput("Only admin tests were given, and those run only by name.")
-    known = sorted({tag for test in catalog.tests.values() for tag in test.first.tags})
+    known = sorted({tag for test in catalog.tests.values() for tag in test.label.tags})
     return BadInput(f"No selected test is tagged {' and '.join(tags)}. Tags: {', '.join(known)}.")
 
 
@@ -167,7 +167,7 @@ def _by_default(catalog: Catalog, tags: Sequence[str], *, to_run: bool) -> list[
         return tests
     if not catalog.given and not tags:
         tests = [test for test in tests if "smoke" in _tags_of(test)]
-    return [test for test in tests if not test.first.admin]
+    return [test for test in tests if not test.label.admin]
 
 
 def cases_of(test: Test, axes: Axes | None = None, nodes: tuple[str, ...] = ()) -> Iterator[Case]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -29,6 +29,14 @@ _LEFT_TO_BASH = {"command", "cleanup", "wrapper"}
 _PATTERNS = {"stdout", "stderr", "not_stdout", "not_stderr", "pattern"}
 _OSU_AXES = ("benchmark", "message_size")
 _OSU_KEYS = {field.alias or key for key, field in Osu.model_fields.items()}
+
+
+class Label(NamedTuple):
+    """What a test is listed and selected by."""
+
+    description: str
+    tags: tuple[str, ...]
+    admin: bool
 
 
 @dataclass(eq=False)
@@ -67,11 +75,9 @@ class Test:
         """Its first case, which stands for the test in listings."""
         return self.spec({})
 
-    @property
-    def description(self) -> str:
-        """Its first case's. A plain text needs no spec built, which a listing would wait for."""
-        text = self.table.get("description", "")
-        return text if isinstance(text, str) and "$" not in text else self.first.description
+    @cached_property
+    def label(self) -> Label:
+        return Label(self.first.description, self.first.tags, self.first.admin)
 
     def spec(self, params: Params, nodes: int = 0) -> Spec:
         """The test with its parameters filled in, for a sweep's groups of `nodes` if given.

@@ -29,14 +29,14 @@ def cases(client: Client, args: Namespace) -> int:
                 "id": case.id,
                 "test": case.test.name,
                 "params": case.params,
-                "tags": case.test.first.tags,
-                "description": case.test.description,
+                "tags": case.test.label.tags,
+                "description": case.test.label.description,
                 "file": str(case.test.source),
             }
             for case in found
         )
     else:
-        say_table([(case.id, one_line(case.test.description)) for case in found], most=40)
+        say_table([(case.id, one_line(case.test.label.description)) for case in found], most=40)
     return 0
 
 

@@ -13,11 +13,11 @@ def offered(catalog: Catalog) -> list[Case]:
 
     def rank(test: Test) -> tuple[int, bool, int]:
         if test.name in catalog.given:
-            return 0, test.first.admin, 0
+            return 0, test.label.admin, 0
         if not test.source.is_relative_to(BUILTIN):
-            return 1, test.first.admin, 0
+            return 1, test.label.admin, 0
         family = test.name.partition(".")[0]
-        return 2, test.first.admin, {"smoke": 0, "osu": 1}.get(family, 2)
+        return 2, test.label.admin, {"smoke": 0, "osu": 1}.get(family, 2)
 
     return [case for test in sorted(catalog.tests.values(), key=rank) for case in cases_of(test)]
 
@@ -27,7 +27,7 @@ def definition(test: Test) -> list[Piece]:
     table = {key: value for key, value in test.table.items() if key not in apart}
     text = tomli_w.dumps(table, multiline_strings=True).replace("\n\n[", "\n[")
     pieces = [
-        ("", test.first.description),
+        ("", test.label.description),
         ("log", test.first.command.strip()),  # as bash will see it, without TOML's escapes
         ("fact", text.strip()),
         ("muted", "built in" if test.source.is_relative_to(BUILTIN) else str(test.source)),

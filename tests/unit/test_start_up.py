@@ -59,4 +59,4 @@ def test_the_built_in_tests_hold_what_loading_takes_on_trust():
     }
     check_needs({name: set(test.first.needs) for name, test in tests.items()}, tests)
     for test in tests.values():
-        assert test.description == test.first.description
+        assert test.label == parsed.tests[test.name].label

@@ -47,8 +47,8 @@ class TestsPane(ListPane["Case"]):
         self._loading = self._loaded = False
 
     def cells(self, row: Case) -> Sequence[Piece]:
-        spec = row.test.first
-        return [("", row.id), ("muted", ",".join(spec.tags)), ("", spec.description)]
+        label = row.test.label
+        return [("", row.id), ("muted", ",".join(label.tags)), ("", label.description)]
 
     def key(self, row: Case) -> str:
         return row.id
