@@ -47,6 +47,8 @@ class Scope(StrEnum):
     AS_SECOND = "as second"
     ACROSS = "across"
     """The nodes are fine with each other, and not with others."""
+    BETWEEN_LEAVES = "between leaves"
+    """The nodes are fine within each leaf, and from no leaf to another."""
     AT_SCALE = "at scale"
     """Only in large groups. Smaller ones were fine, up to the finding's `fine_up_to`."""
 
@@ -129,7 +131,7 @@ class Why(StrEnum):
     NO_PEERS = "no peers"
     """Unjudged: a metric had nothing to be held against."""
     TOO_NOISY = "too noisy"
-    """Unjudged: see the measure's spread. Its `value` is the worst figure, and `expected` the best."""
+    """Unjudged: see the measure's spread, worst figure (`value`) and best (`expected`)."""
     BEHIND_KIN = "behind kin"
     """Unjudged: its kind is far slower than one that differs only in its GPUs."""
     TOO_COARSE = "too coarse"

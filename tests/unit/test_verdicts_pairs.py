@@ -295,6 +295,7 @@ def test_when_every_pair_across_leaves_is_slow_the_spine_is_named(size):
     fleet = Fleet(size, leaf=4)
     fleet.faults.slow_uplink = dict.fromkeys(range(8), 0.1)
     assert named(fleet.sweep("pair")) == {("group", f"n[1-{size}]")}
+    assert fleet.sweep("pair").findings[0].scope is Scope.BETWEEN_LEAVES
     switches = fleet.switches | {"spine": tuple(fleet.nodes)}
     fleet.evidence = lambda: Sweep(fleet.trials, fleet.hardware, switches=switches)
     found = fleet.sweep("pair")

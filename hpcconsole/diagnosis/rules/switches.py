@@ -97,6 +97,7 @@ class _Switches:
         found = replace(
             as_one(own, Kind.SWITCH if spine else Kind.GROUP, spine or hostlist.fold(nodes)),
             nodes=tuple(sorted(nodes, key=hostlist.natural)),
+            scope=Scope.BETWEEN_LEAVES,
             confirmed=any(finding.confirmed for finding in own),
         )
         exam.findings = [*(each for each in exam.findings if each not in own), found]

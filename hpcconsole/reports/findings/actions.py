@@ -65,6 +65,8 @@ def _output_of(finding: Finding) -> str:
 
 
 def _for_many_nodes(finding: Finding) -> str:
+    if finding.scope is Scope.BETWEEN_LEAVES:
+        return "Check what joins the leaves, its links to them, and the routing."
     across = finding.scope is Scope.ACROSS
     if finding.kind is Kind.SWITCH:
         return "Check its uplinks." if across else "Check the switch, and its rack's power."

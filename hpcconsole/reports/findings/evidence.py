@@ -90,6 +90,8 @@ def _peers(finding: Finding, number: int) -> str:
 def _extent(finding: Finding) -> str:
     """For a finding about many nodes, how they are involved."""
     nodes = count(len(finding.nodes), "node")
+    if finding.scope is Scope.BETWEEN_LEAVES:
+        return f"Its {nodes} are fine within each leaf, and from no leaf to another."
     if finding.scope is Scope.ACROSS:
         return f"Its {nodes} are fine with each other, and not with any other."
     if finding.kind in (*_OF_ONE_NODE, Kind.LINK) or finding.symptom is Symptom.DIFFERS:

@@ -12,7 +12,7 @@ _REASONS = {
     Why.NO_PEERS: "In {test}, {metric} has no like node, limit or baseline to be held against.",
     Why.TOO_NOISY: "In {test}, {metric} is too noisy to judge: it spreads {spread}{range}.",
     Why.BEHIND_KIN: (
-        "In {test}, {metric} is {value}, against {expected} on nodes that differ only in their GPUs."
+        "In {test}, {metric} is {value}, against {expected} on nodes that differ only in GPUs."
     ),
     Why.TOO_COARSE: "In {test}, {metric} is printed with too few digits to judge.",
     Why.PENDING: "{test} has not ended.",
