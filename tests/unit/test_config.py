@@ -1,6 +1,10 @@
+import sys
+from pathlib import Path
+
 import pytest
 
 from hpcconsole import config
+from hpcconsole.base import paths
 from hpcconsole.base.errors import BadInput
 
 
@@ -64,3 +68,18 @@ def test_a_bad_config_names_the_key_and_the_mend(save, text, message):
     save(text)
     with pytest.raises(BadInput, match=message):
         config.load()
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has other defaults")
+def test_an_xdg_variable_counts_only_if_it_is_absolute(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/ada")
+    monkeypatch.setenv("XDG_DATA_HOME", "data")
+    monkeypatch.setenv("XDG_CONFIG_HOME", "")
+    monkeypatch.setenv("XDG_CONFIG_DIRS", "here:/site:/other")
+    assert paths.user_data() == Path("/home/ada/.local/share/hpcconsole")
+    assert paths.config_folders() == [
+        Path("/site/hpcconsole"),
+        Path("/home/ada/.config/hpcconsole"),
+    ]
+    monkeypatch.delenv("XDG_CONFIG_DIRS")
+    assert paths.config_folders()[0] == Path("/etc/xdg/hpcconsole")
