@@ -136,6 +136,8 @@ class Why(StrEnum):
     """Unjudged: its kind is far slower than one that differs only in its GPUs."""
     TOO_COARSE = "too coarse"
     """Unjudged: the metric is printed with too few digits."""
+    VOID = "void"
+    """Unjudged: the run was valid, but the metric measures nothing. The `cause` says why."""
     NOT_RUN = "not run"
     """Untested: see the `cause`. With no test either, no case ran on it at all."""
     PENDING = "pending"

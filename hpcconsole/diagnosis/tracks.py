@@ -27,10 +27,10 @@ class Track(NamedTuple):
 
 def follow(before: CaseResult, now: CaseResult) -> tuple[list[Track], list[Change]]:
     """The metrics that both have, and what a case that passed no longer measures."""
-    current = {(series.series, series.metric, series.unit): series for series in now.metrics}
+    current = {(series.series, series.metric, series.unit): series for series in _sound(now)}
     found: list[Track] = []
     losses: list[Change] = []
-    for past in before.metrics:
+    for past in _sound(before):
         series = current.get((past.series, past.metric, past.unit))
         if series and _line_up_as_they_are(past, series):
             sizes: Sequence[int | None] = series.sizes or (None,)
@@ -42,6 +42,10 @@ def follow(before: CaseResult, now: CaseResult) -> tuple[list[Track], list[Chang
         if now.status is Status.PASSED and before.status is Status.PASSED:
             losses += _losses(now, past, then, values)
     return [track for track in found if track.now.better], losses
+
+
+def _sound(case: CaseResult) -> list[Series]:
+    return [series for series in case.metrics if not series.void]
 
 
 def _line_up_as_they_are(past: Series, series: Series) -> bool:
@@ -101,7 +105,7 @@ def of_node(node: str, cases: Sequence[CaseResult]) -> CaseResult:
     """The cases that a node had with several partners as one, with the median of their values."""
     columns: dict[tuple[str, str, str], dict[int | None, list[float]]] = {}
     headings: dict[tuple[str, str, str], Series] = {}
-    for series in (series for case in cases for series in case.metrics):
+    for series in (series for case in cases for series in _sound(case)):
         key = (series.series, series.metric, series.unit)
         headings[key] = series
         for size, values in _by_size(series).items():

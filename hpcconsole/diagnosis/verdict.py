@@ -82,11 +82,14 @@ def of_output(faults: Sequence[Fault], assumption: str = "") -> Verdict:
     """Of a program whose output is all there, and could be judged."""
     if not faults:
         return Verdict(Status.PASSED, causes.Remark(assumption)) if assumption else PASSED
-    first = faults[0]
+    failures = [fault for fault in faults if fault.kind is not FaultKind.VOID_METRIC]
+    if not failures:
+        return Verdict(Status.ERROR, causes.Unjudgeable(faults[0].reason))
+    first = failures[0]
     sort = causes.WrongFact if first.kind is FaultKind.WRONG_FACT else causes.BadOutput
     cause = sort(
         first.reason,
-        more=len(faults) - 1,
+        more=len(failures) - 1,
         metric=first.metric,
         hosts=first.hosts,
         devices=first.devices,

@@ -57,6 +57,8 @@ class Kind(StrEnum):
     CHECK_FAILED = "check_failed"
     """One of the test's own patterns or metrics."""
     WRONG_FACT = "wrong_fact"
+    VOID_METRIC = "void_metric"
+    """A bound has nothing to hold. That is the test's fault, and not the node's."""
 
 
 class Fault(NamedTuple):

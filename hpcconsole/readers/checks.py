@@ -42,6 +42,8 @@ class _MetricCheck:
         self.kept: dict[str, Series] = {}
         """By the text of the pattern's `series` group."""
         self._fault = ""
+        self.void = ""
+        """Why its bounds cannot be applied."""
         self._bounds = metric.bounds
         self._only_at_size = metric.size
         self._was_seen = False
@@ -72,9 +74,15 @@ class _MetricCheck:
     def judge_series(self, measured: list[Series]) -> None:
         """For a metric with no pattern, whose values a reader has found."""
         for series in measured:
-            if series.metric == self.name:
-                for size, value in series.points():
+            if series.metric != self.name:
+                continue
+            for size, value in series.points():
+                if not series.void:
                     self._judge(series.series, size, value, series.unit)
+                elif self._only_at_size in (None, size):
+                    self._was_seen = True
+                    if self._bounds != (None, None) and not self.void:
+                        self.void = f"{series.label} cannot be held to its bounds: {series.void}"
 
     def fault(self, program: str) -> str:
         if self._fault or self._was_seen or self.metric.optional:
@@ -173,5 +181,7 @@ class Checks:
                 check.judge_series(measured)
             if reason := check.fault(program):
                 yield Fault(Kind.CHECK_FAILED, reason, metric=check.name)
+            elif check.void:
+                yield Fault(Kind.VOID_METRIC, check.void, metric=check.name)
         for fact in self.facts:
             yield from fact.gaps()

@@ -27,6 +27,7 @@ _MARKS = {
     "perftest": (
         "BW Test",
         "Latency Test",
+        "Multicast Test",
         "#iterations",
         "Did not detect",
         "find the Infiniband",

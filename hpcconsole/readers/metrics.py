@@ -21,6 +21,8 @@ class Series(NamedTuple):
     values: list[float]
     step: float = 0.0
     """The last printed digit: 0.01 for "1.00". 0 where that is not known."""
+    void: str = ""
+    """Why the values measure nothing, and how to mend the run. They are shown, and never judged."""
 
     @classmethod
     def of(
@@ -33,8 +35,9 @@ class Series(NamedTuple):
         series: str = "",
         sizes: Iterable[int] = (),
         step: float = 0,
+        void: str = "",
     ) -> Self:
-        return cls(series, metric, unit, better, list(sizes), list(values), step)
+        return cls(series, metric, unit, better, list(sizes), list(values), step, void)
 
     @property
     def label(self) -> str:

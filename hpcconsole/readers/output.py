@@ -70,7 +70,9 @@ class Output:
 
     def assumption(self) -> str:
         with self._guarded():
-            return one_line(self.reader.assumption())
+            voids = dict.fromkeys(series.void for series in self.reader.series() if series.void)
+            remarks = [f"not a measurement: {why}" for why in voids]
+            return one_line("; ".join(filter(None, [*remarks, self.reader.assumption()])))
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -107,4 +109,5 @@ def _storable(series: Series) -> Series:
         sizes=list(map(int, series.sizes)),
         values=list(map(float, series.values)),
         step=float(series.step),
+        void=one_line(series.void, 300),
     )

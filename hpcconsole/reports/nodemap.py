@@ -117,7 +117,7 @@ def metrics_of(run: Run) -> list[tuple[str, str]]:
             (fleet.unplaced(case), series.label)
             for case in run.cases
             for series in case.last.metrics
-            if series.better and case.last.nodes
+            if series.better and not series.void and case.last.nodes
         )
     )
 
@@ -131,7 +131,7 @@ def by_metric(run: Run, test: str, metric: str) -> dict[str, Mark]:
             continue
         nodes = case.last.nodes
         for series in case.last.metrics:
-            if series.label == metric and series.values:
+            if series.label == metric and series.values and not series.void:
                 groups[frozenset(map(kinds.get, nodes))].append((nodes, series))
     worsenings: dict[str, float] = {}
     for group in groups.values():

@@ -40,7 +40,7 @@ def figure(series: Series) -> str:
     best = max(series.values) if series.better == "higher" else min(series.values)
     size = series.sizes[series.values.index(best)] if series.sizes else None
     amount = f"{rounded(best)} {series.unit}" if series.unit else rounded(best)
-    return f"{series.metric} {amount}{at_size(size)}"
+    return f"{series.metric} {amount}{at_size(size)}{' (void)' if series.void else ''}"
 
 
 def measured(attempt: Attempt) -> str:

@@ -127,6 +127,8 @@ def fleet_median(run: Run, like: CaseRun) -> list[Series]:
         alike = unplaced(case) == test and hardware_of(run, case.nodes) == hardware
         if alike and not case.retest and case.last.status is Status.PASSED:
             for series in case.last.metrics:
+                if series.void:
+                    continue
                 column = columns.setdefault(series[:4], defaultdict(list))
                 for size, value in points_of(series).items():
                     column[size].append(value)

@@ -181,6 +181,8 @@ def _without_node(verdict: Verdict) -> Verdict:
 
 
 def _beyond(series: Series, metric: Metric) -> Measure | None:
+    if series.void:
+        return None
     low, high = metric.bounds
     for size, value in series.points():
         if metric.size not in (None, size):

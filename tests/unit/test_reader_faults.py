@@ -31,6 +31,28 @@ def changed(file, old="", new="", stderr="", **asked):
         ("ior", "write     1024.*", "", "1 of 2 write results"),
         ("ior", "read .*", "", "0 of 2 read results"),
         ("ior", "Summary", "WARNING: Incorrect data on read (4 errors found).\n", "Incorrect data"),
+        ("ior", "Summary", "WARNING: incorrect data on read.\n", "incorrect data"),
+        ("ior", "Summary", "WARNING: read(3, 0x1, 8) returned EOF prematurely\n", "EOF"),
+        (
+            "ior",
+            "api ",
+            "WARNING: More tasks requested (16) than available (8),\napi ",
+            "More tasks",
+        ),
+        ("mdtest", "SUMMARY", "WARNING: unable to mknode file f.1\nSUMMARY", "mknode"),
+        (
+            "mdtest",
+            "SUMMARY",
+            "WARNING: unable to verify write (read/back) file f\nSUMMARY",
+            "verify",
+        ),
+        ("mdtest", "SUMMARY", "V-1: Rank 1 verification error in file: f\nSUMMARY", "verification"),
+        (
+            "imb/mpi1",
+            "# All",
+            "# !! Benchmark Stencil2D is invalid for 3 processes !!\n# All",
+            "invalid",
+        ),
         ("mdtest", "8000.000", "0.000", "no rate for the stat"),
         ("fio/two-groups", "Starting 3", "Starting 4", "3 of 4 jobs"),
         ("fio/two-groups", "err= 0", "err= 5 (file:io_u.c:1, func=io_u error)", "err= 5"),
@@ -124,12 +146,7 @@ def test_what_ran_is_held_against_what_was_asked(file, right, wrong, reason):
 @pytest.mark.parametrize(
     ("file", "old", "new", "note"),
     [
-        ("stream", "6000.0", "24.0", "arrays of 8 MiB"),
-        ("babelstream", "1024.0 MiB", "8.0 MiB", "arrays of 8 MiB"),
-        ("ior", " -C", "", "read rate may be the page cache's"),
-        ("ior", " -e", "", "write rate may be the page cache's"),
-        ("fio/json", '"direct" : "1"', '"direct" : "0"', "page cache"),
-        ("nccl", "validation: 1", "validation: 0", "validation was off"),
+        ("nccl", "#  Rank  0", "# Reducing maxBytes to 1048576\n#  Rank  0", "only up to 1M"),
         ("iperf3/udp", r"\(0%\)  receiver", "(12%)  receiver", "12% of the datagrams"),
     ],
 )
@@ -138,6 +155,27 @@ def test_a_valid_run_that_may_mislead_says_so(file, old, new, note):
     found = changed(file, old, new)
     assert not found.fault
     assert note in found.note
+    assert not any(series.void for series in found.series)
+
+
+def test_each_run_of_hpl_is_held_against_the_ranks():
+    text = (OWN / "hpl/hpcc.txt").read_text()
+    wide = re.sub(r"(?m)^(WR\w+ +\d+ +\d+) +1 +1", r"\1 2 2", text)
+    assert not read("hpl", wide + wide, ranks=4).fault
+    assert "1 rank, not the 4" in read("hpl", wide + text, ranks=4).reason
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("nccl", " time ", " cputime "),
+        ("perftest", "Send Latency", "Send_imm Latency"),
+        ("perftest", "Send Latency", "Send Latency Multicast"),
+    ],
+)
+def test_other_options_of_a_program_read_alike(file, old, new):
+    found = changed(file, old, new)
+    assert (found.fault, found.series) == (None, changed(file).series)
 
 
 def test_nccl_blames_the_host_that_failed_and_not_those_that_lost_it():

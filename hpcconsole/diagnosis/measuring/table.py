@@ -140,7 +140,7 @@ def _by_layout(trials: Sequence[Trial]) -> dict[_Layout, tuple[list[int], list[f
     """Nearly all trials print the same series and sizes, so their values can be taken in bulk."""
     found: dict[tuple[tuple[str, str, str, str, tuple[int, ...], int], ...], _Rows] = {}
     for row, trial in enumerate(trials):
-        judged = [series for series in trial.metrics if series.better]
+        judged = [series for series in trial.metrics if series.better and not series.void]
         key = tuple(
             [(s.series, s.metric, s.unit, s.better, tuple(s.sizes), len(s.values)) for s in judged]
         )

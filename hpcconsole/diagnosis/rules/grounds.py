@@ -5,13 +5,17 @@ from collections import defaultdict
 import numpy as np
 from msgspec.structs import replace
 
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.examination import Examination
 from hpcconsole.diagnosis.measuring.norms import Norm
 from hpcconsole.diagnosis.measuring.table import Flags
-from hpcconsole.diagnosis.results import NodeVerdict, Standing, Why
+from hpcconsole.diagnosis.results import Measure, NodeVerdict, Standing, Why
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import Verdict
 
 
 def examine(exam: Examination) -> None:
+    _void_metrics(exam)
     scores = exam.scores
     held: Flags = np.logical_or.reduce([view.holds for view in scores.views])
     present = scores.table.present[: len(scores.trials)]
@@ -35,6 +39,30 @@ def examine(exam: Examination) -> None:
                 # Pairs inside a leaf do not make up for noise across it.
                 if node not in judged or (standing.why is Why.TOO_NOISY and not trial.ticket):
                     exam.doubts.setdefault(node, standing)
+
+
+def _void_metrics(exam: Examination) -> None:
+    """They have no column. In pairs and groups, another trial may have measured the same."""
+    trials = [trial for trial in exam.scores.trials if not exam.is_a_part(trial)]
+    voids = [(t, each) for t in trials for each in t.metrics if each.void and each.better]
+    if not voids:
+        return
+    measured = {
+        (node, series.label)
+        for trial in trials
+        for series in trial.metrics
+        if not series.void
+        for node in trial.nodes
+    }
+    for trial, series in voids:
+        measure = Measure(series.metric, series.series, series.unit, series.better)
+        cause = Verdict(Status.PASSED, causes.Remark(series.void))
+        standing = Standing(
+            NodeVerdict.UNJUDGED, Why.VOID, test=exam.test, measure=measure, cause=cause
+        )
+        for node in trial.nodes:
+            if (node, series.label) not in measured:
+                exam.doubts.setdefault(node, standing)
 
 
 def _metrics(exam: Examination) -> list[list[int]]:

@@ -66,6 +66,10 @@ def _lacking_figures(exam: Examination) -> None:
                 complete |= {(node, node == trial.nodes[0]) for node in trial.nodes}
     for trial, column in exam.lacking.items():
         measure = exam.scores.table.heading(column)
+        if any(
+            each.void and each.better and each.metric == measure.metric for each in trial.metrics
+        ):
+            continue  # it has the figure, and the rule for grounds says what that is worth
         for node in trial.nodes:
             if (node, node == trial.nodes[0]) not in complete and (
                 exam.width == 1 or not trial.ticket

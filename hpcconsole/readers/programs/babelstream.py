@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from hpcconsole.readers.base import Asked, Fault, Kind
 from hpcconsole.readers.programs.common import NUMBER, Benchmark, Match, on
-from hpcconsole.readers.programs.stream import cache_note
+from hpcconsole.readers.programs.stream import in_cache
 
 _CLASSIC = ("copy", "mul", "add", "triad", "dot")
 _ROW = r"(Copy|Mul|Add|Triad|Dot|Nstream)"
@@ -62,8 +62,9 @@ class BabelStream(Benchmark):
 
     @on(rf"Array size: ({NUMBER}) ([KMGT]i?)B")
     def _size(self, found: Match) -> None:
-        if note := cache_note(float(found[1]) * _MEGABYTES[found[2]] / _MEGABYTES["Mi"]):
-            self.note(note)
+        mebibytes = float(found[1]) * _MEGABYTES[found[2]] / _MEGABYTES["Mi"]
+        if why := in_cache(mebibytes, "--arraysize"):
+            self.measured.void = why
 
     @on(r"Function +([KMGT]i?)B|function,num_times,.*max_((?i:[KMGT]i?))(?i:b)")
     def _columns(self, found: Match) -> None:

@@ -120,7 +120,7 @@ class Benchmark(Reader):
         self._flaw = self._flaw or Fault(kind, f"{self.program} {reason}")
 
     def note(self, text: str) -> None:
-        """Records why a valid run's figures may mislead."""
+        """Records a remark on a valid run. Figures that mean nothing are `void` instead."""
         if len(self._notes) < _MOST_NOTES:
             self._notes[text] = None
 

@@ -12,7 +12,8 @@ from hpcconsole.readers.programs.common import NUMBER, WHOLE, Benchmark, Match, 
 from hpcconsole.readers.programs.options import Options, seconds_in
 
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
-_CACHED = "without direct=1, the rates may be the page cache's"
+_THROUGH_CACHE = re.compile(r"p?v?sync2?|libaio|posixaio|io_uring|mmap|splice")
+_FLUSHES = ("sync", "fsync", "fdatasync", "end_fsync", "fsync_on_close")
 
 
 class _Direction(msgspec.Struct):
@@ -28,7 +29,8 @@ class _Job(msgspec.Struct):
     error: int
     groupid: int = 0
     hostname: str = ""
-    options: dict[str, str] = msgspec.field(name="job options", default_factory=dict)
+    options: dict[str, str] | None = msgspec.field(name="job options", default=None)
+    """Old versions report none."""
     read: _Direction | None = None
     write: _Direction | None = None
     trim: _Direction | None = None
@@ -82,7 +84,12 @@ class Fio(Benchmark):
             jobs = [job for job in report.client_stats if job.jobname != "All clients"]
             for job in report.jobs + jobs:
                 # A flag that the command line gave no value is left out of the report.
-                self._check(job, (self._command_line() or {}) | report.options | job.options)
+                given = self._command_line(job.jobname)
+                if job.options is not None or report.options:
+                    job.options = report.options | (given or {}) | (job.options or {})
+                else:
+                    job.options = given
+                self._check(job)
             self._add_up(report.jobs + jobs)
 
     @on(r".{1,200}: \(g=\d+\): rw=")
@@ -131,22 +138,33 @@ class Fio(Benchmark):
         if text.reported < text.started:
             self.reject(Kind.TRUNCATED, f"reported on {text.reported} of {text.started} jobs")
         for job in text.jobs:
-            self._check(job, self._command_line())
+            job.options = self._command_line(job.jobname)
+            self._check(job)
         self._add_up(text.jobs)
 
-    def _command_line(self) -> dict[str, str] | None:
-        """The options that all jobs have. None if a job file or a variable may hold others."""
-        options = self._options
-        has_job_file = not options.has("--name")
-        if has_job_file or not options.are_plain:
+    def _command_line(self, job: str) -> dict[str, str] | None:
+        """A job's options. None if a job file or a variable may hold others."""
+        if not self._options.are_plain:
             return None
-        names = ["direct", "buffered"]
-        if sum(word.startswith("--name") for word in options.words) == 1:
-            names += ["runtime", "time_based"]
-        return {name: options.value(f"--{name}") for name in names if options.has(f"--{name}")}
+        shared: dict[str, str] = {}
+        jobs: dict[str, dict[str, str]] = {}
+        current, words = shared, self._options.words
+        for word, following in zip(words, [*words[1:], "-"], strict=True):
+            if not word.startswith("-"):
+                continue
+            name, equals, value = word.lstrip("-").partition("=")  # one dash will do
+            if not equals and not following.startswith("-"):
+                value = following
+            if name != "name":
+                current[name] = value
+            elif value == "global":
+                current = shared
+            else:
+                current = jobs[value] = dict(shared)
+        return jobs.get(job)
 
-    def _check(self, job: _Job, options: dict[str, str] | None) -> None:
-        directions = job.directions().values()
+    def _check(self, job: _Job) -> None:
+        directions, options = job.directions().values(), job.options
         if job.error:
             self.report(f"job {job.jobname} ended with error {job.error}", host=job.hostname)
         if not directions:
@@ -156,20 +174,37 @@ class Fio(Benchmark):
         if options.get("time_based", "0") != "0" and not self._options.has("--status-interval"):
             ran = max(each.runtime for each in directions) / 1000
             self.hold_seconds(ran, seconds_in(options.get("runtime", "")))
-        if options.get("direct", "0") == "0" and options.get("buffered") != "0":
-            self.note(_CACHED)
 
     def _add_up(self, jobs: Iterable[_Job]) -> None:
         names: dict[tuple[str, int], str] = {}
         totals: dict[tuple[str, str], _Direction] = {}
+        voids: dict[tuple[str, str], str] = {}
         for job in jobs:
             name = names.setdefault((job.hostname, job.groupid), f"{job.hostname} {job.jobname}")
             for direction, each in job.directions().items():
                 total = totals.setdefault((name.strip(), direction), _Direction())
                 total.iops += each.iops
                 total.bw += each.bw
+                if job.options is not None and (why := _void(job.options, direction)):
+                    voids[name.strip(), direction] = why
         if not totals:
             self.reject(Kind.NO_ROWS, "reported no job")
         for (name, direction), total in totals.items():
-            self.measured.add(f"{direction}_iops", total.iops, "IOPS", variant=name)
-            self.measured.add(f"{direction}_bandwidth", total.bw / 1024, "MiB/s", variant=name)
+            void = voids.get((name, direction), "")
+            self.measured.add(f"{direction}_iops", total.iops, "IOPS", variant=name, void=void)
+            rate = total.bw / 1024
+            self.measured.add(f"{direction}_bandwidth", rate, "MiB/s", variant=name, void=void)
+
+
+def _void(options: dict[str, str], direction: str) -> str:
+    engine = options.get("ioengine", "psync")
+    if engine == "null":
+        return "the null engine does no I/O; choose another ioengine"
+    is_direct = options.get("direct", "0") != "0" or options.get("buffered") == "0"
+    if is_direct or direction == "trim" or not _THROUGH_CACHE.fullmatch(engine):
+        return ""
+    if direction == "write" and any(
+        options.get(name, "0") not in ("0", "none") for name in _FLUSHES
+    ):
+        return ""
+    return "the rates may be the page cache's; set direct=1"

@@ -105,9 +105,10 @@ class GpuBurn(Benchmark):
             self.report(f"a GPU stopped working at {gpu.reported_at:g}% of the time", device=name)
         # The first rate has the start-up in it.
         if rates := list(gpu.rates)[1:] or list(gpu.rates):
-            if len(gpu.rates) == 1:
-                self.note("it was too short for a steady rate")
-            self.measured.add("gflops", f"{median_low(rates):.0f}", "GFLOP/s", device=name)
+            void = "it was too short for a steady rate; burn longer" if len(gpu.rates) == 1 else ""
+            self.measured.add(
+                "gflops", f"{median_low(rates):.0f}", "GFLOP/s", device=name, void=void
+            )
         if gpu.hottest:
             self.measured.add("temperature", gpu.hottest, "C", better="", device=name)
 

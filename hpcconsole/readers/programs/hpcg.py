@@ -48,7 +48,7 @@ class Hpcg(Benchmark):
             reason = f"ran for {seconds:g} s of the {self._seconds:g} s asked for"
             self.reject(Kind.NOT_AS_ASKED, reason)
         if seconds < _SHORT:
-            self.note(f"it ran for only {seconds:.2g} s, too short for a steady rate")
+            self.measured.void = f"under {_SHORT} s is too short for a steady rate; run it for 60"
 
     def faults(self) -> Iterator[Fault]:
         if self._reports > self.runs.ended:

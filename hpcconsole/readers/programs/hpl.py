@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from hpcconsole.readers.base import Asked, Fault, Kind
 from hpcconsole.readers.programs.common import NUMBER, WHOLE, Benchmark, Match, on
 
+_LEAST_N = 100  # the HPL.dat that comes with the source has sizes of about 30
+
 
 class Hpl(Benchmark):
     program = "HPL"
@@ -68,7 +70,10 @@ class Hpl(Benchmark):
         self._unchecked += 1
         self._largest_grid = max(self._largest_grid, int(row["p"]) * int(row["q"]))
         variant = f"{row['variant']} N={row['n']} NB={row['nb']} {row['p']}x{row['q']}"
-        self.measured.add("gflops", row["rate"], "GFLOP/s", variant=variant)
+        void = ""
+        if float(row["n"]) < _LEAST_N:
+            void = f"an N under {_LEAST_N} only tries the build; size it to most of the memory"
+        self.measured.add("gflops", row["rate"], "GFLOP/s", variant=variant, void=void)
 
     @on(rf"\|\|Ax-b\|\|.*=\s*(?P<residual>{NUMBER}) \.+ PASSED")
     def _residual(self, found: Match) -> None:
@@ -89,6 +94,7 @@ class Hpl(Benchmark):
         self.runs.end()
         if self._largest_grid:
             self.hold_ranks(self._largest_grid)
+        self._largest_grid = 0
 
     def faults(self) -> Iterator[Fault]:
         if self._open_hpcc or self._successes_owed:

@@ -27,7 +27,7 @@ class Imb(Benchmark):
     signature = re.compile(r"# +Intel ?\(R\) MPI Benchmark|# Benchmarking [A-Z][\w-]+\s*$")
     keywords = ("MPI Benchmark", "# Benchmarking ", "Invalid benchmark name", ": Error ")
     complaints = re.compile(
-        r"\d+ +(?:time-out|out-of-mem|int-overflow)\b|Benchmark \S+ invalid for"
+        r"\d+ +(?:time-out|out-of-mem|int-overflow)\b|Benchmark \S+ (?:is )?invalid for"
         r"|BENCHMARKS? (?:FAILED|UNSUCCESSFUL)|Invalid benchmark name|: Error \w+, ?size ="
     )
 

@@ -12,6 +12,7 @@ from hpcconsole.readers.programs.options import Options
 
 _FLAGS = re.compile(r"-[BcCeEFgkKmnpPqrRSuvVwWxyYzZ]+")  # those that can be run together
 _BEYOND_CACHE = 1 << 20  # MiB on each node
+_THROUGH_CACHE = ("POSIX", "MPIIO", "HDF5", "NCMPI", "MMAP")
 _MIB = {"bytes": 2**-20, "KiB": 2**-10, "MiB": 1, "GiB": 2**10, "TiB": 2**20}
 
 
@@ -20,6 +21,7 @@ class _Test:
     """A script given with -f can hold several."""
 
     operations: set[str]
+    api: str
     repetitions: int = 1
     tasks: int = 1
     tasks_per_node: int = 1
@@ -27,16 +29,24 @@ class _Test:
     rows: dict[str, int] = field(default_factory=dict)
     best: dict[str, str] = field(default_factory=dict)
     summarised: set[str] = field(default_factory=set)
+    moved: float = 0
+    """MiB in the last repetition, which a deadline makes less than the file's size."""
+    is_reordered: bool = False
+    voids: dict[str, str] = field(default_factory=dict)
+    """By operation."""
 
 
 class Ior(Benchmark):
     program = "IOR"
     proof = 'its summary and "Finished"'
     signature = re.compile(r"IOR-\d\S*: MPI Coordinated Test")
-    keywords = ("MPI Coordinated Test", "ior ERROR", ") failed", "Incorrect data", "FAILED compar")
+    keywords = (
+        *("MPI Coordinated Test", "ior ERROR", ") failed", "ncorrect data", "FAILED compar"),
+        *("EOF prematurely", "More tasks requested"),
+    )
     complaints = re.compile(
         r"ior ERROR|(?:ERROR|WARNING): .*\b(?:fsync|write|read|close|open(?:64)?)\(.*\) failed"
-        r"|Incorrect data|FAILED comparison"
+        r"|[Ii]ncorrect data|FAILED comparison|returned EOF prematurely|More tasks requested"
     )
 
     def __init__(self, asked: Asked) -> None:
@@ -46,6 +56,7 @@ class Ior(Benchmark):
         self._options = Options()
         self._flags = ""
         self._in_io500 = False
+        self._written: set[str] = set()
         self._columns: list[str] = []
 
     @on(r"IOR-\d\S*: MPI Coordinated Test")
@@ -62,14 +73,14 @@ class Ior(Benchmark):
         # IO500 calls IOR as a function, under this name, and that prints no summary.
         self._in_io500 = found[1].startswith("./ior ") and "stoneWallingStatusFile" in found[1]
 
-    @on(r"api\s*[:=]")
-    def _test_began(self, _: Match) -> None:
+    @on(r"api\s*[:=] *(\w*)")
+    def _test_began(self, found: Match) -> None:
         operations = {name for name in ("write", "read") if name[0] in self._flags}
         is_told_elsewhere = self._options.has("-f", "-O") or re.search("[WR]", self._flags)
         if self._options.words and not operations and not is_told_elsewhere:
             operations = {"write", "read"}
         if len(self._tests) < MOST_VALUES:
-            self._tests.append(_Test(operations))
+            self._tests.append(_Test(operations, found[1].upper()))
 
     @on(rf"(tasks|clients|clients per node|repetitions)\s*[:=] *({WHOLE})(?: \(({WHOLE}) per)?")
     def _setting(self, found: Match) -> None:
@@ -84,6 +95,11 @@ class Ior(Benchmark):
             test.tasks, test.tasks_per_node = number, int(found[3] or 1)
             if not self._options.has("-N", "-f"):
                 self.hold_ranks(number)
+
+    @on(r"ordering inter file\s*[:=] *(?:constant|random) task offset")
+    def _reordered(self, _: Match) -> None:
+        if self._tests:
+            self._tests[-1].is_reordered = True
 
     @on(rf"aggregate filesize\s*[:=] *({NUMBER}) (bytes|[KMGT]iB)")
     def _size(self, found: Match) -> None:
@@ -102,6 +118,8 @@ class Ior(Benchmark):
         if "Operation" in cells:
             self._summary_row(row[1], row[2], cells.get("Test#", ""))
         elif len(cells) == len(self._columns):
+            if re.fullmatch(NUMBER, seconds := cells.get("total(s)", "")):
+                self._tests[-1].moved = float(row[2]) * float(seconds)
             self._iteration(self._tests[-1], row[1], row[2])
 
     def _iteration(self, test: _Test, operation: str, rate: str) -> None:
@@ -134,24 +152,38 @@ class Ior(Benchmark):
     def _ended(self) -> None:
         self.runs.end()
         self.in_table = False
-        if self._options.words and not self._options.has("-f"):
-            for test in self._tests[self._first_of_run :]:
-                self._note_caching(test)
+        for test in self._tests[self._first_of_run :]:
+            if test.api == "DUMMY" or self._options.has("--dryRun"):
+                why = "it did no I/O; run it without -a DUMMY and --dryRun"
+                test.voids = dict.fromkeys(test.best, why)
+            elif self._options.words and not self._options.has("-f"):
+                self._void_cached(test)
 
-    def _note_caching(self, test: _Test) -> None:
-        is_direct = "B" in self._flags or self._mentions("odirect|o_direct")
-        is_posix = self._options.value("-a").upper() in ("", "POSIX", "MPIIO", "HDF5", "MMAP")
-        nodes = -(-test.tasks // max(1, test.tasks_per_node))
-        if is_direct or not is_posix or test.mebibytes >= _BEYOND_CACHE * nodes:
+    def _void_cached(self, test: _Test) -> None:
+        file = self._options.value("-o")
+        if "write" in test.best and len(self._written) < MOST_VALUES:
+            self._written.add(file)
+        is_direct = "B" in self._flags or self._is_set(r"posix\.odirect|useO_DIRECT")
+        if test.api not in _THROUGH_CACHE or (is_direct and test.api == "POSIX"):
             return
-        from_another_node = nodes > 1 and re.search("[CZ]", self._flags)
-        if test.best.keys() == {"write", "read"} and not from_another_node:
-            self.note(
+        nodes = max(1, -(-test.tasks // max(1, test.tasks_per_node)))
+        has_deadline = self._options.value("-D") or self._mentions("stonewall")
+        if (test.moved if has_deadline else test.mebibytes) >= _BEYOND_CACHE * nodes:
+            return
+        offset = 0
+        if test.is_reordered or re.search("[CZ]", self._flags):
+            offset = self._options.number("-Q") or 1  # in nodes
+        if file in self._written and offset % nodes == 0:
+            test.voids["read"] = (
                 "each node read what it had just written, so the read rate may be the page "
-                "cache's: use --posix.odirect, or -C on several nodes"
+                "cache's; use --posix.odirect, or -C on several nodes"
             )
-        if "write" in test.best and not (re.search("[eY]", self._flags) or self._mentions("fsync")):
-            self.note("without -e, the write rate may be the page cache's")
+        if not (re.search("[eY]", self._flags) or self._is_set("fsync|fsyncPerWrite")):
+            test.voids["write"] = "the write rate may be the page cache's; flush it with -e"
+
+    def _is_set(self, names: str) -> bool:
+        """As a long option, or as a directive of -O."""
+        return self._mentions(rf"(?:[ ,]|--|-O=?)(?:{names})(?:=[1-9]\d*)?(?:[ ,]|$)")
 
     def _mentions(self, pattern: str) -> bool:
         return bool(re.search(pattern, " ".join(self._options.words), re.IGNORECASE))
@@ -183,6 +215,7 @@ class Ior(Benchmark):
                 better="higher",
                 series=f"test {number}" if len(self._tests) > 1 else "",
                 step=step_of(rate),
+                void=test.voids.get(operation, ""),
             )
             for number, test in enumerate(self._tests)
             for operation, rate in test.best.items()

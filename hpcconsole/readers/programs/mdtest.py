@@ -24,16 +24,19 @@ class Mdtest(Benchmark):
         "nable to ",
         "ERROR: verif",
         "FAILED in ",
+        "verification error",
     )
     complaints = re.compile(
-        r"(?:WARNING|ERROR|FAILED)\b.*[Uu]nable to (?:stat|open|create|remove|read|write|rename)\b"
+        r"(?:WARNING|ERROR|FAILED)\b.*[Uu]nable to "
+        r"(?:stat|open|create|mknode|remove|read|write|verify|rename)\b"
         r"(?! test directory path)|ERROR: verifying the data|\bFAILED in \w+"
+        r"|verification error in file"
     )
 
     def __init__(self, asked: Asked) -> None:
         super().__init__(asked)
         self._options = Options()
-        self._has_rates = False
+        self._has_rates = self._on_one_node = False
         self._summaries = self._launches = 0
         self._variant = ""
         self._phases_run: set[str] = set()
@@ -43,11 +46,12 @@ class Mdtest(Benchmark):
         self.runs.begin()
         self.in_table = True
 
-    @on(rf"mdtest-\S+ was launched with ({WHOLE}) total task")
+    @on(rf"mdtest-\S+ was launched with ({WHOLE}) total task(\(s\) on 1 node)?")
     def _launched(self, found: Match) -> None:
         self.runs.go_on()
         self.in_table = True
         self._launches += 1
+        self._on_one_node = bool(found[2])
         self.hold_ranks(int(found[1]))
 
     @on(r"Command line used: (.*)")
@@ -72,7 +76,27 @@ class Mdtest(Benchmark):
         if kind != "tree" and float(mean):
             self._phases_run.add(phase)
         better = "" if kind == "tree" else "higher"  # one rank's one operation, mostly noise
-        self.measured.add(f"{kind}_{phase}", mean, "ops/s", better=better, variant=self._variant)
+        self.measured.add(
+            f"{kind}_{phase}",
+            mean,
+            "ops/s",
+            better=better,
+            variant=self._variant,
+            void=self._void(phase),
+        )
+
+    def _void(self, phase: str) -> str:
+        options = self._options
+        if options.value("-a").upper() == "DUMMY":
+            return "the DUMMY interface touches no file system; use -a POSIX"
+        is_shifted = options.value("-N") not in ("", "0") and not self._on_one_node
+        is_own = "creation" in self._phases_run and not is_shifted  # its row comes first
+        is_posix = options.value("-a").upper() in ("", "POSIX")
+        if phase in ("stat", "read") and options.words and is_own and is_posix:
+            return (
+                "each rank looked up what it had just made, in its cache; use -N on several nodes"
+            )
+        return ""
 
     @on(r"-- finished at ")
     def _finished(self, _: Match) -> None:

@@ -11,6 +11,8 @@ class Measured:
     def __init__(self) -> None:
         self.source = ""
         """Of the line that is being read."""
+        self.void = ""
+        """Set it to void all figures, earlier ones too, as `Series.void` does."""
         self._found: dict[tuple[str, str, str, str], Series] = {}
         self._count = 0
 
@@ -25,10 +27,11 @@ class Measured:
         variant: str = "",
         size: int | None = None,
         scale: float = 1,
+        void: str = "",
     ) -> None:
         """`variant` tells apart tables or jobs, and is shown only if the output has several.
 
-        `scale` takes the printed number to `unit`.
+        `scale` takes the printed number to `unit`. One `void` value voids its series.
         """
         self._count += 1
         if self._count > MOST_VALUES:
@@ -38,6 +41,8 @@ class Measured:
             step = step_of(printed) * scale if isinstance(printed, str) else 0
             self._found[key] = Series.of(metric, [], unit=unit, better=better, step=step)
         series = self._found[key]
+        if void and not series.void:
+            series = self._found[key] = series._replace(void=void)
         if series.values and bool(series.sizes) != (size is not None):
             return
         series.values.append(float(f"{float(printed) * scale:.15g}"))
@@ -50,5 +55,6 @@ class Measured:
         named = []
         for (source, device, variant, _), series in self._found.items():
             words = [source if several_sources else "", device, variant if several_variants else ""]
-            named.append(series._replace(series=" ".join(filter(None, words))))
+            name = " ".join(filter(None, words))
+            named.append(series._replace(series=name, void=series.void or self.void))
         return named

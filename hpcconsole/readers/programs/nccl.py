@@ -25,6 +25,7 @@ class _Table:
     rows: int = 0
     last_size: int = 0
     variant: str = ""
+    void: str = ""
     is_in_bounds: bool = False
 
     @property
@@ -79,7 +80,7 @@ class Nccl(Benchmark):
         threads, gpus, least, most, step = map(int, found.groups()[:5])
         self._table = _Table(least, most, step, found[6] == "factor", threads * gpus)
         if found[7] == "0":
-            self.note("validation was off, so nothing shows that the results were right")
+            self._table.void = "validation was off, so the results may be wrong; pass -c 1"
 
     @on(rf"# Reducing maxBytes to ({WHOLE})")
     def _reduced(self, found: Match) -> None:
@@ -90,9 +91,9 @@ class Nccl(Benchmark):
     def _rank(self, _: Match) -> None:
         self._table.ranks += 1
 
-    @on(r"# +(size +count .*\btime .*\bbusbw .*)")
+    @on(r"# +(size +count .*\b(?:cpu)?time .*\bbusbw .*)")
     def _columns(self, found: Match) -> None:
-        self._table.columns = found[1].split()
+        self._table.columns = found[1].replace("cputime", "time").split()
 
     @on(rf"{WHOLE} +\d+ +[a-z]\w+.*")
     def _row_began(self, found: Match) -> None:
@@ -137,7 +138,9 @@ class Nccl(Benchmark):
             self._table.last_size = size
             variant = f"{self._name} {self._table.variant}".strip()
             rate = out_of_place["busbw"].rstrip("*").replace("N/A", "nan")
-            self.measured.add("busbw", rate, "GB/s", variant=variant, size=size)
+            self.measured.add(
+                "busbw", rate, "GB/s", variant=variant, size=size, void=self._table.void
+            )
 
     @on(r"# Out of bounds values *: 0 OK")
     def _in_bounds(self, _: Match) -> None:
@@ -148,7 +151,7 @@ class Nccl(Benchmark):
         table = self._table
         self.runs.end()
         self.in_table = bool(self.runs.open)
-        self.measured.add("avg_busbw", found[1], "GB/s", variant=self._name)
+        self.measured.add("avg_busbw", found[1], "GB/s", variant=self._name, void=table.void)
         self._hold_gpus(table)
         if not table.is_in_bounds:
             self.reject(Kind.UNPROVEN, 'did not print "Out of bounds values : 0 OK"')

@@ -8,7 +8,10 @@ from hpcconsole.readers.programs.common import NUMBER, WHOLE, Benchmark, Match, 
 from hpcconsole.readers.programs.measured import MOST_VALUES
 from hpcconsole.readers.programs.options import Options
 
-_TITLE = r"((?:RDMA_Write(?:_imm)?|RDMA_Read|Send|Atomic) (?:\w+ ){0,4}?(?:BW|Latency)) Test"
+_TITLE = (
+    r"((?:RDMA_Write(?:_imm)?|RDMA_Read|Send(?:_imm)?|Atomic) (?:\w+ ){0,4}?(?:BW|Latency)"
+    r"(?: Multicast)?) Test"
+)
 _UNITS = {"MB/sec": "MiB/s", "MiB/sec": "MiB/s", "Gb/sec": "Gbit/s"}  # its MB has 2^20 bytes
 _LARGEST = 1 << 23  # with -a
 _NO_DEVICE = "Did not detect devices|Unable to find the Infiniband|No IB devices found"
@@ -19,7 +22,15 @@ class Perftest(Benchmark):
     proof = "the dashes that close its table"
     signature = re.compile(rf"{_TITLE}|{_NO_DEVICE}|#bytes +#iterations ")
     keywords = (
-        *(" BW Test", " Latency Test", "#iterations", "Did not detect", "Unable to ", "IB device"),
+        *(
+            " BW Test",
+            " Latency Test",
+            " Multicast Test",
+            "#iterations",
+            "Did not detect",
+            "Unable to ",
+            "IB device",
+        ),
         *("Completion with", "Failed ", "Couldn't ", "state is Down", "Waiting for client"),
     )
     complaints = re.compile(

@@ -11,13 +11,13 @@ _KERNELS = ("copy", "scale", "add", "triad")
 _LEAST_MIB = 128  # four times a small server's caches
 
 
-def cache_note(mebibytes: float) -> str:
-    """Empty for arrays that are large enough."""
+def in_cache(mebibytes: float, option: str) -> str:
+    """Why arrays of that size void the rates. Empty if they are large enough."""
     if mebibytes >= _LEAST_MIB:
         return ""
     return (
-        f"arrays of {mebibytes:.3g} MiB are too small: the rates may be the cache's, "
-        "not the memory's"
+        f"arrays of {mebibytes:.3g} MiB may fit in the cache; "
+        f"raise {option} to four times the caches, and {_LEAST_MIB} MiB at least"
     )
 
 
@@ -71,15 +71,18 @@ class Stream(Benchmark):
     def _chosen(self, found: Match) -> None:
         self._kernels = tuple(found[1].lower().split())
 
-    @on(rf"(?:Total (?:Aggregate )?memory required =|The total memory requirement is)\s*({NUMBER})")
+    @on(rf"(?:Total (Aggregate )?memory required =|The total memory requirement is)\s*({NUMBER})")
     def _total_size(self, found: Match) -> None:
-        if note := cache_note(float(found[1]) / 3):
-            self.note(note)
+        # What counts is a node's share: of the MPI build's arrays, or of a copy for each rank.
+        copies = 1 if found[1] else self.asked.ranks or 1
+        nodes = (self.asked.nodes or 1) if self.asked.ranks else 1
+        if why := in_cache(float(found[2]) / 3 * copies / nodes, "STREAM_ARRAY_SIZE"):
+            self.measured.void = why
 
     @on(rf"Array size \(\w+\).*\(\s*({NUMBER}) MB\)")
     def _size_on_gpu(self, found: Match) -> None:
-        if note := cache_note(float(found[1])):
-            self.note(note)
+        if why := in_cache(float(found[1]), "the number of elements"):
+            self.measured.void = why
 
     @on(rf"Data is distributed across ({WHOLE}) MPI ranks")
     def _ranks(self, found: Match) -> None:

@@ -15,6 +15,7 @@ _REASONS = {
         "In {test}, {metric} is {value}, against {expected} on nodes that differ only in GPUs."
     ),
     Why.TOO_COARSE: "In {test}, {metric} is printed with too few digits to judge.",
+    Why.VOID: "In {test}, {metric} is not a measurement: {reason}",
     Why.PENDING: "{test} has not ended.",
     Why.SKIPPED: "{test} was skipped: {reason}",
     Why.MISSING: "In {test}, {metric} is missing, which like nodes have.",
