@@ -14,6 +14,8 @@ def lines_with(words: Iterable[str], text: str) -> set[int]:
     """The numbers of the lines that hold a word, at a fraction of the cost of a loop over lines."""
     numbers = set()
     for word in words:
+        if not all(letter in text for letter in word):  # which is far quicker to search for
+            continue
         number = start = 0
         while start >= 0 and (found := text.find(word, start)) >= 0:
             number += text.count("\n", start, found)

@@ -11,7 +11,7 @@ from hpcconsole.base.text import one_line
 from hpcconsole.readers.base import Asked, Fault, Line, Reader
 from hpcconsole.readers.lines import lines_with
 from hpcconsole.readers.metrics import Series
-from hpcconsole.readers.prefixes import Prefixes
+from hpcconsole.readers.prefixes import Prefixes, without_labels
 
 STREAMS = ("stdout", "stderr")
 _log = logging.getLogger(__name__)
@@ -38,12 +38,12 @@ class Output:
         }
 
     def feed(self, stream: str, lines: Sequence[str]) -> None:
-        reader, strip = self.reader, self._prefixes[stream].strip
+        reader, prefixes = self.reader, self._prefixes[stream]
         with self._guarded():
-            for line in _wanted(reader, stream, lines) if reader.keywords else lines:
+            for line in _wanted(reader, prefixes, stream, lines) if reader.keywords else lines:
                 # Text that was copied from a web page has no-break spaces.
                 raw = line[: reader.longest_line].replace("\N{NO-BREAK SPACE}", " ")
-                source, text = strip(raw)
+                source, text = prefixes.strip(raw)
                 reader.read(Line(text, source, raw, stream))
 
     def series(self) -> list[Series]:
@@ -86,14 +86,41 @@ class Output:
             raise ReaderFailed(f"The reader '{self._name}' has a bug: {why}.") from error
 
 
-def _wanted(reader: Reader, stream: str, lines: Sequence[str]) -> Iterator[str]:
+def _wanted(reader: Reader, prefixes: Prefixes, stream: str, lines: Sequence[str]) -> Iterator[str]:
     text = "\n".join(lines).replace("\N{NO-BREAK SPACE}", " ")
     marked = lines_with(reader.keywords, text)
     tables_count = stream == "stdout"
-    if marked or (tables_count and reader.in_table):
+    if tables_count and reader.line_starts:
+        yield from _by_start(reader, prefixes, lines, marked, without_labels(f"\n{text}"))
+    elif marked or (tables_count and reader.in_table):
         for number, line in enumerate(lines):
             if number in marked or (tables_count and reader.in_table):
                 yield line
+
+
+def _by_start(
+    reader: Reader, prefixes: Prefixes, lines: Sequence[str], marked: set[int], text: str
+) -> Iterator[str]:
+    """It searches only as far as the next marked line, which may show a new prefix."""
+    number = place = 0  # the next line, and the line break before it
+    bare_lines = text.split("\n")[1:] if marked else []
+    for stop in [*sorted(marked), len(lines)]:
+        end = len(text)
+        if stop < len(lines):
+            end = place + sum(map(len, bare_lines[number:stop])) + stop - number
+        starts = prefixes.followed_by(reader.line_starts)
+        while number < stop:
+            if not reader.in_table:
+                found = starts.search(text, place, end)
+                if not found:
+                    break
+                number += text.count("\n", place, found.start())
+                place = found.start()
+            yield lines[number]
+            number, place = number + 1, text.find("\n", place + 1)
+        if stop < len(lines):
+            yield lines[stop]
+            number, place = stop + 1, end + 1 + len(bare_lines[stop])
 
 
 def _storable(series: Series) -> Series:

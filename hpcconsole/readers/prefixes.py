@@ -8,12 +8,15 @@ _LONGEST = 300
 _SEARCHED = 2_000
 _MOST_SHAPES = 8
 
+_RANK_LABEL = r"\[\d+\](?: |$)"
+_TAGS = ("<std", "</std", "mpirun>", "prterun>", "&#010;")
 # Open MPI and Hydra label each write, so their labels also land inside lines.
 _LABEL = lazy_regex(
-    r"(?:\[?[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ [\d:]{8} \d{4}\]?)?(?:\[[^][]{1,80}\]){0,2}"
+    r"(?:\[?[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ [\d:]{8} \d{4}\]?)?(?:\[[^][\n]{1,80}\]){0,2}"
     r"<std(?:out|err|diag)>: ?"
-    r"|\[\d+\](?: |$)"
-    r"|</?(?:std(?:out|err)(?: rank=\"\d+\")?|mpirun|prterun)>|&#010;"
+    rf"|{_RANK_LABEL}"
+    r"|</?(?:std(?:out|err)(?: rank=\"\d+\")?|mpirun|prterun)>|&#010;",
+    re.MULTILINE,
 )
 _RANK = lazy_regex(r"\s*(?:[\w.-]+ )?\d+:(?: |$)")  # srun, jsrun and PALS
 _PLAIN = lazy_regex(r"(?:^|\s)[\w.-]+:\s*$")
@@ -25,6 +28,15 @@ _CALENDAR = lazy_regex(
 )
 
 
+def without_labels(text: str) -> str:
+    """Of many lines at once, each after a line break. The slow pattern comes last."""
+    if "<" in text:
+        text = re.sub(r"\n\[[^][\n]{1,80}\]<stdout>: ?", "\n", text)
+    if ("<" in text or "&" in text) and any(tag in text for tag in _TAGS):
+        return _LABEL.sub("", text)
+    return re.sub(_RANK_LABEL, "", text, flags=re.MULTILINE) if "[" in text else text
+
+
 class Prefixes:
     """Learns the shape of a prefix from lines whose own start is known, so none need be listed."""
 
@@ -33,6 +45,13 @@ class Prefixes:
         self._known_start = known_start
         self._shapes = [_RANK]
         """Until a known line has come, only the commonest prefix is taken off."""
+
+    def followed_by(self, start: str) -> re.Pattern[str]:
+        """Finds the line break before a line that `strip`, as it is now, would leave that start."""
+        shapes = "|".join([*(shape.pattern for shape in self._shapes), ""])
+        prefix = rf"(?>{shapes})(?:{shapes})\s*+" if self._shapes else r"\s*+"  # Hydra repeats it
+        in_one_line = prefix.replace(r"\s", r"[^\S\n]")
+        return re.compile(rf"\n{in_one_line}(?:{start})", re.MULTILINE)
 
     def strip(self, line: str) -> tuple[str, str]:
         """The names in the line's prefix, and the line without it."""

@@ -12,7 +12,7 @@ _INIT = re.compile(rf"nprocs: (\d+), min: {_TIME}, max: {_TIME}, avg: {_TIME}")
 _HELLO = re.compile(r"This is a test with (\d+) processes")
 _LIMITED = re.compile(r"(?:Limiting|Continuing with) max message size (?:to:|of) (\d{1,20})")
 _INVALID_DATA = re.compile(r"DATA VALIDATION ERROR|^FAILED:|FAILED: .{0,200}(?:validat|datatypes)")
-# Every line is searched. That is several times as fast if each alternative starts with a letter.
+# The search is several times as fast if each alternative starts with a letter.
 _CRASH = re.compile(
     r"Signal: \w.{0,80}\(\d+\)"
     r"|Caught (?:error: .{0,80})?signal \d+.*|caught (?:error: .{0,80})?signal \d+.*"
@@ -42,6 +42,15 @@ _COMPLAINT = re.compile(
 )
 _MAY_COMPLAIN = re.compile(r"requires|nvalid|ERROR|Error:|upport")  # which is quick to rule out
 _MOST_LIMITS = 100
+KEYWORDS = (
+    *("nprocs: ", "a test with", "max message size", "FAILED:", "ERROR", "Error: "),
+    *("ignal", "SIGNAL:", "exiting improperly", "BAD TERMINATION", "Segmentation", "smashing"),
+    *("Bus error", "Illegal instr", "core dumped", *_KILLED_IN_A_SHELL, "MPI_ABORT", "MPI_Abort"),
+    *("error occurred in", "Fatal error in", "non-zero", "srun: error", "CANCELLED AT", "PBS: job"),
+    *("kill event", "xited with ", "execv", "was unable to", "enough slots", "osu_"),
+    *("test requires", "nvalid option", "nvalid Accel", "upport"),
+)
+"""Each line that the patterns above find holds one. `Messages` gets no others."""
 
 
 @dataclass

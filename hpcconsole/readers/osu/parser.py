@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hpcconsole.readers.base import Line
 from hpcconsole.readers.metrics import Series
-from hpcconsole.readers.osu import command
+from hpcconsole.readers.osu import command, messages
 from hpcconsole.readers.osu import series as osu_series
 from hpcconsole.readers.osu.command import Command
 from hpcconsole.readers.osu.messages import Messages
@@ -36,6 +36,7 @@ _ON_GPU = re.compile(
     r"-(?:CUDA|ROCM|OPENACC|SYCL|MANAGED)\b|(?:Buffer|Memory) on (?:DEVICE|MANAGED)", re.IGNORECASE
 )
 _VALIDATION_SUMMARY = "Atomic Data Validation results"
+KEYWORDS = ("OSU ", "OMB ", "Size", _PADDING, _VALIDATION_SUMMARY, *messages.KEYWORDS)
 _COMMAND = re.compile(r"\b(?:\w*run(?:_rsh)?|mpiexec\S*) .*?(osu_[a-z_]+)(?:\.\w+)?((?: .*)?)$")
 
 
@@ -80,6 +81,11 @@ class Parser:
     @property
     def overflowed(self) -> bool:
         return self._kept > MOST_LINES
+
+    @property
+    def needs_any_line(self) -> bool:
+        """Whether it matters that some text comes next, whatever that says."""
+        return not self.printed or bool(self._last_traced or self._unfollowed)
 
     @property
     def unfinished(self) -> str:

@@ -6,13 +6,17 @@ from hpcconsole.readers.base import Asked, Fault, Line, Reader
 from hpcconsole.readers.metrics import Series
 from hpcconsole.readers.osu import command, faults
 from hpcconsole.readers.osu.faults import Expected
-from hpcconsole.readers.osu.parser import Parser
+from hpcconsole.readers.osu.parser import KEYWORDS, Parser
+from hpcconsole.readers.osu.table import ROW_START
 
 _BENCHMARK = re.compile(r"\b(?P<name>osu_[a-z_]+)\b(?!/)['\"]?(?P<arguments>.*)")
 
 
 class OsuReader(Reader):
     signature = re.compile(r"#\s*(?:O(?:SU|MB) .{0,120}\bTest\b|Size\s)[^\"'#]*$")
+    keywords = KEYWORDS
+    line_starts = f"#|{ROW_START}"
+    in_table = True
     writes_whole_lines = False
 
     def __init__(self, asked: Asked) -> None:
@@ -23,6 +27,7 @@ class OsuReader(Reader):
     def read(self, line: Line) -> None:
         if line.stream == "stdout":
             self.parser.read(line)
+            self.in_table = self.parser.needs_any_line
         else:
             self.parser.messages.read(line.raw.strip())
 

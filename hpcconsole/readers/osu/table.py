@@ -14,6 +14,12 @@ _PLAIN_NUMBERS = re.compile(r"\s*+(?:[0-9]++(?:\.[0-9]+)?(?:\s++|$))+")
 """As nearly every row is, so that its cells need not be told apart one by one."""
 _WORD = re.compile(r"pass(?:ed)?|fail(?:ed)?|skipped|n/a", re.IGNORECASE)
 _MOST_DIGITS = 15
+ROW_START = (
+    rf"shmem_|(?=[-+\dNnIiPpFfSs])(?i:(?>{_NUMBER.pattern}|{_WORD.pattern}))"
+    # Not a date, a longer word, or a sentence such as "2 more processes have...".
+    r"(?![-.:/,]|(?<=[A-Za-z])\w| (?!(?i:nan|inf|pass|fail|skip))[A-Za-z]+ )"
+)
+"""How a line starts that can be a row, or a part of one."""
 _SIZE_HEADING = re.compile(r"(?:Size|Bytes)\b")
 _COUNTS = ("Iterations", "Partitions", "Transmit Size", "Errors")
 
