@@ -88,7 +88,10 @@ class Reader(Protocol):
     Every line that the signature finds must hold one.
     """
     line_starts: ClassVar[str] = ""
-    """A pattern. Lines of stdout that start so, after their prefix, need no keyword."""
+    """A pattern. Lines of stdout that start so, after their prefix, need no keyword.
+
+    With it, the reader may also be given lines that it did not ask for.
+    """
     in_table: bool = False
     """While the reader has this set, it gets the lines without a keyword too."""
     longest_line: ClassVar[int] = 2_000

@@ -14,6 +14,8 @@ from hpcconsole.readers.metrics import Series
 from hpcconsole.readers.prefixes import Prefixes, without_labels
 
 STREAMS = ("stdout", "stderr")
+FEW_LINES = 100
+"""A whole output is often no longer, and is quicker to read than to sift by `line_starts`."""
 _log = logging.getLogger(__name__)
 
 
@@ -39,8 +41,9 @@ class Output:
 
     def feed(self, stream: str, lines: Sequence[str]) -> None:
         reader, prefixes = self.reader, self._prefixes[stream]
+        sifts = reader.keywords and not (reader.line_starts and len(lines) < FEW_LINES)
         with self._guarded():
-            for line in _wanted(reader, prefixes, stream, lines) if reader.keywords else lines:
+            for line in _wanted(reader, prefixes, stream, lines) if sifts else lines:
                 # Text that was copied from a web page has no-break spaces.
                 raw = line[: reader.longest_line].replace("\N{NO-BREAK SPACE}", " ")
                 source, text = prefixes.strip(raw)

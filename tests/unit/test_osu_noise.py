@@ -57,6 +57,11 @@ CUDA Support Not Enabled
 Error: none""".splitlines()
 
 
+@pytest.fixture(autouse=True)
+def sift_even_a_few_lines(monkeypatch):
+    monkeypatch.setattr("hpcconsole.readers.output.FEW_LINES", 0)
+
+
 def conclusions(lines, *, filtered, chunk=50, stream="stdout"):
     output = Output("osu", Asked())
     if not filtered:
@@ -90,6 +95,14 @@ def test_it_concludes_the_same_as_from_every_line(file):
     for _ in range(5):
         lines = garbled(file.read_bytes(), chance)
         assert conclusions(lines, filtered=True) == conclusions(lines, filtered=False)
+
+
+@pytest.mark.parametrize("filtered", [True, False])
+def test_a_sentence_that_starts_with_a_number_is_no_result(filtered):
+    table = ["# OSU MPI Barrier Latency Test v7.4", "# Avg Latency(us)", NOISE[3], "    8.13"]
+    fault, series, *_ = conclusions(table, filtered=filtered)
+    assert not fault
+    assert "[8.13]" in series
 
 
 @pytest.mark.parametrize("message", MESSAGES)

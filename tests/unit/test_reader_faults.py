@@ -1,5 +1,6 @@
 """Each way in which a benchmark fails without its exit code showing it."""
 
+import json
 import re
 
 import pytest
@@ -176,6 +177,54 @@ def test_each_run_of_hpl_is_held_against_the_ranks():
 def test_other_options_of_a_program_read_alike(file, old, new):
     found = changed(file, old, new)
     assert (found.fault, found.series) == (None, changed(file).series)
+
+
+def test_only_the_last_of_fios_interim_reports_counts():
+    def report(seconds, iops):
+        job = {
+            "jobname": "a",
+            "error": 0,
+            "read": {"iops": iops, "bw": 4, "runtime": seconds * 1000},
+        }
+        return json.dumps({"fio version": "fio-3.33", "jobs": [job]}, indent=2) + "\n"
+
+    command = "fio --name=a --time_based --runtime=9 --status-interval=1"
+    whole = read("fio", report(1, 0) + report(2, 5) + report(9, 70), command=command)
+    assert (whole.fault, whole.values("read_iops")) == (None, {"": [70]})
+    assert "2 s of the 9 s" in read("fio", report(1, 3) + report(2, 5), command=command).reason
+
+
+@pytest.mark.parametrize("rate", ["1000MiB/s", "1048.576MB/s", "8388.608Mbit/s", "8000Mibit/s"])
+def test_fios_rate_is_read_in_any_base(rate):
+    found = changed("fio/two-groups", r"BW=\S+", f"BW={rate}")
+    assert found.values("read_bandwidth")["b"] == [pytest.approx(1000)]
+
+
+def test_iperf_3_1_has_one_row_for_udp():
+    text = (
+        "Connecting to host n2, port 5201\n"
+        "[  4]   0.00-1.00   sec   119 MBytes  1.00 Gbits/sec  15200\n"
+        "[  4]   0.00-10.00  sec  1.16 GBytes  1.00 Gbits/sec  0.020 ms  38000/152000 (25%)  \n"
+        "[  4] Sent 152000 datagrams\niperf Done.\n"
+    )
+    found = read("iperf3", text, command="iperf3 -c n2 -u -t 10")
+    assert (found.fault, found.values("bandwidth")) == (None, {"": [0.75]})
+    assert read("iperf3", text.replace("(25%)", "(1e+02%)")).fault
+
+
+def test_ior_2_has_only_a_summary():
+    text = (
+        "IOR-2.10.3: MPI Coordinated Test of Parallel I/O\n"
+        "Command line used: IOR -B -F\nSummary:\n\tapi                = POSIX\n"
+        "\tclients            = 8 (4 per node)\n\trepetitions        = 2\n"
+        "Operation  Max (MiB)  Min (MiB)  Mean (MiB)   Std Dev  Max (OPs)  Mean (s)\n"
+        "write         200.00     100.00      150.00     50.00     200.00   1.00000   EXCEL\n"
+        "read          400.00     400.00      400.00      0.00     400.00   1.00000   EXCEL\n"
+        "Max Write: 200.00 MiB/sec (209.72 MB/sec)\nRun finished: Fri Jan  1 00:00:16 2027\n"
+    )
+    found = read("ior", text, ranks=8)
+    assert (found.fault, found.note, found.values("write")) == (None, "", {"": [200]})
+    assert read("ior", re.sub("read .*", "", text)).fault
 
 
 def test_nccl_blames_the_host_that_failed_and_not_those_that_lost_it():

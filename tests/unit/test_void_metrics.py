@@ -159,3 +159,11 @@ def test_compare_holds_a_void_metric_against_nothing():
 
 def test_it_stays_void_when_stored():
     assert codec.decode_as(codec.encode(rate(1, "cached")), Series) == rate(1, "cached")
+
+
+def test_imported_runs_from_the_cache_leave_their_nodes_unjudged(user):
+    text = (OWN / "stream/made-up.txt").read_text().replace("6000.0", "24.0")
+    user("import", "--each", "node", *(user.write(f"n{n}.out", text) for n in range(1, 7)))
+    rows = user.rows("--table", "nodes")
+    assert [row["verdict"] for row in rows] == ["unjudged"] * 6
+    assert "raise STREAM_ARRAY_SIZE" in str(rows[0])

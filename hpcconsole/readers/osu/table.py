@@ -79,6 +79,8 @@ class Table:
             line = " ".join(cells)
         if not cells or not self._could_come_next(cells[0]):
             return False
+        if not (only_cells or re.match(ROW_START, line.lstrip())):
+            return False
         if len(cells) < self.width:
             if self._broke_off(line, cells):
                 self._replace_partial(cells)

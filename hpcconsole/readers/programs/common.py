@@ -130,8 +130,8 @@ class Benchmark(Reader):
             self.reject(Kind.NOT_AS_ASKED, f"ran on {ran}, not the {self.asked.ranks} launched")
 
     def hold_seconds(self, ran: float, asked: float | None) -> None:
-        if asked and ran < 0.95 * asked:
-            self.reject(Kind.NOT_AS_ASKED, f"ran for {ran:g} s of the {asked:g} s asked for")
+        if reason := too_short(ran, asked):
+            self.reject(Kind.NOT_AS_ASKED, reason)
 
     def hold_gpus(self, gpus: int) -> None:
         if self.asked.gpus and gpus < self.asked.gpus:
@@ -188,6 +188,12 @@ class Benchmark(Reader):
         named = found.groupdict()
         device = gpu_name(named["gpu"]) if named.get("gpu") else named.get("device") or self.device
         self.report(one_line(text, 200).strip("<>* "), host=named.get("host") or "", device=device)
+
+
+def too_short(ran: float, asked: float | None) -> str:
+    if asked and ran < 0.95 * asked:
+        return f"ran for {ran:g} s of the {asked:g} s asked for"
+    return ""
 
 
 def gpu_name(index: int | str) -> str:

@@ -1,14 +1,15 @@
 """fio 2 and 3, as text or JSON. The jobs of a group run side by side, and are added up."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import msgspec
 
-from hpcconsole.readers.base import Asked, Kind
+from hpcconsole.readers.base import Asked, Fault, Kind
 from hpcconsole.readers.programs import document
-from hpcconsole.readers.programs.common import NUMBER, WHOLE, Benchmark, Match, on
+from hpcconsole.readers.programs.common import NUMBER, WHOLE, Benchmark, Match, on, too_short
+from hpcconsole.readers.programs.measured import Measured
 from hpcconsole.readers.programs.options import Options, seconds_in
 
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
@@ -76,6 +77,9 @@ class Fio(Benchmark):
         self._document = document.Document(self, '"fio version" ?:')
         self._options = Options.of("fio", asked)
         self._text = _Text()
+        self._has_interims = self._options.has("--status-interval")
+        """Each report then takes in the earlier ones, so only the last counts."""
+        self._last_report: list[_Job] = []
 
     def parse(self, text: str) -> None:
         if not self._document.takes(text):
@@ -89,8 +93,7 @@ class Fio(Benchmark):
                     job.options = report.options | (given or {}) | (job.options or {})
                 else:
                     job.options = given
-                self._check(job)
-            self._add_up(report.jobs + jobs)
+            self._reported_on(report.jobs + jobs)
 
     @on(r".{1,200}: \(g=\d+\): rw=")
     def _heading(self, _: Match) -> None:
@@ -112,14 +115,19 @@ class Fio(Benchmark):
 
     @on(
         rf"(?P<name>read|write|trim|mixed) ?: (?=.*(?i:iops)=\s*(?P<iops>{NUMBER})(?P<k>[kKM]?))"
-        rf"(?=.*(?i:bw)=\s*(?P<bw>{NUMBER}) ?(?P<prefix>[kKMGT]?)i?B/s).*[/= ](?P<ms>{WHOLE})msec"
+        rf"(?=.*(?i:bw)=\s*(?P<bw>{NUMBER}) ?(?P<prefix>[kKMGT]?)(?P<unit>i?(?:B|bit))/s)"
+        rf".*[/= ](?P<ms>{WHOLE})msec"
     )
     def _direction(self, row: Match) -> None:
         if not self._text.jobs:
             return
         job = self._text.jobs[-1]
         iops = round(float(row["iops"]) * 1000 ** _POWERS[row["k"].lower()], 3)
-        rate = float(row["bw"]) * 1024 ** _POWERS[row["prefix"].lower()] / 1024
+        # Version 2, which prints "bw=", means 1024 by K.
+        base = 1000 if "BW=" in row.string and not row["unit"].startswith("i") else 1024
+        rate = float(row["bw"]) * base ** _POWERS[row["prefix"].lower()] / 1024
+        if row["unit"].endswith("bit"):
+            rate /= 8
         setattr(job, row["name"], _Direction(iops, rate, int(row["ms"])))
         self._text.totals_owed.add((job.groupid, row["name"]))
 
@@ -139,8 +147,22 @@ class Fio(Benchmark):
             self.reject(Kind.TRUNCATED, f"reported on {text.reported} of {text.started} jobs")
         for job in text.jobs:
             job.options = self._command_line(job.jobname)
-            self._check(job)
-        self._add_up(text.jobs)
+        self._reported_on(text.jobs)
+
+    def _reported_on(self, jobs: list[_Job]) -> None:
+        for job in jobs:
+            if job.error:
+                self.report(f"job {job.jobname} ended with error {job.error}", host=job.hostname)
+        if self._has_interims:
+            self._last_report, self.measured = jobs, Measured()
+        elif flaw := _flaw(jobs):
+            self.reject(*flaw)
+        self._add_up(jobs)
+
+    def faults(self) -> Iterator[Fault]:
+        if self._has_interims and (flaw := _flaw(self._last_report)):
+            kind, reason = flaw
+            yield Fault(kind, f"fio {reason}")
 
     def _command_line(self, job: str) -> dict[str, str] | None:
         """A job's options. None if a job file or a variable may hold others."""
@@ -163,18 +185,6 @@ class Fio(Benchmark):
                 current = jobs[value] = dict(shared)
         return jobs.get(job)
 
-    def _check(self, job: _Job) -> None:
-        directions, options = job.directions().values(), job.options
-        if job.error:
-            self.report(f"job {job.jobname} ended with error {job.error}", host=job.hostname)
-        if not directions:
-            self.reject(Kind.NO_ROWS, f"did no I/O in job {job.jobname}")
-        if options is None or not directions:
-            return
-        if options.get("time_based", "0") != "0" and not self._options.has("--status-interval"):
-            ran = max(each.runtime for each in directions) / 1000
-            self.hold_seconds(ran, seconds_in(options.get("runtime", "")))
-
     def _add_up(self, jobs: Iterable[_Job]) -> None:
         names: dict[tuple[str, int], str] = {}
         totals: dict[tuple[str, str], _Direction] = {}
@@ -187,13 +197,25 @@ class Fio(Benchmark):
                 total.bw += each.bw
                 if job.options is not None and (why := _void(job.options, direction)):
                     voids[name.strip(), direction] = why
-        if not totals:
-            self.reject(Kind.NO_ROWS, "reported no job")
         for (name, direction), total in totals.items():
             void = voids.get((name, direction), "")
             self.measured.add(f"{direction}_iops", total.iops, "IOPS", variant=name, void=void)
             rate = total.bw / 1024
             self.measured.add(f"{direction}_bandwidth", rate, "MiB/s", variant=name, void=void)
+
+
+def _flaw(jobs: list[_Job]) -> tuple[Kind, str] | None:
+    if not jobs:
+        return Kind.NO_ROWS, "reported no job"
+    for job in jobs:
+        directions, options = job.directions().values(), job.options or {}
+        if not directions:
+            return Kind.NO_ROWS, f"did no I/O in job {job.jobname}"
+        if options.get("time_based", "0") != "0":
+            ran = max(each.runtime for each in directions) / 1000
+            if reason := too_short(ran, seconds_in(options.get("runtime", ""))):
+                return Kind.NOT_AS_ASKED, reason
+    return None
 
 
 def _void(options: dict[str, str], direction: str) -> str:

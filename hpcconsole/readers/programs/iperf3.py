@@ -11,6 +11,11 @@ from hpcconsole.readers.programs.common import NUMBER, Benchmark, Match, on
 from hpcconsole.readers.programs.options import Options
 
 _OPENING = r'"start":\s*\{\s*(?:$|"connected")|"event":\s*"(?:start|end|error)",\s*"data"'
+_RATE = (
+    r"(?:\[ *(?P<stream>\d+|SUM)\])?(?:\[(?P<role>[TR]X)-C\])?\s*"
+    rf"(?P<start>{NUMBER})-(?P<end>{NUMBER})"
+    rf" +sec +\S+ \w+ +(?P<rate>{NUMBER}) (?P<prefix>[KMGT]?)(?P<unit>bits|Bytes)/sec"
+)
 _POWERS = {"": 0, "K": 1, "M": 2, "G": 3, "T": 4}
 
 
@@ -54,7 +59,7 @@ class Iperf3(Benchmark):
         r"Connecting to host \S+, port \d|iperf3: error - |\[ ID\](?:\[Role\])? Interval .*Retr"
         rf"|(?:\{{ ?)?(?:{_OPENING})"
     )
-    keywords = ("Connecting to host", "iperf", " receiver", '"start":', '{"event":')
+    keywords = ("Connecting to host", "iperf", " receiver", "%)", '"start":', '{"event":')
     complaints = re.compile(r"iperf3: (?:error|interrupt - the client|parameter error)")
     longest_line = document.LONGEST
 
@@ -63,6 +68,7 @@ class Iperf3(Benchmark):
         self._document = document.Document(self, _OPENING)
         self._options = Options.of("iperf3", asked, having=r"(?<!\S)(?:-c|--client)")
         self._totals: dict[str, Match] = {}
+        self._sent_rows: dict[str, Match] = {}
         self._streams = 0
         self._streamed_start = _Start()
 
@@ -78,21 +84,27 @@ class Iperf3(Benchmark):
     @on(r"Connecting to host ")
     def _began(self, _: Match) -> None:
         self.runs.begin()
-        self._totals, self._streams = {}, 0
+        self._totals, self._sent_rows, self._streams = {}, {}, 0
 
-    @on(
-        rf"(?:\[ *(?P<stream>\d+|SUM)\])?(?:\[(?P<role>[TR]X)-C\])?\s*{NUMBER}-(?P<end>{NUMBER})"
-        rf" +sec +\S+ \w+ +(?P<rate>{NUMBER}) (?P<prefix>[KMGT]?)(?P<unit>bits|Bytes)/sec"
-        rf"(?:.*\((?P<loss>{NUMBER})%\))?.* receiver$"
-    )
+    @on(rf"{_RATE}(?:.*\((?P<loss>{NUMBER})%\))?.* receiver$")
     def _received(self, row: Match) -> None:
         self._totals[row["role"] or ""] = row  # the sum comes after its streams
         if row["stream"] != "SUM":
             self._streams += 1
 
+    @on(rf"{_RATE} +{NUMBER} ms .*\((?P<loss>{NUMBER})%\)$")
+    def _sent(self, row: Match) -> None:
+        """Version 3.1 has no row for UDP's receiver. Intervals look alike, but come earlier."""
+        if not float(row["start"]):
+            self._sent_rows[row["stream"] or ""] = row
+
     @on(r"iperf Done\.")
     def _ended(self, _: Match) -> None:
         self.runs.end()
+        is_as_sent = not self._totals
+        if is_as_sent and self._sent_rows:
+            self._totals[""] = self._sent_rows.get("SUM") or next(iter(self._sent_rows.values()))
+            self._streams = len(self._sent_rows.keys() - {"SUM"})
         if not self._totals:
             self.reject(Kind.NO_ROWS, "printed no totals of the receiver")
         self._hold_streams(self._streams, self._options.number("-P", "--parallel"))
@@ -101,6 +113,8 @@ class Iperf3(Benchmark):
                 scale = 1000 ** _POWERS[row["prefix"]] / 1e9
             else:
                 scale = 8 * 1024 ** _POWERS[row["prefix"]] / 1e9
+            if is_as_sent:
+                scale *= 1 - float(row["loss"]) / 100
             variant = "reverse" if role == "RX" else "forward"
             self.measured.add("bandwidth", row["rate"], "Gbit/s", variant=variant, scale=scale)
             self.hold_seconds(float(row["end"]), self._options.seconds("-t", "--time"))
