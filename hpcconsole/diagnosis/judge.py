@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hpcconsole.base import hostlist
-from hpcconsole.diagnosis import measuring, reruns  # noqa: F401 (it loads numpy, sparingly)
+from hpcconsole.diagnosis import reruns
 from hpcconsole.diagnosis.evidence import Outcome, Sweep, Trial
 from hpcconsole.diagnosis.examination import Examination, Record
 from hpcconsole.diagnosis.experiments import Experiment

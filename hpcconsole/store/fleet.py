@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from weakref import WeakKeyDictionary
 
+from hpcconsole.base.numpy_loading import load_numpy
 from hpcconsole.catalog.ids import case_id
 from hpcconsole.diagnosis.evidence import Sweep
 from hpcconsole.diagnosis.experiments import Experiment
@@ -42,6 +43,7 @@ def judge_run(
     run: Run, *, may_retest: bool, baseline: Run | None = None, busy: Collection[str] = ()
 ) -> tuple[Diagnosis, list[Experiment]]:
     """`busy` are the nodes that could not start a retest now."""
+    load_numpy()
     from hpcconsole.diagnosis.judge import judge
     from hpcconsole.store.trials import Trials
 
