@@ -1,32 +1,26 @@
 """Where hpcconsole keeps things on this machine, and how it writes them."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import platformdirs
+
 _APP = "hpcconsole"
-_ON_MACOS = "/Library/Application Support" if sys.platform == "darwin" else ""
 
 
 def user_config() -> Path:
-    return _first_of([os.environ.get("XDG_CONFIG_HOME", "")], f"~{_ON_MACOS or '/.config'}")
+    return platformdirs.user_config_path(_APP)
 
 
 def config_folders() -> list[Path]:
     """Lowest priority first."""
-    site = _first_of(os.environ.get("XDG_CONFIG_DIRS", "").split(":"), _ON_MACOS or "/etc/xdg")
-    return [site, user_config()]
+    return [platformdirs.site_config_path(_APP), user_config()]
 
 
 def user_data() -> Path:
-    return _first_of([os.environ.get("XDG_DATA_HOME", "")], f"~{_ON_MACOS or '/.local/share'}")
-
-
-def _first_of(given: list[str], usual: str) -> Path:
-    """Ours in the first absolute folder, as XDG has it. platformdirs takes 10 ms to import."""
-    return Path(next(filter(os.path.isabs, given), usual), _APP).expanduser()
+    return platformdirs.user_data_path(_APP)
 
 
 def private(path: str, flags: int) -> int:

@@ -9,7 +9,6 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from types import ModuleType
 
 from hpcconsole.api import Client
 from hpcconsole.base.errors import BadInput, Problem, describe, did_you_mean
@@ -22,7 +21,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imports and stored runs make objects that live on; at the default of 700, looking for
     # garbage among them takes a fifth of start-up and half of opening a large run.
     gc.set_threshold(100_000, 50, 100)
-    _spare_pydantic_its_plugins()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -47,16 +45,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         gc.freeze()  # or leaving would first take a large run apart, object by object
     return status
-
-
-def _spare_pydantic_its_plugins() -> None:
-    """It would look through every installed package for them, which takes 30 ms.
-
-    Its own switch is a variable, which jobs would inherit, and which saves only a third of that.
-    """
-    loader = ModuleType("pydantic.plugin._loader")
-    vars(loader)["get_plugins"] = list
-    sys.modules.setdefault(loader.__name__, loader)
 
 
 def _call(args: Namespace) -> int:

@@ -16,13 +16,13 @@ from hpcconsole.cli.main import main
 sys.exit(main())
 """
 OF_OTHER_COMMANDS = """
-    textual rich numpy jinja2 plotext paramiko ClusterShell importlib.metadata statistics socket
+    textual rich numpy jinja2 plotext paramiko ClusterShell statistics
     .diagnosis.judge .diagnosis.rules .diagnosis.measuring .diagnosis.facts .store.fleet
     .reports.findings.overview .readers.osu .readers.programs .backends.slurm .backends.pbs
 """
-TESTS = " pydantic regex .catalog.load "
+TESTS = " pydantic importlib.metadata socket regex .catalog.load "
 CLUSTER = " subprocess .shell .backends.base "
-DRIVER = " shutil .engine.drive .readers.reading "
+DRIVER = " .engine.drive .readers.reading "
 REPLAY = " .store.state .store.events .diagnosis.causes "
 SPARED = {
     "--version": TESTS + CLUSTER + DRIVER + REPLAY + "tomllib msgspec logging",
