@@ -52,8 +52,13 @@ def excuse(
 
 
 def node_failure(found: Verdict, errors: bytes, job: str) -> Verdict:
-    """The verdict, made an error where srun saw a node go before the job was told to end."""
-    if found.status is Status.FAILED and (node := _NODE_FAILED.search(decode(errors[-_TAIL:]))):
+    """The verdict, made an error where srun saw a node go before the job was told to end.
+
+    That goes for a pass too: srun may exit 0 when the tasks that it lost gave no exit code.
+    """
+    if found.status not in (Status.PASSED, Status.FAILED) or not errors:
+        return found
+    if node := _NODE_FAILED.search(decode(errors[-_TAIL:])):
         return Verdict(Status.ERROR, causes.NodeDied(job, node[1]))
     return found
 

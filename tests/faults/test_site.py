@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from hpcconsole.diagnosis.causes import ExitCode, Kind
-from hpcconsole.diagnosis.site_trouble import excuse
+from hpcconsole.diagnosis.site_trouble import excuse, node_failure
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict
 from tests.faults.test_files import small_disk
@@ -157,3 +157,8 @@ def test_a_node_that_goes_down_under_launch_is_an_error(slurm, lab):
         slurm.finish(client, status=1)
     (row,) = slurm.results().values()
     assert (row["status"], "a node failed" in row["reason"]) == ("error", True), row
+
+
+def test_srun_exiting_0_after_it_lost_a_node_is_no_pass():
+    found = node_failure(Verdict(Status.PASSED), b"srun: error: Node failure on n2\n", "19")
+    assert (found.status, found.kind, found.cause.nodes) == (Status.ERROR, Kind.NODE_FAILURE, "n2")

@@ -49,6 +49,9 @@ def by_scheduler(context: Context, step: Step, seen: Seen | None) -> Verdict | N
     if seen is None:
         return None
     if seen.state is JobState.CANCELLED:
+        ours = step.attempt.stopping
+        if ours and ours.kind is not causes.Kind.UNTESTED:  # a deadline spares what has begun
+            return ours
         return Verdict(Status.CANCELLED, causes.CancelledOutside(step.shown_job))
     if seen.state is JobState.TIMEOUT:
         return _out_of_time(context, step, seen)
