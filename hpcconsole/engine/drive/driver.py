@@ -207,7 +207,7 @@ class Driver:
         waiting = context.errands.acting or (asked is not None and asked < _WORTH_WAITING)
         can_stop = self._stopper.busy and "cancel" not in context.troubles
         more_to_do = can_submit or can_stop or self._missing.overdue or bool(self._changed)
-        self.settled = not (moved or more_to_do or waiting)
+        self.settled = not (moved or more_to_do or waiting or self._watch.just_answered)
         if self._collector.backlogged or can_submit:
             self._next_tick = now + _AT_ONCE
             return

@@ -55,6 +55,8 @@ class Watch:
         self._listed: dict[Job, dict[int, Seen]] = {}
         self._asked: dict[Job, None] = {}
         """Jobs to ask about even if none of their steps is still out."""
+        self.just_answered = False
+        """Whether the last tick took an answer, which the phases before it have yet to see."""
 
     def submitted(self) -> None:
         """Briefly faster after a submit, but not all through a run that keeps submitting."""
@@ -98,8 +100,10 @@ class Watch:
 
     def tick(self) -> None:
         context = self._context
+        self.just_answered = False
         if self._poll and self._poll.future.done():
             self._take_answer(self._poll)
+            self.just_answered = True
         self._pending.tick()
         if not (context.run.jobs_out or self._asked):
             context.troubles.pop("scheduler", None)
