@@ -49,11 +49,11 @@ def test_some_tasks_of_an_array_are_cancelled_and_the_rest_go_on(pbs):
 
 
 def test_a_walltime_kill_fails_the_case(pbs, either):
-    pbs.configure(setup="sleep 9")  # so that PBS's clock runs out before the runner's
+    pbs.configure(setup="sleep 10")  # so that PBS, if its moms poll often, ends it first
     pbs.define(LONG)
-    assert pbs.verdict("long", "--set", "time=12s") == (
+    assert pbs.verdict("long", "--set", "time=24s") == (
         "failed",
-        "it ran past its time limit of 12s",
+        "it ran past its time limit of 24s",
     )
     assert "job killed: walltime" in next(pbs.workdir.glob("*/jobs/*.log")).read_text()
 
