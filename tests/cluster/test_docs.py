@@ -69,6 +69,10 @@ def test_a_reference_leaves_nothing_out(pages, words):
 
 
 def test_every_link_leads_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#]+)", TEXTS[page])]
+    links = [
+        (page, link)
+        for page in PAGES
+        for link in re.findall(r"\]\((?!https:)([^)#]+)", TEXTS[page])
+    ]
     assert links
     assert [(page, link) for page, link in links if not (PAGES[page].parent / link).exists()] == []

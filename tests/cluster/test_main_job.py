@@ -202,10 +202,14 @@ def test_doctor_tries_real_jobs_and_explains_the_wrong_pmi(remote, with_osu):
 
 
 def test_another_jobs_output_is_followed_until_that_job_ends(slurm, lab):
-    job = lab("sbatch", "--parsable", "-o", slurm.home / "log", "--wrap=echo a; sleep 3; echo b")
+    script = f"echo a; until [ -e {slurm.home}/go ]; do sleep 0.1; done; echo b"
+    job = lab("sbatch", "--parsable", "-o", slurm.home / "log", f"--wrap={script}")
     # A job whose id only begins the same must not keep it waiting.
     slurm.stand_in("squeue", rf"""$real "$@"; f=${{*: -1}}; echo "${{f:9:6}}{job}0" """)
-    assert slurm("logs", "--job", job, "-f").stdout == "a\nb\n"
+    client = slurm.start("logs", "--job", job, "-f")
+    assert client.stdout.readline() == "a\n"
+    slurm.write("go", "")
+    assert slurm.finish(client).stdout == "b\n"
 
 
 def test_a_pass_after_the_settings_were_mended_is_changed_and_not_flaky(user):

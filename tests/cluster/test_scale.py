@@ -62,8 +62,8 @@ def test_slow_judging_is_stored_case_by_case_and_never_taken_for_late_output(use
 def test_a_command_reads_its_run_once(user, monkeypatch, capsys):
     user.define("[tests.a]\ncommand = 'echo hello; ((HPCCONSOLE_ATTEMPT > 1))'")
     user("run", "a", status=1)
-    opened, read = [], folders.Stored.__post_init__
-    monkeypatch.setattr(folders.Stored, "__post_init__", lambda self: opened.append(read(self)))
+    opened, read = [], folders.Stored.__init__
+    monkeypatch.setattr(folders.Stored, "__init__", lambda *args: opened.append(read(*args)))
     for words in (["logs", "a"], ["rerun"], ["rerun"], ["wait"], ["show"], ["export"], ["cancel"]):
         opened.clear()
         assert (words, main(words), len(opened)) == (words, 0, 1)

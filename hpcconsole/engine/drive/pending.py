@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Callable
 
-from hpcconsole.backends.model import Seen
+from hpcconsole.backends.model import Seen, Target
 from hpcconsole.base.errors import Problem
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive.context import Context
+from hpcconsole.engine.drive.leftovers import Leftovers
 from hpcconsole.engine.drive.missing import Slot
 from hpcconsole.engine.drive.partitions import NotYet
 from hpcconsole.store.model import Job
@@ -17,9 +18,12 @@ _log = logging.getLogger(__name__)
 
 
 class Pending:
-    def __init__(self, context: Context, ask_again: Callable[[Job, float], None]) -> None:
+    def __init__(
+        self, context: Context, leftovers: Leftovers, ask_again: Callable[[Job, float], None]
+    ) -> None:
         """`ask_again` has a job polled within so many seconds."""
         self._context = context
+        self._leftovers = leftovers
         self._ask_again = ask_again
         self._unchecked: dict[Slot, Seen] = {}
         self._hopeless: set[Slot] = set()
@@ -58,7 +62,10 @@ class Pending:
         elif not too_large and planner.narrow(steps):
             _log.info("job %s can never run, so its cases go into smaller ones", slot.job.name)
             context.hand_back(steps)
-            self._ask_again(slot.job, 1)  # that poll finds it with nothing to do, and cancels it
+            # Now, since the smaller jobs may end the run before another poll.
+            tasks = (slot.task,) if slot.job.size > 1 else ()
+            target = Target(slot.job.name, seen.job_id, tasks=tasks, if_pending=True)
+            self._leftovers.add(slot.job, target)
             return
         else:
             obstacle = Verdict(Status.ERROR, causes.NeverRuns(why))

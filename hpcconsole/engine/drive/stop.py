@@ -78,19 +78,22 @@ class Stopper:
     def _enforce_deadlines(self) -> None:
         context = self._context
         if passed := set(filter(context.has_passed, self._deadlines)):
+            reached = {node for case in context.run.cases for node in case.last.current.nodes}
             for attempt in context.run.live:
                 untouched = not (attempt.started or attempt.current.index)
                 if attempt.deadline in passed and untouched and attempt not in context.stopping:
-                    context.stopping[attempt] = self._too_late(attempt)
+                    context.stopping[attempt] = self._too_late(attempt, reached)
             _log.info("the deadline has passed")
             self._deadlines -= passed
 
-    def _too_late(self, attempt: Attempt) -> Verdict:
+    def _too_late(self, attempt: Attempt, reached: set[str]) -> Verdict:
+        """`reached` has the nodes that this run got onto, which may be busy with its own jobs."""
         planner, busy = self._context.planner, []
         if attempt.hosts:
             with contextlib.suppress(Problem):  # the verdict can do without the names
                 nodes = planner.partition(planner.program(attempt.current).resources, 5).by_name
                 busy = [name for name in attempt.hosts if name in nodes and not nodes[name].idle]
+        busy = [name for name in busy if name not in reached] or busy
         cause = causes.QueuedAtDeadline(bool(attempt.hosts), tuple(busy), attempt.wait_reason)
         return verdict.untested(cause, allowed=self._context.run.options.allow_untested)
 

@@ -43,7 +43,7 @@ class Watch:
         self._context = context
         self._missing = missing
         self._leftovers = leftovers
-        self._pending = Pending(context, self._ask_again)
+        self._pending = Pending(context, leftovers, self._ask_again)
         self._poll: _Poll | None = None
         self._polled = -inf
         """When the last poll that was answered began."""
