@@ -224,6 +224,10 @@ class Unjudgeable(Unrunnable, frozen=True):
     why: str
 
 
+class UnreadFact(Unjudgeable, frozen=True):
+    """Nothing is wrong with it, but a fact that has one right value could not be read."""
+
+
 # Nobody knows whose fault it is.
 
 

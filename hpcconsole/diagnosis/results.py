@@ -190,6 +190,8 @@ class Remark(StrEnum):
     """None of these like nodes shows the facts in the `label`."""
     OWN_VALUES = "own values"
     """The facts in the `label` differ on every node."""
+    OUTDONE = "outdone"
+    """A few like nodes do better than these in the facts in the `label`."""
 
 
 class Note(Struct, frozen=True):

@@ -82,7 +82,10 @@ def of_output(faults: Sequence[Fault], assumption: str = "") -> Verdict:
     """Of a program whose output is all there, and could be judged."""
     if not faults:
         return Verdict(Status.PASSED, causes.Remark(assumption)) if assumption else PASSED
-    failures = [fault for fault in faults if fault.kind is not FaultKind.VOID_METRIC]
+    unjudgeable = (FaultKind.VOID_METRIC, FaultKind.UNREAD_FACT)
+    failures = [fault for fault in faults if fault.kind not in unjudgeable]
+    if not failures and faults[0].kind is FaultKind.UNREAD_FACT:
+        return Verdict(Status.ERROR, causes.UnreadFact(faults[0].reason))
     if not failures:
         return Verdict(Status.ERROR, causes.Unjudgeable(faults[0].reason))
     first = failures[0]

@@ -57,6 +57,8 @@ class Kind(StrEnum):
     CHECK_FAILED = "check_failed"
     """One of the test's own patterns or metrics."""
     WRONG_FACT = "wrong_fact"
+    UNREAD_FACT = "unread_fact"
+    """It has one right value, and could not be read. That neither passes nor accuses."""
     VOID_METRIC = "void_metric"
     """A bound has nothing to hold. That is the test's fault, and not the node's."""
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from hpcconsole.base.pattern import compiled
 from hpcconsole.base.text import one_line
 from hpcconsole.readers.base import Fault, Kind
-from hpcconsole.readers.facts import Compare, Rule, Sheet, label_of
+from hpcconsole.readers.facts import Compare, Rule, Sheet, is_unreadable, label_of
 from hpcconsole.readers.search import Searchable
 
 if TYPE_CHECKING:
@@ -69,6 +69,8 @@ class FactCheck:
             if self.rule.is_broken_by(value):
                 reason = f"fact {label} is '{value}', not '{self.rule.equals}'"
                 yield Fault(Kind.WRONG_FACT, reason)
+            elif self.rule.equals not in (None, value) and is_unreadable(value):
+                yield Fault(Kind.UNREAD_FACT, f"fact {label} is {value}")
 
 
 def sheet_of(checks: list[FactCheck]) -> Sheet | None:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import count
-from hpcconsole.diagnosis.facts.columns import Column, Share, number_in
+from hpcconsole.diagnosis.facts.amounts import amount_in
+from hpcconsole.diagnosis.facts.columns import Column, Share
 from hpcconsole.readers.facts import Compare, is_unreadable, label_of, split_label
 from hpcconsole.reports.findings.figures import short_hostlist
 from hpcconsole.store import fleet
@@ -115,7 +116,7 @@ def _the_rest(values: list[Value]) -> Value:
     text = count(len(values), "value")
     numbers = [value.text for value in values if value.text[:1].isdecimal()]
     if len(numbers) == len(values):
-        numbers.sort(key=lambda text: number_in(text) or 0)
+        numbers.sort(key=lambda text: amount.number if (amount := amount_in(text)) else 0)
         text += f", from {numbers[0]} to {numbers[-1]}"
     return Value(text, [node for value in values for node in value.nodes], "muted")
 

@@ -123,6 +123,7 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.NeverRuns: "it can never run: {why}",
     causes.NeedsAbsent: "it needs {test}, which is not in this run",
     causes.Unjudgeable: "{why}",
+    causes.UnreadFact: "{why}",
     causes.JobError: lambda cause: cause.why or "the test called error without a reason",
     causes.ToldToEnd: "its job was told to end, and the scheduler does not say why",
     causes.Lost: "lost: job {job} left the queue with no exit record",

@@ -149,8 +149,9 @@ class Trials:
 
 
 def _outcome(attempt: Attempt) -> Outcome:
-    # A wrong fact needs no retest, and the rules for facts make a finding of it.
-    if attempt.status is Status.PASSED or isinstance(attempt.cause, causes.WrongFact):
+    # A wrong or unread fact needs no retest, and the rules for facts judge it.
+    only_facts = isinstance(attempt.cause, causes.WrongFact | causes.UnreadFact)
+    if attempt.status is Status.PASSED or only_facts:
         return Outcome.PASSED
     if attempt.status in LIVE:
         return Outcome.PENDING

@@ -66,6 +66,13 @@ def test_what_differs_by_nature_is_no_finding_and_what_is_wrong_is_named(enginee
     assert re.search("was bad +n2 ", engineer("rerun", status=1).stdout)
 
 
+def test_gpus_that_answer_on_no_node_leave_all_untested(engineer):
+    engineer.stand_in("nvidia-smi", "echo 'NVIDIA-SMI has failed'; exit 9")
+    summary = engineer("run", "node.facts", "--each", "node", "--nodes", "n[1-3]", status=1).stdout
+    assert re.search(r"untested +n\[1-3\] .*gpu_state is unreadable .*has failed", summary)
+    assert not findings(engineer)
+
+
 def test_a_tests_own_facts_come_from_output_and_files_and_hide_secrets(engineer):
     engineer.define("""
         [tests.firmware]

@@ -2,12 +2,17 @@
 
 import pytest
 
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.evidence import Outcome, Sweep, Trial
 from hpcconsole.diagnosis.hardware import Hardware
 from hpcconsole.diagnosis.judge import judge
+from hpcconsole.diagnosis.results import Note, Remark
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.readers.facts import Compare, Facts, Rise, Rule, Sheet
 from hpcconsole.readers.metrics import Series
 from hpcconsole.reports.findings.evidence import evidence
+from hpcconsole.reports.findings.notes import remark
 from hpcconsole.store.sheets import against_sheets
 
 SAME = Rule()
@@ -62,7 +67,7 @@ def letters(diagnosis):
         (Rule(equals="no"), "no yes", ".B"),
         (Rule(equals="no"), "yes yes no", "BB."),
         (Rule(equals="no"), "yes yes yes", "sss"),
-        (Rule(equals="no"), "unreadable unreadable", "~~"),
+        (Rule(equals="no"), "unreadable unreadable", "uu"),
         (PORT, "active down active", ".B."),
         (PORT, "down down down", "..."),
         (PORT, "down down active down", "...."),
@@ -71,11 +76,51 @@ def letters(diagnosis):
         (MEMORY, "503.1 503.5 503.2 503.9 502.8", "....."),
         (MEMORY, "503.1 503.5 487.2 503.9 502.8", "..B.."),
         (MEMORY, "503.1 503.5 540.0 503.9 502.8", "....."),
+        (Rule(tolerance=0.02), "512GiB 512MiB 512GiB", ".B."),
+        (Rule(tolerance=0.02), "1TiB 1,023GiB 1TiB", "..."),
+        (Rule(tolerance=0.02), "5W 5V 5W", ".B."),
+        (Rule(tolerance=0.02), "1s 995ms 1s", "..."),
+        *(
+            (Rule(best="highest"), values, verdicts)
+            for high, low in [
+                ("3.8TB", "960GB"),
+                ("1.5T", "900G"),
+                ("1Gb/s", "100Mb/s"),
+                ("2.5GHz", "2.25GHz"),
+                ("2.10", "2.9"),
+                ("2.11.0", "2.9.4"),
+                ("6.1.0-28", "6.1.0-9"),
+                ("x16", "x8"),
+            ]
+            for values, verdicts in [
+                (f"{high} {low} {high}", ".B."),
+                (f"{low} {high} {low}", "..."),
+            ]
+        ),
+        (Rule(best="highest"), "2.11 2.9 2.11", ".B."),
     ],
 )
 def test_one_fact(rule, values, verdicts):
     each = [{"x": None if value == "-" else value} for value in values.split()]
     assert letters(judged(trials_with({"x": rule}, each))) == verdicts
+
+
+def test_most_nodes_behind_a_single_one_get_a_note():
+    each = [
+        {"port": "active" if n == 3 else "down", "own": "x" if n == 3 else None} for n in range(6)
+    ]
+    found = judged(trials_with({"port": PORT, "own": SAME}, each))
+    (note,) = found.notes
+    assert (letters(found), note.nodes) == ("......", ("n1", "n2", "n3", "n5", "n6"))
+    assert "does better than these in port. " in remark(note)
+
+
+def test_a_test_whose_program_is_missing_was_not_tested():
+    def said(cause):
+        return remark(Note(Remark.NOT_MEANT, "burn", ("n1",), cause=Verdict(Status.SKIPPED, cause)))
+
+    assert said(causes.CalledSkip("no gpu_burn")) == "burn was not tested: no gpu_burn"
+    assert said(causes.NodeLacks("", "a GPU")).startswith("burn does not apply")
 
 
 def test_a_whole_batch_on_other_firmware_is_one_finding():
@@ -113,6 +158,8 @@ def test_a_slow_group_is_explained_by_what_it_shares_and_not_by_what_good_nodes_
     [
         ("memory_uncorrected[mc0]", 1, "B......."),
         ("memory_corrected[mc0]", 1, "s......."),
+        ("adapters_lost[mlx5_1]", 1, "B......."),
+        ("gpus_lost", 1, "B......."),
         ("link_downed[mlx5_0:1]", 2, "BB......"),
         ("link_downed[mlx5_0:1]", 6, "ssssss.."),
     ],

@@ -11,6 +11,7 @@ import pytest
 
 import hpcconsole.catalog
 from hpcconsole.catalog.spec import Spec
+from hpcconsole.diagnosis.verdict import of_output
 from hpcconsole.readers.reading import Reading
 from tests.support import machine
 from tests.support.tools import shared
@@ -83,7 +84,7 @@ def test_what_is_not_there_is_unreadable(read):
     facts, faults = read({"empty": ""} | machine.gpus(1))
     for name in ("kernel", "kernel_options", "bios", "memory", "smt", "memory_errors", "gpu_state"):
         assert facts[name].startswith("unreadable"), name
-    assert not faults
+    assert [fault.split()[1] for fault in faults] == ["gpu_state"]
 
 
 @pytest.mark.slow
@@ -111,7 +112,90 @@ def test_each_gpu_is_read_by_itself(read):
     facts, faults = read(files, nvidia_smi='[[ $1 != -q ]] || cat "$HPCCONSOLE_SYSROOT/smi"')
     assert (facts["pcie_width[gpu0]"], facts["pcie_width[gpu1]"]) == ("x8 of x16", "x16 of x16")
     assert facts["gpu_state"] == "unreadable (the job sees 2 of 3 GPUs)"
-    assert faults == ["fact gpu_power_brake[gpu1] is 'active', not 'not active'"]
+    assert faults == [
+        "fact gpu_state is unreadable (the job sees 2 of 3 GPUs)",
+        "fact gpu_power_brake[gpu1] is 'active', not 'not active'",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("lines", "status"),
+    [
+        ("gpu_state: answers", "passed"),
+        ("gpu_state: unreadable (no driver)", "error"),
+        ("gpu_state: unreadable (no driver)\nmemory_uncorrected: 1", "failed"),
+    ],
+)
+def test_a_fact_with_a_right_value_that_cannot_be_read_is_no_pass(lines, status):
+    reading = Reading(SPEC)
+    reading.feed(0, "stdout", f"{lines}\nend of facts\n".encode(), last=True)
+    assert of_output(reading.faults()).status == status
+
+
+@pytest.mark.parametrize(
+    ("lines", "fact"),
+    [
+        ("Clocks Event Reasons\n        HW Slowdown : Active", "gpu_slowdown"),
+        ("ECC Errors\n        Channel Repair Pending : Yes", "gpu_channel_repair_pending"),
+        ("ECC Errors\n        TPC Repair Pending : Yes", "gpu_tpc_repair_pending"),
+        ("ECC Errors\n        Unrepairable Memory : Yes", "gpu_unrepairable"),
+        (
+            "ECC Errors\n        Aggregate\n            SRAM Threshold Exceeded : Yes",
+            "gpu_sram_threshold_exceeded",
+        ),
+    ],
+)
+def test_what_a_gpu_says_against_itself(read, lines, fact):
+    files = machine.gpus(1) | {"smi": f"GPU 00000000:10:00.0\n    {lines}"}
+    _, faults = read(files, nvidia_smi='[[ $1 != -q ]] || cat "$HPCCONSOLE_SYSROOT/smi"')
+    assert [fault.split()[1] for fault in faults] == [f"{fact}[gpu0]"]
+
+
+def test_a_slowdown_of_a_moment_is_no_fault(read):
+    files = {"smi": machine.smi_report({"brake": "Active"}), "next": machine.smi_report({})}
+    smi = 'cd "$HPCCONSOLE_SYSROOT"; [[ $1 != -q ]] || { cat smi; cp next smi; }'
+    assert read(machine.gpus(1) | files, nvidia_smi=smi)[1] == []
+
+
+def test_ports_in_init_are_wrong_unless_another_works(read):
+    spare = {f"{machine.PORT[:-1]}2/state": "2: INIT"}
+    assert read(machine.sound() | spare)[1] == []
+    assert read(machine.sound() | {f"{machine.PORT}/state": "2: INIT"})[1] == [
+        "fact subnet_manager is 'missing', not 'found'"
+    ]
+
+
+def test_an_amd_gpu_that_counts_no_errors_is_no_fault(read):
+    assert read(machine.gpus(1, "0x1002"))[1] == []
+
+
+@pytest.mark.parametrize(
+    ("event", "rises"),
+    [
+        ("true", ""),
+        ("rm -r sys/class/infiniband/mlx5_9", ""),
+        ("rm -r sys/class/infiniband/mlx5_0", "adapters_lost[mlx5_0],0,1"),
+        ("echo '0, 0, 2' >smi", "gpu_uncorrected[gpu0],0,2"),
+        ("echo 'Unable to determine the device handle for GPU0: Unknown' >smi", "gpus_lost,0,1"),
+    ],
+)
+def test_a_device_that_vanishes_counts_as_a_rise(tmp_path, event, rises):
+    virtual = {"sys/class/infiniband/mlx5_9/device/physfn": ""}
+    machine.write(tmp_path, machine.sound() | virtual | {"smi": "0, 0, 0", "nvidia-smi": "cat smi"})
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    script = f"""
+        source "$1"; exec {{hc_wake}}</dev/null
+        hc_read_counters; {event}; hc_read_counters; echo "$hc_rises"
+    """
+    done = subprocess.run(
+        ["bash", "-c", script, "-", BUILTIN.parents[1] / "engine/job/runner/counters.sh"],
+        cwd=tmp_path,
+        env={"HPCCONSOLE_SYSROOT": str(tmp_path), "PATH": f"{tmp_path}:{os.environ['PATH']}"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert (done.stdout.strip(), done.stderr) == (rises, "")
 
 
 def test_a_gpu_that_fell_off_the_bus(read):

@@ -1,13 +1,11 @@
 """Many nodes' facts, turned into one column a fact with the nodes folded by value."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from hpcconsole.diagnosis.facts.amounts import Amount, amount_in, is_higher
 from hpcconsole.readers.facts import HIGHEST, Facts, Rule, Sheet, is_unreadable, split_label
-
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 
 
 class Share(NamedTuple):
@@ -77,25 +75,21 @@ def _shares(
 
 
 def _merged(nodes_with: dict[str, list[str]], tolerance: float) -> dict[str, list[str]]:
-    """Sorted by their numbers, values stay together until there is a gap between two."""
-    numbers = {value: number_in(value) for value in nodes_with}
-    merged = {value: nodes_with[value] for value, number in numbers.items() if number is None}
+    """Sorted by their amounts, values stay together until a gap or another unit parts two."""
+    amounts = {value: amount_in(value) for value in nodes_with}
+    merged = {value: nodes_with[value] for value, amount in amounts.items() if amount is None}
     runs: list[list[str]] = []
-    last = 0.0
-    for number, value in sorted((n, value) for value, n in numbers.items() if n is not None):
-        if not runs or number - last > tolerance * number:
+    last = Amount("", 0)
+    for amount, value in sorted((each, value) for value, each in amounts.items() if each):
+        is_near = amount.number - last.number <= tolerance * amount.number
+        if not (runs and amount.unit == last.unit and is_near):
             runs.append([])
         runs[-1].append(value)
-        last = number
+        last = amount
     for values in runs:
         each_nodes = [value for value in values for _ in nodes_with[value]]
         merged[each_nodes[len(each_nodes) // 2]] = [n for v in values for n in nodes_with[v]]
     return merged
-
-
-def number_in(value: str) -> float | None:
-    found = None if is_unreadable(value) else _NUMBER.search(value)
-    return float(found[0]) if found else None
 
 
 def is_better(rule: Rule, value: str | None, other: str | None) -> bool:
@@ -104,8 +98,7 @@ def is_better(rule: Rule, value: str | None, other: str | None) -> bool:
         return value is not None
     if rule.best != HIGHEST:
         return bool(rule.best) and value == rule.best != other
-    number, other_number = number_in(value), number_in(other)
-    return number is not None and other_number is not None and number > other_number
+    return is_higher(value, other, measured=bool(rule.tolerance))
 
 
 def agree(rule: Rule, value: str | None, other: str | None) -> bool:

@@ -28,6 +28,10 @@ _MEANINGS = {
     "port_rcv_errors": _Meaning(_CABLE, of_device=True),
     "link_error_recovery": _Meaning(_CABLE, of_device=True),
     "link_downed": _Meaning(_CABLE, damning=True, of_device=True),
+    "adapters_lost": _Meaning(
+        "The adapter vanished. Read the kernel log, and reseat it.", damning=True, of_device=True
+    ),
+    "gpus_lost": _Meaning("Read its kernel log for Xid errors, and restart it.", damning=True),
     "cpu_throttled": _Meaning("Check its cooling."),
     "gpu_corrected": _Meaning("Test it again. If that rises again, watch it.", of_device=True),
     "gpu_uncorrected": _Meaning("Reset the GPU, and test it again.", damning=True, of_device=True),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from hpcconsole.diagnosis.evidence import Expected, Trial
-from hpcconsole.diagnosis.facts.columns import number_in
+from hpcconsole.diagnosis.facts.amounts import amount_in
 from hpcconsole.readers.facts import Facts, label_of, split_label
 
 _STREAMING = ("osu_bw", "osu_bibw")
@@ -21,7 +21,9 @@ def port_rate(facts: Facts) -> float | None:
     for label, value in values.items():
         name, port = split_label(label)
         if name == "port_rate" and values.get(label_of("port_layer", port)) == "InfiniBand":
-            rates.append(number_in(value))
+            amount = amount_in(value)
+            if amount and amount.unit == "b/s":
+                rates.append(amount.number / 1e9)
     return min(filter(None, rates), default=None)
 
 

@@ -42,6 +42,16 @@ def differs_by_nature(column: Column) -> bool:
     return len(shares) >= _FEWEST_TO_DIFFER_BY_NATURE and len(shares[0].nodes) == 1
 
 
+def outdone(column: Column, peers: int) -> list[str]:
+    """The nodes with the usual value, where too few do better to set a standard."""
+    shares = column.readable
+    if len(shares) < 2 or differs_by_nature(column):
+        return []
+    usual = _standard(column, shares, peers)
+    is_outdone = any(is_better(column.rule, share.value, usual.value) for share in shares)
+    return usual.nodes if is_outdone and usual.value is not None else []
+
+
 def oddity_of(column: Column, share: Share, usual: Share) -> Oddity:
     return Oddity(
         name=column.label,

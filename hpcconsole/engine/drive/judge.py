@@ -68,7 +68,8 @@ def conclude(
 
 def _keep_facts(context: Context, output: Output, found: Verdict) -> events.KeptFacts | None:
     """Output that is not whole would make a node seem to lack the facts that come later."""
-    is_whole = found.status is Status.PASSED or isinstance(found.cause, causes.WrongFact)
+    only_facts = isinstance(found.cause, causes.WrongFact | causes.UnreadFact)
+    is_whole = found.status is Status.PASSED or only_facts
     if not is_whole or not (sheet := output.reading.facts()):
         return None
     if kept := against_sheets(context.run.sheets, sheet):

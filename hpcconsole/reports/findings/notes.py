@@ -1,6 +1,7 @@
 """What is worth saying about a sweep, and is no finding."""
 
 from hpcconsole.base.text import count
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.results import Coverage, Finding, Note, Remark
 from hpcconsole.reports.findings.evidence import evidence
 from hpcconsole.reports.findings.figures import amount, cause_text, metric_name, short_hostlist
@@ -28,8 +29,13 @@ _REMARKS = {
     ),
     Remark.UNREADABLE: "{test} could not read these, so it says nothing of them: {label}.",
     Remark.OWN_VALUES: "In {test}, these differ on every node, which accuses none: {label}.",
-    Remark.NOT_MEANT: "{test} does not apply: {reason}",
+    Remark.OUTDONE: (
+        "In {test}, a like node does better than these in {label}. "
+        "If they were built the same, these are at fault: see `hpcconsole facts --differing`."
+    ),
+    Remark.NOT_MEANT: "{test} was not tested: {reason}",
 }
+_OTHER_HARDWARE = "{test} does not apply: {reason}"
 
 
 def remark(note: Note) -> str:
@@ -40,7 +46,11 @@ def remark(note: Note) -> str:
         if measure.value is not None and measure.expected is not None:
             figures["value"] = amount(measure.value, measure.unit)
             figures["expected"] = amount(measure.expected, measure.unit)
-    return _REMARKS[note.remark].format(
+    words = _REMARKS[note.remark]
+    cause = note.cause.cause if note.cause else None
+    if note.remark is Remark.NOT_MEANT and isinstance(cause, causes.NodeLacks):
+        words = _OTHER_HARDWARE
+    return words.format(
         test=note.test,
         runs=f"{note.shown:,} of {count(note.runs, 'run')}",
         label=note.label,

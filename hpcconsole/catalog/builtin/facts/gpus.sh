@@ -11,9 +11,19 @@ begin_nvidia() {
         fi
     done
     if type -P nvidia-smi >/dev/null; then
-        begin nvidia nvidia-smi -q
+        begin nvidia nvidia_report
         begin nvlink nvidia-smi nvlink -s
     fi
+}
+
+nvidia_report() { # A GPU also reports a slowdown for a moment when it changes its clocks.
+    local report slowed='HW Slowdown +: Active'
+    report=$(nvidia-smi -q 2>&1)
+    if [[ $report =~ $slowed ]]; then
+        sleep 1
+        report=$(nvidia-smi -q 2>&1)
+    fi
+    printf '%s\n' "$report"
 }
 
 end_nvidia() {
@@ -45,12 +55,12 @@ end_nvidia() {
 }
 
 read_nvidia_report() { # Counts the GPUs in the caller's `seen`.
-    local line key value indent section='' part='' gpu='' widest='' uncorrected=''
+    local line key value indent section='' part='' gpu='' widest='' uncorrected='' slowdown=''
     local field='^( *)([^ ].*[^ ]) +: (.*)$' heading='^( *)([^ ].*)$'
     while IFS= read -r line; do
         line=${line%$'\r'}
         if [[ $line == 'GPU '[0-9A-Fa-f]*:*.[0-9] ]]; then
-            say_uncorrected
+            end_gpu
             gpu=gpu$seen seen=$((seen + 1))
         elif [[ $line =~ $field ]]; then
             indent=${#BASH_REMATCH[1]} key=${BASH_REMATCH[2]} value=${BASH_REMATCH[3]}
@@ -65,7 +75,7 @@ read_nvidia_report() { # Counts the GPUs in the caller's `seen`.
             fi
         fi
     done
-    say_uncorrected
+    end_gpu
 }
 
 nvidia_field() { # Its section, part, key and value are the caller's.
@@ -73,6 +83,8 @@ nvidia_field() { # Its section, part, key and value are the caller's.
     N/A | *'Not Supported'* | *deprecated*) return ;;
     *Error* | *'requires reset'* | *Permissions*) value="unreadable ($value)" ;;
     esac
+    # Where a line under HW Slowdown gives its reason, that line's fact says it.
+    [[ $key != 'HW '*' Slowdown' || $value != Active ]] || slowdown=''
     case $section/$part/$key in
     '//Driver Version' | '//KMD Version') say gpu_driver "$value" ;;
     '//Product Name') say "gpu_model[$gpu]" "$value" ;;
@@ -93,7 +105,11 @@ nvidia_field() { # Its section, part, key and value are the caller's.
     Clocks*Reasons/*/'HW Power Brake Slowdown') say "gpu_power_brake[$gpu]" "${value,,}" ;;
     Clocks*Reasons/*/'HW Thermal Slowdown') say "gpu_overheating[$gpu]" "${value,,}" ;;
     Clocks*Reasons/*/S[Ww]*) [[ $value != Active ]] || say "gpu_throttling[$gpu]" "$key" ;;
-    Clocks*Reasons/*/'HW Slowdown') [[ $value != Active ]] || say "gpu_throttling[$gpu]" "$key" ;;
+    Clocks*Reasons/*/'HW Slowdown') slowdown=${value,,} ;;
+    'ECC Errors/'*'/Channel Repair Pending') say "gpu_channel_repair_pending[$gpu]" "${value,,}" ;;
+    'ECC Errors/'*'/TPC Repair Pending') say "gpu_tpc_repair_pending[$gpu]" "${value,,}" ;;
+    'ECC Errors/'*'/SRAM Threshold Exceeded') say "gpu_sram_threshold_exceeded[$gpu]" "${value,,}" ;;
+    'ECC Errors/'*'/Unrepairable Memory') say "gpu_unrepairable[$gpu]" "${value,,}" ;;
     'Remapped Rows//Correctable Error') say "gpu_rows_corrected[$gpu]" "$value" ;;
     'Remapped Rows//Uncorrectable Error') say "gpu_rows_uncorrected[$gpu]" "$value" ;;
     'Remapped Rows//Pending' | 'Retired Pages//Pending'*) say "gpu_remap_pending[$gpu]" "${value,,}" ;;
@@ -108,9 +124,10 @@ nvidia_field() { # Its section, part, key and value are the caller's.
     esac
 }
 
-say_uncorrected() {
+end_gpu() {
     [[ -z $uncorrected ]] || say "gpu_uncorrected[$gpu]" "$uncorrected"
-    uncorrected='' widest=''
+    [[ -z $slowdown ]] || say "gpu_slowdown[$gpu]" "$slowdown"
+    uncorrected='' widest='' slowdown=''
 }
 
 read_nvlinks() {
@@ -149,7 +166,12 @@ amd_gpus() {
                 [[ $key != ue: ]] || total=$((total + value))
             done 2>/dev/null <"$file"
         done
-        say "gpu_uncorrected[$gpu]" "$total"
+        if [[ $total ]]; then
+            say "gpu_errors[$gpu]" counted
+            say "gpu_uncorrected[$gpu]" "$total"
+        else # not every model counts them
+            say "gpu_errors[$gpu]" 'unreadable (its driver counts none)'
+        fi
     done
     if ((number > 0)) && load "$root/sys/module/amdgpu/version"; then
         say gpu_driver "$text"

@@ -2,7 +2,7 @@
 # shellcheck disable=SC2154 # root and text come from facts.sh
 
 ports() {
-    local adapter port name state
+    local adapter port name state managed='' waiting=''
     for adapter in "$root"/sys/class/infiniband/*; do
         # Virtual functions come and go with the jobs that use them.
         [[ ! -e $adapter/device/physfn ]] || continue
@@ -13,12 +13,20 @@ ports() {
             load "$port/state" # as in "4: ACTIVE"
             state=${text#*: }
             say "port_state[$name]" "${state,,}"
+            [[ $state != INIT && $state != ARMED ]] || waiting=1
             [[ $state == ACTIVE ]] || continue # a port that is down still shows a rate
             load "$port/link_layer"
             say "port_layer[$name]" "$text"
+            [[ $text != InfiniBand ]] || managed=1
             say_file "port_rate[$name]" "$port/rate"
         done
     done
+    # A spare port may be cabled to a fabric that nobody runs, so one that works is enough.
+    if [[ $managed ]]; then
+        say subnet_manager found
+    elif [[ $waiting ]]; then
+        say subnet_manager missing
+    fi
 }
 
 interfaces() {

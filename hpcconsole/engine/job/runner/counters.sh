@@ -5,6 +5,17 @@ hc_counted_at=0          # the tick at which that was
 
 hc_print_counters() { # A line each: its label and its value.
     local root=${HPCCONSOLE_SYSROOT-} file value name port total='' index corrected uncorrected
+    local lost=0 gone='Unable to determine the device handle|GPU is lost|fallen off the bus'
+    # An adapter takes its counters with it when it goes, so its going is counted too.
+    for file in "$root"/sys/class/infiniband/*; do
+        # Virtual functions come and go with the jobs that use them.
+        [[ ! -d $file || -e $file/device/physfn ]] || echo "adapters_lost[${file##*/}] 0"
+    done
+    for name in "${!hc_counted[@]}"; do
+        [[ $name == adapters_lost* ]] || continue
+        port=${name#*[} port=${port%]}
+        [[ -d $root/sys/class/infiniband/$port ]] || echo "$name 1"
+    done
     for file in "$root"/sys/devices/system/edac/mc/mc[0-9]*/{ce,ue}_count; do
         read -r value <"$file" || continue
         name=corrected port=${file%/*}
@@ -24,12 +35,16 @@ hc_print_counters() { # A line each: its label and its value.
     done
     echo "cpu_throttled $total"
     type -P nvidia-smi >/dev/null || return 0
-    nvidia-smi --format=csv,noheader,nounits \
-        --query-gpu=index,ecc.errors.corrected.volatile.total,ecc.errors.uncorrected.volatile.total |
+    nvidia-smi --format=csv,noheader,nounits 2>&1 \
+        --query-gpu=index,ecc.errors.corrected.volatile.total,ecc.errors.uncorrected.volatile.total | {
         while IFS=', ' read -r index corrected uncorrected; do
+            [[ ! "$index $corrected $uncorrected" =~ $gone ]] || lost=1
+            [[ $index != *[!0-9]* ]] || continue
             echo "gpu_corrected[gpu$index] $corrected"
             echo "gpu_uncorrected[gpu$index] $uncorrected"
         done
+        echo "gpus_lost $lost"
+    }
 }
 
 hc_read_counters() { # Sets hc_rises to a LABEL,BEFORE,AFTER word for each that has risen.
