@@ -18,8 +18,8 @@ from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict, of_output
 from hpcconsole.engine.imported_nodes import Program, cases_for
-from hpcconsole.readers.base import Asked
-from hpcconsole.readers.detect import detect
+from hpcconsole.readers.base import Asked, Fault, Kind
+from hpcconsole.readers.detect import detect, others_in
 from hpcconsole.readers.evidence import telling_lines
 from hpcconsole.readers.lines import TOO_LONG, Lines
 from hpcconsole.readers.output import Output, ReaderFailed
@@ -113,14 +113,19 @@ class _Read(NamedTuple):
 
 def _read(case: int, file: Path, reader: str, asked: Asked, journal: Writer) -> _Read:
     broken_readers: list[str] = []
-    if not reader:
+    is_named = bool(reader)
+    if not is_named:
         reader, broken_readers = detect(_lines_of(file, Excerpt()))
     excerpt, benchmark = Excerpt(), ""
     try:
         output = Output(reader or "osu", asked)  # which then says what the file lacks
+        others: list[str] = []
         for lines in _lines_of(file, excerpt):
             output.feed("stdout", lines)
+            if reader and not is_named:
+                others += others_in(lines, [reader, *others])
         fault, metrics, benchmark = output.fault(None), output.series(), output.benchmark()
+        fault = fault or _fault_of_others(file, others, asked)
         verdict = of_output([fault] if fault else [], output.assumption())
     except ReaderFailed as error:
         verdict, metrics = Verdict(Status.ERROR, causes.Unjudgeable(str(error))), []
@@ -138,6 +143,19 @@ def _read(case: int, file: Path, reader: str, asked: Asked, journal: Writer) -> 
         logs=[KeptLog(0, "stdout", size, len(excerpt.head), journal.keep(excerpt.data))],
     )
     return _Read(Program(reader, benchmark), concluded)
+
+
+def _fault_of_others(file: Path, readers: Sequence[str], asked: Asked) -> Fault | None:
+    """A job's log may hold several programs' outputs, and a failure of any one fails it."""
+    for reader in readers:
+        output = Output(reader, asked)
+        for lines in _lines_of(file, Excerpt()):
+            output.feed("stdout", lines)
+        fault = output.fault(None)
+        # A line can look like a program's without its having run, as in a list of modules.
+        if fault and fault.kind is not Kind.NO_TABLE:
+            return fault
+    return None
 
 
 def _lines_of(file: Path, excerpt: Excerpt) -> Iterator[list[str]]:

@@ -1,7 +1,7 @@
 """Tells from a text which reader is for it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from hpcconsole.base.errors import BadInput
@@ -62,6 +62,12 @@ def detect(chunks: Iterable[list[str]]) -> Detected:
     return Detected("", outside.broken if outside else [])
 
 
+def others_in(lines: list[str], known: Collection[str]) -> list[str]:
+    """The built-in readers, besides those `known`, whose signature is in these lines."""
+    names = [name for name in READERS.built_in if name not in known]
+    return _Signatures(names).all_in(lines)
+
+
 class _Signatures:
     def __init__(self, names: Iterable[str]) -> None:
         self.broken: list[str] = []
@@ -71,15 +77,22 @@ class _Signatures:
     def first_in(self, lines: list[str]) -> str:
         text, first = "\n".join(lines), ""
         for name in self._names:
-            likely = sorted(lines_with(_MARKS[name], text)) if name in _MARKS else range(len(lines))
-            if not (likely and (pattern := self._pattern(name))):
-                continue
+            if (number := self._place(name, lines, text)) is not None:
+                first, lines = name, lines[:number]  # only an earlier line can overrule it
+                text = "\n".join(lines)
+        return first
+
+    def all_in(self, lines: list[str]) -> list[str]:
+        text = "\n".join(lines)
+        return [name for name in self._names if self._place(name, lines, text) is not None]
+
+    def _place(self, name: str, lines: list[str], text: str) -> int | None:
+        likely = sorted(lines_with(_MARKS[name], text)) if name in _MARKS else range(len(lines))
+        if likely and (pattern := self._pattern(name)):
             for number in likely:
                 if pattern.search(lines[number], 0, _LONGEST):
-                    first, lines = name, lines[:number]  # only an earlier line can overrule it
-                    text = "\n".join(lines)
-                    break
-        return first
+                    return number
+        return None
 
     def _pattern(self, name: str) -> re.Pattern[str] | None:
         if name not in self._patterns:
