@@ -97,14 +97,21 @@ class Metric(Model):
 
     @property
     def bounds(self) -> tuple[float | None, float | None]:
-        """The least and the most that pass. With a direction, beating the reference is no fault."""
+        return self.bounds_if("")
+
+    def bounds_if(self, better: str) -> tuple[float | None, float | None]:
+        """The least and the most that pass. With a direction, beating the reference is no fault.
+
+        `better` is the reader's direction, which holds unless the test gives its own.
+        """
+        better = self.better or better
         if self.reference is None or self.tolerance is None:
             return self.min, self.max
         slack = abs(self.reference) * self.tolerance
         low, high = _tidied(self.reference - slack), _tidied(self.reference + slack)
-        if self.better == "lower":
+        if better == "lower":
             return None, high
-        if self.better == "higher":
+        if better == "higher":
             return low, None
         return low, high
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
@@ -22,6 +23,14 @@ if TYPE_CHECKING:
 
 MOST_VALUES = 100_000
 _VALUES_FOR_STEP = 30
+_SPELLINGS = (
+    (r"\s", ""),
+    (r"\N{MICRO SIGN}|\N{GREEK SMALL LETTER MU}|micro", "u"),
+    (r"sec(?:ond)?s?", "s"),
+    (r"bits?", "b"),
+    (r"flops?(?:/s)?", "flops"),
+    (r"(?:(?<=b)|(?<=byte))ps", "/s"),
+)
 _parse_size = lru_cache(maxsize=1024)(partial(parse_size, bare_is_bytes=True))
 
 
@@ -31,6 +40,14 @@ def file_source(name: str) -> str:
 
 def source_of(search: Metric | Fact) -> str:
     return file_source(search.file) if search.file else search.stream
+
+
+def _spelling(unit: str) -> str:
+    """Equal for ways to write one unit, such as Gb/sec and Gbit/s. Bits stay apart from bytes."""
+    unit = re.sub(r"(?i:bytes?)|B", "byte", unit).lower()
+    for pattern, usual in _SPELLINGS:
+        unit = re.sub(pattern, usual, unit)
+    return unit
 
 
 class _MetricCheck:
@@ -76,13 +93,21 @@ class _MetricCheck:
         for series in measured:
             if series.metric != self.name:
                 continue
+            self._bounds = self.metric.bounds_if(series.better)
+            void = series.void or self._other_unit(series.unit)
             for size, value in series.points():
-                if not series.void:
+                if not void:
                     self._judge(series.series, size, value, series.unit)
                 elif self._only_at_size in (None, size):
                     self._was_seen = True
                     if self._bounds != (None, None) and not self.void:
-                        self.void = f"{series.label} cannot be held to its bounds: {series.void}"
+                        self.void = f"{series.label} cannot be held to its bounds: {void}"
+
+    def _other_unit(self, printed: str) -> str:
+        given = self.metric.unit
+        if not (given and printed) or _spelling(given) == _spelling(printed):
+            return ""
+        return f"they are in {given}, and it is in {printed}; give them in {printed}"
 
     def fault(self, program: str) -> str:
         if self._fault or self._was_seen or self.metric.optional:
