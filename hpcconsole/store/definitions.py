@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import stat
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from hpcconsole.base import paths
 from hpcconsole.base.errors import BadInput, describe
@@ -55,6 +55,8 @@ def archive(test: Test, params: list[dict[str, str]]) -> bytes:
     import tarfile
 
     total = 0
+    specs = [test.spec(each) for each in params]
+    judged = {name for spec in specs for names in spec.files_read for name in names}
 
     def without_metadata(member: tarfile.TarInfo) -> tarfile.TarInfo:
         nonlocal total
@@ -64,13 +66,15 @@ def archive(test: Test, params: list[dict[str, str]]) -> bytes:
                 f"{test.where}.files: more than the limit of {MAX_FILE_BYTES >> 20} MiB. "
                 "Keep large inputs on the cluster."
             )
+        if member.isfile():
+            _refuse_judged(test, member.name, judged)
         member.mode = 0o700 if member.mode & stat.S_IXUSR else 0o600
         member.mtime = _MTIME
         member.uid = member.gid = 0
         member.uname = member.gname = ""
         return member
 
-    names = sorted({name for each in params for name in test.spec(each).files})
+    names = sorted({name for spec in specs for name in spec.files})
     buffer = io.BytesIO()
     try:
         with tarfile.open(fileobj=buffer, mode="w", dereference=True) as tar:
@@ -82,6 +86,15 @@ def archive(test: Test, params: list[dict[str, str]]) -> bytes:
             f"{test.where}.files: {describe(error)}. Paths start from the test's file."
         ) from None
     return buffer.getvalue()
+
+
+def _refuse_judged(test: Test, place: str, judged: set[str]) -> None:
+    for name in sorted(judged):
+        if PurePath("/", place).match(f"/{name}") or PurePath(place) == PurePath(name):
+            raise BadInput(
+                f"{test.where}.files: {place} would be judged as the command's output, "
+                f'by file = "{name}". Leave it out of files, or have the command write another.'
+            )
 
 
 def _matches(home: Path, name: str) -> list[tuple[Path, str]]:
