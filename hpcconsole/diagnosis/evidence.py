@@ -71,6 +71,8 @@ class Trial(Struct, eq=False, gc=False):
     rises: Sequence[Rise] = ()
     """Of that node's error counters, during this case and those before it in its `job`."""
     job: str = ""
+    remark: Verdict | None = None
+    """Of a pass that came with one. It is compared and handed on, and never read."""
 
     @property
     def broke(self) -> bool:

@@ -126,6 +126,7 @@ def _apply_rules(exam: Examination) -> None:
     missing.examine(exam)
     grounds.examine(exam)
     kin.examine(exam)
+    missing.odd_remarks(exam)
     remarks.add_notes(exam)
 
 

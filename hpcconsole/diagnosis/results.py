@@ -138,6 +138,8 @@ class Why(StrEnum):
     """Unjudged: the metric is printed with too few digits."""
     VOID = "void"
     """Unjudged: the run was valid, but the metric measures nothing. The `cause` says why."""
+    ODD_REMARK = "odd remark"
+    """Unjudged: it passed with a warning or a gap that its like lack. The `cause` says which."""
     NOT_RUN = "not run"
     """Untested: see the `cause`. With no test either, no case ran on it at all."""
     PENDING = "pending"

@@ -96,6 +96,8 @@ class Trials:
         if outcome is not Outcome.PASSED and attempt.verdict:
             trial.cause = _without_node(attempt.verdict)
             trial.named = _named(attempt)
+        if attempt.status is Status.PASSED and isinstance(attempt.cause, causes.Remark):
+            trial.remark = attempt.verdict
         if outcome is Outcome.FAILED:
             trial.breach = self._breach(attempt)
         return trial
@@ -184,7 +186,7 @@ def _without_node(verdict: Verdict) -> Verdict:
 def _beyond(series: Series, metric: Metric) -> Measure | None:
     if series.void:
         return None
-    low, high = metric.bounds
+    low, high = metric.bounds_if(series.better)
     for size, value in series.points():
         if metric.size not in (None, size):
             continue

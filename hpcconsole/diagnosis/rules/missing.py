@@ -1,6 +1,6 @@
 """What is missing counts: a node is good only if it has all that its like have."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from hpcconsole.diagnosis.evidence import Outcome, Trial
 from hpcconsole.diagnosis.examination import Examination
@@ -33,6 +33,29 @@ def examine(exam: Examination) -> None:
     for node in kind_of.keys() - ran - excused:
         if kind_of[node] in kinds_that_ran:
             exam.doubts.setdefault(node, _untested(exam, Why.NOT_RUN))
+
+
+def odd_remarks(exam: Examination) -> None:
+    """A pass with a warning, or with parts left out, vouches for less than its like's."""
+    if exam.width > 1:
+        return
+    by_kind = defaultdict(list)
+    for trial in exam.originals:
+        if trial.outcome is Outcome.PASSED:
+            by_kind[exam.fleet.kind.get(trial.nodes[0])].append(trial)
+    for trials in by_kind.values():
+        counts = Counter(trial.remark for trial in trials)
+        usual, sharing = counts.most_common(1)[0]
+        if None in counts:
+            usual = None
+        elif sharing == 1:
+            continue
+        for trial in trials:
+            if trial.remark != usual:
+                standing = Standing(
+                    NodeVerdict.UNJUDGED, Why.ODD_REMARK, test=exam.test, cause=trial.remark
+                )
+                exam.doubts.setdefault(trial.nodes[0], standing)
 
 
 def failed_everywhere(exam: Examination) -> bool:

@@ -16,6 +16,7 @@ _REASONS = {
     ),
     Why.TOO_COARSE: "In {test}, {metric} is printed with too few digits to judge.",
     Why.VOID: "In {test}, {metric} is not a measurement: {reason}",
+    Why.ODD_REMARK: "{test} passed with a remark that like nodes do not have: {reason}",
     Why.PENDING: "{test} has not ended.",
     Why.SKIPPED: "{test} was skipped: {reason}",
     Why.MISSING: "In {test}, {metric} is missing, which like nodes have.",
