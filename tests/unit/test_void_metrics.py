@@ -70,7 +70,8 @@ def test_only_the_meaningless_metrics_are_void(file, old, new, metrics):
 
 
 def test_streams_arrays_count_by_the_node():
-    assert not void(changed("stream", "6000.0", "240.0", ranks=16, nodes=1))
+    small = (OWN / "stream/made-up.txt").read_text().replace("6000.0", "240.0")
+    assert not void(read("stream", small * 16, ranks=16, nodes=1))
     spread = ("Total memory required", "Total Aggregate memory required")
     assert not void(changed("stream", *spread, ranks=64, nodes=2))
     assert void(changed("stream", *spread, ranks=64, nodes=64)) == STREAM

@@ -25,7 +25,7 @@ _CRASH = re.compile(
     r"|Fatal error in \w{0,20}MPI\w+|Fatal error in internal_\w+"
     r"|returned a non-zero exit code|exited with non-zero status"
     r"|srun: error: \S+ tasks? \S+ (?!Exited).*|CANCELLED AT .*|PBS: job killed.*"
-    r"|Detected \d+ oom.kill event"
+    r"|Detected \d+ oom.kill event|Node failure on \S+"
 )
 _KILLED_IN_A_SHELL = ("Killed", "Aborted", "Terminated")  # each as a whole line
 _EXITED = re.compile(
@@ -47,6 +47,7 @@ KEYWORDS = (
     *("ignal", "SIGNAL:", "exiting improperly", "BAD TERMINATION", "Segmentation", "smashing"),
     *("Bus error", "Illegal instr", "core dumped", *_KILLED_IN_A_SHELL, "MPI_ABORT", "MPI_Abort"),
     *("error occurred in", "Fatal error in", "non-zero", "srun: error", "CANCELLED AT", "PBS: job"),
+    "Node failure on",
     *("kill event", "xited with ", "execv", "was unable to", "enough slots", "osu_"),
     *("test requires", "nvalid option", "nvalid Accel", "upport"),
 )

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, TypeVar
 
 from hpcconsole.base.text import count, one_line
@@ -18,11 +18,13 @@ _MOST_NOTES = 5
 _ENDED_BY_FORCE = re.compile(
     r"srun: error: \S+ tasks? [\d,-]+: |\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT"
     r"|BAD TERMINATION OF ONE|exited on signal \d|MPI_ABORT was invoked|Segmentation fault"
-    r"|exited with non-zero status|PBS: job killed"
+    r"|exited with non-zero status|PBS: job killed|Node failure on \S|Detected \d+ oom.kill event"
+    r"|rank \d+ (?:died from signal|exited with code) [1-9]|\(core dumped\)"
 )
 _FORCE_KEYWORDS = (
     *("srun: error: ", " CANCELLED AT", "BAD TERMINATION OF ONE", "exited on signal"),
     *("MPI_ABORT was invoked", "Segmentation fault", "exited with non-zero", "PBS: job killed"),
+    *("Node failure on", "kill event", "died from signal", "exited with code", "(core dumped)"),
 )
 _Rule = TypeVar("_Rule", bound=Callable[[Any, Match], None])
 
@@ -128,6 +130,12 @@ class Benchmark(Reader):
         if self.asked.ranks and ranks != self.asked.ranks:
             ran = count(ranks, "rank")
             self.reject(Kind.NOT_AS_ASKED, f"ran on {ran}, not the {self.asked.ranks} launched")
+
+    def missing_copies(self) -> Iterator[Fault]:
+        """For a program without MPI, of which each rank is a run of its own."""
+        if self.asked.ranks and self.runs.ended < self.asked.ranks:
+            ranks = f"{self.runs.ended} of the {self.asked.ranks} ranks launched"
+            yield Fault(Kind.NOT_AS_ASKED, f"{self.program} gave results for {ranks}")
 
     def hold_seconds(self, ran: float, asked: float | None) -> None:
         if reason := too_short(ran, asked):

@@ -178,6 +178,7 @@ class Fio(Benchmark):
             if not equals and not following.startswith("-"):
                 value = following
             if name != "name":
+                current.pop(name, None)  # to keep them in the order in which they take effect
                 current[name] = value
             elif value == "global":
                 current = shared
@@ -222,7 +223,12 @@ def _void(options: dict[str, str], direction: str) -> str:
     engine = options.get("ioengine", "psync")
     if engine == "null":
         return "the null engine does no I/O; choose another ioengine"
-    is_direct = options.get("direct", "0") != "0" or options.get("buffered") == "0"
+    is_direct = False
+    for name, value in options.items():  # the two are one setting, so the later holds
+        if name == "direct":
+            is_direct = value != "0"
+        elif name == "buffered":
+            is_direct = value == "0"
     if is_direct or direction == "trim" or not _THROUGH_CACHE.fullmatch(engine):
         return ""
     if direction == "write" and any(

@@ -5,11 +5,12 @@ from collections import deque
 from dataclasses import dataclass, field
 from statistics import median_low
 
-from hpcconsole.readers.base import Asked, Kind
+from hpcconsole.readers.base import Asked, Kind, Line
 from hpcconsole.readers.programs.common import NUMBER, WHOLE, Benchmark, Match, gpu_name, on
 from hpcconsole.readers.programs.options import Options, seconds_in
 
 _WORK = re.compile(rf"(-?{WHOLE}K?)(?: \(({NUMBER}) Gflop/s\))?")
+_LISTED = re.compile(r"GPU (\d{1,4}): .{1,99}\(UUID: GPU-")
 _NEAR_THE_END = 80  # per cent
 
 
@@ -32,7 +33,7 @@ class GpuBurn(Benchmark):
     )
     keywords = (
         *("proc'd: ", " GPUs:", "Burning for ", "Couldn't init ", "Failure during compute"),
-        *("No clients are alive", "No CUDA ", "FAULTY"),
+        *("No clients are alive", "No CUDA ", "FAULTY", "(UUID: GPU-"),
     )
     complaints = re.compile(
         r"GPU (?P<gpu>\d+): FAULTY|Couldn't init (?:a GPU test|CUDA)|Failure during compute"
@@ -46,10 +47,17 @@ class GpuBurn(Benchmark):
         self._gpus: dict[int, _Gpu] = {}
         self._progress = 0.0
         self._verdicts_owed: set[int] = set()
+        self._listed: set[str] = set()
 
     def _name(self, index: int) -> str:
         """With -i, it calls the one GPU 0."""
         return gpu_name(index if self._only is None else self._only)
+
+    def read(self, line: Line) -> None:
+        # In the raw line, since "GPU 0: " is taken for a launcher's prefix.
+        if listed := _LISTED.search(line.raw):
+            self._listed.add(listed[1])
+        super().read(line)
 
     @on(rf"Burning for ({WHOLE}) seconds")
     def _began(self, found: Match) -> None:
@@ -90,6 +98,8 @@ class GpuBurn(Benchmark):
         self._verdicts_owed = set(range(int(found[1])))
         if self._only is None:
             self.hold_gpus(int(found[1]))
+            self._hold_to_list(int(found[1]))
+        self._listed = set()
         if self._gpus and self._progress < _NEAR_THE_END:
             self.reject(Kind.TRUNCATED, f"stopped at {self._progress:g}% of its time")
         for index in sorted(self._verdicts_owed | self._gpus.keys()):
@@ -97,6 +107,18 @@ class GpuBurn(Benchmark):
         if len(self._gpus) > int(found[1]):
             self.reject(Kind.NOT_AS_ASKED, f"judged {found[1]} of its {len(self._gpus)} GPUs")
         self._gpus = {}
+
+    def _hold_to_list(self, tested: int) -> None:
+        """The list is nvidia-smi's, so it also has the GPUs that were left out on purpose."""
+        asked, variable = self.asked, "CUDA_VISIBLE_DEVICES"
+        is_chosen = asked.gpus or variable in asked.env or variable in asked.command
+        if is_chosen or tested >= len(self._listed):
+            return
+        reason = f"tested {tested} of the {len(self._listed)} GPUs that it lists"
+        if tested == 1 and not self._options.are_plain:  # it may have had -i
+            self.note(f"it {reason}")
+        else:
+            self.reject(Kind.NOT_AS_ASKED, reason)
 
     def _judge(self, gpu: _Gpu, name: str) -> None:
         if gpu.work == "0":

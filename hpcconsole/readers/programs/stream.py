@@ -31,7 +31,7 @@ class Stream(Benchmark):
     keywords = (
         *("STREAM", "This system uses", "Function ", "Copy:", "Scale:", "Add:", "Triad:"),
         *("alidat", "emory required", "memory requirement", "Array size", "Number of Threads"),
-        *("distributed across", "Device Selected"),
+        *("distributed across", "Device Selected", "Number of processors"),
     )
     complaints = re.compile(r"Failed Validation|(?i:validation failed|failed validation)")
 
@@ -39,7 +39,7 @@ class Stream(Benchmark):
         super().__init__(asked)
         self._kernels: tuple[str, ...] = _KERNELS
         self._rows: Counter[str] = Counter()
-        self._on_gpu = False
+        self._on_gpu = self._has_mpi = False
         self._scale = 1
         self._banners = 0
         self._threads = asked.env.get("OMP_NUM_THREADS", "")
@@ -74,6 +74,7 @@ class Stream(Benchmark):
     @on(rf"(?:Total (Aggregate )?memory required =|The total memory requirement is)\s*({NUMBER})")
     def _total_size(self, found: Match) -> None:
         # What counts is a node's share: of the MPI build's arrays, or of a copy for each rank.
+        self._has_mpi |= bool(found[1])
         copies = 1 if found[1] else self.asked.ranks or 1
         nodes = (self.asked.nodes or 1) if self.asked.ranks else 1
         if why := in_cache(float(found[2]) / 3 * copies / nodes, "STREAM_ARRAY_SIZE"):
@@ -86,7 +87,12 @@ class Stream(Benchmark):
 
     @on(rf"Data is distributed across ({WHOLE}) MPI ranks")
     def _ranks(self, found: Match) -> None:
+        self._has_mpi = True
         self.hold_ranks(int(found[1]))
+
+    @on(r"Number of processors *=")
+    def _fortrans_ranks(self, _: Match) -> None:
+        self._has_mpi = True
 
     @on(r"Number of Threads requested\D*(\d+)")
     def _threads_requested(self, found: Match) -> None:
@@ -120,3 +126,5 @@ class Stream(Benchmark):
         for kernel in self._kernels:
             if self._rows[kernel] < max(self.runs.ended, self._banners):
                 yield Fault(Kind.TRUNCATED, f"STREAM printed no rate for {kernel}")
+        if not self._has_mpi:
+            yield from self.missing_copies()

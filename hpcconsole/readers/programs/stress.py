@@ -68,6 +68,13 @@ class Stress(Benchmark):
     def _ng_none_passed(self, _: Match) -> None:
         self.reject(Kind.NO_ROWS, "ran no stressor")
 
+    @on(rf"{_NG}([a-z][\w-]*) +0 +({NUMBER})(?: +{NUMBER}){{4}}")
+    def _ng_no_operations(self, row: Match) -> None:
+        if float(row[2]):  # one that was skipped took no time
+            self.reject(
+                Kind.UNPROVEN, f"finished no operation in {row[1]}: it hung, or needs longer"
+            )
+
     @on(rf"{_NG}(?:skipped: [1-9]\d*: (.*)|(.*)(?:will be skipped|skipping stressor))")
     def _ng_skipped(self, found: Match) -> None:
         names = re.findall(r"[a-z][\w-]*", found[1] or found[2] or "")
@@ -141,3 +148,4 @@ class Stress(Benchmark):
     def faults(self) -> Iterator[Fault]:
         if self._sat_runs > min(self._sat_totals, self.runs.ended):
             yield Fault(Kind.TRUNCATED, "stressapptest stopped before its totals and verdict")
+        yield from self.missing_copies()
