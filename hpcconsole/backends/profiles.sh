@@ -10,9 +10,14 @@ if [[ $hc_profiles != none ]] && ! builtin type module &>/dev/null; then
         for hc_name in $(builtin compgen -e); do
             case $hc_name in
             *PATH* | *MODULE* | _* | LMOD* | CONDA* | TMPDIR | *PWD | SHLVL | BASH* | SHELLOPTS) ;;
-            *) builtin printf 'command export %q\n' "$hc_name=${!hc_name}" ;;
+            *) builtin printf 'hc_put_back %s %q\n' "$hc_name" "${!hc_name}" ;;
             esac
         done
+    }
+    hc_put_back() { # name value: unless the profile only added to that list
+        if [[ " ${!1-} " != *[\ :,]"$2"[\ :,]* ]]; then
+            command export "$1=$2"
+        fi
     }
     exec() { :; } # people who cannot change their login shell start another from here
     [[ ! -r /etc/profile ]] || builtin source /etc/profile

@@ -111,3 +111,5 @@ class Sweep(Struct, frozen=True):
     """Each test has a trial on every node that it is meant for. An import may lack some."""
     may_retest: bool = True
     """False with --no-retest, for an import, after a cancel and past the deadline."""
+    retests_declined: bool = False
+    """The user asked for verdicts from the first results alone."""

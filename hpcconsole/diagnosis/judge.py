@@ -79,6 +79,8 @@ def _examine(
 ) -> tuple[list[Examination], list[list[Trial]]]:
     void = moments.void_retests(trials)
     crowds = moments.crowds(trials, void)
+    if fleet.sweep.retests_declined:
+        crowds = [crowd for crowd in crowds if not moments.spared_others(crowd, trials)]
     in_a_crowd = {trial for crowd in crowds for trial in crowd}
     records = _records(fleet, trials, earlier)
     exams = [Examination(record, fleet, void, in_a_crowd) for record in records]

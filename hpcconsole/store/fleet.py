@@ -60,6 +60,7 @@ def judge_run(
         bounded=trials.bounded,
         planned=bool(run.settings.scheduler),
         may_retest=may_retest,
+        retests_declined=not run.options.retest,
         fabric=_fabrics(run),
         block_size=min(filter(None, (s.block_size for s in run.topology.switches)), default=0),
         busy=busy,

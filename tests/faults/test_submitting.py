@@ -141,6 +141,9 @@ def test_a_job_on_another_cluster_is_polled_and_cancelled_there(slurm, lab):
     there = '[[ $* != *--clusters=far* ]] || exec $real "${@/--clusters=far/--quiet}"'
     slurm.stand_in("squeue", there.replace("--quiet", "--all"))
     slurm.stand_in("scancel", there)
+    slurm.stand_in(
+        "sinfo", there.replace("--quiet", "--all")
+    )  # asked about earlier, cancelled jobs
     client = slurm.start("run", "smoke.job", "--output-wait", "1s")
     until(lambda: slurm.runs() and "held by" in slurm.rows()[0]["reason"])
     slurm("cancel")

@@ -405,6 +405,16 @@ def test_failures_that_many_met_at_one_moment_are_nobodys_fault():
     assert verdicts(fleet.sweep(may_retest=False)) == {"suspect": {"n1", "n2", "n3"}}
 
 
+@pytest.mark.parametrize(("passed_at", "verdict"), [(100, "bad"), (50, "suspect")])
+def test_without_retests_a_crowd_is_bad_only_if_another_passed_meanwhile(passed_at, verdict):
+    failed = ["n1", "n2", "n3"]
+    trials = [Trial(f"t@{n}", "t", (n,), Outcome.FAILED, started=100, ended=101) for n in failed]
+    trials.append(Trial("t@n4", "t", ("n4",), Outcome.PASSED, started=passed_at, ended=passed_at))
+    hardware = dict.fromkeys([*failed, "n4"], USUAL)
+    found, _ = judge(Sweep(trials, hardware, may_retest=False, retests_declined=True))
+    assert verdicts(found) == {verdict: set(failed)}
+
+
 def test_failures_at_different_moments_or_that_repeat_are_each_nodes_own():
     fleet = Fleet(16)
     failing_until(fleet, 4, {"n1", "n6", "n11"})

@@ -11,6 +11,7 @@ _MANY = 3
 _SURELY_MANY = 10
 _SHARE_OF_RUNNING = 0.02
 _MOMENT = 30  # seconds
+_TOGETHER = 2  # seconds between the starts of jobs that were scheduled at once
 
 
 def void_retests(trials: Sequence[Trial]) -> set[Trial]:
@@ -44,6 +45,20 @@ def crowds(trials: Sequence[Trial], void: set[Trial]) -> list[list[Trial]]:
             batches[trial.test, node].add(ticket.batch if ticket else 0)
     once = [t for t in failures if all(len(batches[t.test, node]) < 2 for node in t.nodes)]
     return [moment for moment in _moments(once) if _is_crowd(moment, trials)]
+
+
+def spared_others(crowd: Sequence[Trial], trials: Sequence[Trial]) -> bool:
+    """Whether the same test passed elsewhere meanwhile, so that it was not everyone's trouble."""
+    tests = {trial.test for trial in crowd}
+    begin = min(trial.started or math.inf for trial in crowd) - _TOGETHER
+    end = max(trial.ended or -math.inf for trial in crowd) + _TOGETHER
+    return any(
+        trial.test in tests
+        and trial.outcome is Outcome.PASSED
+        and (trial.started or math.inf) <= end
+        and (trial.ended or -math.inf) >= begin
+        for trial in trials
+    )
 
 
 def _span(trial: Trial) -> tuple[float, float]:
