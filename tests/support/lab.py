@@ -8,6 +8,8 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pytest
+
 from tests.support.tools import SLURM_ROOT, free_ports, missing, need, until
 
 SCRIPT = Path(__file__).parents[1] / "lab" / "slurm-lab"
@@ -82,6 +84,8 @@ class Lab:
         return subprocess.check_output(argv, env=env, text=True, errors="replace").strip()
 
     def need_pmix(self):
+        if os.environ.get("HPCCONSOLE_TEST_SLURM"):
+            pytest.skip("an unpacked Slurm has no PMIx")
         if "MpiDefault=pmix" not in Path(self.env["SLURM_CONF"]).read_text():
             missing("this Slurm has no PMIx")
 
