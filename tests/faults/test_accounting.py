@@ -30,6 +30,7 @@ def test_a_bad_account_is_an_error_with_the_next_step(slurm):
 def test_accounting_explains_a_job_that_the_queue_has_forgotten(slurm, lab):
     client = slurm.start("run", "smoke.job", "--extra-args=--hold")
     (job,) = until(lab.jobs)
+    until(lambda: slurm.rows()[0]["job_id"])  # sacct lists a job that was held only by its id
     client.kill()
     lab("scancel", job)
     until(lambda: not lab.jobs(states="all"), 120)
