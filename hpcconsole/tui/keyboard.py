@@ -74,9 +74,18 @@ class Keyboard:
             await self._app.run_action(active.binding.action, active.node)
             if event.key == "enter":
                 await asyncio.sleep(0.05)  # for the dialog's own task to act on it
+                if isinstance(active.node, OptionList):
+                    await self._until_closed(screen)
         else:
             return False
         return True
+
+    async def _until_closed(self, dialog: object) -> None:
+        """A choice closes its list. On a busy machine, the next key would still land in it."""
+        for _ in range(100):
+            if self._app.screen is not dialog:
+                return
+            await asyncio.sleep(0.005)
 
     async def _until_focused(self) -> None:
         """A dialog that has just been opened needs a moment before it can take keys."""
