@@ -114,7 +114,7 @@ class Stopper:
         self._store_intent(verdicts)
         # One that would be untested goes on if it has begun, so its later stages are left alone.
         spareable = [a.current for a, ending in verdicts.items() if ending.kind is Kind.UNTESTED]
-        for step in _claim(context.workdir, spareable):
+        for step in _claim(context.workdir, spareable) | self._claim_taken_back(spareable):
             del verdicts[step.attempt], context.stopping[step.attempt]
         claimed = set(spareable)
         running = _claim(context.workdir, [s for s in _unended_steps(verdicts) if s not in claimed])
@@ -126,6 +126,14 @@ class Stopper:
         _log.info("stopping %d attempts and %d later stages", len(verdicts), len(strays))
         future = context.errands.act(lambda: cancel(cluster, targets))
         return _Stop(verdicts, running, strays, future)
+
+    def _claim_taken_back(self, steps: list[Step]) -> set[Step]:
+        """Returns those that a job has begun after all, just as it was taken back."""
+        if not self._context.run.jobs:
+            return set()
+        jobless = [step for step in steps if step.attempt.hosts and not step.job]
+        beaten = self._context.workdir.claim([step.key for step in jobless])
+        return {step for step in jobless if step.key in beaten}
 
     def _store_intent(self, verdicts: dict[Attempt, Verdict]) -> None:
         """Else the next driver after a crash would find a job that nobody owns up to cancelling."""
