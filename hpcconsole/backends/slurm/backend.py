@@ -161,8 +161,8 @@ class Slurm(Backend):
         return requests.launcher(parts, settings.launcher, pair)
 
     def arrival_script(self) -> str:
-        prolog = self.config.get("Prolog") or self.config.get("Prolog[0]")
-        if prolog in (None, "(null)") or "Alloc" in self.config.get("PrologFlags", ""):
+        has_prolog = replies.is_set(self.config, "Prolog")
+        if not has_prolog or "Alloc" in self.config.get("PrologFlags", ""):
             return ""
         return environment.RUN_PROLOGS
 

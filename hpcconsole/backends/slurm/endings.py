@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hpcconsole.backends.model import JobState, Seen
 from hpcconsole.backends.slurm.commands import Commands
-from hpcconsole.backends.slurm.replies import Sighting
+from hpcconsole.backends.slurm.replies import Sighting, is_set
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import one_line
 
@@ -64,12 +64,7 @@ class Endings:
     def _may_hide(self, sighting: Sighting) -> bool:
         if _was_cancelled_on_nodes(sighting):
             return True
-        return self._is_set("PreemptType") and sighting.job.state in ("RUNNING", "FAILED")
-
-    def _is_set(self, key: str) -> bool:
-        """Newer releases number the settings that can be given several times."""
-        value = self.config.get(key) or self.config.get(f"{key}[0]")
-        return value not in (None, "(null)", "preempt/none")
+        return is_set(self.config, "PreemptType") and sighting.job.state in ("RUNNING", "FAILED")
 
     def _cause(self, sighting: Sighting, facts: _Facts, drains: Mapping[str, _Drain]) -> Seen:
         seen = sighting.seen
@@ -82,7 +77,7 @@ class Endings:
             return _refusal(seen, facts.began, _made_by_slurm(drains)) or seen
         if refusal := _refusal(seen, facts.began, drains):
             return refusal
-        if self._is_set("PrologSlurmctld"):
+        if is_set(self.config, "PrologSlurmctld"):
             why = "it was cancelled before its script began, as when PrologSlurmctld fails"
             return seen._replace(state=JobState.NOT_LAUNCHED, reason=why)
         return seen

@@ -1,7 +1,7 @@
 """Parses Slurm's replies. Always delimited text: no JSON schema spans its versions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from hpcconsole.backends.base import TIMED_OUT
@@ -161,6 +161,12 @@ def accounted(text: str, mark: str, site: str = "") -> list[Sighting]:
             job = QueueJob(id=job_id, state=state, nodes=nodes, ended=ended, name=name)
             found.append(Sighting(job, seen(job, site)))
     return [each for each in found if not each.seen.state.active]
+
+
+def is_set(config: Mapping[str, str], key: str) -> bool:
+    """Whether a setting is on. Newer releases number those that can be given several times."""
+    value = config.get(key) or config.get(f"{key}[0]")
+    return value not in (None, "(null)", "preempt/none")
 
 
 def settings(text: str) -> dict[str, str]:
