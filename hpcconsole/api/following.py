@@ -2,13 +2,13 @@
 
 import contextlib
 import math
-import queue
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from hpcconsole.api.logins import Logins
 from hpcconsole.base.errors import Unreachable
+from hpcconsole.base.wakeup import Wakeup
 from hpcconsole.engine.follow import Follower
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.state import Run
@@ -30,8 +30,7 @@ class Following:
         self._stored: Stored | None = None
         self._stopping = False
         self._last_in_touch = time.monotonic()
-        # Unlike an Event, this may be used from a signal handler.
-        self._wakes: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._wakeup = Wakeup()
 
     @property
     def stored(self) -> Stored:
@@ -72,14 +71,14 @@ class Following:
                 try:
                     pause = self._step(patience)
                 except Exception as error:
-                    self._pause(on_error(error))
+                    self._wakeup.pause(on_error(error))
                     continue
                 each_step()
                 if self._follower.done:
                     return True
                 if until():
                     break
-                self._pause(min(pause, longest_pause))
+                self._wakeup.pause(min(pause, longest_pause))
         finally:
             if self._opened:
                 self._opened.close()
@@ -100,13 +99,9 @@ class Following:
             raise Unreachable(staleness(*stale))
         return pause
 
-    def _pause(self, seconds: float) -> None:
-        with contextlib.suppress(queue.Empty):
-            self._wakes.get(timeout=None if seconds == math.inf else seconds)
-
     def wake(self) -> None:
         """Cuts the pause before the next step short."""
-        self._wakes.put(None)
+        self._wakeup.wake()
 
     def stop(self) -> None:
         """Ends the following for good, between two steps, so that no work is left half done."""

@@ -34,7 +34,7 @@ def answer_in(app: BaseApp, user: User) -> None:
 
 def _answer(app: BaseApp, dialog: Callable[[], Screen[Any]]) -> Any:
     """Waits for the dialog's result. None if the console closes first."""
-    answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    answers: queue.Queue[Any] = queue.Queue()
     app.from_thread(lambda: app.push_screen(dialog(), answers.put))
     while app.is_running:
         with contextlib.suppress(queue.Empty):

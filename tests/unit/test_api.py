@@ -88,7 +88,7 @@ def test_admin_tests_need_a_yes_before_anything_is_stored(user):
 
 def test_a_thread_starts_over_from_the_disk_after_an_error(user, client, monkeypatch):
     user.define("[tests.a]\ncommand = 'true'")
-    ended, mended, step = queue.SimpleQueue(), threading.Event(), Follower.step
+    ended, mended, step = queue.Queue(), threading.Event(), Follower.step
     monkeypatch.setattr(Follower, "step", lambda self: step(self) if mended.is_set() else 1 / 0)
     followed, handle = BackgroundRuns(client.logins, ended.put), start(client, "a")
     followed.follow(handle)
