@@ -76,6 +76,7 @@ hc_pass_turn() { echo >&"$hc_turn"; }
 # wait for the end of the input, which a daemon that a command has started may hold open.
 hc_send_whole() { # label
     sed -n 'H; /^INNER end$/ { x; p; q; }' | {
+        trap '' PIPE # the turn must be passed on even if the client has gone
         read -r _ # the empty line that sed puts first
         hc_take_turn
         cat
@@ -105,6 +106,7 @@ umask 077
 hc_batch=()
 exec {hc_turn}<> <(:)
 hc_pass_turn
+trap hc_pass_turn EXIT # or a batch would wait for ever, if we die in our turn
 # One command, since bash must not read on: what follows it in the pipe are requests. They run
 # outside any function, where a profile's `declare` or `return` means what it always does.
 hc_reply MARKER 0; while hc_take; do

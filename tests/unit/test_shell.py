@@ -1,7 +1,10 @@
+import os
 import random
+import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from shlex import quote
 
 import pytest
@@ -10,6 +13,7 @@ from hpcconsole.base.errors import Unreachable
 from hpcconsole.shell import files
 from hpcconsole.shell.pipes import ThisMachine
 from hpcconsole.shell.protocol import Reply, Shell
+from hpcconsole.shell.session import Session
 from hpcconsole.shell.ssh import Ssh
 from tests.support.text import nasty_texts
 from tests.support.tools import until
@@ -199,3 +203,26 @@ def test_what_is_printed_between_requests_joins_no_reply(here, tmp_path):
     (tmp_path / "go").touch()
     until((tmp_path / "said").exists)
     assert here.run("echo mine").text == "mine\n"
+
+
+def test_no_process_stays_behind_when_the_client_goes_during_a_script_aside(tmp_path):
+    pipe = ThisMachine().open(None)
+    session = Session(pipe)
+    folder = quote(str(tmp_path))
+    session.start([f"cd {folder}; until [[ -e go ]]; do sleep 0.05; done"], 60)
+    group = int(session.run(["echo $$"], 60)[0].stdout)
+    try:
+        for file in pipe._files:  # as the client's death closes them
+            file.close()
+        (tmp_path / "go").touch()
+        until(lambda: not living_members(group))
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
+        pipe.close()
+
+
+def living_members(group):
+    listed = subprocess.check_output(["ps", "-e", "-o", "pgid=,stat="], text=True)
+    rows = map(str.split, listed.splitlines())
+    return [state for pgid, state in rows if int(pgid) == group and not state.startswith("Z")]
