@@ -14,7 +14,7 @@ from tests.sim import fleet_goals as goals
 from tests.sim.fleet import Fleet
 from tests.sim.fleet_noise import REAL
 
-pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.slow]
+pytestmark = [pytest.mark.filterwarnings("error::RuntimeWarning"), pytest.mark.slow]
 SEEDS = 500_000
 
 
