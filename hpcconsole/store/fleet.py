@@ -100,11 +100,16 @@ def machine_of(run: Run) -> dict[str, Hardware]:
 
 def hardware_of(run: Run, nodes: Iterable[str]) -> tuple[str, ...]:
     """The kinds of these nodes, in words. They are equal for like hardware."""
+    kinds = kinds_of(run)
+    return tuple(sorted([kinds.get(node, "") for node in nodes]))
+
+
+def kinds_of(run: Run) -> dict[str, str]:
+    """Each swept node's kind, in words."""
     models_seen = sum(map(len, run.facts.get("cpu", {}).values()))
     if run not in _kinds or _kinds[run][0] != models_seen:
         _kinds[run] = (models_seen, _kinds_in_words(run))
-    kinds = _kinds[run][1]
-    return tuple(sorted([kinds.get(node, "") for node in nodes]))
+    return _kinds[run][1]
 
 
 def _kinds_in_words(run: Run) -> dict[str, str]:

@@ -1,0 +1,153 @@
+"""Nodes by tests: how each node did in each test, with the worst nodes first."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from hpcconsole.base import hostlist
+from hpcconsole.diagnosis.noise import worsening
+from hpcconsole.diagnosis.results import Finding, Kind, NodeVerdict, Symptom
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.reports.findings import of_run
+from hpcconsole.reports.spreads import Spread, signed
+from hpcconsole.store import fleet
+from hpcconsole.store.state import Run
+
+
+class Cell(Struct, frozen=True, gc=False):
+    """One node in one test. Only a finding or a failure gives it the tone `bad` or `warning`."""
+
+    tone: str
+    word: str
+    off: float | None = None
+    """Its worst metric against like nodes, as a share."""
+    worse: float = 0
+    """For sorting. A failure is infinitely worse."""
+    spread: Spread | None = None
+    """The metric that `off` is of."""
+
+    @property
+    def text(self) -> str:
+        return self.word if self.off is None else signed(self.off)
+
+
+class NodeLine(NamedTuple):
+    node: str
+    verdict: NodeVerdict | None
+    """None until it has been judged."""
+    cells: list[Cell]
+    """One for each of the table's tests."""
+    worst: int
+    """The index of its worst cell."""
+
+
+class NodeTable(NamedTuple):
+    tests: list[str]
+    lines: list[NodeLine]
+    """By verdict, and then by how far off."""
+
+
+NO_CASE = Cell("muted", "", worse=-math.inf)
+_PASSED = Cell("muted", "ok")
+# The first of these that a node's cases of a test have speaks for them. A pass comes before a
+# failure, because one bad partner fails one of a sound node's pairs.
+_BY_STATUS = {
+    Status.RUNNING: Cell("primary", "runs", worse=-1e9),
+    Status.QUEUED: Cell("muted", "waits", worse=-1e9),
+    Status.WAITING: Cell("muted", "waits", worse=-1e9),
+    Status.PASSED: _PASSED,
+    Status.FAILED: Cell("warning", "failed", worse=math.inf),
+    Status.ERROR: Cell("warning", "error", worse=1e9),
+    Status.CANCELLED: Cell("warning", "ended", worse=1e9),
+    Status.SKIPPED: Cell("muted", "skip", worse=-1e9),
+}
+_RANKS = {status: rank for rank, status in enumerate(_BY_STATUS)}
+_WORDS = {Symptom.HUNG: "hangs", Symptom.DIFFERS: "differs", Symptom.ERRORS: "errors"}
+_VERDICTS = (
+    NodeVerdict.BAD,
+    NodeVerdict.SUSPECT,
+    None,
+    NodeVerdict.UNTESTED,
+    NodeVerdict.UNJUDGED,
+    NodeVerdict.GOOD,
+)
+
+
+def table_of(run: Run, spreads: Iterable[Spread]) -> NodeTable:
+    columns = _by_status(run)
+    of_test = defaultdict(list)
+    for spread in spreads:
+        _add_figures(columns[spread.test], spread)
+        of_test[spread.test].append(spread)
+    diagnosis = of_run.diagnosis(run)
+    for finding in sorted(diagnosis.findings, key=_weight):
+        if finding.test in columns and finding.kind is not Kind.LINK:
+            _add_finding(columns[finding.test], finding, of_test[finding.test])
+    verdicts = {}
+    if run.diagnosis:
+        verdicts = {node: own.verdict for node, own in diagnosis.by_node().items()}
+    nodes = set(run.hardware).union(*columns.values())
+    lines = []
+    for node in sorted(nodes, key=hostlist.natural) if columns else ():
+        cells = [column.get(node, NO_CASE) for column in columns.values()]
+        ranks = [severity(cell) for cell in cells]
+        lines.append(NodeLine(node, verdicts.get(node), cells, ranks.index(max(ranks))))
+    lines.sort(key=lambda line: severity(line.cells[line.worst]), reverse=True)
+    lines.sort(key=lambda line: _VERDICTS.index(line.verdict))
+    return NodeTable(list(columns), lines)
+
+
+def severity(cell: Cell) -> tuple[bool, bool, float]:
+    """Sorts cells from the best to the worst."""
+    return cell.tone == "bad", cell.tone == "warning", cell.worse
+
+
+def _by_status(run: Run) -> dict[str, dict[str, Cell]]:
+    statuses: dict[str, dict[str, Status]] = defaultdict(dict)
+    for case in run.cases:
+        if case.retest or not (nodes := case.nodes or case.last.nodes):
+            continue
+        column, status = statuses[fleet.unplaced(case)], case.last.status
+        for node in nodes:
+            if node not in column or _RANKS[status] < _RANKS[column[node]]:
+                column[node] = status
+    return {
+        test: {node: _BY_STATUS[status] for node, status in column.items()}
+        for test, column in statuses.items()
+    }
+
+
+def _add_figures(column: dict[str, Cell], spread: Spread) -> None:
+    for node, reading in spread.by_node.items():
+        cell = column[node]
+        if cell is _PASSED or (cell.word == "ok" and reading.worse > cell.worse):
+            column[node] = Cell("", "ok", reading.off, reading.worse, spread)
+
+
+def _weight(finding: Finding) -> tuple[bool, bool]:
+    """A node's own confirmed finding is written last, over any other."""
+    return finding.kind in (Kind.NODE, Kind.DEVICE), finding.confirmed
+
+
+def _add_finding(column: dict[str, Cell], finding: Finding, spreads: list[Spread]) -> None:
+    """The cell gives the finding's own figure, so that the two agree."""
+    tone = "bad" if all(_weight(finding)) else "warning"
+    measure, word, off, worse = finding.measure, "failed", None, math.inf
+    if measure and measure.value is not None and measure.expected is not None:
+        word, worse = "off", worsening(measure.value, measure.expected, measure.better)
+        if measure.expected > 0 and math.isfinite(measure.value):
+            off = measure.value / measure.expected - 1
+    word = _WORDS.get(finding.symptom, word)
+    for node in finding.nodes:
+        column[node] = Cell(tone, word, off, worse, spread_of(finding, node, spreads))
+
+
+def spread_of(finding: Finding, node: str, spreads: Iterable[Spread]) -> Spread | None:
+    """The one that the finding's figure for this node lies in."""
+    if not (measure := finding.measure):
+        return None
+    own = (each for each in spreads if each.test == finding.test and node in each.by_node)
+    return next((each for each in own if each.holds(measure)), None)

@@ -1,0 +1,78 @@
+"""The numbers behind the Nodes screen and the report's pictures."""
+
+import math
+
+import pytest
+
+from hpcconsole.reports.leaves import Leaves
+from hpcconsole.reports.nodetable import table_of
+from hpcconsole.reports.spreads import signed, spreads_of
+from hpcconsole.reports.switchgrid import grids_of
+from tests.support import checked, diagnosed, stored
+
+
+@pytest.fixture
+def run():
+    return checked.machine()
+
+
+def test_a_spread_pools_devices_and_takes_a_curve_at_one_size(run):
+    memory, gpu, net = spreads_of(run)
+    assert (memory.label, gpu.label) == ("triad", "copy (gpu*)")
+    assert net.size in checked.SIZES and net.label.startswith("bandwidth at ")
+    assert len(gpu.readings) == 128 and gpu.by_node["n6"].series == "gpu2"
+    assert (memory.least, memory.median) == pytest.approx((800, 1000), rel=0.01)
+    histogram = memory.histogram(10)
+    assert sum(histogram.counts) == 32 and histogram.counts[0] == 1
+    assert histogram.bin_of(memory.most) == 9
+
+
+def test_a_slow_run_that_retests_cleared_does_not_show_as_the_nodes_figure(run):
+    assert abs(spreads_of(run)[0].by_node["n5"].off) < 0.02
+
+
+def test_each_kind_of_hardware_has_a_spread_of_its_own():
+    spreads = spreads_of(stored.sweep(40))
+    assert {spread.hardware for spread in spreads} == {"32 CPUs, 256G", "64 CPUs, 256G"}
+
+
+@pytest.mark.parametrize("value", [0.0, 5.0, -5.0, math.nan, math.inf, 1e308])
+def test_equal_or_wild_values_still_make_a_histogram(value):
+    run = diagnosed.store(diagnosed.diagnosis_with(4))
+    for case in run.cases:
+        case.last.metrics[0].values[0] = value
+    spreads = spreads_of(run)
+    assert [sum(each.histogram(7).counts) for each in spreads] == ([4] if abs(value) < 9 else [])
+    assert len(table_of(run, spreads).lines) == 4
+
+
+def test_the_table_has_the_worst_nodes_first_with_their_findings_figures(run):
+    table = table_of(run, spreads_of(run))
+    assert table.tests == ["memory", "gpu", "net"]
+    worst = [(line.node, line.cells[line.worst]) for line in table.lines]
+    assert [(node, cell.tone, cell.text) for node, cell in worst[:2]] == [
+        ("n6", "bad", "-50%"),
+        ("n3", "bad", "-20%"),
+    ]
+    assert {node for node, cell in worst if cell.tone == "warning"} == set(diagnosed.names(9, 16))
+    assert worst[0][1].spread.label == "copy (gpu*)"
+
+
+@pytest.mark.parametrize("count", [24, 32, 64])
+def test_a_slow_uplink_is_one_row_of_the_grid(count):
+    run = checked.machine(count)
+    (grid,) = grids_of(run, spreads_of(run))
+    slow = {ends for ends, crossing in grid.crossings.items() if crossing.worse > 0.1}
+    assert slow == {ends for ends in grid.crossings if len(ends) == 2 and "leaf2" in ends}
+    assert grid.outward["leaf2"].off == pytest.approx(-0.5, abs=0.02)
+    assert abs(grid.between("leaf2", "leaf2").off) < 0.02 and list(grid.findings) == ["leaf2"]
+
+
+def test_nodes_are_grouped_by_leaf_with_strays_last(run):
+    groups = Leaves(run.topology).grouped(["x", "n9", "n1", "n2"])
+    assert list(groups.items()) == [("leaf1", ["n1", "n2"]), ("leaf2", ["n9"]), ("", ["x"])]
+
+
+def test_a_share_is_short_enough_for_a_cell():
+    shares = [-0.061, 0.12, -0.0001, 2.4, 1e9, -0.0999]
+    assert list(map(signed, shares)) == ["-6.1%", "+12%", "0.0%", "3.4x", ">99x", "-10%"]
