@@ -27,7 +27,7 @@ class Pruned(NamedTuple):
 
 
 class StoredRuns:
-    """A `word` is a run's id, the start or end of that, its name, `baseline` or `latest`."""
+    """A `word` is a run's id, its start or end, a name, `latest`, `previous` or `baseline`."""
 
     def __init__(self, scope: lookup.Scope, logins: Logins) -> None:
         self.scope = scope
@@ -57,7 +57,7 @@ class StoredRuns:
         return handle
 
     def beside(self, run: Run, word: str) -> Run:
-        """A run to hold against another. `baseline` and `latest` are that one's cluster's."""
+        """A run to hold against another. `latest`, `previous` and `baseline` go by that one."""
         handle = self.with_id(lookup.beside(run, word).name)
         handle.catch_up()
         return handle.run

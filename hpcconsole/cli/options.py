@@ -78,7 +78,10 @@ def selection(parser: Parser) -> None:
 
 def run_name(parser: Parser) -> None:
     parser.add_argument(
-        "run", nargs="?", metavar="RUN", help="an id or a name; left out: the latest"
+        "run",
+        nargs="?",
+        metavar="RUN",
+        help="an id, a name, previous or baseline; left out: the latest",
     )
 
 
@@ -209,9 +212,9 @@ def facts(parser: Parser) -> None:
 
 
 def compare(parser: Parser) -> None:
-    parser.add_argument(
-        "old", nargs="?", default="baseline", metavar="OLD", help="left out: the baseline"
-    )
+    about = "a run, or previous: the one before NEW with the same tests; left out: the baseline"
+    parser.add_argument("old", nargs="?", default="baseline", metavar="OLD", help=about)
+    parser.flag("--quiet", "print nothing when nothing changed, as for cron", "-q")
     parser.add_argument("new", nargs="?", metavar="NEW", help="left out: the latest run")
     about = "the smallest change that counts (left out: fitted to the noise)"
     parser.add_argument("--threshold", type=_checked(percentage), metavar="PERCENT", help=about)

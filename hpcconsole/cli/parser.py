@@ -101,9 +101,9 @@ COMMANDS = {
         [options.run_name, options.facts, options.as_json],
     ),
     "compare": Command(
-        "showing.compare",
+        "comparing.compare",
         "say what changed between two runs",
-        "baseline latest",
+        "previous --quiet",
         [options.compare, options.as_json],
     ),
     "label": Command(

@@ -141,7 +141,7 @@ def _words_for(argument: str, args: Namespace) -> list[str] | None:
     if argument == "selectors":
         return list(client.catalog().tests)
     if argument in ("run", "old", "new", "others"):
-        return ["latest", "baseline", *islice(client.runs.scope.ids(), 50)]
+        return ["latest", "previous", "baseline", *islice(client.runs.scope.ids(), 50)]
     if argument == "case":
         return list(client.runs.find(args.run).run.by_id)[:1000]
     if argument == "cluster":

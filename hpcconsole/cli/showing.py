@@ -1,11 +1,11 @@
-"""show and compare."""
+"""show."""
 
 import sys
 from argparse import Namespace
 
 from hpcconsole.api import Client, RunHandle
 from hpcconsole.cli.cases import find_cases, run_and_case
-from hpcconsole.cli.terminal import say, say_json, say_status, say_table
+from hpcconsole.cli.terminal import say, say_json, say_status
 from hpcconsole.diagnosis.status import BAD
 from hpcconsole.reports import summary
 from hpcconsole.reports.standing import Standing, passed, shown
@@ -59,23 +59,3 @@ def _show_json(handle: RunHandle, cases: list[CaseRun]) -> None:
             "cases": [row._asdict() for row in results],
         }
     )
-
-
-def compare(client: Client, args: Namespace) -> int:
-    from hpcconsole.reports.changes import Comparison
-
-    if args.new == "baseline":
-        old = client.runs.open(args.old).run
-        new = client.runs.beside(old, args.new)
-    else:
-        new = client.runs.open(args.new).run
-        old = client.runs.beside(new, args.old)
-    comparison = Comparison(old, new, args.threshold)
-    if args.json:
-        say_json(comparison.as_json())
-    else:
-        if comparison.changes:
-            say_table([comparison.HEADINGS, *comparison.rows()])
-        for line in comparison.conclusions():
-            say(line)
-    return 0 if comparison.passed else 1

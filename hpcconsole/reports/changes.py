@@ -66,6 +66,12 @@ class Comparison:
         regressed = any(change.kind.is_regression for change in self.changes)
         return bool(self._found.compared) and self.new.finished and not regressed
 
+    @property
+    def has_news(self) -> bool:
+        """Whether anything changed, or the comparison cannot show that nothing did."""
+        changed = any(change.kind is not ChangeKind.ISOLATED for change in self.changes)
+        return changed or bool(self.facts or self._node_facts) or not self.passed
+
     def rows(self) -> list[Row]:
         """A row a change, but one for many cases of a sweep that changed in the same way."""
         if not self.new.hardware:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from hpcconsole.store.model import Options
     from hpcconsole.store.state import Run
 
+RUN_WORDS = ("latest", "previous", "baseline")
+"""They name a run by its place among the others, so no run can have one as its name."""
 _DAMAGE = (OSError, ValueError, LookupError)
 _IDS_A_MILLISECOND = 0x10000 // 1000
 
@@ -195,7 +197,7 @@ def _labels_in(folder: str) -> Labels:
 
 
 def check_name(name: str, run_id: str = "") -> None:
-    if not name.isprintable() or name in ("latest", "baseline"):
+    if not name.isprintable() or name in RUN_WORDS:
         raise BadInput(f"'{name}' cannot name a run.")
     for other in ids():
         if other != run_id and labels(other).name == name:

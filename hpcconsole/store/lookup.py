@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 from msgspec import Struct
 
 from hpcconsole import config
-from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.errors import BadInput, Problem, did_you_mean
 from hpcconsole.store import folders
 from hpcconsole.store.folders import Summary
 
@@ -54,7 +54,7 @@ class Scope(Struct, frozen=True):
     def is_a_name(self, word: str) -> bool:
         """Whether the word is a run's whole id or name, on whichever cluster."""
         known = folders.ids()
-        if word in ("latest", "baseline") or word in known:
+        if word in folders.RUN_WORDS or word in known:
             return True
         return any(folders.labels(run_id).name == word for run_id in known)
 
@@ -66,13 +66,15 @@ class Scope(Struct, frozen=True):
         return [summary.id for summary in folders.summaries(fitting) if self._includes(summary)]
 
     def find(self, word: str | None) -> Path:
-        """A run by its id, the start or end of that, its name, `baseline` or `latest`."""
+        """A run by its id, the start or end of that, its name, or one of the `RUN_WORDS`."""
         if not (latest := next(self.ids(), None)):
             raise BadInput(self.no_runs)
         if not word or word == "latest":
             return folders.root() / latest
         if word == "baseline":
             return folders.root() / self._baseline()
+        if word == "previous":
+            return folders.root() / _previous(latest)
         run_id = self._named(word)
         if self.names:
             summary = next(folders.summaries([run_id]))
@@ -100,7 +102,8 @@ class Scope(Struct, frozen=True):
         if len(matches) > 1:
             raise BadInput(f"'{word}' fits {len(matches)} runs: {', '.join(matches[:3])}...")
         if not matches:
-            mend = did_you_mean(word, names.values()) or " `hpcconsole runs` lists them."
+            mend = did_you_mean(word, [*names.values(), *folders.RUN_WORDS])
+            mend = mend or " `hpcconsole runs` lists them."
             raise BadInput(f"There is no run '{word}'{self._where}.{mend}")
         return matches[0]
 
@@ -109,21 +112,51 @@ def _baselines() -> Iterator[Summary]:
     return folders.summaries(run_id for run_id in folders.ids() if folders.labels(run_id).baseline)
 
 
-def baseline_of(run: Run) -> str | None:
+def baseline_of(run: Run | Summary) -> str | None:
     """The id of the baseline of the run's own cluster."""
     return next((each.id for each in _baselines() if each.cluster == run.cluster), None)
 
 
-def beside(run: Run, word: str) -> Path:
+def before(run: Run | Summary) -> Iterator[Summary]:
+    """The earlier runs of its cluster that can be read, newest first."""
+    earlier = folders.summaries(run_id for run_id in folders.ids() if run_id < run.id)
+    return (each for each in earlier if each.readable and each.cluster == run.cluster)
+
+
+def _previous(run_id: str) -> str:
+    """The id of the run before that one, on its cluster, with the same tests."""
+    run = summary_of(run_id)
+    related = None
+    for earlier in before(run):
+        if earlier.tests == run.tests:
+            return earlier.id
+        if related is None and set(earlier.tests) & set(run.tests):
+            related = earlier
+    where = f" on {run.cluster}" if run.cluster else ""
+    mend = f" Run {related.id} has some of them: name it to use it." if related else ""
+    raise BadInput(f"Run {run.id} has no previous run: none{where} had the same tests.{mend}")
+
+
+def summary_of(run_id: str) -> Summary:
+    """Raises Problem if the run cannot be read."""
+    summary = next(folders.summaries([run_id]))
+    if not summary.readable:
+        raise Problem(summary.title)
+    return summary
+
+
+def beside(run: Run | Summary, word: str) -> Path:
     """A run to hold against another. Only an id or a name reaches beyond that one's cluster."""
     if word == "latest":
         return Scope((run.cluster,)).find(word)
+    if word == "previous":
+        return folders.root() / _previous(run.id)
     if word != "baseline":
         return Scope().find(word)
     if baseline := baseline_of(run):
         return folders.root() / baseline
     where = f"on {run.cluster}" if run.cluster else "that was imported"
-    mend = "`hpcconsole label RUN --baseline` marks one."
+    mend = "`hpcconsole label RUN --baseline` marks one, and `previous` names the run before."
     if other := next(_baselines(), None):
         mend += f" To use that of {other.place}, name it: {other.id}."
     raise BadInput(f"No run {where} is the baseline. {mend}")
