@@ -26,7 +26,7 @@ def _key(default: Any, about: str) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    """Every field but `name` and `site` is a key under [clusters.NAME], and a flag."""
+    """Every field that is made with `_key` is a key under [clusters.NAME], and a flag."""
 
     name: str = ""
     ssh: str = _key("", "an ~/.ssh/config alias or user@host; left out: this machine")
@@ -50,6 +50,8 @@ class Settings:
     output_wait: int = _key(90, "how long a finished job's files may take to show, such as 90s")
     site: str = ""
     """The scheduler's own name for the cluster that a run went to."""
+    from_bundle: bool = False
+    """They came with an imported run, so they are only shown. Nothing connects with them."""
 
     def add_secrets_to(self, redactor: "Redactor") -> None:
         redactor.add_table(asdict(self))

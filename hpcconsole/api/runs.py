@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from hpcconsole.base.errors import Problem
+from hpcconsole.base.errors import BadInput, Problem
 from hpcconsole.store import folders, history, lookup
 from hpcconsole.store.folders import Summary
 
@@ -86,9 +86,16 @@ class StoredRuns:
         each_node: bool = False,
         threshold: float | None = None,
     ) -> RunHandle:
-        from hpcconsole.engine import importing
+        """One bundle, or any number of outputs."""
+        from hpcconsole.engine import importing, unbundling
 
         cluster = self.scope.names[-1] if self.scope.names else ""
+        if unbundling.has_bundle(files):
+            if len(files) > 1 or sizes or reader or each_node or threshold:
+                raise BadInput("Import a bundle by itself: it is a whole run, with its verdicts.")
+            from hpcconsole.reports.bundle_check import check_showable
+
+            return self.with_id(unbundling.import_bundle(files[0], cluster, check_showable))
         folder = importing.import_files(
             files, cluster, sizes, reader, each_node=each_node, threshold=threshold
         )

@@ -12,6 +12,7 @@ from hpcconsole.backends.local import Local
 from hpcconsole.backends.model import Partition
 from hpcconsole.base import log
 from hpcconsole.base.clock import Clock
+from hpcconsole.base.errors import BadInput
 from hpcconsole.config import Settings
 from hpcconsole.shell.pipes import Prompter, ThisMachine
 from hpcconsole.shell.protocol import Shell
@@ -94,6 +95,7 @@ class Clusters:
 
     def get(self, settings: Settings, *, ask: bool = False, writes: bool = True) -> Cluster:
         """`ask` says that the user wants this now, so a login may put questions."""
+        _refuse_bundled(settings)
         if not ask and (known := self._clusters.get(_key(settings))):
             return known
         with self._lock:
@@ -108,6 +110,7 @@ class Clusters:
             return self._clusters[_key(settings)]
 
     def shell(self, settings: Settings) -> Shell:
+        _refuse_bundled(settings)
         key = _host_key(settings)
         if key not in self._shells:
             if settings.ssh:
@@ -123,6 +126,11 @@ class Clusters:
     def close(self) -> None:
         for shell in self._shells.values():
             shell.close()
+
+
+def _refuse_bundled(settings: Settings) -> None:
+    if settings.from_bundle:
+        raise BadInput("This run came in a bundle, so hpcconsole does not go to its cluster.")
 
 
 def _host_key(settings: Settings) -> tuple[str, str, str]:

@@ -229,7 +229,7 @@ def label(parser: Parser) -> None:
 
 def export(parser: Parser) -> None:
     add = parser.add_argument
-    formats = ("csv", "json", "junit", "html")
+    formats = ("csv", "json", "junit", "html", "bundle")
     add("--format", type=str.lower, choices=formats, help="left out: by the file's name, or csv")
     tables = ("results", "metrics", "nodes", "findings", "facts")
     add("--table", type=str.lower, choices=tables, default="results", help="of csv and json")

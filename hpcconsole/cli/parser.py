@@ -72,7 +72,7 @@ COMMANDS = {
     ),
     "export": Command(
         "stored.export",
-        "write a run as CSV, JSON, JUnit or HTML",
+        "write a run as CSV, JSON, JUnit, HTML or a bundle",
         "-o report.html",
         [options.run_name, options.export],
     ),
@@ -114,7 +114,7 @@ COMMANDS = {
     ),
     "import": Command(
         "stored.import_files",
-        "make a run out of benchmarks' output files",
+        "open a bundle, or make a run out of benchmarks' output files",
         "results/*.txt",
         [options.import_files],
     ),

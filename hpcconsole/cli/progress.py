@@ -76,7 +76,7 @@ def report(run: Run, attempts: Sequence[Attempt] = ()) -> int:
         say_diagnosis(run, sys.stdout, brief=True)
     if run.diagnosis and run.diagnosis.findings:
         warn("`hpcconsole suspects` lists the bad nodes, and how to reproduce each finding.")
-    elif any(run.counts[status] for status in BAD) and run.settings.scheduler:
+    elif any(run.counts[status] for status in BAD) and run.has_cluster:
         warn("`hpcconsole logs CASE` prints a case's output; `hpcconsole rerun` tries again.")
     elif not run.counts[Status.PASSED] and run.finished:
         warn("No case passed, so the run does not count as passed.")

@@ -25,6 +25,13 @@ def export(client: Client, args: Namespace) -> int:
         warn(f"No test of run {stored.run.id} has read facts.")
     if to_file:
         formats.save(stored, wanted, args.output)
+        if kind == "bundle":
+            warn(f"Wrote run {stored.run.id} to {args.output}. `hpcconsole import` opens it.")
+        return 0
+    if kind == "bundle":
+        if sys.stdout.isatty():
+            raise BadInput("A bundle is a zip file. Pass -o FILE.")
+        formats.write_bytes(stored, wanted, sys.stdout.buffer)
         return 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
@@ -50,6 +57,8 @@ def import_files(client: Client, args: Namespace) -> int:
         each_node=bool(args.each),
         threshold=args.threshold,
     ).run
+    if origin := run.options.origin:
+        warn(f"Run {origin.id} of the bundle is run {run.id} here.")
     return report(run, run.concluded)
 
 

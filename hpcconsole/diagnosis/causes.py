@@ -340,6 +340,10 @@ class CancelledHere(Cancelled, frozen=True):
     pass
 
 
+class BundledEarly(Cancelled, frozen=True):
+    """It had not ended when its run was put in a bundle."""
+
+
 class CancelledOutside(Cancelled, frozen=True):
     job: str
 

@@ -1,6 +1,7 @@
 """Makes a run out of output files that were produced some other way."""
 
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -42,6 +43,7 @@ from hpcconsole.store.model import Definition, NodeHardware, Options
 from hpcconsole.store.state import Run
 
 _DEFINITION = Definition("imported", "import", "", {})
+_ARCHIVE = re.compile(rb"(?s)\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar(\0|  \0)")
 
 
 def import_files(
@@ -167,6 +169,8 @@ def _lines_of(file: Path, excerpt: Excerpt) -> Iterator[list[str]]:
         while data := stream.read(1 << 20):
             if not excerpt.head and data.startswith((b"\xff\xfe", b"\xfe\xff")):
                 raise BadInput(f"{file}: this is UTF-16 text. Save it with the UTF-8 encoding.")
+            if not excerpt.head and _ARCHIVE.match(data):
+                raise BadInput(f"{file}: this is an archive, and no bundle. Unpack it first.")
             excerpt.add(data)
             yield lines.feed(data)
     yield lines.feed(b"", last=True)

@@ -57,7 +57,7 @@ def _why_its_labels_keep(summary: Summary) -> str:
 def delete(stored: Stored, clusters: Clusters | None) -> None:
     """Without `clusters`, its folder on the cluster stays."""
     run = stored.run
-    if clusters and run.jobs and re.fullmatch(r"\d{8}-\d{6}-[0-9a-f]+", run.id):
+    if clusters and run.jobs and run.has_cluster and re.fullmatch(r"\d{8}-\d{6}-[0-9a-f]+", run.id):
         # Only a real folder with our layout, and not while an undo record still points into it.
         script = (
             f"cd {quote(run.settings.workdir)} 2>/dev/null || exit 0\n"

@@ -40,6 +40,8 @@ class Rerun:
     def __init__(
         self, run: Run, chosen: Sequence[CaseRun], extra_tests: Sequence[Path] = ()
     ) -> None:
+        if run.settings.from_bundle:
+            raise BadInput("This run came in a bundle, and nothing in it is run. Use `run`.")
         if not run.settings.scheduler:
             raise BadInput("An imported run cannot be rerun: it has no tests.")
         self._run, self._specs = run, Specs()

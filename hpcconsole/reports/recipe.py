@@ -17,7 +17,7 @@ def recipe(shared: Shareable, specs: Specs, step: Step) -> str:
     if not step.job:
         return ""
     settings = step.attempt.settings
-    lines = shared.directives(step.job)
+    lines = shared.directives(step.job.script)
     lines += [f"# {key}: {value}" for key in _SETTINGS if (value := getattr(settings, key))]
     if settings.setup:
         lines.append(f"# setup: {shared.hidden(settings.setup)}".replace("\n", "\n#   "))

@@ -119,7 +119,7 @@ class Commands:
         if not settings.scheduler:
             return ""
         words = ["hpcconsole", "run", *own_words]
-        if settings.name:
+        if settings.name and not settings.from_bundle:
             words += ["--cluster", settings.name]
         for path in options.tests:
             words += ["--tests", path]

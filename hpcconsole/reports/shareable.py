@@ -19,7 +19,7 @@ from hpcconsole.reports import reasons
 from hpcconsole.store.excerpts import stored_text
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import read_blob
-from hpcconsole.store.model import Attempt, CaseRun, Job, Step
+from hpcconsole.store.model import Attempt, Blob, CaseRun, LogCopy, Step
 
 _LARGEST_FILE = 64 << 10
 _LONGEST_CACHED = 2000
@@ -27,11 +27,21 @@ _SETS_A_VARIABLE = re.compile(r"(?m)^(?:export +)?\w+=.*")
 
 
 class Shareable:
-    def __init__(self, stored: Stored, *, keep_secrets: bool = False) -> None:
+    def __init__(
+        self, stored: Stored, *, keep_secrets: bool = False, every_log: bool = False
+    ) -> None:
+        """`every_log` says that the logs of passes are passed on too."""
         self.run = stored.run
+        self._every_log = every_log
         self.keeps_secrets = keep_secrets
         self._folder = stored.folder
         self._masked_cached = lru_cache(maxsize=4096)(self._masked)
+
+    @property
+    def cluster(self) -> str:
+        """Where it ran. An imported run is filed under another name."""
+        origin = self.run.options.origin
+        return origin.cluster if origin else self.run.cluster
 
     def text(self, text: str) -> str:
         if self.keeps_secrets or not text:
@@ -65,10 +75,18 @@ class Shareable:
     def log(self, step: Step, stream: str) -> str:
         return self.text(self._log(step, stream))
 
-    def directives(self, job: Job) -> list[str]:
-        """What the scheduler was asked for: the comment lines that begin the job's script."""
+    def log_copy(self, copy: LogCopy) -> bytes:
+        """As `log`, but a log in which nothing is hidden stays as it is, byte for byte."""
+        data = stored_text(self._folder, copy, whole_lines=not self.keeps_secrets)
+        masked = self.text(text := decode(data))
+        # Escape sequences can hold text of their own, in which no secret was looked for.
+        is_unchanged = masked == clean(text) and "\x1b" not in text
+        return data if self.keeps_secrets or is_unchanged else masked.encode()
+
+    def directives(self, script: Blob) -> list[str]:
+        """What the scheduler was asked for: the comment lines that begin a job's script."""
         with suppress(OSError):
-            lines = decode(read_blob(self._folder, job.script)).split("\n")[1:]
+            lines = decode(read_blob(self._folder, script)).split("\n")[1:]
             header = takewhile(lambda line: line.startswith("#"), lines)
             return [self.text(line) for line in header if not line.startswith("# ")]
         return []
@@ -116,7 +134,7 @@ class Shareable:
         for name, value in self._facts_named_like_secrets():
             redactor.add_variable(name, value)
         redactor.add_environment(os.environ)
-        if any(attempt.status is not Status.PASSED for attempt in attempts):
+        if self._every_log or any(attempt.status is not Status.PASSED for attempt in attempts):
             # Logs are exported, and may show secrets that only a file or another log names.
             self._add_files(redactor)
             for output in self._outputs(attempts):
@@ -144,8 +162,12 @@ class Shareable:
         others = [attempt for attempt in attempts if attempt.status is not Status.PASSED]
         yield from {reasons.reason(attempt.verdict) for attempt in others if attempt.verdict}
         yield from {attempt.wait_reason for attempt in others}
-        for attempt in (*passes.values(), *others):
-            yield from (self._log(step, name) for step in attempt.steps for name in step.logs)
+        seen: set[int] = set()
+        for attempt in attempts if self._every_log else (*passes.values(), *others):
+            for log in (self._log(step, name) for step in attempt.steps for name in step.logs):
+                if hash(log) not in seen:
+                    seen.add(hash(log))
+                    yield log
 
     def _add_files(self, redactor: Redactor) -> None:
         for archive in self._folder.glob("files-*.tar"):

@@ -70,7 +70,7 @@ def result_row(shared: Shareable, standing: Standing, attempt: Attempt) -> Resul
         status=verdict.status,
         reason=shared.sentence(reasons.reason(verdict)),
         attempt=attempt.number,
-        cluster=shared.run.cluster,
+        cluster=shared.cluster,
         job_id=attempt.job_id,
         nodes=",".join(attempt.nodes),
         exit_code=attempt.exit_code,

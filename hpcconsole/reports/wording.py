@@ -146,6 +146,7 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.PackedAtDeadline: "the run's deadline passed before it could start",
     causes.UntestedInWords: "{why}",
     causes.CancelledHere: "cancelled from hpcconsole",
+    causes.BundledEarly: "it had not ended when the bundle was made",
     causes.CancelledOutside: "job {job} was cancelled outside hpcconsole",
     causes.Remark: "{text}",
     causes.NotComparedYet: "it ran well, but is not yet compared with the other nodes",

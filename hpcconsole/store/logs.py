@@ -77,8 +77,7 @@ class StepLog(Struct):
             self.file = FileLog(self.connect, self.path)
             return self.file.read(offset, length)
         is_excerpt = copy is not None and copy.size > copy.blob.length
-        is_imported = not self.run.settings.scheduler
-        if copy and is_excerpt and not is_imported and not self._copy_only:
+        if copy and is_excerpt and self.run.has_cluster and not self._copy_only:
             try:
                 self.file = FileLog(self.connect, self.path)
                 chunk = self.file.read(offset, length)

@@ -17,6 +17,14 @@ from hpcconsole.readers.facts import Facts
 from hpcconsole.readers.metrics import Series
 
 
+class Origin(Struct, frozen=True):
+    """What a run in a bundle was called where it was stored."""
+
+    id: str
+    cluster: str
+    name: str = ""
+
+
 class Options(Struct, frozen=True):
     """How a run was asked for."""
 
@@ -43,6 +51,8 @@ class Options(Struct, frozen=True):
     """Seconds past the deadline in which retests may start: 0 if the user set the deadline."""
     threshold: float | None = None
     """The least effect worth a finding, as a fraction. None: fitted to the noise."""
+    origin: Origin | None = None
+    """Of a run that was imported from a bundle."""
 
 
 class Definition(Struct, frozen=True):

@@ -97,6 +97,11 @@ class Run(Struct, eq=False, weakref=True):
         return self.settings.scheduler or "import"
 
     @property
+    def has_cluster(self) -> bool:
+        """False for an import, of output files or of a bundle."""
+        return bool(self.settings.scheduler) and not self.settings.from_bundle
+
+    @property
     def remote(self) -> str:
         return f"{self.settings.workdir}/{self.id}"
 

@@ -38,7 +38,7 @@ def key_reference(host: Host, screen: str) -> Reader:
 
 def command_log(host: Host) -> Reader:
     everywhere, run = [host.session.settings], host.selection.run
-    if run and run.settings.scheduler:
+    if run and run.has_cluster:
         everywhere.append(run.settings)
     pieces: list[Piece] = []
     for sent in host.session.client.logins.commands_sent(everywhere):

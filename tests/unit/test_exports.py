@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import time
+import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -41,13 +42,24 @@ def exported(capsys):
 
 
 @pytest.fixture
-def leaks(exported):
+def leaks(exported, tmp_path):
     """Every secret in these tests has zq in it."""
-    return lambda: [
-        (words, found)
-        for words in FORMATS
-        for found in re.findall(r".{0,40}zq.{0,20}", exported(*words))
-    ]
+
+    def bundled():
+        exported("-o", str(tmp_path / "run.zip"))
+        with zipfile.ZipFile(tmp_path / "run.zip") as archive:
+            return b"".join(map(archive.read, archive.namelist())).decode(errors="replace")
+
+    def found():
+        texts = {words: exported(*words) for words in FORMATS} | {"bundle": bundled()}
+        return [
+            (words, leak)
+            for words, text in texts.items()
+            if "zq" in text
+            for leak in re.findall(r".{0,40}zq.{0,20}", text)
+        ]
+
+    return found
 
 
 def test_no_value_of_env_or_setup_is_exported_and_the_rest_is(user, exported, leaks):
@@ -94,6 +106,26 @@ def test_no_echo_of_a_secret_is_exported(user, leaks):
     assert list(user.results()) == ["t:t=***", "t:t=***#2"]
     assert user.rows()[0]["reason"] == "*** and *** were refused"
     assert "zq-from-a-file-1" in user("show").stdout
+
+
+def test_a_run_that_passed_shows_no_secret_of_its_logs_facts_or_files(user, leaks):
+    user.write("token", "zq-only-on-the-node")
+    user.write("config/hpcconsole/tests/site.env", "SHIPPED_SECRET=zq-shipped\nPLAIN=zq-plain\n")
+    user.define("""
+        [tests.t]
+        each = "node"
+        matrix.db_password = ["zq1", "zq2"]
+        files = ["site.env"]
+        launch_args = ["--api-key", "zq3"]
+        facts.bmc_password = { pattern = '^bmc (.+)$', equals = "zq-bmc" }
+        command = '''
+        source site.env; echo "$SHIPPED_SECRET"; cat HERE/token; echo
+        echo "A_TOKEN=$(cat HERE/token)" >&2; printf '\\033]0;%s\\007\\n' "$SHIPPED_SECRET"
+        printf 'bmc z%s\\n' q-bmc
+        '''
+    """)
+    user("run", "t")
+    assert leaks() == []
 
 
 def test_the_settings_of_an_earlier_attempt_stay_secret(user, leaks):

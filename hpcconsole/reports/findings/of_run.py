@@ -62,6 +62,6 @@ def drain_command(run: Run) -> str:
     from hpcconsole.backends.detect import backend_class
 
     nodes = bad_nodes(run)
-    if not (nodes and run.settings.scheduler):
+    if not (nodes and run.has_cluster):
         return ""
     return backend_class(run.backend).drain_command(nodes, f"hpcconsole {run.id}")

@@ -1,0 +1,29 @@
+"""Tries out a run from a bundle, so that one which cannot be shown is refused as it comes in."""
+
+from collections import deque
+
+from hpcconsole.reports import facts_table, findings_tables, summary, tables
+from hpcconsole.reports.findings import of_run
+from hpcconsole.reports.shareable import Shareable
+from hpcconsole.reports.standing import Standing
+from hpcconsole.store.folders import Stored
+
+_MOST_FACTS = 100_000
+
+
+def check_showable(stored: Stored) -> None:
+    """Raises whatever putting it into words would raise."""
+    run, shared = stored.run, Shareable(stored, keep_secrets=True)
+    standing = Standing(run)
+    for case in run.cases:
+        summary.case_line(case, 0)
+        for attempt in case.attempts:
+            tables.result_row(shared, standing, attempt)
+            if attempt.verdict and attempt.verdict.cause:
+                list(summary.account(run, case, attempt))
+    list(summary.conclusions(run))
+    of_run.headline(run)
+    of_run.entries(run, brief=False)
+    deque(findings_tables.node_rows(shared), maxlen=0)
+    deque(findings_tables.finding_rows(shared), maxlen=0)
+    deque(zip(range(_MOST_FACTS), facts_table.fact_rows(shared), strict=False), maxlen=0)
