@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Self
 from hpcconsole import config
 from hpcconsole.api.logins import Logins
 from hpcconsole.api.user import User
+from hpcconsole.base.errors import BadInput
 
 if TYPE_CHECKING:
+    from hpcconsole.api.check import CheckPlan
     from hpcconsole.api.connection import Connection
     from hpcconsole.api.options import Choices
     from hpcconsole.api.plan import Plan
@@ -95,6 +97,34 @@ class Client:
         )
         connection = connect() if connect else self.connect()
         return Plan(cases, options, choices.get("name", ""), connection, self.logins)
+
+    def plan_check(
+        self,
+        choices: Choices,
+        *,
+        level: str = "quick",
+        selectors: Sequence[str] = (),
+        tags: Sequence[str] = (),
+        settings: Mapping[str, Sequence[str]] | None = None,
+        catalog: Catalog | None = None,
+        allow_admin: bool = False,
+        connect: Callable[[], Connection] | None = None,
+    ) -> CheckPlan:
+        """Decides a check. `settings` are those of --set."""
+        from hpcconsole.api.check import CheckPlan
+        from hpcconsole.api.plan import checked_options
+        from hpcconsole.catalog.levels import cases_at
+
+        if level == "burn" and not choices.get("duration"):
+            raise BadInput("--level burn needs a --duration, such as 12h.")
+        catalog = catalog or self.catalog()
+        cases = self.with_needs(catalog, cases_at(catalog, level, selectors, tags, settings))
+        choices = {**choices, "check": level}
+        options = checked_options(
+            cases, choices, self.tests, self.flags, self.user, allow_admin=allow_admin
+        )
+        connection = connect() if connect else self.connect()
+        return CheckPlan(cases, options, choices.get("name", ""), connection, self.logins)
 
     @property
     def runs(self) -> StoredRuns:

@@ -15,6 +15,8 @@ from hpcconsole.base.units import parse_duration
 Choices = Mapping[str, Any]
 """The values of the options that were given, by their keys."""
 
+CHECK_LEVELS = ("quick", "full", "burn")
+
 
 def whole_number(least: int, most: int) -> Callable[[str], int]:
     def parse(text: str) -> int:

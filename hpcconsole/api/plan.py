@@ -47,9 +47,12 @@ class Plan:
         logins: Logins,
     ) -> None:
         self.connection = connection
-        self._draft = create.draft(cases, connection.cluster, connection.settings, options)
+        self._draft = self._drafted(cases, options)
         self._name = name
         self._logins = logins
+
+    def _drafted(self, cases: Sequence[Case], options: Options) -> create.Draft:
+        return create.draft(cases, self.connection.cluster, self.connection.settings, options)
 
     def standalone_script(self) -> str:
         """One script that would submit all the jobs."""

@@ -6,7 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from hpcconsole.api.options import BY_KEY, RUN_OPTIONS, Choices, RunOption, percentage, whole_number
+from hpcconsole.api.options import (
+    BY_KEY,
+    CHECK_LEVELS,
+    RUN_OPTIONS,
+    Choices,
+    RunOption,
+    percentage,
+    whole_number,
+)
 from hpcconsole.base.errors import BadInput, did_you_mean
 from hpcconsole.base.units import parse_duration, parse_size
 from hpcconsole.catalog.osu_sizes import size_range
@@ -114,6 +122,16 @@ def starting(parser: Parser) -> None:
 
 def run(parser: Parser) -> None:
     parser.flag("--dry-run", "print a script that would submit the jobs")
+    for option in RUN_OPTIONS:
+        run_option(parser, option)
+
+
+def check(parser: Parser) -> None:
+    about = "quick: about five minutes (the default); full: about an hour; burn: for --duration"
+    parser.add_argument(
+        "--level", type=str.lower, choices=CHECK_LEVELS, default="quick", help=about
+    )
+    parser.flag("--dry-run", "only say what it would run, and for how long")
     for option in RUN_OPTIONS:
         run_option(parser, option)
 

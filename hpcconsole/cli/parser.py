@@ -11,6 +11,7 @@ from hpcconsole.tui import SCREENS
 _EXAMPLES = """\
 examples:
   hpcconsole                               open the console
+  hpcconsole check                         say which node, GPU or switch is bad
   hpcconsole run                           run the smoke tests
   hpcconsole run 'osu.*' --ssh login1      run the OSU suite on a cluster, over SSH
   hpcconsole run osu.bw --each pair        find the bad node or link
@@ -29,6 +30,12 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
+    "check": Command(
+        "checking.check",
+        "test the whole machine, and say which node, GPU or switch is bad",
+        "--nodes n7",
+        [options.selection, options.check, options.starting],
+    ),
     "list": Command(
         "listing.cases", "list the cases", "'osu.*'", [options.selection, options.as_json]
     ),

@@ -17,6 +17,7 @@ from hpcconsole.reports import summary
 if TYPE_CHECKING:
     from hpcconsole.api import RunHandle
     from hpcconsole.api.connection import Connection
+    from hpcconsole.api.plan import Plan
 
 
 def run(client: Client, args: Namespace) -> int:
@@ -31,13 +32,19 @@ def run(client: Client, args: Namespace) -> int:
     if args.dry_run:
         terminal.say_raw(plan.standalone_script().encode(errors="surrogateescape"))
         return 0
+    return start(client, plan, args)
+
+
+def start(client: Client, plan: Plan, args: Namespace) -> int:
     if args.detach:
         plan.check_detachable()
     _mention_cluster_notes(plan.connection)
     handle = plan.start()
     started = handle.run
     line = f"Run {started.id}: {count(len(started.cases), 'case')} on {summary.place(started)}"
-    if started.options.deadline:
+    if started.options.check:  # its plan has been said, and its later cases are still to be made
+        line = f"Run {started.id}"
+    elif started.options.deadline:
         line += f"; none starts after {format_duration(started.options.deadline)}"
     warn(line)
     return _detach(handle) if args.detach else progress.follow(handle, client.user, args)

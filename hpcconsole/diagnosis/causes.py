@@ -135,6 +135,12 @@ class TimeLimit(Hang, frozen=True):
     seconds: int
 
 
+class Stalled(Hang, frozen=True):
+    """Its own watchdog said so."""
+
+    why: str
+
+
 class NodeDied(NodeFailure, frozen=True):
     job: str
     nodes: str
@@ -312,6 +318,14 @@ class QueuedAtDeadline(Untested, frozen=True):
     """It waited for certain nodes."""
     busy: tuple[str, ...] = ()
     wait_reason: str = ""
+
+
+class GaveUpWaiting(QueuedAtDeadline, frozen=True):
+    """A check ended before its deadline, since nothing else was left for it to do."""
+
+
+class StillBusy(Untested, frozen=True):
+    """What `GaveUpWaiting` says of a node that it names."""
 
 
 class BusyAtDeadline(Untested, frozen=True):

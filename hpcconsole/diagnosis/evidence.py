@@ -97,6 +97,8 @@ class Sweep(Struct, frozen=True):
     """If not 0, a job of more nodes than this can."""
     busy: Collection[str] = ()
     """Nodes that are drained or held by others now, and so make poor controls."""
+    partners: Collection[str] = ()
+    """Those in `hardware` that only make up pairs and groups, and get no verdict."""
     baseline: Sequence[Trial] = ()
     """The trials of the cluster's baseline, if that is another run."""
     baseline_hardware: Mapping[str, Hardware] = {}

@@ -61,6 +61,8 @@ def _grouped(
     nodes: dict[Standing, list[str]] = defaultdict(list)
     plainly_good = nodes[good]
     for node in fleet.kind:
+        if node in fleet.sweep.partners:
+            continue
         standing = worst.get(node, good)
         if node in were_bad and standing.verdict is not NodeVerdict.BAD:
             standing = replace(standing, was_bad=True)

@@ -27,7 +27,7 @@ class Exit(NamedTuple):
     stopped: str = ""
     """`timeout` or `cancel` when the job ended it, `signal` when the job itself was told to end."""
     said: str = ""
-    """`fail`, `skip` or `error`, when the command called one."""
+    """`fail`, `skip`, `hang` or `error`, when the command called one."""
     why: str = ""
     stdout: int = 0
     stderr: int = 0
@@ -119,6 +119,8 @@ def of_call(exit: Exit) -> Verdict:
     """The verdict of a step that called `fail` or `skip`, or that the job gave up on."""
     if exit.said == "fail":
         return Verdict(Status.FAILED, causes.CalledFail(exit.why))
+    if exit.said == "hang":
+        return Verdict(Status.FAILED, causes.Stalled(exit.why))
     if exit.said != "skip":
         return Verdict(Status.ERROR, causes.JobError(exit.why))
     if exit.code:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -14,11 +14,11 @@ from hpcconsole.backends.topology import Topology
 from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog.tests import Case, Test
 from hpcconsole.config import Settings
-from hpcconsole.engine import sweep
-from hpcconsole.engine.placing import place
+from hpcconsole.engine import checking, sweep
+from hpcconsole.engine.placing import Part, place
 from hpcconsole.store import definitions, folders
-from hpcconsole.store.events import CasesAdded, Defined, Event, FactsSeen, NewCase
-from hpcconsole.store.model import Options
+from hpcconsole.store.events import CasesAdded, CheckPlanned, Defined, Event, FactsSeen, NewCase
+from hpcconsole.store.model import Definition, LaterTest, Options
 from hpcconsole.store.state import Run
 
 
@@ -35,6 +35,11 @@ class Draft(Struct, frozen=True):
     scheduler: str
     topology: Topology = field(default_factory=Topology)
     left_out: dict[str, list[str]] = {}
+    # The rest is for a check, as in `Placement`.
+    parts: list[Part] = []
+    later: list[Part] = []
+    omitted: dict[str, str] = {}
+    partners: list[Node] = []
 
     @property
     def needs_a_driver(self) -> bool:
@@ -51,7 +56,7 @@ class Draft(Struct, frozen=True):
     def events(self, folder: Path | None) -> list[Event]:
         """The run's first events. The tests' files are archived in `folder`, if there is one."""
         by_test: dict[Test, list[dict[str, str]]] = defaultdict(list)
-        for case in self.cases:
+        for case in [*self.cases, *(part.case for part in self.later)]:
             by_test[case.test].append(dict(case.params))
         frozen = {test: definitions.freeze(test, each, folder) for test, each in by_test.items()}
         rows = [
@@ -69,9 +74,25 @@ class Draft(Struct, frozen=True):
         return [
             *map(Defined.of, frozen.values()),
             sweep.hardware_seen(self.nodes, self.topology, self.left_out),
+            *([self._check_planned(frozen)] if self.options.check else []),
             FactsSeen({"scheduler": self.scheduler}),
             CasesAdded(now, rows, deadline_from(now, self.options)),
         ]
+
+    def _check_planned(self, frozen: dict[Test, Definition]) -> CheckPlanned:
+        later = [
+            LaterTest(
+                id=part.case.id,
+                definition=frozen[part.case.test].digest,
+                params=dict(part.case.params),
+                each=part.each,
+                phase=int(part.phase),
+                nodes=tuple(node.name for node in part.nodes if part.each),
+            )
+            for part in self.later
+        ]
+        partners = {node.name: sweep.described(node) for node in self.partners}
+        return CheckPlanned(later, self.omitted, partners)
 
     def save(self) -> Path:
         run_id = folders.new_id()
@@ -106,16 +127,28 @@ def admin_changes(cases: Sequence[Case]) -> list[str]:
     return lines
 
 
-def draft(cases: Sequence[Case], cluster: Cluster, settings: Settings, options: Options) -> Draft:
+def draft(
+    cases: Sequence[Case],
+    cluster: Cluster,
+    settings: Settings,
+    options: Options,
+    healthy: Collection[str] = (),
+) -> Draft:
+    """`healthy` are the nodes that a check may take as partners."""
     if admin_changes(cases) and not options.allow_admin:
         raise BadInput("Admin tests change the cluster. Pass --allow-admin to run them.")
     options = replace(options, wake=bool(options.nodes) or any(case.nodes for case in cases))
-    placed = place(cases, cluster, settings, options)
+    if options.check:
+        placed = checking.place(cases, cluster, settings, options, healthy)
+    else:
+        placed = place(cases, cluster, settings, options)
     if placed.swept and not options.deadline:
-        deadline = sweep.default_deadline(placed.cases)
+        deadline = sweep.default_deadline(placed.cases) + checking.time_for(placed.later, options)
         options = replace(options, deadline=deadline, retest_time=deadline)
     tests = list(dict.fromkeys(case.test.name for case in placed.cases))
     title = ", ".join(tests[:3]) + (f" and {len(tests) - 3} more" if len(tests) > 3 else "")
+    if options.check:
+        title = f"{options.check} check"
     options = replace(options, title=title, host=cluster.host.partition(".")[0])
     scheduler = f"{cluster.backend.name} {cluster.backend.version}".strip()
     return Draft(
@@ -127,4 +160,8 @@ def draft(cases: Sequence[Case], cluster: Cluster, settings: Settings, options: 
         scheduler=scheduler,
         topology=placed.topology,
         left_out=placed.left_out,
+        parts=placed.parts,
+        later=placed.later,
+        omitted=placed.omitted,
+        partners=list(placed.partners.values()),
     )

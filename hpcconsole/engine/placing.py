@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from hpcconsole.backends.cluster import Cluster
 from hpcconsole.backends.model import Node, Partition
 from hpcconsole.backends.topology import Topology
 from hpcconsole.base.errors import BadInput
+from hpcconsole.catalog.levels import Phase
 from hpcconsole.catalog.select import check_size
 from hpcconsole.catalog.tests import Case
 from hpcconsole.config import Settings
@@ -18,6 +20,17 @@ from hpcconsole.engine import sweep
 from hpcconsole.store.model import Options
 
 _ANYWHERE, _NAMED, _CONFINED = "", "named", "confined"
+
+
+class Part(NamedTuple):
+    """One test of a check."""
+
+    case: Case
+    each: str
+    """Empty if it runs once."""
+    phase: Phase
+    nodes: list[Node]
+    """Those that it is meant for."""
 
 
 class Placement(Struct):
@@ -29,6 +42,13 @@ class Placement(Struct):
     """Of the swept nodes."""
     left_out: dict[str, list[str]] = {}
     """For a test's id without nodes, those that it is meant for and that no pair or group holds."""
+    # The rest is for a check.
+    parts: list[Part] = []
+    later: list[Part] = []
+    """The parts that have no cases yet."""
+    omitted: dict[str, str] = {}
+    """Why a test cannot run on these nodes, by its id."""
+    partners: dict[str, Node] = {}
 
     def add_sweep(self, fleet: sweep.Fleet, cases: list[Case]) -> None:
         self.cases += cases

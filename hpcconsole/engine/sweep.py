@@ -175,15 +175,16 @@ def hardware_seen(
     alike = defaultdict(list)
     for node in nodes:
         kinds[node.hardware].append(node.name)
-        labels = (f"{name}={value}" for name, value in node.labels.items())
-        features = tuple(sorted(filter(None, [*node.features.split(","), *labels])))
-        hardware = NodeHardware(
-            node.cpus, node.memory, node.gres.get("gpu", 0), _gpu(node), features
-        )
-        alike[hardware].append(node.name)
+        alike[described(node)].append(node.name)
     unusable = {node.name: node.unusable for node in nodes if node.unusable}
     unusable |= {node.name: "powered down" for node in nodes if node.asleep and not node.unusable}
     return HardwareSeen(kinds, list(alike.items()), topology, unusable, left_out)
+
+
+def described(node: Node) -> NodeHardware:
+    labels = (f"{name}={value}" for name, value in node.labels.items())
+    features = tuple(sorted(filter(None, [*node.features.split(","), *labels])))
+    return NodeHardware(node.cpus, node.memory, node.gres.get("gpu", 0), _gpu(node), features)
 
 
 def _gpu(node: Node) -> str:

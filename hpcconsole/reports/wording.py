@@ -12,6 +12,8 @@ from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.causes import Cause
 from hpcconsole.diagnosis.verdict import Verdict
 
+_TO_WAIT = "`hpcconsole rerun` tries again, and a check with --deadline waits"
+
 
 def reason(verdict: Verdict) -> str:
     """One line, or nothing for a plain pass."""
@@ -91,6 +93,16 @@ def _queued_at_deadline(cause: causes.QueuedAtDeadline) -> str:
     return f"{text} ({cause.wait_reason})" if cause.wait_reason else text
 
 
+def _gave_up_waiting(cause: causes.GaveUpWaiting) -> str:
+    if len(cause.busy) == 1:
+        text = f"{cause.busy[0]} is busy with another job"
+    else:
+        text = "its job did not start"
+    if cause.wait_reason:
+        text += f" ({cause.wait_reason})"
+    return f"{text}; {_TO_WAIT}"
+
+
 def _cleanup_rejected(cause: causes.CleanupRejected) -> str:
     mend = f"run `bash {cause.script}` on {','.join(cause.nodes) or 'its node'}"
     return f"cleanup failed: its job did not go in ({cause.reply}); {mend}"
@@ -104,6 +116,7 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.WrongFact: _bad_output,
     causes.OutOfMemory: "it ran past its memory limit",
     causes.TimeLimit: _time_limit,
+    causes.Stalled: "{why}",
     causes.NodeDied: "a node failed under job {job} ({nodes})",
     causes.Preempted: _preempted,
     causes.Requeued: "job {job} was interrupted and requeued",
@@ -140,6 +153,8 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.RuledOut: lambda c: f"extra_args ask for {c.lack}, which {c.node or 'the node'} lacks",
     causes.Misplaced: _misplaced,
     causes.QueuedAtDeadline: _queued_at_deadline,
+    causes.GaveUpWaiting: _gave_up_waiting,
+    causes.StillBusy: f"busy with another job; {_TO_WAIT}",
     causes.BusyAtDeadline: "still busy at the deadline",
     causes.ControlTooLate: "this control did not get its nodes while the retests ran",
     causes.NoPartners: "too few usable nodes can share a job with it",

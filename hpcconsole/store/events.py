@@ -17,7 +17,7 @@ from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.readers.facts import Rise, Sheet
 from hpcconsole.readers.metrics import Series
-from hpcconsole.store.model import Batch, Blob, Definition, NodeHardware
+from hpcconsole.store.model import Batch, Blob, Definition, LaterTest, NodeHardware
 
 
 class _Row(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -241,6 +241,14 @@ class HardwareSeen(_Event, frozen=True, tag="hardware"):
     """For a test's id without nodes, those that it is meant for and that have no case of it."""
 
 
+class CheckPlanned(_Event, frozen=True, tag="check"):
+    later: list[LaterTest] = []
+    omitted: dict[str, str] = {}
+    """Why a test cannot run on these nodes, by its id without nodes."""
+    partners: dict[str, NodeHardware] = {}
+    """Nodes that only make up pairs and groups, and get no verdict."""
+
+
 class Judged(_Event, frozen=True, tag="diagnosis"):
     """A sweep's diagnosis, which replaces any earlier one."""
 
@@ -293,6 +301,7 @@ Event = (
     | FactsSeen
     | SheetAdded
     | HardwareSeen
+    | CheckPlanned
     | Judged
     | DiagnosedInWords
     | LinkChanged

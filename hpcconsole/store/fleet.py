@@ -40,14 +40,19 @@ def judged_anew(run: Run) -> bool:
 
 
 def judge_run(
-    run: Run, *, may_retest: bool, baseline: Run | None = None, busy: Collection[str] = ()
+    run: Run,
+    *,
+    may_retest: bool,
+    baseline: Run | None = None,
+    busy: Collection[str] = (),
+    phases_to_come: bool = False,
 ) -> tuple[Diagnosis, list[Experiment]]:
     """`busy` are the nodes that could not start a retest now."""
     load_numpy()
     from hpcconsole.diagnosis.judge import judge
     from hpcconsole.store.trials import Trials
 
-    trials = Trials(run)
+    trials = Trials(run, phases_to_come=phases_to_come)
     sweep = Sweep(
         trials=trials.of_sweep(),
         hardware=machine_of(run),
@@ -64,12 +69,13 @@ def judge_run(
         fabric=_fabrics(run),
         block_size=min(filter(None, (s.block_size for s in run.topology.switches)), default=0),
         busy=busy,
+        partners=run.partners,
     )
     return judge(sweep)
 
 
 def _fabrics(run: Run) -> dict[str, str]:
-    fabrics = run.topology.fabrics(run.hardware, 2)
+    fabrics = run.topology.fabrics([*run.hardware, *run.partners], 2)
     if len(fabrics) < 2:
         return {}
     return {node: name for name, nodes in fabrics.items() for node in nodes}

@@ -47,6 +47,8 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     """How many nodes of a sweep have each."""
     findings: int = 0
     allow_untested: bool = False
+    check: str = ""
+    """Its level, if it is a check."""
     name: str = ""
     baseline: bool = False
     labels_damaged: bool = False
@@ -60,6 +62,7 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
             cluster=run.cluster,
             backend=run.backend,
             title=run.options.title,
+            check=run.options.check,
             finished=run.finished,
             counts={status: number for status, number in run.counts.items() if number},
             tests=tuple(sorted({definition.name for definition in run.definitions.values()})),

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from hpcconsole.base.errors import Problem
-from hpcconsole.store import folders, lookup
+from hpcconsole.store import checks, folders, lookup
 
 if TYPE_CHECKING:
     from hpcconsole.store.state import Run
@@ -17,6 +17,8 @@ MOST_RUNS = 20
 
 def baseline_for(run: Run) -> Run | None:
     """The baseline of its cluster, if that is another run with some of the same tests."""
+    if run.options.against and (earlier := checks.opened(run.options.against)):
+        return earlier
     run_id = lookup.baseline_of(run)
     if not run_id or run_id == run.id:
         return None

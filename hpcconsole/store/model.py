@@ -53,6 +53,10 @@ class Options(Struct, frozen=True):
     """The least effect worth a finding, as a fraction. None: fitted to the noise."""
     origin: Origin | None = None
     """Of a run that was imported from a bundle."""
+    check: str = ""
+    """Its level, if it is a check."""
+    against: str = ""
+    """The id of the earlier check that takes the baseline's place."""
 
 
 class Definition(Struct, frozen=True):
@@ -75,6 +79,21 @@ class NodeHardware(Struct, frozen=True):
     gpus: int = 0
     gpu_model: str = ""
     features: tuple[str, ...] = ()
+
+
+class LaterTest(Struct, frozen=True):
+    """A test of a check whose cases are made once the phases before it have been judged."""
+
+    id: str
+    """Of its cases, without their nodes."""
+    definition: str
+    """Its digest."""
+    params: dict[str, str]
+    each: str
+    """Empty for a test that runs once."""
+    phase: int
+    nodes: tuple[str, ...]
+    """Those that it is meant for, partners included."""
 
 
 class Batch(Struct, frozen=True):

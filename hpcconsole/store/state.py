@@ -26,6 +26,7 @@ from hpcconsole.store.model import (
     CaseRun,
     Definition,
     Job,
+    LaterTest,
     LogCopy,
     NodeHardware,
     Options,
@@ -67,6 +68,12 @@ class Run(Struct, eq=False, weakref=True):
     """The swept nodes that could take no job as the run began, and why."""
     left_out: dict[str, list[str]] = {}
     """For a test's id without nodes, those that it is meant for and that have no case of it."""
+    later: list[LaterTest] = []
+    """The tests of a check's later phases, whether or not they have cases yet."""
+    omitted: dict[str, str] = {}
+    """Why a test of a check cannot run on these nodes, by its id without nodes."""
+    partners: tuple[str, ...] = ()
+    """Nodes that only make up a check's pairs and groups. They are in `nodes`, not `hardware`."""
     diagnosis: Diagnosis | None = None
     """Read it through `fleet.diagnosis_of`, which also serves runs that stored none."""
     judged_anew: bool = False
@@ -278,7 +285,7 @@ class Run(Struct, eq=False, weakref=True):
             attempt.current.nodes = hostlist.expand(event.nodes)
         self._changed(attempt)
         self.concluded.append(attempt)
-        if attempt.case.nodes:
+        if attempt.case.nodes or self.later:
             self.undiagnosed = True
 
     def _share_sizes(self, metrics: list[Series]) -> None:
@@ -313,6 +320,10 @@ class Run(Struct, eq=False, weakref=True):
         self.nodes |= {node: hardware for hardware, nodes in event.described for node in nodes}
         self.topology, self.unusable = event.topology, event.unusable
         self.left_out = event.left_out
+
+    def _on_check_planned(self, event: events.CheckPlanned) -> None:
+        self.later, self.omitted, self.partners = event.later, event.omitted, tuple(event.partners)
+        self.nodes |= event.partners
 
     def _on_judged(self, event: events.Judged) -> None:
         self.diagnosis, self.judged_anew, self.undiagnosed = event.diagnosis, False, False
@@ -370,6 +381,7 @@ _HANDLERS: dict[type, Callable[[Run, Any], None]] = {
     events.FactsSeen: Run._on_facts_seen,
     events.SheetAdded: Run._on_sheet_added,
     events.HardwareSeen: Run._on_hardware_seen,
+    events.CheckPlanned: Run._on_check_planned,
     events.Judged: Run._on_judged,
     events.DiagnosedInWords: Run._on_diagnosed_in_words,
     events.LinkChanged: Run._on_link_changed,

@@ -16,9 +16,10 @@ from hpcconsole.diagnosis.experiments import Purpose, Ticket
 from hpcconsole.diagnosis.facts import expectations
 from hpcconsole.diagnosis.results import Measure
 from hpcconsole.diagnosis.status import LIVE, Status
-from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.diagnosis.verdict import CANCELLED, Verdict
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store.definitions import Specs
+from hpcconsole.store.later import still_owed
 from hpcconsole.store.model import Attempt, CaseRun
 from hpcconsole.store.state import Run
 
@@ -32,8 +33,9 @@ _BY_KIND = {
 
 
 class Trials:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, *, phases_to_come: bool = False) -> None:
         self._run = run
+        self._phases_to_come = phases_to_come
         self._specs = Specs()
         self.thresholds: dict[tuple[str, str], float] = {}
         """The metrics' own, by test and metric. `of_sweep` fills them in."""
@@ -42,7 +44,7 @@ class Trials:
 
     def of_sweep(self) -> list[Trial]:
         """Every attempt of every case that is tied to nodes which are to get a verdict."""
-        swept = set(self._run.hardware)
+        swept = {*self._run.hardware, *self._run.partners}
         cases = [case for case in self._run.cases if case.nodes and swept.issuperset(case.nodes)]
         tests = {case: case_id(case.test, case.params) for case in cases}
         tickets = _made_up_tickets(cases, tests)
@@ -60,7 +62,7 @@ class Trials:
                     self.bounded.add((test, name))
         _void_stray_controls(trials, self._run)
         self._add_expectations(trials, originals)
-        return trials + list(self._left_out())
+        return [*trials, *self._left_out(), *self._not_reached(), *self._omitted()]
 
     def as_baseline(self) -> list[Trial]:
         """With the cases that merely happened to run on a node: they are its history too."""
@@ -149,6 +151,23 @@ class Trials:
                 verdict = Verdict(Status.ERROR, cause)
                 yield Trial("", test, (node,), Outcome.NOT_RUN, cause=verdict, named=(node,))
 
+    def _not_reached(self) -> Iterator[Trial]:
+        """Likewise a node that a later phase of a check has not come to."""
+        outcome = Outcome.PENDING if self._phases_to_come else Outcome.NOT_RUN
+        never = CANCELLED if self._run.cancelled else Verdict(Status.ERROR, causes.NoPartners())
+        for test, nodes in still_owed(self._run).items():
+            for node in nodes:
+                cause = None if self._phases_to_come else never
+                if state := self._run.unusable.get(node):
+                    cause = Verdict(Status.ERROR, causes.NodeUnusable("", state))
+                yield Trial("", test, (node,), outcome, cause=cause, named=(node,))
+
+    def _omitted(self) -> Iterator[Trial]:
+        for test, why in self._run.omitted.items():
+            cause = Verdict(Status.SKIPPED, causes.ClusterLacks(why))
+            for node in self._run.hardware:
+                yield Trial("", test, (node,), Outcome.EXCLUDED, cause=cause)
+
 
 def _outcome(attempt: Attempt) -> Outcome:
     # A wrong or unread fact needs no retest, and the rules for facts judge it.
@@ -178,6 +197,8 @@ def _without_node(verdict: Verdict) -> Verdict:
     cause = verdict.cause
     if isinstance(cause, causes.NodeUnusable | causes.RuledOut | causes.NodeLacks):
         return Verdict(verdict.status, replace(cause, node=""))
+    if isinstance(cause, causes.GaveUpWaiting) and cause.busy:
+        return Verdict(verdict.status, causes.StillBusy())
     if isinstance(cause, causes.QueuedAtDeadline) and cause.busy:
         return Verdict(verdict.status, causes.BusyAtDeadline())
     return verdict

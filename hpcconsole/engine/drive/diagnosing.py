@@ -2,17 +2,20 @@
 
 import logging
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from hpcconsole.base.errors import Problem
 from hpcconsole.catalog.load import MAX_CASES
 from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.status import Status
+from hpcconsole.engine import phases
+from hpcconsole.engine.drive import patience
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.drive.partitions import NotYet
 from hpcconsole.engine.retests import new_cases
 from hpcconsole.store import events, history
 from hpcconsole.store.fleet import judge_run
+from hpcconsole.store.later import still_owed
 from hpcconsole.store.state import Run
 from hpcconsole.store.trials import SAME_TIME
 
@@ -32,6 +35,9 @@ class Diagnoser:
             self._give_up_on_late_controls()
         if self._is_due() and not (self._awaits_nodes and context.partitions.reading):
             self._judge()
+        if context.run.options.check and patience.may_give_up(context):
+            self._send_for_nodes()
+            patience.give_up(context, self._busy_nodes())
 
     @cached_property
     def _baseline(self) -> Run | None:
@@ -42,11 +48,20 @@ class Diagnoser:
         run = self._context.run
         if not (run.undiagnosed and run.live):
             return run.undiagnosed
+        if run.options.check and self._only_busy_nodes_are_left():
+            return True
         lull = min(_LULL, run.options.deadline / 6)  # a near deadline has to leave room for them
         # Once retests have begun, the first cases that still wait have had their lull.
         if self._context.quiet_for() <= lull and not self._retests_just_ended():
             return False
         return all(attempt.status is not Status.RUNNING for attempt in run.live)
+
+    def _only_busy_nodes_are_left(self) -> bool:
+        run = self._context.run
+        if not run.concluded[-1].started or any(a.started for a in run.live):
+            return False
+        reached = {node for a in run.concluded if a.started for node in a.case.nodes}
+        return patience.only_busy_nodes_are_left(self._context, self._busy_nodes() - reached)
 
     def _retests_just_ended(self) -> bool:
         run = self._context.run
@@ -54,14 +69,14 @@ class Diagnoser:
 
     def _judge(self) -> None:
         context, run = self._context, self._context.run
-        deadline = max(case.last.deadline or 0 for case in run.cases if not case.retest)
-        deadline += run.options.retest_time
+        first_deadline = max(case.last.deadline or 0 for case in run.cases if not case.retest)
+        deadline = first_deadline + run.options.retest_time
         may_retest = run.options.retest and not (run.cancelled or context.has_passed(deadline))
         may_retest = may_retest and len(run.cases) < 2 * MAX_CASES
         busy = self._busy_nodes() if self._awaits_nodes else set()
-        diagnosis, experiments = judge_run(
-            run, may_retest=may_retest, baseline=self._baseline, busy=busy
-        )
+        judge = partial(judge_run, run, may_retest=may_retest, baseline=self._baseline, busy=busy)
+        phases_to_come = not run.cancelled and any(still_owed(run).values())
+        diagnosis, experiments = judge(phases_to_come=phases_to_come)
         # Only a sweep with retests to place needs to know which nodes are free.
         if (
             experiments
@@ -74,7 +89,18 @@ class Diagnoser:
         _log.info("%d findings so far, and %d retests", len(diagnosis.findings), len(experiments))
         if cases := new_cases(run, context.planner.specs, experiments):
             context.emit(events.CasesAdded(at=context.clock.wall(), deadline=deadline, cases=cases))
+        elif run.later and not run.cancelled and self._phase_is_over():
+            if cases := phases.next_cases(run, diagnosis):
+                context.emit(events.CasesAdded(context.clock.wall(), cases, first_deadline))
+            elif phases_to_come and not run.live:
+                diagnosis, _ = judge(phases_to_come=False)
         context.emit(events.Judged(diagnosis))
+
+    def _phase_is_over(self) -> bool:
+        """But for nodes that it has not got onto. Cases that wait their turn are still to come."""
+        run = self._context.run
+        reached = {node for a in run.concluded if a.started for node in a.case.nodes}
+        return not any(a.case.nodes and reached.issuperset(a.case.nodes) for a in run.live)
 
     def _partition_names(self) -> set[str]:
         run, specs = self._context.run, self._context.planner.specs

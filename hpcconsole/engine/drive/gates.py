@@ -23,12 +23,14 @@ class Gates:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._needs: Needs | None = None
+        self._cases = 0
         self._gates: dict[tuple[tuple[str, ...], tuple[str, ...]], _Gate] = {}
 
     def hold(self, attempt: Attempt, tests: tuple[str, ...]) -> None:
         key = (tests, attempt.case.nodes)
         if key not in self._gates:
-            self._needs = self._needs or Needs(self._run)
+            if self._needs is None or self._cases != len(self._run.cases):  # a check adds some
+                self._needs, self._cases = Needs(self._run), len(self._run.cases)
             needed = self._needs.of(*key)
             self._gates[key] = _Gate(needed, list(needed))
         self._gates[key].attempts[attempt] = None

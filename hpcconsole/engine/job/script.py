@@ -186,6 +186,9 @@ def _case_line(planner: Planner, step: Step, index: int) -> str:
     attempt = step.attempt
     variables = planner.specs.test(attempt.definition).variables(attempt.case.params)
     variables["HPCCONSOLE_CASE"] = attempt.case.id
+    if level := planner.run.options.check:
+        variables["HPCCONSOLE_CHECK"] = level
+        variables["HPCCONSOLE_CHECK_NODES"] = str(len(planner.run.hardware))
     words = [f"{key}={value}" for key, value in variables.items()]
     return shlex.join(["hc_case", step.key, attempt.folder, str(index), *words])
 

@@ -40,6 +40,9 @@ ask 'nvidia-smi -L' nvidia_gpus
 ask 'rocm-smi --showid' distinct '^GPU[[][0-9]+[]]'
 ask 'amd-smi list' distinct '^GPU: [0-9]+'
 ask 'xpu-smi discovery --dump 1' distinct '^[0-9]+$'
+# A check is run without being asked for this test, and its like say whether a node lacks the tool.
+[[ $tried || -z ${HPCCONSOLE_CHECK-} ]] ||
+    skip "it needs nvidia-smi, rocm-smi, amd-smi or xpu-smi on the job's PATH; load it in setup"
 [[ $tried ]] || fail "$advertised GPUs are advertised, and there is no nvidia-smi, rocm-smi," \
     "amd-smi or xpu-smi to find one"
 [[ -z $complaint ]] || fail "$advertised GPUs are advertised, and $complaint"

@@ -4,6 +4,9 @@ source given-gpus.sh
 
 run_cuda() { # name argument
     local models
+    # A check is run without being asked for this test, and the GPUs may be another maker's.
+    [[ -z ${HPCCONSOLE_CHECK-} ]] || type -P nvidia-smi >/dev/null ||
+        skip "it needs NVIDIA's driver, and nvidia-smi is not on the job's PATH"
     type -P nvcc >/dev/null ||
         skip "it needs nvcc, which is not on the job's PATH; load the CUDA toolkit in setup"
     count_given_gpus

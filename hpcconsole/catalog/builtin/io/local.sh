@@ -8,6 +8,11 @@ case $file_system in
 nfs* | lustre | gpfs | ceph | beegfs | fhgfs | panfs | cifs | smb* | afs | wekafs)
     skip "${scratch%/*} is on $file_system, which is shared; name a local disk with --set directory=PATH"
     ;;
+ext* | xfs | btrfs | zfs | f2fs | overlayfs) ;;
+*) # All nodes write at once, which no shared file system should get unasked.
+    [[ $directory ]] || skip "${scratch%/*} is on $file_system, which may be shared;" \
+        "if it is a local disk, name it with --set directory=PATH"
+    ;;
 esac
 cap_megabytes 20
 need_direct_io

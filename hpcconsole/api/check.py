@@ -1,0 +1,63 @@
+"""A check that is decided: what it will do and cost, and the earlier check that it builds on."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from hpcconsole.api.connection import Connection
+from hpcconsole.api.logins import Logins
+from hpcconsole.api.plan import Plan
+from hpcconsole.api.user import Declined, User
+from hpcconsole.catalog.tests import Case
+from hpcconsole.engine import create
+from hpcconsole.engine.estimate import estimate
+from hpcconsole.reports import check_plan
+from hpcconsole.store import checks
+from hpcconsole.store.model import Options
+
+_MOST_NODE_HOURS_UNASKED = 100
+
+
+class CheckPlan(Plan):
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        options: Options,
+        name: str,
+        connection: Connection,
+        logins: Logins,
+    ) -> None:
+        super().__init__(cases, options, name, connection, logins)
+        draft = self._draft
+        usable = sum(not node.unusable for node in [*draft.nodes, *draft.partners])
+        self.estimate = estimate(draft.parts, usable, options.rounds)
+        """Its `seconds` and `node_hours`."""
+        place = f"{self._cluster_name} ({connection.scheduler})"
+        self.summary = check_plan.lines(draft, self.estimate, place)
+        """A few lines to show before it starts."""
+
+    @property
+    def _cluster_name(self) -> str:
+        """As its runs are stored."""
+        settings = self.connection.settings
+        return settings.name or settings.ssh or self.connection.host.partition(".")[0]
+
+    def _drafted(self, cases: Sequence[Case], options: Options) -> create.Draft:
+        healthy: set[str] = set()
+        if options.nodes and (earlier := checks.to_build_on(self._cluster_name, options)):
+            options, healthy = replace(options, against=earlier.id), checks.healthy_nodes(earlier)
+        connection = self.connection
+        return create.draft(cases, connection.cluster, connection.settings, options, healthy)
+
+    @property
+    def question(self) -> str:
+        """What to ask before a costly check, and else nothing."""
+        hours = self.estimate.node_hours
+        if hours <= _MOST_NODE_HOURS_UNASKED:
+            return ""
+        return f"This takes about {check_plan.node_hours(hours)}. Go ahead?"
+
+    def confirm_with(self, user: User) -> None:
+        """Raises Declined if the user is there, and finds it too costly."""
+        if self.question and user.present and not user.confirm(self.question):
+            raise Declined("Not run. --sample N or --nodes makes it smaller.")

@@ -1,0 +1,162 @@
+"""Places a check: its first phase as cases, its later ones as tests, and what cannot be tested."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from msgspec import Struct
+
+from hpcconsole.backends.cluster import Cluster
+from hpcconsole.backends.model import Node, Partition
+from hpcconsole.base.each import PAIR
+from hpcconsole.base.errors import BadInput
+from hpcconsole.base.text import count
+from hpcconsole.catalog.levels import Phase, each_in_a_check, fewest_nodes, phase_of
+from hpcconsole.catalog.select import check_size
+from hpcconsole.catalog.tests import Case
+from hpcconsole.config import Settings
+from hpcconsole.engine import requirements, sweep
+from hpcconsole.engine.placing import Part, Placement
+from hpcconsole.store.model import Options
+
+FEWEST_FOR_PAIRS = 4
+"""With fewer nodes, a pair that is off cannot be traced to one of its ends."""
+
+
+def place(
+    cases: Sequence[Case],
+    cluster: Cluster,
+    settings: Settings,
+    options: Options,
+    healthy: Collection[str],
+) -> Placement:
+    """`healthy` are the nodes that an earlier check found so, which may serve as partners."""
+    if named := [case.id for case in cases if case.nodes]:
+        raise BadInput(f"{named[0]}: a check takes its nodes from --nodes.")
+    placer = _Placer(cluster, settings, options, healthy, Placement())
+    by_partition = defaultdict(list)
+    for case in cases:
+        by_partition[case.spec.resources.partition or settings.partition].append(case)
+    for name, batch in by_partition.items():
+        placer.add(batch, cluster.partition(name, settings.reservation))
+    placed = placer.placed
+    if not placed.parts:
+        reasons = "; ".join(f"{test}: {why}" for test, why in placed.omitted.items())
+        raise BadInput(f"None of these tests can run here. {reasons}.")
+    placed.parts = _after_their_needs(placed.parts)
+    placer.make_first_cases()
+    check_size(len(placed.cases) + options.rounds * sum(len(p.nodes) for p in placed.later) // 2)
+    return placed
+
+
+def time_for(later: Sequence[Part], options: Options) -> int:
+    """What the later phases add to the default deadline: their cases at their limits."""
+    seconds = 0
+    for part in later:
+        spec = part.case.spec
+        turns = options.rounds if part.each == PAIR else 1
+        if spec.max_parallel:
+            turns *= 1 + len(part.nodes) // spec.max_parallel
+        seconds += turns * sum(program.resources.time for program in spec.programs)
+    return seconds
+
+
+class _Placer(Struct):
+    cluster: Cluster
+    settings: Settings
+    options: Options
+    healthy: Collection[str]
+    placed: Placement
+
+    def add(self, batch: list[Case], partition: Partition) -> None:
+        backend, placed = self.cluster.backend, self.placed
+        if not self.options.nodes:
+            partition = sweep.within_constraints(partition, backend, self.settings)
+        nodes = sweep.chosen_nodes(partition, self.options)
+        placed.swept |= {node.name: node for node in nodes}
+        topology = backend.topology(partition)
+        partners = self._partners(nodes, partition, topology.leaf_of)
+        placed.partners |= {node.name: node for node in partners}
+        everyone = [*nodes, *partners]
+        placed.topology = placed.topology.joined(topology.within(n.name for n in everyone))
+        for fleet in sweep.fleets(batch, everyone, backend, self.settings, wake=self.options.wake):
+            for case in fleet.cases:
+                self._add_case(case, fleet)
+
+    def _add_case(self, case: Case, fleet: sweep.Fleet) -> None:
+        placed = self.placed
+        each = each_in_a_check(case.spec)
+        if each or case.spec.each:
+            each = self.options.each or case.spec.each or each
+        nodes = fleet.nodes
+        if fewest_nodes(each) == 1:
+            nodes = [node for node in nodes if node.name in placed.swept]
+        if why := self._obstacle(case, each, nodes):
+            placed.omitted[case.id] = why
+        elif any(node.name in placed.swept for node in nodes):
+            placed.parts.append(Part(case, each, phase_of(each), nodes))
+
+    def _obstacle(self, case: Case, each: str, nodes: Sequence[Node]) -> str:
+        """Why these nodes could not run it even if all were up, or nothing."""
+        spec = case.spec
+        requires = spec.requires.model_copy(update={"nodes": None})
+        if not any(node.name in self.placed.swept for node in nodes) and spec.where == "job":
+            node, wants = next(iter(self.placed.swept.values())), spec.programs[0].resources
+            lack = requirements.lacking(requires, node, wants.gpus)
+            lack = lack or self.cluster.backend.lacks(node, wants, self.settings)
+            return f"it needs {lack}, which none of these nodes has"
+        all_up = Partition("the check", tuple(replace(node, unusable="") for node in nodes))
+        if why := requirements.unmet(requires, self.cluster.backend, lambda: all_up):
+            return why
+        own = fewest_nodes(each) if each else spec.programs[0].resources.node_count
+        fewest = max(own, spec.requires.nodes or 1)
+        # Partners that were healthy and are busy now leave the node untested, and not excused.
+        if len(nodes) < fewest and not (self.healthy and fewest == 2 and len(nodes) == 1):
+            return f"it needs {count(fewest, 'node')}, and the check has {len(nodes)} for it"
+        return ""
+
+    def _partners(
+        self, nodes: Sequence[Node], partition: Partition, leaf_of: dict[str, str]
+    ) -> list[Node]:
+        """Idle nodes that were healthy: of the same kind, and from inside and outside the leaf."""
+        if not self.healthy or len(nodes) >= FEWEST_FOR_PAIRS:
+            return []
+        own, kinds = {node.name for node in nodes}, {node.hardware for node in nodes}
+        leaves = {leaf_of.get(name) for name in own}
+        free = [
+            node
+            for node in partition.nodes
+            if node.name in self.healthy
+            and node.name not in own
+            and node.idle
+            and not (node.unusable or node.asleep)
+        ]
+        free.sort(key=lambda n: (leaf_of.get(n.name) not in leaves, n.hardware not in kinds))
+        return free[: FEWEST_FOR_PAIRS - 1]
+
+    def make_first_cases(self) -> None:
+        placed = self.placed
+        first = min(part.phase for part in placed.parts)
+        for part in placed.parts:
+            if part.phase > first:
+                placed.later.append(part)
+            elif part.each:
+                fleet = sweep.Fleet([part.case], part.nodes, [])
+                placed.add_sweep(
+                    fleet, sweep.spread(fleet, part.each, placed.topology, self.options)
+                )
+            else:
+                placed.cases.append(part.case)
+        if not any(fewest_nodes(part.each) > 1 for part in placed.parts):
+            placed.partners = {}
+
+
+def _after_their_needs(parts: list[Part]) -> list[Part]:
+    """Moves each test to the latest phase of those that it needs."""
+    by_name = {part.case.test.name: part for part in parts}
+
+    def phase(part: Part) -> Phase:
+        needed = (by_name[name] for name in part.case.spec.needs if name in by_name)
+        return max([part.phase, *map(phase, needed)])
+
+    return sorted((part._replace(phase=phase(part)) for part in parts), key=lambda p: p.phase)

@@ -1,0 +1,65 @@
+"""What a check is going to do, in a few lines."""
+
+from collections import defaultdict
+
+from hpcconsole.base.text import count
+from hpcconsole.base.units import format_duration
+from hpcconsole.catalog.levels import Phase
+from hpcconsole.engine.create import Draft
+from hpcconsole.engine.estimate import Estimate
+from hpcconsole.reports.findings.figures import listed, short_hostlist
+
+_PHASES = {
+    Phase.NODES: "On each node",
+    Phase.PAIRS: "Then in pairs",
+    Phase.GROUPS: "Then in groups",
+    Phase.ALL: "Then all at once",
+}
+
+
+def lines(draft: Draft, estimate: Estimate, place: str) -> list[str]:
+    options = draft.options
+    found = [
+        f"A {options.check} check of {count(len(draft.nodes), 'node')} on {place}: "
+        f"about {_time(estimate.seconds)}, and {node_hours(estimate.node_hours)}."
+    ]
+    tests: dict[str, dict[str, None]] = defaultdict(dict)
+    for part in draft.parts:
+        tests[_PHASES[part.phase] if part.each else "Once"][part.case.test.name] = None
+    found += [f"  {where}: {', '.join(names)}" for where, names in tests.items()]
+    if draft.omitted:
+        found.append(f"  Not for these nodes: {', '.join(draft.omitted)}")
+    if options.against:
+        found.append(f"  Held against the healthy nodes of check {options.against}.")
+    if draft.partners:
+        found.append(f"  Partners: {short_hostlist([node.name for node in draft.partners])}")
+    if left_alone := _left_alone(draft):
+        found.append(f"  {left_alone}")
+    return found
+
+
+def node_hours(hours: float) -> str:
+    if hours < 1:
+        return "under 1 node-hour"
+    return count(round(hours), "node-hour")
+
+
+def _time(seconds: int) -> str:
+    minutes = max(1, round(seconds / 60))
+    return count(minutes, "minute") if minutes < 90 else format_duration(600 * round(minutes / 10))
+
+
+def _left_alone(draft: Draft) -> str:
+    asleep = {node.name for node in draft.nodes if node.asleep and not draft.options.wake}
+    down = asleep | {node.name for node in draft.nodes if node.unusable}
+    busy = [node for node in draft.nodes if not node.idle and node.name not in down]
+    sentences = []
+    if kinds := [
+        f"{count(len(nodes), 'node')} {'is' if len(nodes) == 1 else 'are'} {state}"
+        for nodes, state in ((busy, "busy"), (down, "out of service"))
+        if nodes
+    ]:
+        sentences.append(f"{listed(kinds)}.")
+    if busy and draft.options.retest_time:
+        sentences.append("To wait for busy nodes, give a --deadline, such as 2h.")
+    return " ".join(sentences)
