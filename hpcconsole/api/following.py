@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hpcconsole.api.logins import Logins
+from hpcconsole.api.prepared import prepare
 from hpcconsole.base.errors import Unreachable
 from hpcconsole.base.wakeup import Wakeup
 from hpcconsole.engine.follow import Follower
@@ -75,6 +76,8 @@ class Following:
                     continue
                 each_step()
                 if self._follower.done:
+                    if self.drove:
+                        prepare(self.stored)
                     return True
                 if until():
                     break

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from hpcconsole.api.following import Following
 from hpcconsole.api.logins import Logins
@@ -21,14 +21,17 @@ from hpcconsole.engine.follow import (
     has_held_back_work,
     wants_a_driver,
 )
-from hpcconsole.store import requests
+from hpcconsole.store import answers, requests
+from hpcconsole.store.cache import Cache, Miss
 from hpcconsole.store.model import Attempt, CaseRun
 from hpcconsole.store.state import Run
 
 if TYPE_CHECKING:
     from hpcconsole.readers.metrics import Series
+    from hpcconsole.store.checkpoint import Chooser
     from hpcconsole.store.logs import Log
 
+T = TypeVar("T")
 _UNATTENDED_PATIENCE = 24 * 3600
 _UNATTENDED_RETRY = 15
 _CANCEL_PATIENCE = 120
@@ -53,6 +56,29 @@ class RunHandle(Following):
     def snapshot(self) -> Snapshot:
         return Snapshot(self.folder)
 
+    @property
+    def finished(self) -> bool:
+        return self._is_at_rest() or self.run.finished
+
+    def _is_at_rest(self) -> bool:
+        """Whether it has not been loaded, and the cache can stand in for it."""
+        return not (self._stored or self._opened) and answers.is_at_rest(self.folder)
+
+    def recall(self, question: answers.Question[T], *args: object) -> T:
+        """`question(run, *args)`. A large run that has ended keeps the answer: see `answers`."""
+        return answers.recall(self.folder, lambda: self.stored, question, *args)
+
+    def some_cases(self, choose: Chooser) -> tuple[Run, list[CaseRun]]:
+        """The run, and the chosen cases. Of a large run that has ended, it loads only those."""
+        if self._is_at_rest():
+            from hpcconsole.store import checkpoint
+
+            with suppress(Miss):
+                return checkpoint.load_some(Cache(self.folder), choose, lambda: self.run)
+        cases = self.run.cases
+        indexes = choose([case.id for case in cases], [case.test for case in cases])
+        return self.run, [cases[index] for index in indexes]
+
     def log_in(self, *, writes: bool = True) -> None:
         self._logins.cluster(self.run.settings, writes=writes)
 
@@ -63,7 +89,7 @@ class RunHandle(Following):
 
     def catch_up(self) -> None:
         """With no driver at work, reads the records that the jobs left. It submits nothing."""
-        if not wants_a_driver(self.stored):
+        if self._is_at_rest() or not wants_a_driver(self.stored):
             return
         # Connections of its own, which ask nothing and leave no refused login behind.
         with closing(Logins(User())) as logins:

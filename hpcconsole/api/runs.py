@@ -87,6 +87,7 @@ class StoredRuns:
         threshold: float | None = None,
     ) -> RunHandle:
         """One bundle, or any number of outputs."""
+        from hpcconsole.api.prepared import prepare
         from hpcconsole.engine import importing, unbundling
 
         cluster = self.scope.names[-1] if self.scope.names else ""
@@ -101,6 +102,7 @@ class StoredRuns:
         )
         handle = self.with_id(folder.name)
         handle.stored.save_summary()
+        prepare(handle.stored)
         return handle
 
     def prune(self, age: int, *, dry_run: bool, local_only: bool) -> Iterator[Pruned]:

@@ -6,7 +6,7 @@ from argparse import Namespace
 from hpcconsole.api import Client
 from hpcconsole.api.connection import is_ours
 from hpcconsole.base.errors import BadInput
-from hpcconsole.cli.cases import find_case, run_and_case
+from hpcconsole.cli.cases import load_case, run_and_case
 from hpcconsole.cli.terminal import say_raw, warn
 from hpcconsole.reports import queue, reasons
 from hpcconsole.store.logs import NOT_THERE_YET, Log
@@ -25,7 +25,7 @@ def logs(client: Client, args: Namespace) -> int:
 
 def _print_case(client: Client, args: Namespace, stream: str) -> None:
     handle, pattern = run_and_case(client, args)
-    case = find_case(handle.run, pattern)
+    run, case = load_case(handle, pattern)
     if (args.attempt or 1) > len(case.attempts):
         raise BadInput(f"The last attempt of {case.id} is number {len(case.attempts)}.")
     attempt = case.attempts[args.attempt - 1] if args.attempt else case.last
@@ -34,7 +34,7 @@ def _print_case(client: Client, args: Namespace, stream: str) -> None:
         known = ", ".join(stages) or "none"
         raise BadInput(f"{case.id} has no stage '{args.stage}'. It has: {known}.")
     stage = stages.index(args.stage) if args.stage else None
-    printer = _Printer(handle.log(handle.run, attempt, stream, stage), args)
+    printer = _Printer(handle.log(run, attempt, stream, stage), args)
     printer.print_new()
     if not printer.done:
         handle.follow(each_step=printer.print_new, until=lambda: printer.done)

@@ -1,52 +1,61 @@
 """plot."""
 
+from __future__ import annotations
+
 import shutil
 import sys
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
-from hpcconsole.api import Client, RunHandle
-from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import count, exact
 from hpcconsole.cli import terminal
-from hpcconsole.cli.cases import find_cases
+from hpcconsole.cli.cases import load_cases
 from hpcconsole.cli.terminal import say, warn
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.reports import curves
+from hpcconsole.reports import curves, run_charts
 from hpcconsole.reports.curves import MOST_CURVES, Chart, Measured
 from hpcconsole.reports.plot import MARKERS, draw
-from hpcconsole.store.model import CaseRun
-from hpcconsole.store.state import Run
+
+if TYPE_CHECKING:
+    from hpcconsole.api import Client, RunHandle
+    from hpcconsole.store.model import CaseRun
 
 _COLOURS = ("cyan", "orange", "green", "magenta", "blue", "red")
 
 
 def plot(client: Client, args: Namespace) -> int:
-    runs = client.runs
-    handle = runs.open(args.run)
-    run = handle.run
-    cases = find_cases(run, args.case)
-    cases.sort(key=lambda case: case.status is not Status.FAILED)
-    measured = _measured(handle, cases)
-    metrics = _chosen_metrics(run, measured, args.metric)
-    ids = [case.id for case in cases]
-    if args.trend:
-        earlier = runs.earlier(run, {case.test for case in cases})
-        past = [(each.created, curves.measured_in(each, ids)) for each in earlier]
-        timeline = [*reversed(past), (run.created, measured)]
-        charts = [curves.trend_of(timeline, metric, args.size) for metric in metrics]
+    handle = client.runs.open(args.run)
+    if handle.finished and not (args.case or args.trend or args.others):
+        charts = handle.recall(run_charts.of_run, args.metric)
     else:
-        others = [runs.beside(run, word) for word in args.others]
-        for other in others:
-            if other.by_id.keys().isdisjoint(ids):
-                warn(f"Run {other.id} has none of these cases. Cases match by their whole ids.")
-        measured = curves.overlaid(measured, others)
-        charts = [curves.chart_of(measured, metric) for metric in metrics]
+        charts = _charts(client, handle, args)
     charts = [chart for chart in charts if chart.xs]
     if not charts:
         raise BadInput("There is no finite value to plot. With --trend, check --size.")
     for chart in charts:
         _show(chart, log=args.scale == "log" if args.scale else chart.spans_decades)
     return 0
+
+
+def _charts(client: Client, handle: RunHandle, args: Namespace) -> list[Chart]:
+    runs = client.runs
+    run, cases = load_cases(handle, args.case)
+    cases = run_charts.failed_first(cases)
+    measured = _measured(handle, cases)
+    metrics = run_charts.chosen_metrics(run, measured, args.metric)
+    ids = [case.id for case in cases]
+    if args.trend:
+        earlier = runs.earlier(run, {case.test for case in cases})
+        past = [(each.created, curves.measured_in(each, ids)) for each in earlier]
+        timeline = [*reversed(past), (run.created, measured)]
+        return [curves.trend_of(timeline, metric, args.size) for metric in metrics]
+    others = [runs.beside(run, word) for word in args.others]
+    for other in others:
+        if other.by_id.keys().isdisjoint(ids):
+            warn(f"Run {other.id} has none of these cases. Cases match by their whole ids.")
+    measured = curves.overlaid(measured, others)
+    return [curves.chart_of(measured, metric) for metric in metrics]
 
 
 def _measured(handle: RunHandle, cases: list[CaseRun]) -> list[Measured]:
@@ -56,20 +65,6 @@ def _measured(handle: RunHandle, cases: list[CaseRun]) -> list[Measured]:
     for case in running[:MOST_CURVES]:
         measured[case.id] = handle.live_metrics(handle.run, case.last)()
     return list(measured.items())
-
-
-def _chosen_metrics(run: Run, measured: list[Measured], asked: str | None) -> list[str]:
-    """The one that was asked for, or else each case's first."""
-    names = curves.metric_names(measured)
-    if not names:
-        raise BadInput(f"Run {run.id} has no metrics to plot{'' if run.finished else ' yet'}.")
-    if not asked:
-        firsts = {metrics[0].metric for _, metrics in measured if metrics}
-        return [name for name in names if name in firsts]
-    if found := [name for name in names if name.lower() == asked.lower()]:
-        return found
-    mend = did_you_mean(asked, names) or f" There are: {', '.join(names)}."
-    raise BadInput(f"No case has the metric '{asked}'.{mend}")
 
 
 def _show(chart: Chart, *, log: bool) -> None:

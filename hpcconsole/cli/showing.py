@@ -1,45 +1,62 @@
 """show."""
 
+from __future__ import annotations
+
 import sys
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
-from hpcconsole.api import Client, RunHandle
-from hpcconsole.cli.cases import find_cases, run_and_case
-from hpcconsole.cli.terminal import say, say_json, say_status
+from hpcconsole.cli.cases import load_cases, run_and_case
+from hpcconsole.cli.terminal import say, say_json, say_status, say_statuses
 from hpcconsole.diagnosis.status import BAD
-from hpcconsole.reports import summary
-from hpcconsole.reports.standing import Standing, passed, shown
-from hpcconsole.store.model import CaseRun
+from hpcconsole.reports import listing
+
+if TYPE_CHECKING:
+    from hpcconsole.api import Client, RunHandle
+    from hpcconsole.store.model import CaseRun
+    from hpcconsole.store.state import Run
 
 
 def show(client: Client, args: Namespace) -> int:
     handle, pattern = run_and_case(client, args)
-    run = handle.run
-    cases = find_cases(run, [pattern] if pattern else [])
+    if not (pattern or args.json):
+        _say_listing(handle.recall(listing.of_failures if args.failures else listing.of_run))
+        return 0
+    run, cases = load_cases(handle, [pattern] if pattern else [])
     if args.failures:
         cases = [case for case in cases if case.status in BAD]
     if args.json:
         _show_json(handle, cases)
-    elif pattern and len(cases) == 1:
-        say_status(shown(run, cases[0].last).status, cases[0].id)
-        for _, line in summary.account(run, cases[0], cases[0].last):
-            say(f"  {line}")
+    elif len(cases) == 1:
+        _say_case(run, cases[0])
     else:
-        width = min(40, max((len(case.id) for case in cases), default=0))
-        for case in cases:
-            say_status(shown(run, case.last).status, summary.case_line(case, width))
-        for line in (summary.headline(run), *summary.conclusions(run)):
-            say(line)
-        if run.hardware:
-            from hpcconsole.cli.findings import say_diagnosis
-
-            say_diagnosis(run, sys.stdout, brief=True)
+        _say_listing(listing.of_cases(run, cases))
     return 0
+
+
+def _say_listing(listed: listing.Listing) -> None:
+    say_statuses(listed.cases)
+    for line in listed.closing:
+        say(line)
+    if listed.diagnosis:
+        from hpcconsole.cli.findings import say_told
+
+        say_told(listed.diagnosis, sys.stdout)
+
+
+def _say_case(run: Run, case: CaseRun) -> None:
+    from hpcconsole.reports import summary
+    from hpcconsole.reports.standing import shown
+
+    say_status(shown(run, case.last).status, case.id)
+    for _, line in summary.account(run, case, case.last):
+        say(f"  {line}")
 
 
 def _show_json(handle: RunHandle, cases: list[CaseRun]) -> None:
     from hpcconsole.reports import findings_tables, tables
     from hpcconsole.reports.shareable import Shareable
+    from hpcconsole.reports.standing import Standing, passed
 
     run = handle.run
     # Like the rest of `show`, it is for the user's own eyes, and its ids are the ones to type.

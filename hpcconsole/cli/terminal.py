@@ -38,9 +38,22 @@ def colourful() -> bool:
 
 def say_status(status: str, text: str) -> None:
     word = f"{status:<9}"
-    if status in _COLOURS and colourful():
-        word = f"\x1b[{_COLOURS[status]}m{word}\x1b[0m"
-    print(f"{word} {clean(text)}")
+    print(f"{_coloured(status, word) if colourful() else word} {clean(text)}")
+
+
+def say_statuses(lines: str) -> None:
+    """Prints many lines that are clean already, and that each begin with a padded status."""
+    if colourful():
+        lines = f"\n{lines}"
+        for status in _COLOURS:
+            word = f"{status:<9}"
+            lines = lines.replace(f"\n{word}", f"\n{_coloured(status, word)}")
+        lines = lines[1:]
+    sys.stdout.write(lines)
+
+
+def _coloured(status: str, word: str) -> str:
+    return f"\x1b[{_COLOURS[status]}m{word}\x1b[0m" if status in _COLOURS else word
 
 
 def say_table(rows: Sequence[Sequence[str]], most: int = 48) -> None:

@@ -1,16 +1,20 @@
 """Metrics as curves, for every kind of plot."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hpcconsole.base.text import one_line
 from hpcconsole.base.units import format_moment, format_size
 from hpcconsole.diagnosis.medians import points_of
 from hpcconsole.readers.metrics import Series
-from hpcconsole.store.state import Run
+
+if TYPE_CHECKING:
+    from hpcconsole.store.state import Run
 
 MOST_CURVES = 8
 _LARGEST = 1e300  # beyond it, an axis's arithmetic overflows
@@ -62,7 +66,7 @@ class Chart:
         sizes = [1 << power for power in range(max(low, 0), high + 1) if power % stride == 0]
         return sizes if len(sizes) > 1 else [xs[0], xs[-1]]
 
-    def against_first(self) -> "Chart":
+    def against_first(self) -> Chart:
         """Each curve as a percentage of the first, since 30% hardly shows on a log axis."""
         if self.names or not self.curves:
             return self

@@ -18,7 +18,7 @@ from hpcconsole.base import paths
 from hpcconsole.base.errors import BadInput, Problem, describe
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis.status import NodeVerdict, Status, succeeded
-from hpcconsole.store import codec
+from hpcconsole.store import cache, codec
 
 if TYPE_CHECKING:
     from hpcconsole.store.journal import Writer
@@ -106,11 +106,28 @@ class Stored:
     """One run's folder, and the run as far as it has been read."""
 
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        files = cache.Cache(folder)  # before the journals are read, since they may grow meanwhile
+        if not (files.exists and self._load_checkpoint(files)):
+            self._replay()
+            self._save_checkpoint(files)
+
+    def _load_checkpoint(self, files: cache.Cache) -> bool:
+        from hpcconsole.store import checkpoint
+        from hpcconsole.store.journal import Reader
+
+        try:
+            self.run, position = checkpoint.load(files)
+        except cache.Miss:
+            return False
+        self.reader = Reader(self.folder, position)
+        return True
+
+    def _replay(self) -> None:
         from hpcconsole.store import header
         from hpcconsole.store.journal import Reader
         from hpcconsole.store.state import Run
 
-        self.folder = folder
         try:
             head = header.read(self.folder)
             self.run = Run(self.folder.name, head.created, head.settings, head.options)
@@ -127,6 +144,23 @@ class Stored:
     def refresh(self) -> None:
         for event in self.reader.events():
             self.run.apply(event)
+
+    def belongs_in(self, files: cache.Cache) -> bool:
+        """Whether it is large, has ended, and is just what the cache's journals hold."""
+        worth_it = len(self.run.cases) >= cache.FEWEST_CASES and self.run.finished
+        return worth_it and files.ends_at(*self.reader.position) and files.writable
+
+    def save_checkpoint(self) -> bool:
+        """For a driver that has closed its journal. Returns whether the run is one to cache."""
+        return self._save_checkpoint(cache.Cache(self.folder))
+
+    def _save_checkpoint(self, files: cache.Cache) -> bool:
+        if not self.belongs_in(files) or self.run.judged_anew:  # no journal holds that diagnosis
+            return False
+        from hpcconsole.store import checkpoint
+
+        checkpoint.save(files, self.run, self.reader.position)
+        return True
 
     def save_summary(self) -> None:
         """It is only a cache: if it cannot be written, it is better gone than out of date."""

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from hpcconsole.base import paths
 from hpcconsole.base.errors import Problem
@@ -55,13 +55,26 @@ def read_blob(folder: Path, blob: Blob) -> bytes:
     return data
 
 
+class Position(NamedTuple):
+    """How far a run's journals have been read."""
+
+    tenure: int
+    offset: int
+
+
+_START = Position(1, 0)
+
+
 class Reader:
     """Yields each event once, however often it is asked."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, position: Position = _START) -> None:
         self.folder = folder
-        self.tenure = 1
-        self._offset = 0
+        self.tenure, self._offset = position
+
+    @property
+    def position(self) -> Position:
+        return Position(self.tenure, self._offset)
 
     def events(self) -> Iterator[Event]:
         while True:

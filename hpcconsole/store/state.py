@@ -273,7 +273,7 @@ class Run(Struct, eq=False, weakref=True):
         attempt.verdict, attempt.status, attempt.concluded = verdict, verdict.status, at
         attempt.wait_reason = ""
         attempt.evidence, attempt.metrics = event.evidence, event.metrics
-        self._share_sizes(event.metrics)
+        self.share_sizes(event.metrics)
         attempt.named = event.named
         if event.facts:
             attempt.facts = Facts(self.sheets[event.facts.sheet], event.facts.own)
@@ -288,7 +288,7 @@ class Run(Struct, eq=False, weakref=True):
         if attempt.case.nodes or self.later:
             self.undiagnosed = True
 
-    def _share_sizes(self, metrics: list[Series]) -> None:
+    def share_sizes(self, metrics: list[Series]) -> None:
         """Lets curves with equal sizes use the same numbers, which saves a fifth of the memory."""
         for series in metrics:
             if series.sizes == self._last_sizes:

@@ -6,12 +6,14 @@ import time
 from hpcconsole.backends.model import Node
 from hpcconsole.backends.topology import Topology
 from hpcconsole.config import Settings
-from hpcconsole.diagnosis.verdict import PASSED
+from hpcconsole.diagnosis.causes import ExitCode
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import PASSED, Verdict
 from hpcconsole.engine.pairs import pairs
 from hpcconsole.engine.retests import new_cases
 from hpcconsole.engine.sweep import hardware_seen
 from hpcconsole.readers.metrics import Series
-from hpcconsole.store import fleet, folders
+from hpcconsole.store import events, fleet, folders
 from hpcconsole.store.definitions import Specs
 from hpcconsole.store.events import CasesAdded, Concluded, Defined, Judged, NewCase
 from hpcconsole.store.model import Definition, Options
@@ -56,3 +58,36 @@ def sweep(count):
     stored = folders.Stored(folders.root() / run.id)
     stored.save_summary()
     return stored.run
+
+
+def plain(count, *, sizes=SIZES, seed=1):
+    """The folder of a packed run with a curve a case, or with no sizes a number. 1 in 100 fails."""
+    chance, now = random.Random(seed), time.time()
+    run_id, settings = folders.new_id(), Settings("test", scheduler="slurm")
+    with folders.creating(run_id, settings, Options("curve", pack=True)) as (_, journal):
+        journal.add(Defined.of(Definition("curve", "curve", "", {"command": "true"})))
+        journal.add(
+            CasesAdded(now, [NewCase(f"curve:i={i}", {"i": str(i)}, "curve") for i in range(count)])
+        )
+        for first in range(0, count, 500):
+            indexes, token = range(first, min(first + 500, count)), f"{first:010x}"
+            keys = [[f"{index}.1.0" for index in indexes]]
+            script = journal.keep(b"#!/bin/bash\n")
+            journal.add(
+                events.Intended(token, "curve", now, 1, script, "sbatch", keys, packed=True)
+            )
+            journal.add(events.Accepted(token, str(first + 1)))
+            for index in indexes:
+                journal.add(events.Started(f"{index}.1.0", token, 0, now, str(first + 1), ("n1",)))
+                values = [chance.randrange(100, 109) + 0.5 for _ in sizes or [0]]
+                end(journal, index, Series("", "rate", "", "higher", list(sizes), values), now + 1)
+    return folders.root() / run_id
+
+
+def end(journal, index, series, at, attempt=1):
+    code = 0 if index % 100 or attempt > 1 else 1
+    output = "".join(f"{size} {value}\n" for size, value in series.points()).encode()
+    log = events.KeptLog(0, "stdout", len(output), len(output), journal.keep(output))
+    verdict = Verdict(Status.FAILED, ExitCode(code, (0,))) if code else PASSED
+    journal.add(events.Exited(f"{index}.{attempt}.0", at, code, ok=not code, stdout=len(output)))
+    journal.add(Concluded(index, attempt, at, verdict, metrics=[series], logs=[log]))

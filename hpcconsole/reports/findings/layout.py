@@ -5,9 +5,23 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hpcconsole.base.text import one_line
-from hpcconsole.reports.findings.overview import Entry
 
 _WIDEST_HEAD = 24
+
+
+class Entry(NamedTuple):
+    label: str
+    subject: str
+    text: str
+    tone: str
+    """`bad`, `warning` or `muted`."""
+
+
+class Told(NamedTuple):
+    """A diagnosis in words."""
+
+    headline: str
+    entries: list[Entry]
 
 
 class Line(NamedTuple):

@@ -6,7 +6,7 @@ from hpcconsole.base.text import count
 from hpcconsole.diagnosis.results import Diagnosis, NodeVerdict, Standing, Why
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.reports.findings import notes, overview
-from hpcconsole.reports.findings.overview import Entry
+from hpcconsole.reports.findings.layout import Entry, Told
 from hpcconsole.store import fleet
 from hpcconsole.store.state import Run
 
@@ -38,6 +38,10 @@ def entries(run: Run, *, brief: bool) -> list[Entry]:
         return []
     listed = overview.brief_entries(found) if brief else overview.every_entry(found)
     return listed + closing_entries(run)
+
+
+def told(run: Run, *, brief: bool) -> Told:
+    return Told(headline(run), entries(run, brief=brief))
 
 
 def closing_entries(run: Run) -> list[Entry]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import count
@@ -11,6 +10,7 @@ from hpcconsole.reports.findings import notes
 from hpcconsole.reports.findings.actions import action
 from hpcconsole.reports.findings.evidence import accuses_a_node, evidence, label, subject
 from hpcconsole.reports.findings.figures import is_or_are, listed, percent, short_hostlist
+from hpcconsole.reports.findings.layout import Entry as Entry
 from hpcconsole.reports.findings.standings import why
 
 GOOD_FIRST = (NodeVerdict.GOOD, *(each for each in NodeVerdict if each is not NodeVerdict.GOOD))
@@ -18,14 +18,6 @@ _MOST_ENTRIES = 12
 _EXAMPLES = 3
 _WIDE_GAP = 1.5
 _PLURALS = {Kind.LINK: "links", Kind.SWITCH: "switches", Kind.GROUP: "groups"}
-
-
-class Entry(NamedTuple):
-    label: str
-    subject: str
-    text: str
-    tone: str
-    """`bad`, `warning` or `muted`."""
 
 
 def headline(diagnosis: Diagnosis) -> str:
