@@ -15,13 +15,14 @@ from hpcconsole.catalog.fields import (
     Line,
     Lines,
     Model,
+    Seconds,
     Text,
     Variable,
     lowered,
     schema,
 )
 from hpcconsole.catalog.osu import Osu
-from hpcconsole.catalog.resources import Requires, Resources
+from hpcconsole.catalog.resources import DEFAULT_TIME, Requires, Resources
 
 
 def _each(value: Any) -> str:
@@ -91,6 +92,8 @@ class Spec(Program):
     description: Text = ""
     tags: Lines = ()
     files: Lines = Field((), description="Relative to this file; copied beside the job")
+    build: Text = Field("", description="bash that runs once for each kind of hardware")
+    build_time: Seconds = Field(DEFAULT_TIME, description="The build's own time limit")
     matrix: dict[Variable, Annotated[Any, schema("array", "string", "number", "boolean")]] = {}
     params: dict[Variable, Text] = Field({}, description="Defaults that --set can change")
     requires: Requires = Field(default_factory=Requires.model_construct)

@@ -25,7 +25,7 @@ from hpcconsole.catalog.spec import Spec, known_keys
 Params = Mapping[str, str]
 
 _REFERENCE = re.compile(r"\$(?P<escaped>\$?)\{(?P<name>\w+)\}")
-_LEFT_TO_BASH = {"command", "cleanup", "wrapper"}
+_LEFT_TO_BASH = {"command", "build", "cleanup", "wrapper"}
 _PATTERNS = {"stdout", "stderr", "not_stdout", "not_stderr", "pattern"}
 _OSU_AXES = ("benchmark", "message_size")
 _OSU_KEYS = {field.alias or key for key, field in Osu.model_fields.items()}

@@ -226,6 +226,17 @@ class NeedsAbsent(Unrunnable, frozen=True):
     test: str
 
 
+class BuildFailed(Unrunnable, frozen=True):
+    build: str
+    """Its folder under the run's `built`."""
+    node: str
+    why: str
+
+
+class BuildUnfinished(Unrunnable, frozen=True):
+    """Its job's time or memory ran out first."""
+
+
 class Unjudgeable(Unrunnable, frozen=True):
     why: str
 
@@ -294,6 +305,12 @@ class NodeLacks(Skip, frozen=True):
 class NeedsUnmet(Blocked, frozen=True):
     case: str
     status: Status
+
+
+class BuildUnmet(Blocked, frozen=True):
+    build: str
+    case: str
+    """The one that has the build's error, and its log."""
 
 
 class NodeUnusable(Untested, frozen=True):

@@ -41,6 +41,12 @@ class Exit(NamedTuple):
     """The sizes of its copies of the files that are judged. 0 for one that it did not write."""
     rises: tuple[Rise, ...] = ()
     """The node's error counters that rose since its job last read them."""
+    building: float = 0
+    """Seconds that it spent on its build, or waiting for it."""
+    unbuilt: bool = False
+    """It ended without its build, so its command never began."""
+    failed_build: str = ""
+    """Which build failed, and after a comma the node that it ran on."""
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):

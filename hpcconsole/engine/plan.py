@@ -16,7 +16,7 @@ from hpcconsole.catalog.spec import Program, Spec
 from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
-from hpcconsole.engine import packing, requirements
+from hpcconsole.engine import builds, packing, requirements
 from hpcconsole.store.definitions import Specs
 from hpcconsole.store.model import Attempt, Step
 from hpcconsole.store.state import Run
@@ -173,7 +173,18 @@ class Planner(Struct):
                 tasks.append(Task([step], shape, spec))
         for group in packs.values():
             tasks += self._packed(group)
+        for task in tasks:
+            self._allow_for_builds(task)
         return sorted(tasks, key=lambda task: task.steps[0].attempt.case.index)
+
+    def _allow_for_builds(self, task: Task) -> None:
+        extra = builds.allowance(self.specs.of(step.attempt) for step in task.steps)
+        if not extra:
+            return
+        parts = task.shape.parts
+        max_time = None if task.shape.where == "login" else self.partition(parts[0]).max_time
+        time = builds.with_allowance(parts[0].time, extra, max_time)
+        task.shape = task.shape._replace(parts=tuple(part.but(time=time) for part in parts))
 
     def _kind(self, step: Step, program: Program) -> Hashable:
         """Steps of one kind can share a job."""

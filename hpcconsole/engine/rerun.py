@@ -14,7 +14,7 @@ from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog.load import load
 from hpcconsole.catalog.spec import Spec
 from hpcconsole.catalog.tests import Case, Test
-from hpcconsole.diagnosis.causes import FilesGone, Kind
+from hpcconsole.diagnosis.causes import BuildFailed, BuildUnmet, FilesGone, Kind
 from hpcconsole.diagnosis.status import BAD, LIVE
 from hpcconsole.engine.create import admin_changes, deadline_from
 from hpcconsole.engine.needs import Needs
@@ -67,9 +67,14 @@ class Rerun:
     def _with_blocked(self, chosen: list[CaseRun]) -> list[CaseRun]:
         """Adds the cases that were skipped for want of a chosen one, and so on down the chain."""
         taken, needs = set(chosen), Needs(self._run)
+        causes = [case.last.cause for case in chosen]
+        builds = {cause.build for cause in causes if isinstance(cause, BuildFailed)}
         blocked = defaultdict(list)
         for case in self._run.cases:
-            if case.last.kind is Kind.BLOCKED:
+            if isinstance(case.last.cause, BuildUnmet):
+                if case.last.cause.build in builds and not case.retest:
+                    taken.add(case)
+            elif case.last.kind is Kind.BLOCKED:
                 blocked[self._specs.of(case.last).needs, case.nodes].append(case)
         while freed := [key for key in blocked if not taken.isdisjoint(needs.of(*key))]:
             taken.update(case for key in freed for case in blocked.pop(key))
@@ -119,6 +124,8 @@ class Rerun:
         if not done or definition == last.definition:
             return True
         before, now = self._specs.of(last).programs, self._spec(last.case).programs
+        if self._specs.of(last).build != self._spec(last.case).build:
+            return False
         if definition.files != last.definition.files or len(now) <= done:
             return False
         return all(before[n].model_dump() == now[n].model_dump() for n in range(done))

@@ -50,6 +50,8 @@ def _test_lines(shared: Shareable, specs: Specs, step: Step) -> Iterator[str]:
         yield f"export {name}={shared.hidden(shlex.quote(value))}"
     for name, value in specs.test(attempt.definition).variables(attempt.case.params).items():
         yield f"export {name}={shlex.quote(shared.parameter(name, value))}"
+    if spec.build:
+        yield f"# build:\n{spec.build.rstrip()}\n# command:"
     yield program.command.rstrip()
     if spec.cleanup:
         yield f"# cleanup:\n{spec.cleanup.rstrip()}"

@@ -22,7 +22,7 @@ def freeze(test: Test, params: list[dict[str, str]], folder: Path | None) -> Def
 
     `params` are those of its cases, which may name different files.
     """
-    files = ""
+    files, packed = "", b""
     if test.first.files:
         packed = archive(test, params)
         files = _digest(packed)
@@ -30,7 +30,18 @@ def freeze(test: Test, params: list[dict[str, str]], folder: Path | None) -> Def
             paths.write_whole(_archive_path(folder, files), packed)
     digest = _digest(json.dumps([test.name, test.table, files], sort_keys=True).encode())
     stages = tuple(stage.name for stage in test.first.stages)
-    return Definition(digest, test.name, str(test.source), test.table, stages, files)
+    reads = _build_reads(test, params, packed) if test.first.build else ()
+    return Definition(digest, test.name, str(test.source), test.table, stages, files, reads)
+
+
+def _build_reads(test: Test, params: list[dict[str, str]], packed: bytes) -> tuple[str, ...]:
+    from hpcconsole.catalog import build_inputs
+
+    names = {name for each in (test.defaults, *params) for name in each if "." not in name}
+    reads = build_inputs.read_unseen(test.first, names)
+    if packed:
+        reads |= build_inputs.read_by_files(test.first, packed)
+    return tuple(sorted(reads))
 
 
 def stored_archive(folder: Path, digest: str) -> bytes | None:

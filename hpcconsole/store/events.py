@@ -37,6 +37,7 @@ class Defined(_Event, frozen=True, tag="definition"):
     table: dict[str, Any]
     stages: tuple[str, ...] = ()
     files: str = ""
+    build_reads: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, definition: Definition) -> Self:
@@ -160,6 +161,9 @@ class Exited(_Event, frozen=True, tag="exited"):
     disk_full: bool = False
     files: tuple[int, ...] = ()
     rises: tuple[Rise, ...] = ()
+    building: float = 0
+    unbuilt: bool = False
+    failed_build: str = ""
 
 
 class KeptLog(NamedTuple):

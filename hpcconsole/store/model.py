@@ -69,6 +69,8 @@ class Definition(Struct, frozen=True):
     stages: tuple[str, ...] = ()
     files: str = ""
     """The digest of the archive of its files."""
+    build_reads: tuple[str, ...] = ()
+    """The variables that its build reads, beyond those that it names."""
 
 
 class NodeHardware(Struct, frozen=True):
@@ -282,8 +284,12 @@ class Attempt(Struct, eq=False):
 
     @property
     def duration(self) -> float | None:
-        """Time spent running, without the waits between stages."""
-        spans = [step.exit.at - step.started for step in self.steps if step.exit and step.started]
+        """Time spent running, without its build and the waits between stages."""
+        spans = [
+            step.exit.at - step.started - step.exit.building
+            for step in self.steps
+            if step.exit and step.started
+        ]
         return max(0.0, sum(spans)) if spans else None
 
     @property
@@ -296,7 +302,8 @@ class Attempt(Struct, eq=False):
         """Whether it ran and did not pass, and the site had no hand in that."""
         status = self.shown.status
         if status is Status.ERROR:
-            return bool(self.started) and self.kind is not Kind.SITE
+            unbuilt = self.current.exit is not None and self.current.exit.unbuilt
+            return bool(self.started) and self.kind is not Kind.SITE and not unbuilt
         return status is Status.FAILED
 
     @property

@@ -80,7 +80,10 @@ def _interruption(step: Step, seen: Seen) -> causes.Cause | None:
 def _out_of_time(context: Context, step: Step, seen: Seen) -> Verdict:
     limit = context.planner.program(step).parts[0].time
     ended = step.exit.at if step.exit else (seen.ended or context.cluster.now())
-    if step.started and ended - step.started >= _fair_share(context, step, limit):
+    if context.planner.specs.of(step.attempt).build:  # only its record tells how long that took
+        if step.started and step.exit and ended - step.started - step.exit.building >= limit:
+            return verdict.timed_out(limit)
+    elif step.started and ended - step.started >= _fair_share(context, step, limit):
         return verdict.timed_out(limit)
     return Verdict(Status.ERROR, causes.JobOutOfTime(step.shown_job))
 

@@ -9,7 +9,7 @@ from hpcconsole.diagnosis import causes, site_trouble, verdict
 from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
-from hpcconsole.engine.drive import endings
+from hpcconsole.engine.drive import endings, unbuilt
 from hpcconsole.engine.drive.context import Context, job_log_name
 from hpcconsole.engine.drive.output import Output
 from hpcconsole.readers.blame import among, named_nodes
@@ -54,6 +54,10 @@ def conclude(
             found = endings.OUT_OF_MEMORY
     if evidence and _says_little(found, output, step):
         found = replace(found, last_line=evidence[-1])
+    found = unbuilt.verdict(context.run, step, found, evidence)
+    if isinstance(found.cause, causes.BuildUnmet):  # the log is kept once, with the error
+        context.conclude(attempt, _with_stage_and_cleanup(found, step, cleanup))
+        return
     context.conclude(
         attempt,
         _with_stage_and_cleanup(found, step, cleanup),

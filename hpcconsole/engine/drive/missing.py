@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from hpcconsole.backends.model import JobState, Seen
+from hpcconsole.engine import builds
 from hpcconsole.engine.drive import endings
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.store.model import Job, Step
@@ -97,6 +98,7 @@ class Missing:
         if not job.host or job.host == context.cluster.host:
             return False
         limit = sum(context.planner.program(step).parts[0].time for step in slot.steps)
+        limit += builds.allowance(context.planner.specs.of(step.attempt) for step in slot.steps)
         return context.age(job) < limit + 600
 
     def _grace(self, slot: Slot, seen: Seen | None) -> float:

@@ -63,6 +63,9 @@ def exited(fields: Fields) -> events.Exited:
         disk_full=bool(int(fields.get("disk_full") or 0)),
         files=tuple(map(int, fields.get("files", "").split())),
         rises=tuple(map(_rise, fields.get("rises", "").split())),
+        building=int(fields.get("building") or 0) / 100,
+        unbuilt=bool(fields.get("unbuilt")),
+        failed_build=one_line(fields.get("failed_build", "")),
     )
 
 

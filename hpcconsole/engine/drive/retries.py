@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hpcconsole.diagnosis.causes import ACCUSING, Kind
+from hpcconsole.diagnosis.causes import ACCUSING, BuildFailed, Kind
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.rerun import retry_row
@@ -24,4 +24,6 @@ def _is_owed_a_retry(attempt: Attempt) -> bool:
         return False
     if attempt.case.nodes and attempt.kind in ACCUSING:
         return False  # in a sweep it would hide the node that failed; retests do that work
+    if isinstance(attempt.cause, BuildFailed):
+        return False  # a pass would leave the cases that it held up skipped, with no error
     return attempt.status in (Status.FAILED, Status.ERROR) and attempt.kind is not Kind.UNTESTED

@@ -11,6 +11,7 @@ from msgspec import Struct
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.model import NAME_PREFIX, Request
 from hpcconsole.catalog.spec import Program, Spec
+from hpcconsole.engine.job import building
 from hpcconsole.engine.job.shared import Runner, runner_for
 from hpcconsole.engine.plan import Planner, Task
 from hpcconsole.store.model import Step
@@ -50,6 +51,7 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
         "# What the runner needs to know.",
         f"hc_run={quote(run.remote)} hc_token={token}",
         *_settings(planner, backend, tasks, defining_steps),
+        *building.kinds(planner, defining_steps, tasks[0].shape.hosts),
         f"hc_meeting=({shlex.join(_meeting(run.remote, tasks[0].steps[0]))})",
     ]
     if arrival := backend.arrival_script():
@@ -136,6 +138,7 @@ def _settings(
     if shape.deadline:
         deadline = int(shape.deadline + planner.cluster.clock_offset)
     wants_login = bool(run.settings.setup) or any(map(_uses_modules, programs))
+    wants_login |= any("module " in planner.specs.of(step.attempt).build for step in defining_steps)
     # Of a larger group, the node that runs the script is the scheduler's choice.
     counts_errors = len(tasks[0].steps[0].attempt.case.nodes) in (1, 2)
     uses_mpi = any(program.launches for program in programs)
@@ -240,4 +243,5 @@ def _definition(planner: Planner, backend: Backend, step: Step, index: int) -> s
     lines += [f"{key}={quote(text)}" for key, text in texts.items() if text]
     lines += [f"{key}=({shlex.join(words)})" for key, words in arrays.items() if words]
     lines.append(f"HC_LAUNCHER={quote(f'{launcher} {shlex.join(program.launch_args)}'.strip())}")
+    lines += building.definition(planner, backend, step)
     return "\n        ".join([f"    {index})", *lines, ";;"])

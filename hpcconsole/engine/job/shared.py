@@ -43,10 +43,11 @@ def runner_for(job_environment: str, specs: Sequence[Spec]) -> Runner:
     used = {
         "helpers": True,
         "case": True,
+        "build": any(spec.build for spec in specs),
         "state": has_cleanup,
         "cleanup": has_cleanup,
         "osu": any(program.osu for program in programs),
-        "container": any(program.container for program in programs),
+        "container": any(program.container for program in [*programs, *specs]),
         "wrapper": any(program.wrapper or program.core_dumps for program in programs),
         "logwatch": any(spec.files for spec in specs) or any("log_" in t for t in shell_texts),
     }
@@ -61,6 +62,7 @@ def _assemble(job_environment: str, helpers: tuple[str, ...]) -> Runner:
         [
             job_environment,
             *(_source("runner", name) for name in _RUNNER_FILES),
+            _source("runner", "build") if "build" in helpers else "",
             f"hc_case_shell={quote(case_shell)}",
             f"hc_setup_shell={quote(setup_shell)}\n",
         ]

@@ -1,4 +1,4 @@
-# What a built-in does before it measures: check its parameters, and find or build its program.
+# What a built-in does before it measures: check its parameters, and find its program.
 
 whole() { # name least: refuses any other value, which bash's arithmetic would take for a formula
     if [[ ! ${!1} =~ ^(0|[1-9][0-9]{0,11})$ ]] || ((${!1} < $2)); then
@@ -32,25 +32,6 @@ find_program() { # "how to get it" name...: makes the parameter `program` an abs
     fi
     [[ $found == /* ]] || found=$PWD/$found
     program=$found
-}
-
-build_once() { # output hardware builder source...: nodes of one run and like hardware share a build
-    local output=$1 builder=$3 key built lock
-    key=$({ echo "$2" && getconf GNU_LIBC_VERSION 2>&1; cat -- "${@:4}"; } | sha256sum)
-    built=../../built/$output-${key:0:16} # in the run's folder
-    if [[ ! -e $built ]]; then
-        mkdir -p ../../built
-        exec {lock}>>"$built.lock"
-        # Without locks, nodes build side by side. The rename keeps that safe.
-        flock -w 120 "$lock" 2>/dev/null || true
-        if [[ ! -e $built ]]; then
-            "$builder" "$output" "$4" || hc_error "$4 could not be compiled; see the test's stderr"
-            mv -- "$output" "$built.$HOSTNAME.$$"
-            mv -- "$built.$HOSTNAME.$$" "$built"
-        fi
-        exec {lock}>&-
-    fi
-    ln -sf -- "$built" "$output"
 }
 
 run_own() { # command...: one of our own programs, whose FAULT and UNFIT lines decide

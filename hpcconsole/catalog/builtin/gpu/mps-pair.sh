@@ -1,6 +1,5 @@
 # Runs two copies of mps.cu at once, and holds their reports against each other.
 # shellcheck disable=SC2154 # megabytes is a parameter of the test
-nvcc -O2 mps.cu -o mps || fail "nvcc could not compile the test program"
 
 # An MPS client sees only its server's GPU, so the job's own device number would miss it.
 unset CUDA_VISIBLE_DEVICES

@@ -1,9 +1,8 @@
 # node.compute
 # shellcheck disable=SC2154 # the test's parameters
-source build-c.sh
+source prepare.sh
 source given.sh
 whole seconds 1
 
-build_c flops
 mapfile -t places < <(allowed_cores | awk '{ print $1 ":" $2 }')
 run_own ./flops "$seconds" "${places[@]}"

@@ -1,6 +1,6 @@
 # node.memory: arrays far larger than the caches, and well within the job's memory.
 # shellcheck disable=SC2154 # the test's parameters
-source build-c.sh
+source prepare.sh
 source given.sh
 whole megabytes 0
 whole seconds 1
@@ -20,6 +20,5 @@ if ((megabytes < least)); then
 fi
 echo "$megabytes MiB of arrays, against $caches MiB of caches"
 
-build_c triad
 mapfile -t places < <(allowed_cores | awk '{ print $1 ":" $3 }')
 run_own ./triad "$megabytes" "$seconds" "${places[@]}"

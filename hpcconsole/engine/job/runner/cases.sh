@@ -41,6 +41,6 @@ hc_focus() { # index: makes it the case that the other functions work on
     # A definition leaves out whatever has these values.
     hc_env=() hc_modules=() hc_programs=() hc_files='' hc_cleanup='' hc_admin='' hc_more=''
     hc_stage=0 hc_good=0 hc_piped='' HC_STAGE='' HC_WRAPPER='' HC_CORES='' HC_IMAGE='' HC_MOUNTS=''
-    hc_judged=()
+    hc_judged=() hc_build='' hc_build_time=0
     hc_define "${hc_defs[$1]}"
 }

@@ -82,7 +82,7 @@ hc_end_leftovers() { # index: something that the command left behind holds its o
 hc_stop_if_due() { # index
     if [[ $hc_stop ]]; then
         hc_stopped[$1]=signal
-    elif ((hc_tick >= hc_due[$1])); then
+    elif ((hc_tick >= hc_due[$1])) && ! hc_lost_time_to_build "$1"; then
         hc_stopped[$1]='timeout'
     elif hc_is_cancelled "$1"; then
         hc_stopped[$1]=cancel
@@ -91,6 +91,10 @@ hc_stop_if_due() { # index
     fi
     hc_due[$1]=$((hc_tick + 3 * hc_second))
     kill -TERM -- "-${hc_pids[$1]}"
+}
+
+hc_lost_time_to_build() { # index
+    [[ -e $hc_run/out/${hc_keys[$1]}.build ]] && hc_build_took_its_time "$1"
 }
 
 hc_is_cancelled() { # index. A case with a job of its own is cancelled through the scheduler.

@@ -17,6 +17,9 @@ hc_command_process() {
     if [[ $hc_files ]] && ((hc_stage == 0)); then
         tar -xf - <"$hc_run/files/$hc_files.tar" || hc_give_up "cannot unpack the test's files"
     fi
+    if [[ $hc_build ]]; then
+        hc_get_build
+    fi
     # Output that is judged goes through a pipe. Straight into the file, `>/dev/stdout` would erase
     # what came before, a `tee` could still be writing at the end, and a full disk would go unseen.
     # The writer is our child and not the shell's: an orphan would keep the process group alive

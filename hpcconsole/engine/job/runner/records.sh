@@ -71,6 +71,9 @@ hc_report() { # The exit record of the case in focus.
         hc_read_counters
         fields+=("rises=$hc_rises")
     fi
+    if [[ $hc_build && -e $HC_BASE.build ]]; then
+        hc_add_build_fields
+    fi
     [[ $hc_ok ]] || hc_failed=1
     if [[ $hc_more ]]; then
         hc_hand_over

@@ -48,7 +48,7 @@ hc_find_obstacle() { # Sets the caller's obstacle to why this case and the rest 
         hc_stage_before_passed || obstacle=blocked
     elif ((hc_deadline > 0 && ${hc_now%.*} > hc_deadline)); then
         obstacle=deadline
-    elif ((hc_allotted > 0 && hc_claimed && elapsed > 20 && elapsed + hc_limit > hc_allotted)); then
+    elif ((hc_allotted > 0 && hc_claimed && elapsed > 20 && elapsed + hc_limit + hc_build_time > hc_allotted)); then
         obstacle='time'
     fi
 }
