@@ -1,14 +1,17 @@
 """A cluster's settings: the site's config, then the user's, then flags."""
 
+import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 from hpcconsole.base import paths, tomlfile
 from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.faults import Faults
 from hpcconsole.base.plugins import BACKENDS
 from hpcconsole.base.text import either
 from hpcconsole.base.tomlfile import Table
@@ -16,8 +19,6 @@ from hpcconsole.base.units import parse_duration
 
 if TYPE_CHECKING:
     from hpcconsole.base.redact import Redactor
-
-FILE_NAME = "config.toml"
 
 
 def _key(default: Any, about: str) -> Any:
@@ -62,6 +63,15 @@ KEYS = {key.name: str(key.metadata["about"]) for key in fields(Settings) if key.
 _TYPES = {key.name: key.type for key in fields(Settings)}
 
 
+class NoClusterChosen(BadInput):
+    """There are several, and none is the default."""
+
+
+def own_file() -> Path:
+    """The config file that the user edits: that of --config, or else their own."""
+    return paths.config_files()[-1]
+
+
 def load(cluster: str = "", flags: Mapping[str, Any] | None = None) -> Settings:
     """The settings of the named cluster, or else of the default one."""
     default, clusters = read_clusters()
@@ -74,73 +84,112 @@ def load(cluster: str = "", flags: Mapping[str, Any] | None = None) -> Settings:
         cluster = default or _only_one(clusters)
     if cluster and cluster not in clusters:
         raise BadInput(
-            f"There is no [clusters.{cluster}] in {paths.user_config() / FILE_NAME}."
-            + did_you_mean(cluster, clusters)
+            f"There is no [clusters.{cluster}] in {own_file()}." + did_you_mean(cluster, clusters)
         )
     return with_flags(clusters.get(cluster, Settings()), flags)
 
 
 def _only_one(clusters: Mapping[str, Settings]) -> str:
     if len(clusters) > 1:
-        raise BadInput(
+        raise NoClusterChosen(
             f"There are several clusters ({', '.join(clusters)}). "
-            f"Pass --cluster NAME, or set default_cluster in {paths.user_config() / FILE_NAME}."
+            f"Pass --cluster NAME, or set default_cluster in {own_file()}."
         )
     return next(iter(clusters), "")
 
 
 def with_flags(settings: Settings, flags: Mapping[str, Any]) -> Settings:
-    return replace(settings, **_checked(dict(flags), "", Path.cwd()))
+    faults = Faults()
+    values = _checked(dict(flags), "", Path.cwd(), faults)
+    faults.refuse()
+    return replace(settings, **values)
 
 
-def read_clusters() -> tuple[str, dict[str, Settings]]:
-    """The default cluster's name, and every configured cluster."""
+@contextmanager
+def choosing(file: str | None) -> Iterator[None]:
+    """Puts --config in the environment, where the processes that we start find it too."""
+    before = os.environ.get(paths.CONFIG_VARIABLE)
+    if file == "":
+        raise BadInput("--config needs a file's name.")
+    if file:
+        os.environ[paths.CONFIG_VARIABLE] = file
+    if chosen := paths.chosen_config():
+        os.environ[paths.CONFIG_VARIABLE] = str(chosen)
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop(paths.CONFIG_VARIABLE, None)
+        else:
+            os.environ[paths.CONFIG_VARIABLE] = before
+
+
+def require_chosen_file() -> None:
+    if (chosen := paths.chosen_config()) and not chosen.exists():
+        raise BadInput(f"{chosen}: no such file. Check --config and {paths.CONFIG_VARIABLE}.")
+
+
+def read_clusters(file: Path | None = None) -> tuple[str, dict[str, Settings]]:
+    """The default cluster's name, and every configured cluster. `file` is as --config."""
     default = ""
     clusters: dict[str, Settings] = {}
-    for folder in paths.config_folders():
-        path = folder / FILE_NAME
-        if not path.exists():
-            continue
-        try:
-            document = tomlfile.fold_keys(tomlfile.read(path))
-        except ValueError as error:
-            raise BadInput(f"{path}: {error}.") from None
-        default = str(document.pop("default_cluster", default))
-        tables = document.pop("clusters", {})
-        if document:
-            raise _stray_key(path, next(iter(document)))
-        if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
-            raise BadInput(f"{path}: clusters: give each cluster a table, as in [clusters.alpha].")
-        for name, table in tables.items():
-            values = _checked(table, f"{path}: clusters.{name}.", folder)
-            clusters[name] = replace(clusters.get(name, Settings(name)), **values)
+    faults = Faults()
+    for path in filter(Path.exists, paths.config_files(file)):
+        with faults.noting():
+            document = _folded(tomlfile.read(path), str(path))
+            default = str(document.pop("default_cluster", default))
+            for name, values in _clusters_in(path, document, faults).items():
+                clusters[name] = replace(clusters.get(name, Settings(name)), **values)
+    faults.refuse()
     return default, clusters
 
 
-def _stray_key(path: Path, key: str) -> BadInput:
+def _clusters_in(path: Path, document: Table, faults: Faults) -> dict[str, Table]:
+    tables = document.pop("clusters", {})
+    for key in document:
+        faults.add(f"{path}: {key}: unknown key.{_mend_stray_key(key)}")
+    no_table = f"{path}: clusters: give each cluster a table, as in [clusters.alpha]."
+    if not isinstance(tables, dict):
+        raise BadInput(no_table)
+    clusters = {}
+    for name, table in tables.items():
+        with faults.noting():
+            if not isinstance(table, dict):
+                raise BadInput(no_table)
+            clusters[name] = _checked(table, f"{path}: clusters.{name}.", path.parent, faults)
+    return clusters
+
+
+def _mend_stray_key(key: str) -> str:
     if key in KEYS:
-        return BadInput(f"{path}: {key}: unknown key. It belongs under [clusters.NAME].")
-    mend = did_you_mean(key, ["default_cluster", "clusters"])
-    return BadInput(f"{path}: {key}: unknown key.{mend}")
+        return " It belongs under [clusters.NAME]."
+    if key == "tests":
+        return " Tests go in files of their own, in the folder tests/ beside this one."
+    return did_you_mean(key, ["default_cluster", "clusters"])
 
 
-def _checked(table: Table, prefix: str, folder: Path) -> Table:
-    """The values as Settings has them. `prefix` is where they stand, and empty for flags.
+def _folded(table: Table, where: str) -> Table:
+    try:
+        return tomlfile.fold_keys(table)
+    except ValueError as error:
+        raise BadInput(f"{where}: {error}.") from None
+
+
+def _checked(table: Table, prefix: str, folder: Path, faults: Faults) -> Table:
+    """The right values, as Settings has them. `prefix` is where they stand, and empty for flags.
 
     Without pydantic: importing it would take longer than asking the scheduler for its queue.
     """
-    try:
-        values = tomlfile.fold_keys(table)
-    except ValueError as error:
-        raise BadInput(f"{prefix.rstrip('.')}: {error}.") from None
-    for key, value in values.items():
+    values = {}
+    for key, value in _folded(table, prefix.rstrip(".")).items():
         name = prefix + key if prefix else f"--{key.replace('_', '-')}"
         if key not in KEYS:
-            raise BadInput(f"{name}: unknown key.{did_you_mean(key, KEYS)}")
+            faults.add(f"{name}: unknown key.{did_you_mean(key, KEYS)}")
+            continue
         try:
             values[key] = _typed(_TYPES[key], _normalised(key, value, folder))
         except ValueError as error:
-            raise BadInput(f"{name}: {error}.") from None
+            faults.add(f"{name}: {error}.")
     return values
 
 

@@ -18,7 +18,9 @@ def own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_DIRS", str(tmp_path / "site"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     for name in list(os.environ):
-        if name in ("SSH_AUTH_SOCK", "NO_COLOR") or name.startswith(("SLURM_", "SBATCH_")):
+        if name in ("SSH_AUTH_SOCK", "NO_COLOR", "HPCCONSOLE_CONFIG") or name.startswith(
+            ("SLURM_", "SBATCH_")
+        ):
             monkeypatch.delenv(name)
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from hpcconsole.api.plan import Plan
     from hpcconsole.api.runs import StoredRuns
     from hpcconsole.catalog.load import Catalog
+    from hpcconsole.catalog.site import Site
     from hpcconsole.catalog.tests import Case
 
 
@@ -52,11 +53,32 @@ class Client:
         config.load(cluster)  # a bad config changes nothing
         self.cluster_name, self.flags = cluster, {}
 
-    def catalog(self, most_notes: int | None = None) -> Catalog:
-        """Warns of what the test files ask for that cannot be honoured."""
+    def catalog(
+        self,
+        most_notes: int | None = None,
+        *,
+        offline: bool = False,
+        connection: Connection | None = None,
+    ) -> Catalog:
+        """The tests as they are on this cluster. It warns of what cannot be honoured.
+
+        Selecting a test that has `on` for a partition may connect, to learn the default partition.
+        `offline` forbids that; it is then learnt from `connection`, if there is one.
+        """
         from hpcconsole.catalog.load import load
 
-        catalog = load(self.tests)
+        def site() -> Site:
+            from hpcconsole.engine.sites import site_of
+
+            try:
+                settings = connection.settings if connection else self.settings()
+            except config.NoClusterChosen:
+                return site_of(config.Settings(), None)
+            if connection:
+                return site_of(settings, lambda: connection.cluster).asked()
+            return site_of(settings, None if offline else lambda: self.connect(settings).cluster)
+
+        catalog = load(self.tests, site)
         for note in list(dict.fromkeys(catalog.notes))[:most_notes]:
             self.user.warn(note)
         return catalog
@@ -70,6 +92,8 @@ class Client:
             self.user.warn(
                 f"No selected test mentions '{name}'; it only becomes an environment variable."
             )
+        for note in select.unmatched_references(cases):
+            self.user.warn(note)
         return cases
 
     def connect(

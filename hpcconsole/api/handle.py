@@ -161,7 +161,8 @@ class RunHandle(Following):
         from hpcconsole.engine.rerun import Rerun, failed_cases
 
         run, user = self.run, self._logins.user
-        again = Rerun(run, failed_cases(run) if cases is None else self._own(cases), tests)
+        chosen = failed_cases(run) if cases is None else self._own(cases)
+        again = Rerun(run, chosen, tests, flags, self._logins.cluster)
         for note in again.notes:
             user.warn(note)
         if not again.cases:
@@ -171,7 +172,7 @@ class RunHandle(Following):
         self.log_in()
         if to_detach and retries:
             self._logins.require_unaided(run.settings)
-        again.post(self.folder, flags or {}, same_nodes=same_nodes, retries=retries)
+        again.post(self.folder, same_nodes=same_nodes, retries=retries)
         return len(again.cases)
 
     def can_cancel(self, cases: Sequence[CaseRun] | None = None) -> bool:

@@ -8,8 +8,9 @@ from hpcconsole.api.handle import RunHandle
 from hpcconsole.api.logins import Logins
 from hpcconsole.api.options import Choices
 from hpcconsole.api.user import User
+from hpcconsole.base import paths
 from hpcconsole.catalog.tests import Case
-from hpcconsole.engine import create
+from hpcconsole.engine import create, sites
 from hpcconsole.store import folders
 from hpcconsole.store.model import Options
 
@@ -31,6 +32,7 @@ def checked_options(
         user.require_consent(changes)
     return Options(
         tests=tuple(str(path.resolve()) for path in tests),
+        config=str(paths.chosen_config() or ""),
         flags=tuple(flags),
         allow_admin=allow_admin or bool(changes),
         **{key: value for key, value in choices.items() if key != "name"},
@@ -47,6 +49,7 @@ class Plan:
         logins: Logins,
     ) -> None:
         self.connection = connection
+        cases = sites.settled(cases, connection.cluster, connection.settings)
         self._draft = self._drafted(cases, options)
         self._name = name
         self._logins = logins
@@ -59,6 +62,7 @@ class Plan:
         from hpcconsole.engine.job.preview import standalone
         from hpcconsole.reports.wording import reason
 
+        self._warn()
         return standalone(self._draft, self.connection.cluster, reason)
 
     def first_job_script(self) -> str:
@@ -67,6 +71,11 @@ class Plan:
 
         return job_scripts(self._draft, self.connection.cluster, reason)
 
+    def _warn(self) -> None:
+        cluster, settings = self.connection.cluster, self.connection.settings
+        for warning in sites.warnings(self._draft.cases, cluster, settings):
+            self._logins.user.warn(warning)
+
     def check_detachable(self) -> None:
         """Raises BadInput if the run could not go on by itself."""
         if self._draft.needs_a_driver:
@@ -74,6 +83,7 @@ class Plan:
 
     def start(self) -> RunHandle:
         """Stores the run. Its jobs go in once the handle is followed or detached."""
+        self._warn()
         folder = self._draft.save()
         if self._name:
             folders.label(folder.name, name=self._name)

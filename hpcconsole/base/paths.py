@@ -8,6 +8,8 @@ from pathlib import Path
 import platformdirs
 
 _APP = "hpcconsole"
+CONFIG_VARIABLE = "HPCCONSOLE_CONFIG"
+CONFIG_NAME = "config.toml"
 
 
 def user_config() -> Path:
@@ -17,6 +19,20 @@ def user_config() -> Path:
 def config_folders() -> list[Path]:
     """Lowest priority first."""
     return [platformdirs.site_config_path(_APP), user_config()]
+
+
+def chosen_config() -> Path | None:
+    """The config file that takes the place of the user's, if one does. It may not exist."""
+    if not (text := os.environ.get(CONFIG_VARIABLE)):
+        return None
+    path = Path(os.path.expanduser(text)).absolute()
+    return path / CONFIG_NAME if path.is_dir() else path
+
+
+def config_files(chosen: Path | None = None) -> list[Path]:
+    """The site's, and then the given one, the chosen one or the user's."""
+    site, user = (folder / CONFIG_NAME for folder in config_folders())
+    return [site, chosen or chosen_config() or user]
 
 
 def user_data() -> Path:

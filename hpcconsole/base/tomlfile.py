@@ -36,6 +36,8 @@ def read(path: Path) -> Table:
 def _toml_mend(message: str) -> str:
     if "Unescaped" in message or "escape" in message:
         return " Put text with backslashes in 'single quotes'."
+    if "Cannot declare" in message or "Cannot overwrite" in message:
+        return " A file can have each [heading] once, and each key once under it."
     if "Invalid value" in message or "Expected newline" in message or "Unclosed" in message:
         return ' Text needs straight quotes, as in time = "5m"; true and false are lower case.'
     return ""
@@ -52,14 +54,15 @@ def fold_keys(table: Table) -> Table:
     return folded
 
 
-def explain(error: ValidationError, where: str, keys: Iterable[str]) -> str:
-    """A line for each fault: where it is, what is wrong and the likely mend."""
+def explain(error: ValidationError, keys: Iterable[str]) -> list[tuple[tuple[str | int, ...], str]]:
+    """Each fault's path, with what is wrong and the likely mend."""
     known = set(keys)
-    lines = []
-    for fault in error.errors()[:10]:
-        path = "".join(map(_path_part, fault["loc"]))
-        lines.append(f"{where}{path}: {_message(fault, known)}")
-    return "\n".join(lines)
+    return [(fault["loc"], _message(fault, known)) for fault in error.errors()]
+
+
+def dotted(path: Iterable[str | int]) -> str:
+    """To follow a table's name."""
+    return "".join(map(_path_part, path))
 
 
 def _path_part(part: int | str) -> str:

@@ -1,5 +1,7 @@
 """What a case's output must show."""
 
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -7,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from hpcconsole.base.pattern import compiled
 from hpcconsole.catalog.fields import (
     Bytes,
+    Count,
     Flag,
     Line,
     Model,
@@ -14,11 +17,15 @@ from hpcconsole.catalog.fields import (
     OwnFile,
     Pattern,
     Patterns,
+    Text,
     listed,
     lowered,
     schema,
 )
 
+DEFAULT_TOLERANCE = 0.05
+
+Bounds = tuple[float | None, float | None]
 ExitCode = Annotated[int, Field(ge=0, le=255)]
 
 
@@ -43,6 +50,22 @@ def fraction(value: Any) -> Any:
     return value
 
 
+Tolerance = Annotated[
+    float, BeforeValidator(fraction), Field(ge=0, allow_inf_nan=False), schema("number", "string")
+]
+
+
+class Reference(Model):
+    """A reference for some of a metric's values. A key that is left out does not narrow it."""
+
+    value: Number
+    tolerance: Tolerance | None = Field(None, description="Left out: the metric's")
+    params: dict[str, Text] = Field({}, description="Only for cases with these parameters")
+    nodes: Count | None = Field(None, description="Only for a sweep's groups of so many nodes")
+    series: Line | None = Field(None, description="Only for this series, such as a GPU")
+    size: Bytes | None = Field(None, description="Only for this size of a curve")
+
+
 class ReaderChoice(Model):
     name: Annotated[Line, BeforeValidator(lowered), schema("string")]
     file: OwnFile = Field("", description="Read this file, which the command writes, not stdout")
@@ -63,9 +86,8 @@ class Metric(Model):
     min: Number | None = None
     max: Number | None = None
     reference: Number | None = None
-    tolerance: (
-        Annotated[float, BeforeValidator(fraction), Field(ge=0), schema("number", "string")] | None
-    ) = Field(None, description='"5%" or 0.05')
+    references: tuple[Reference, ...] = Field((), description="By parameter, series and size")
+    tolerance: Tolerance | None = Field(None, description='Of references: "5%" if left out')
     threshold: (
         Annotated[
             float,
@@ -87,33 +109,61 @@ class Metric(Model):
             raise ValueError("file needs a pattern; for a reader's metric, give file to the reader")
         if self.file and "stream" in self.model_fields_set:
             raise ValueError("give file or stream, not both")
-        if (self.reference is None) != (self.tolerance is None):
-            raise ValueError('reference and tolerance go together, as in tolerance = "5%"')
+        has_reference = self.reference is not None or "references" in self.model_fields_set
+        if self.tolerance is not None and not has_reference:
+            raise ValueError("tolerance needs a reference")
         if self.reference is not None and (self.min, self.max) != (None, None):
             raise ValueError("give min and max, or reference and tolerance, not both")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max")
         return self
 
-    @property
-    def bounds(self) -> tuple[float | None, float | None]:
-        return self.bounds_if("")
+    def bounds_all(self, series: Iterable[str]) -> bool:
+        """Whether each of these series is held to something."""
+        if (self.min, self.max, self.reference) != (None, None, None):
+            return True
+        named = {each.series for each in self.references}
+        return None in named or (bool(named) and named.issuperset(series))
 
-    def bounds_if(self, better: str) -> tuple[float | None, float | None]:
-        """The least and the most that pass. With a direction, beating the reference is no fault.
+    def bounds_at(self, series: str, size: int | None, better: str = "") -> Bounds:
+        """The least and the most that pass. With a direction, beating a reference is no fault.
 
         `better` is the reader's direction, which holds unless the test gives its own.
         """
-        better = self.better or better
-        if self.reference is None or self.tolerance is None:
-            return self.min, self.max
-        slack = abs(self.reference) * self.tolerance
-        low, high = _tidied(self.reference - slack), _tidied(self.reference + slack)
-        if better == "lower":
-            return None, high
-        if better == "higher":
-            return low, None
+        low = high = reference = None
+        tolerance = DEFAULT_TOLERANCE if self.tolerance is None else self.tolerance
+        if self.size in (None, size):
+            low, high, reference = self.min, self.max, self.reference
+        if own := self._reference_at(series, size):
+            reference = own.value
+            tolerance = tolerance if own.tolerance is None else own.tolerance
+        if reference is None:
+            return low, high
+        better, slack = self.better or better, abs(reference) * tolerance
+        if better != "lower":
+            least = _tidied(reference - slack)
+            low = least if low is None else max(low, least)
+        if better != "higher":
+            most = _tidied(reference + slack)
+            high = most if high is None else min(high, most)
         return low, high
+
+    @cached_property
+    def references_by_point(self) -> dict[tuple[str | None, int | None], Reference]:
+        """By series and size."""
+        return {(each.series, each.size): each for each in self.references}
+
+    def _reference_at(self, series: str, size: int | None) -> Reference | None:
+        if self.references:
+            for point in self.points_holding(series, size):
+                if found := self.references_by_point.get(point):
+                    return found
+        return None
+
+    @staticmethod
+    def points_holding(series: str, size: int | None) -> list[tuple[str | None, int | None]]:
+        """What a reference for this value may name, the most particular first."""
+        return [(series, size), (series, None), (None, size), (None, None)]
 
 
 def _tidied(value: float) -> float:

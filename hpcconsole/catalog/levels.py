@@ -8,7 +8,7 @@ from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog import select
 from hpcconsole.catalog.load import Catalog
 from hpcconsole.catalog.spec import Spec
-from hpcconsole.catalog.tests import Case
+from hpcconsole.catalog.tests import Axes, Case
 
 _TAGS = {"quick": {"check"}, "full": {"check", "check-full"}, "burn": {"check", "check-burn"}}
 
@@ -27,7 +27,7 @@ def cases_at(
     level: str,
     selectors: Sequence[str] = (),
     tags: Sequence[str] = (),
-    settings: select.Axes | None = None,
+    settings: Axes | None = None,
 ) -> list[Case]:
     """The cases of the level's tests. Selectors and tags narrow them.
 

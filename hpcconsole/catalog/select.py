@@ -1,7 +1,7 @@
 """From selectors, tags and --set to cases."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import product
 from math import prod
@@ -13,9 +13,7 @@ from hpcconsole.base.plugins import READERS
 from hpcconsole.catalog.fields import settable, variable
 from hpcconsole.catalog.ids import split_id
 from hpcconsole.catalog.load import MAX_CASES, Catalog, check_needs
-from hpcconsole.catalog.tests import Case, Test
-
-Axes = Mapping[str, Sequence[str]]
+from hpcconsole.catalog.tests import Axes, Case, Test
 
 
 class _Pick(NamedTuple):
@@ -61,16 +59,18 @@ def select(
         picks = [pick for each in selectors for pick in _picks(catalog, each, to_run=to_run)]
     else:
         picks = [_Pick(test, {}, ()) for test in _by_default(catalog, tags, to_run=to_run)]
+    picks = [
+        _Pick(test, axes, pick.nodes)
+        for pick in picks
+        for test, axes in pick.test.variants({**pick.axes, **(settings or {})})
+    ]
     if tags:
         wanted = {tag.lower() for tag in tags}
         picks = [pick for pick in picks if wanted <= _tags_of(pick.test)]
     if not picks:
         raise _nothing_selected(catalog, tags)
-    picks = [
-        pick._replace(axes={**pick.test.axes, **pick.axes, **(settings or {})}) for pick in picks
-    ]
     check_size(sum(prod(map(len, pick.axes.values())) for pick in picks))
-    cases = [case for pick in picks for case in cases_of(pick.test, pick.axes, pick.nodes)]
+    cases = [case for pick in picks for case in _cases(pick)]
     if len(selectors) > 1:  # they may overlap
         return list({case.id: case for case in cases}.values())
     return cases
@@ -126,8 +126,8 @@ def with_needs(catalog: Catalog, cases: Sequence[Case]) -> list[Case]:
                 unread += needed
     check_needs(graph, catalog.tests)  # --set can make a name that the file did not hold
     check_size(len(added) + len(cases))
-    for name in sorted(present & catalog.tests.keys()):
-        _check_readers(catalog.tests[name])
+    for test in dict.fromkeys(case.test for case in (*added, *cases)):
+        _check_readers(test)
     return [*added, *cases]
 
 
@@ -144,6 +144,19 @@ def unused_parameters(cases: Sequence[Case]) -> list[str]:
     given = {key for _, key in uses}
     taken = {key for test, key in uses if test.takes(key)}
     return sorted(given - taken)
+
+
+def unmatched_references(cases: Sequence[Case]) -> list[str]:
+    """A warning for each parameter that references are picked by, and that their test lacks."""
+    by_references = {test for test in {case.test for case in cases} if test.reference_params}
+    given = {(c.test, key) for c in cases if c.test in by_references for key in c.params}
+    return sorted(
+        f"{test.where}: references for the parameter '{name}' do not apply, since it has none."
+        + did_you_mean(name, test.defaults)
+        for test in by_references
+        for name in test.reference_params
+        if not test.takes(name) and (test, name) not in given
+    )
 
 
 def _named(catalog: Catalog, pattern: str) -> list[Test]:
@@ -170,8 +183,14 @@ def _by_default(catalog: Catalog, tags: Sequence[str], *, to_run: bool) -> list[
     return [test for test in tests if not test.label.admin]
 
 
-def cases_of(test: Test, axes: Axes | None = None, nodes: tuple[str, ...] = ()) -> Iterator[Case]:
-    axes = test.axes if axes is None else axes
+def cases_of(test: Test, given: Axes | None = None, nodes: tuple[str, ...] = ()) -> Iterator[Case]:
+    """With the given axes in place of its own of the same names."""
+    for variant, axes in test.variants(given or {}):
+        yield from _cases(_Pick(variant, axes, nodes))
+
+
+def _cases(pick: _Pick) -> Iterator[Case]:
+    test, axes, nodes = pick
     keys = sorted(axes)
     for values in product(*(axes[key] for key in keys)):
         yield Case(test, dict(zip(keys, values, strict=True)), nodes)

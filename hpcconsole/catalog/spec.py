@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from hpcconsole.base.each import parse_each
-from hpcconsole.catalog.checks import Expect, Metric, ReaderChoice
+from hpcconsole.catalog.checks import Expect, Metric, ReaderChoice, Reference
 from hpcconsole.catalog.facts import Fact, FactName
 from hpcconsole.catalog.fields import (
     Count,
@@ -98,6 +98,9 @@ class Spec(Program):
     params: dict[Variable, Text] = Field({}, description="Defaults that --set can change")
     requires: Requires = Field(default_factory=Requires.model_construct)
     stages: tuple[Stage, ...] = Field((), max_length=100)
+    skip: Annotated[Text, schema("string", "boolean")] = Field(
+        "", description="Why it does not apply, usually under `on`; false: it does"
+    )
     needs: Lines = Field((), description="Tests that must pass first")
     pack: Flag | None = Field(None, description="true: shares allocations; false: never does")
     each: Annotated[str, BeforeValidator(_each), schema("string", "integer")] = Field(
@@ -213,6 +216,16 @@ def _needs_launch(program: Program) -> bool:
     return not sources_a_script
 
 
+class Layering(Model):
+    """The keys that are worked out as a test is loaded, so that no Spec has them."""
+
+    extends: Lines = Field((), description="Tests whose keys it starts from")
+    abstract: bool = Field(default=False, description="It is only there to be extended")
+    only_on: Lines = Field((), description='It is skipped elsewhere: "alpha", or "alpha:gpu"')
+    on: dict[str, Any] = Field({}, description='Any keys, for CLUSTER or "CLUSTER:PARTITION"')
+
+
 def known_keys() -> set[str]:
     models = (Spec, Stage, Resources, Requires, Expect, Metric, Fact, Osu, Container, ReaderChoice)
-    return {field.alias or key for model in models for key, field in model.model_fields.items()}
+    fields = (model.model_fields for model in (*models, Reference, Layering))
+    return {field.alias or key for each in fields for key, field in each.items()}

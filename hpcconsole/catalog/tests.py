@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,14 +16,19 @@ from pydantic import ValidationError
 from hpcconsole.base import tomlfile
 from hpcconsole.base.each import ALL
 from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.faults import Faults
 from hpcconsole.base.tomlfile import Table
+from hpcconsole.catalog import placing, references
+from hpcconsole.catalog.checks import Reference
 from hpcconsole.catalog.fields import as_text, listed, lowered
 from hpcconsole.catalog.ids import case_id
+from hpcconsole.catalog.layers import KeyPath
 from hpcconsole.catalog.osu import Osu
 from hpcconsole.catalog.resources import Resources
 from hpcconsole.catalog.spec import Spec, known_keys
 
 Params = Mapping[str, str]
+Axes = Mapping[str, Sequence[str]]
 
 _REFERENCE = re.compile(r"\$(?P<escaped>\$?)\{(?P<name>\w+)\}")
 _LEFT_TO_BASH = {"command", "build", "cleanup", "wrapper"}
@@ -45,11 +51,35 @@ class Test:
     source: Path
     table: Table
     """As written, with its keys folded."""
+    partition: str = ""
+    """The partition whose `on` section is in the table, if one is."""
     _specs: dict[tuple[object, ...], Spec] = field(default_factory=dict, repr=False)
 
     @property
     def where(self) -> str:
         return f"{self.source}: tests.{self.name}"
+
+    def locate(self, path: Sequence[str | int]) -> tuple[Path, str]:
+        """The file in which a key is written, and how to name the key to the user."""
+        return self.source, self.where + tomlfile.dotted(path)
+
+    def fault(self, path: Sequence[str | int], message: str) -> BadInput:
+        source, where = self.locate(path)
+        error = BadInput(f"{where}: {message}")
+        error.path = source
+        return error
+
+    def file_home(self, number: int) -> Path:
+        """The folder that one of its `files` starts from."""
+        return self.source.parent
+
+    def variant(self, params: Params) -> Test:
+        """The test as it is for a case with these parameters, which may choose its partition."""
+        return self
+
+    def variants(self, given: Axes) -> Iterator[tuple[Test, Axes]]:
+        """Its axes with the given ones over them, and the test as it is for those cases."""
+        yield self, {**self.axes, **given}
 
     @cached_property
     def axes(self) -> dict[str, list[str]]:
@@ -57,11 +87,15 @@ class Test:
         axes = dict(self._section("matrix"))
         osu = self._section("osu")
         axes |= {key: osu[key] for key in _OSU_AXES if isinstance(osu.get(key), list)}
+        faults = Faults()
         for key, values in axes.items():
             texts = [as_text(value) for value in listed(values)]
             if not texts or not all(isinstance(text, str) and "\0" not in text for text in texts):
-                raise BadInput(f"{self.where}.matrix.{key}: should list texts or numbers: [1, 8].")
-            axes[key] = list(dict.fromkeys(texts))
+                with faults.noting():
+                    raise self.fault(["matrix", key], "should list texts or numbers: [1, 8].")
+            else:
+                axes[key] = list(dict.fromkeys(texts))
+        faults.refuse()
         return axes
 
     @cached_property
@@ -115,10 +149,63 @@ class Test:
         """Whether the test declares, reads or is changed by a parameter."""
         return bool(self.path(param)) or param in self.defaults or param in self._variables_read
 
+    def has_value(self, axis: str, value: str) -> bool:
+        return (axis, value) in self._axis_values
+
+    @cached_property
+    def _axis_values(self) -> set[tuple[str, str]]:
+        return {(axis, value) for axis, values in self.axes.items() for value in values}
+
+    def placements(self, params: Params) -> list[tuple[str, list[str]]]:
+        """The `partition` and `extra_args` of each of a case's jobs, or their components.
+
+        The table need not be whole or right yet, since the answer decides what is added to it.
+        """
+        values = {**self.defaults, **params}
+        table = _filled(self._placing, (), lambda name, _path: values.get(name, ""))
+        for param, value in values.items():
+            if (path := self.path(param))[:1] == ("resources",):
+                self._override(table, path, value)
+        return placing.placements(table)
+
+    def places_by(self, param: str) -> bool:
+        """Whether a parameter can change which partition a case goes to."""
+        sets_it = self.path(param) in (("resources", "partition"), ("resources", "extra_args"))
+        return sets_it or f"${{{param}}}" in json.dumps(self._placing)
+
+    def check_references(self) -> None:
+        """All of them, where a case's spec holds only those that are meant for it."""
+        faults = Faults()
+        for path, found in self._references.items():
+            for number, entry in enumerate(found.entries):
+                try:
+                    Reference.model_validate(entry)
+                except ValidationError as error:
+                    self._explain(error, faults, (*path, "references", number))
+        faults.refuse()
+
+    @property
+    def reference_params(self) -> set[str]:
+        """The parameters by which its references are picked."""
+        return {name for found in self._references.values() for name in found.params}
+
+    @cached_property
+    def _placing(self) -> Table:
+        return placing.keys_of(self.table)
+
+    @cached_property
+    def _split(self) -> tuple[Table, dict[KeyPath, references.References]]:
+        return references.taken_out(self.table)
+
+    @property
+    def _references(self) -> dict[KeyPath, references.References]:
+        return self._split[1]
+
     @cached_property
     def _changes_spec(self) -> Callable[[str], bool]:
         """Whether a parameter does. It is cached, since each of 200,000 cases asks."""
-        return cache(lambda param: param in self._filled_in or bool(self.path(param)))
+        named = self._filled_in | self.reference_params
+        return cache(lambda param: param in named or bool(self.path(param)))
 
     def _section(self, key: str) -> Table:
         section = self.table.get(key)
@@ -133,25 +220,33 @@ class Test:
         """The parameters that stand as ${name} outside shell text."""
         used: set[str] = set()
 
-        def note(name: str, _key: str) -> str:
+        def note(name: str, _path: KeyPath) -> str:
             used.add(name)
             return ""
 
-        _filled(self.table, "", note)
+        _filled(self._split[0], (), note)
         return used
 
     def _resolve(self, values: Params, nodes: int) -> Spec:
-        def value_of(name: str, key: str) -> str:
-            if name not in values:
-                mend = did_you_mean(name, values) or (
-                    f" Add it to matrix or params, or write $${{{name}}} to keep it as text."
-                )
-                raise BadInput(f"{self.where}: {key}: ${{{name}}} is not a parameter.{mend}")
-            return re.escape(values[name]) if key in _PATTERNS else values[name]
+        faults = Faults()
+        unfilled: set[KeyPath] = set()
 
-        without_matrix = {key: value for key, value in self.table.items() if key != "matrix"}
-        table = _filled(without_matrix, "", value_of)
+        def value_of(name: str, path: KeyPath) -> str:
+            if name in values:
+                return re.escape(values[name]) if _key_of(path) in _PATTERNS else values[name]
+            mend = did_you_mean(name, values) or (
+                f" Add it to matrix or params, or write $${{{name}}} to keep it as text."
+            )
+            unfilled.update([path, (*path, 0)])  # one text may stand for a list
+            with faults.noting():
+                raise self.fault(path, f"${{{name}}} is not a parameter.{mend}")
+            return name
+
+        without_matrix = {key: value for key, value in self._split[0].items() if key != "matrix"}
+        table = _filled(without_matrix, (), value_of)
         table["matrix"] = self.table.get("matrix", {})
+        for metric_path, found in self._references.items():
+            reduce(getitem, metric_path, table)["references"] = found.meant_for(values, nodes)
         for param, value in values.items():
             if path := self.path(param):
                 self._override(table, path, value)
@@ -159,9 +254,25 @@ class Test:
         if nodes:
             _narrow(table, self.spec(values), nodes)
         try:
-            return Spec.model_validate(table)
+            spec = Spec.model_validate(table)
         except ValidationError as error:
-            raise BadInput(tomlfile.explain(error, self.where, known_keys())) from None
+            self._explain(error, faults, (), unfilled)
+        faults.refuse()
+        return spec
+
+    def _explain(
+        self,
+        error: ValidationError,
+        faults: Faults,
+        above: KeyPath,
+        but: Set[KeyPath] = frozenset(),
+    ) -> None:
+        for path, message in tomlfile.explain(error, known_keys()):
+            if path not in but:
+                with faults.noting():
+                    if not above and "references" in path:
+                        self.check_references()  # numbers them as written, not among a case's own
+                    raise self.fault((*above, *path), message)
 
     def _take_all_nodes(self, table: Table) -> None:
         """`resources.nodes = "all"` is another way to write `each = "all"`."""
@@ -190,19 +301,24 @@ def _narrow(table: Table, spec: Spec, nodes: int) -> None:
             resources["tasks_per_node"] = program.resources.ranks_per_node
 
 
-def _filled(value: Any, key: str, value_of: Callable[[str, str], str]) -> Any:
+def _key_of(path: KeyPath) -> str:
+    """Which of our keys a value is under. A variable may be named like one of them."""
+    keys = [part for part in path if isinstance(part, str)]
+    return "" if keys[-2:-1] == ["env"] else keys[-1]
+
+
+def _filled(value: Any, path: KeyPath, value_of: Callable[[str, KeyPath], str]) -> Any:
     """A copy with each ${name} replaced. Shell text is left alone: it reads variables."""
     if isinstance(value, dict):
-        prefix = "env." if key == "env" else ""  # a variable may be named like one of our keys
-        return {name: _filled(item, prefix + name, value_of) for name, item in value.items()}
+        return {name: _filled(item, (*path, name), value_of) for name, item in value.items()}
     if isinstance(value, list):
-        return [_filled(item, key, value_of) for item in value]
-    if isinstance(value, str) and key not in _LEFT_TO_BASH:
+        return [_filled(item, (*path, number), value_of) for number, item in enumerate(value)]
+    if isinstance(value, str) and "${" in value and _key_of(path) not in _LEFT_TO_BASH:
 
         def replacement(found: re.Match[str]) -> str:
             if found["escaped"]:
                 return found[0].removeprefix("$")
-            return value_of(found["name"], key)
+            return value_of(found["name"], path)
 
         return _REFERENCE.sub(replacement, value)
     return value

@@ -1,4 +1,4 @@
-"""list, runs, queue and nodes."""
+"""runs, queue and nodes."""
 
 from __future__ import annotations
 
@@ -10,34 +10,11 @@ from typing import TYPE_CHECKING, Any
 from hpcconsole.api import Client
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
-from hpcconsole.base.text import one_line
 from hpcconsole.base.units import format_moment
 from hpcconsole.cli.terminal import say, say_json_list, say_table, warn
 
 if TYPE_CHECKING:
     from hpcconsole.api.runs import Summary
-
-
-def cases(client: Client, args: Namespace) -> int:
-    from hpcconsole.catalog import select
-
-    axes = select.parse_settings(args.set)
-    found = select.select(client.catalog(), args.selectors, args.tag, axes)
-    if args.json:
-        say_json_list(
-            {
-                "id": case.id,
-                "test": case.test.name,
-                "params": case.params,
-                "tags": case.test.label.tags,
-                "description": case.test.label.description,
-                "file": str(case.test.source),
-            }
-            for case in found
-        )
-    else:
-        say_table([(case.id, one_line(case.test.label.description)) for case in found], most=40)
-    return 0
 
 
 def runs(client: Client, args: Namespace) -> int:

@@ -10,6 +10,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
+from hpcconsole import config
 from hpcconsole.api import Client
 from hpcconsole.base.errors import BadInput, Problem, describe, did_you_mean
 from hpcconsole.cli import parser, terminal
@@ -52,7 +53,9 @@ def _call(args: Namespace) -> int:
 
     module, _, name = args.handler.partition(".")
     client = Client(args.cluster, flags_of(args), args.tests, terminal.user())
-    with logged(args.handler, debug=args.debug), client:
+    with logged(args.handler, debug=args.debug), config.choosing(args.config), client:
+        if args.handler != "setup.init":  # which makes the file
+            config.require_chosen_file()
         command = getattr(importlib.import_module(f"hpcconsole.cli.{module}"), name)
         status: int = command(client, args)
     return status

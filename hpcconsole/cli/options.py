@@ -52,6 +52,8 @@ def _whole(least: int, most: int) -> Callable[[str], Any]:
 
 def cluster(parser: Parser) -> None:
     group = parser.add_argument_group("cluster (each is also a key in config.toml)")
+    about = "another config file, with the tests/ beside it; also HPCCONSOLE_CONFIG"
+    group.add_argument("--config", metavar="FILE", help=about)
     group.add_argument("--cluster", default="", metavar="NAME", help="a cluster from config.toml")
     for key, about in KEYS.items():
         group.add_argument(
@@ -82,6 +84,10 @@ def selection(parser: Parser) -> None:
     parser.add_argument("--tag", action="append", default=[], help="only tests with this tag")
     about = "set a parameter, or a key such as time or osu.iterations; twice gives two cases"
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=about)
+
+
+def listing(parser: Parser) -> None:
+    parser.flag("--explain", "print what each key comes to on this cluster, and where it is from")
 
 
 def run_name(parser: Parser) -> None:

@@ -37,7 +37,10 @@ COMMANDS = {
         [options.selection, options.check, options.starting],
     ),
     "list": Command(
-        "listing.cases", "list the cases", "'osu.*'", [options.selection, options.as_json]
+        "catalog.cases",
+        "list the cases",
+        "'osu.*'",
+        [options.selection, options.listing, options.as_json],
     ),
     "run": Command(
         "running.run",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from contextlib import suppress
@@ -40,7 +41,7 @@ def init(client: Client, args: Namespace) -> int:
     cluster = client.connect(config.with_flags(config.Settings(), client.flags))
     name = args.cluster or cluster.own_name
     section = _section(name, cluster, client.flags)
-    path = paths.user_config() / config.FILE_NAME
+    path = config.own_file()
     if name in known:
         raise BadInput(f"{path} already has [clusters.{name}]. Edit it, or pass --cluster NEWNAME.")
     text = path.read_text("utf-8-sig") if path.exists() else ""
@@ -54,7 +55,9 @@ def init(client: Client, args: Namespace) -> int:
         paths.write_whole(example, Path(__file__).with_name("example.toml").read_bytes())
         say(f"Wrote an example test to {example}")
     paths.write_whole(path.parent / "tests.schema.json", json.dumps(_schema()).encode())
-    which = f" --cluster {name}" if known else ""
+    which = f" --config {shlex.quote(args.config)}" if args.config else ""
+    if known:
+        which += f" --cluster {name}"
     say(f"Next: `hpcconsole doctor{which}`, then `hpcconsole run example{which}`.")
     return 0
 
@@ -94,17 +97,9 @@ def undo(client: Client, args: Namespace) -> int:
 
 
 def _schema() -> dict[str, Any]:
-    from hpcconsole.catalog.spec import Spec
+    from hpcconsole.catalog.schema import of_test_files
 
-    test = Spec.model_json_schema()
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "hpcconsole test file",
-        "$defs": test.pop("$defs"),
-        "type": "object",
-        "properties": {"tests": {"type": "object", "additionalProperties": test}},
-        "additionalProperties": False,
-    }
+    return of_test_files()
 
 
 def schema(client: Client, args: Namespace) -> int:
@@ -124,7 +119,7 @@ def complete(parser: ArgumentParser) -> None:
     from argcomplete.completers import FilesCompleter
 
     def names(action: Any, parsed_args: Namespace, **rest: Any) -> list[str]:
-        with suppress(Problem):
+        with suppress(Problem), config.choosing(parsed_args.config):
             words = _words_for(action.dest, parsed_args)
             if words is not None:
                 return words

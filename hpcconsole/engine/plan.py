@@ -98,6 +98,8 @@ class Planner(Struct):
             return Verdict(Status.ERROR, causes.BadRequest(str(error)))
 
     def _obstacle(self, spec: Spec) -> Verdict | None:
+        if spec.skip:
+            return Verdict(Status.SKIPPED, causes.ClusterLacks(spec.skip))
         backend = self.cluster.backend
         why = requirements.unmet(spec.requires, backend, lambda: self.partition(spec.resources))
         if why:

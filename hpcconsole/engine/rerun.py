@@ -2,20 +2,23 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
 from hpcconsole import config
+from hpcconsole.backends.cluster import Cluster
 from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog.load import load
 from hpcconsole.catalog.spec import Spec
 from hpcconsole.catalog.tests import Case, Test
 from hpcconsole.diagnosis.causes import BuildFailed, BuildUnmet, FilesGone, Kind
 from hpcconsole.diagnosis.status import BAD, LIVE
+from hpcconsole.engine import sites
 from hpcconsole.engine.create import admin_changes, deadline_from
 from hpcconsole.engine.needs import Needs
 from hpcconsole.store import requests
@@ -38,28 +41,40 @@ class Rerun:
     """New attempts, with the tests as their files are now."""
 
     def __init__(
-        self, run: Run, chosen: Sequence[CaseRun], extra_tests: Sequence[Path] = ()
+        self,
+        run: Run,
+        chosen: Sequence[CaseRun],
+        extra_tests: Sequence[Path] = (),
+        flags: Mapping[str, Any] | None = None,
+        connect: Callable[[config.Settings], Cluster] | None = None,
     ) -> None:
+        """`connect` is for asking which partition is the default, if a test's `on` needs that."""
         if run.settings.from_bundle:
             raise BadInput("This run came in a bundle, and nothing in it is run. Use `run`.")
         if not run.settings.scheduler:
             raise BadInput("An imported run cannot be rerun: it has no tests.")
         self._run, self._specs = run, Specs()
         known = [path for path in map(Path, run.options.tests) if path.exists()]
-        catalog = load(known)
-        if extra_tests:
-            extra = load(extra_tests)
-            catalog.tests |= {name: extra.tests[name] for name in extra.given}
+        self._flags, self._config = flags or {}, sites.config_of(run)
+        settings = self._settings()
+        to_cluster = partial(connect, settings) if connect else None
+        site = partial(sites.site_of, settings, to_cluster, self._config)
+        catalog = load(known, site, self._config, later=extra_tests)
         self._current = catalog.tests
         self.cases = self._with_blocked(
             [c for c in chosen if c.status not in LIVE and not c.retest]
         )
         gone = sorted({case.test for case in self.cases} - self._current.keys())
         self.notes = [f"{name} is in no test file now, so it runs as it was." for name in gone]
+        self.notes += catalog.notes
+        if run.options.config and not self._config.exists():
+            self.notes.append(f"{self._config} is gone, with its settings and its `on` keys.")
 
     def _test(self, case: CaseRun) -> Test:
         """As its file is now, or if that is gone, as it was."""
-        return self._current.get(case.test) or self._specs.test(case.last.definition)
+        if test := self._current.get(case.test):
+            return test.variant(case.params)
+        return self._specs.test(case.last.definition)
 
     def admin_changes(self) -> list[str]:
         return admin_changes([Case(self._test(case), case.params) for case in self.cases])
@@ -80,19 +95,19 @@ class Rerun:
             taken.update(case for key in freed for case in blocked.pop(key))
         return sorted(taken, key=lambda case: case.index)
 
-    def post(
-        self, folder: Path, flags: Mapping[str, Any], *, same_nodes: bool = False, retries: int = 0
-    ) -> None:
+    def post(self, folder: Path, *, same_nodes: bool = False, retries: int = 0) -> None:
         """Asks the run's driver, present or future, for the attempts."""
         run = self._run
-        frozen: dict[str, Definition] = {}
-        for name in {case.test for case in self.cases} & self._current.keys():
-            params = [case.params for case in run.cases if case.test == name]
-            frozen[name] = freeze(self._current[name], params, folder)
+        names = {case.test for case in self.cases} & self._current.keys()
+        params = defaultdict(list)
+        for case in run.cases:
+            if case.test in names:
+                params[self._test(case)].append(case.params)
+        frozen = {test: freeze(test, each, folder) for test, each in params.items()}
         rows = []
         for case in self.cases:
             self._spec(case)  # a bad test fails now, and not in the driver
-            definition = frozen.get(case.test, case.last.definition)
+            definition = frozen.get(self._test(case), case.last.definition)
             row = retry_row(case.last, definition, retries)
             resume = row.resume if self._can_resume(case.last, definition) else 0
             hosts = self._hosts(case, same_nodes=same_nodes)
@@ -101,7 +116,7 @@ class Rerun:
         deadline = deadline_from(now, run.options)
         events: list[Event] = [
             *map(Defined.of, frozen.values()),
-            SettingsChanged(self._settings(flags), tuple(flags)),
+            SettingsChanged(self._settings(), tuple(self._flags)),
             AttemptsAdded(now, rows, deadline, asked=True),
         ]
         requests.post(folder, events)
@@ -130,12 +145,12 @@ class Rerun:
             return False
         return all(before[n].model_dump() == now[n].model_dump() for n in range(done))
 
-    def _settings(self, flags: Mapping[str, Any]) -> config.Settings:
+    def _settings(self) -> config.Settings:
         """Today's config, so that a mended account or launcher counts, on the same cluster."""
         old = self._run.settings
-        base = config.read_clusters()[1].get(old.name, old)
+        base = config.read_clusters(self._config)[1].get(old.name, old)
         flagged = {key: getattr(old, key) for key in self._run.options.flags}
-        new = config.with_flags(replace(base, **flagged), flags)
+        new = config.with_flags(replace(base, **flagged), self._flags)
         return replace(
             new, ssh=old.ssh, scheduler=old.scheduler, workdir=old.workdir, site=old.site
         )

@@ -17,7 +17,7 @@ from hpcconsole.readers.metrics import Series, step_of
 from hpcconsole.readers.search import Searchable
 
 if TYPE_CHECKING:
-    from hpcconsole.catalog.checks import Metric
+    from hpcconsole.catalog.checks import Bounds, Metric
     from hpcconsole.catalog.facts import Fact
     from hpcconsole.catalog.spec import Program
 
@@ -61,7 +61,9 @@ class _MetricCheck:
         self._fault = ""
         self.void = ""
         """Why its bounds cannot be applied."""
-        self._bounds = metric.bounds
+        self._better = ""
+        self._unmet = dict.fromkeys(metric.references_by_point)
+        """What its references name and the output has not shown."""
         self._only_at_size = metric.size
         self._was_seen = False
         self._kept_count = 0
@@ -93,15 +95,22 @@ class _MetricCheck:
         for series in measured:
             if series.metric != self.name:
                 continue
-            self._bounds = self.metric.bounds_if(series.better)
+            self._better = series.better
             void = series.void or self._other_unit(series.unit)
             for size, value in series.points():
                 if not void:
                     self._judge(series.series, size, value, series.unit)
-                elif self._only_at_size in (None, size):
-                    self._was_seen = True
-                    if self._bounds != (None, None) and not self.void:
-                        self.void = f"{series.label} cannot be held to its bounds: {void}"
+                elif self._bounds_of(series.series, size) != (None, None) and not self.void:
+                    self.void = f"{series.label} cannot be held to its bounds: {void}"
+
+    def _bounds_of(self, series: str, size: int | None) -> Bounds:
+        """Also notes that the value was there."""
+        if self._only_at_size in (None, size):
+            self._was_seen = True
+        if self._unmet:
+            for point in self.metric.points_holding(series, size):
+                self._unmet.pop(point, None)
+        return self.metric.bounds_at(series, size, self._better)
 
     def _other_unit(self, printed: str) -> str:
         given = self.metric.unit
@@ -110,8 +119,13 @@ class _MetricCheck:
         return f"they are in {given}, and it is in {printed}; give them in {printed}"
 
     def fault(self, program: str) -> str:
-        if self._fault or self._was_seen or self.metric.optional:
+        if self._fault or self.metric.optional:
             return self._fault
+        if self._was_seen:
+            for series, size in self._unmet:
+                label = self._new_series(series or "").label
+                return f"metric {label} is missing{at_size(size)}, where it has a reference"
+            return ""
         missing = f"metric {self.name} is missing"
         if self.metric.size is not None:
             return f"{missing} at size {format_size(self.metric.size)}"
@@ -139,10 +153,7 @@ class _MetricCheck:
         return Series(name, self.name, self.metric.unit, self.metric.better, [], [], step)
 
     def _judge(self, series: str, size: int | None, value: float, unit: str) -> None:
-        low = high = None
-        if self._only_at_size is None or self._only_at_size == size:
-            low, high = self._bounds
-            self._was_seen = True
+        low, high = self._bounds_of(series, size)
         if not math.isfinite(value):
             how = "not finite"
         elif low is not None and value < low:

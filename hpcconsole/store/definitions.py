@@ -28,10 +28,13 @@ def freeze(test: Test, params: list[dict[str, str]], folder: Path | None) -> Def
         files = _digest(packed)
         if folder and stored_archive(folder, files) is None:
             paths.write_whole(_archive_path(folder, files), packed)
-    digest = _digest(json.dumps([test.name, test.table, files], sort_keys=True).encode())
+    identity = [test.name, test.table, files, *filter(None, [test.partition])]
+    digest = _digest(json.dumps(identity, sort_keys=True).encode())
     stages = tuple(stage.name for stage in test.first.stages)
     reads = _build_reads(test, params, packed) if test.first.build else ()
-    return Definition(digest, test.name, str(test.source), test.table, stages, files, reads)
+    return Definition(
+        digest, test.name, str(test.source), test.table, stages, files, reads, test.partition
+    )
 
 
 def _build_reads(test: Test, params: list[dict[str, str]], packed: bytes) -> tuple[str, ...]:
@@ -85,17 +88,17 @@ def archive(test: Test, params: list[dict[str, str]]) -> bytes:
         member.uname = member.gname = ""
         return member
 
-    names = sorted({name for spec in specs for name in spec.files})
+    homes = {(test.file_home(n), name): n for spec in specs for n, name in enumerate(spec.files)}
     buffer = io.BytesIO()
-    try:
-        with tarfile.open(fileobj=buffer, mode="w", dereference=True) as tar:
-            for name in names:
-                for path, place in _matches(test.source.parent, name):
+    with tarfile.open(fileobj=buffer, mode="w", dereference=True) as tar:
+        # Of two files with one name, the later one stays: the heir's, and not the inherited one.
+        for (home, name), number in sorted(homes.items(), key=lambda item: (item[1], item[0])):
+            try:
+                for path, place in _matches(home, name):
                     tar.add(path, place, filter=without_metadata)
-    except OSError as error:
-        raise BadInput(
-            f"{test.where}.files: {describe(error)}. Paths start from the test's file."
-        ) from None
+            except OSError as error:
+                message = f"{describe(error)}. Paths start from the test's file."
+                raise test.fault(["files", number], message) from None
     return buffer.getvalue()
 
 

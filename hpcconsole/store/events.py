@@ -38,6 +38,7 @@ class Defined(_Event, frozen=True, tag="definition"):
     stages: tuple[str, ...] = ()
     files: str = ""
     build_reads: tuple[str, ...] = ()
+    partition: str = ""
 
     @classmethod
     def of(cls, definition: Definition) -> Self:

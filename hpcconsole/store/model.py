@@ -31,6 +31,8 @@ class Options(Struct, frozen=True):
     title: str = ""
     host: str = ""
     tests: tuple[str, ...] = ()
+    config: str = ""
+    """The file of --config, if there was one."""
     flags: tuple[str, ...] = ()
     """The settings that came from the command line, which a rerun does not read from the config."""
     pack: bool = False
@@ -71,6 +73,8 @@ class Definition(Struct, frozen=True):
     """The digest of the archive of its files."""
     build_reads: tuple[str, ...] = ()
     """The variables that its build reads, beyond those that it names."""
+    partition: str = ""
+    """The partition whose `on` section is in the table, if one is."""
 
 
 class NodeHardware(Struct, frozen=True):

@@ -58,7 +58,7 @@ class Trials:
             for name, metric in self._metrics(case.last):
                 if metric.threshold:
                     self.thresholds[test, name] = metric.threshold
-                if metric.bounds != (None, None):
+                if metric.bounds_all(s.series for s in case.last.metrics if s.metric == name):
                     self.bounded.add((test, name))
         _void_stray_controls(trials, self._run)
         self._add_expectations(trials, originals)
@@ -207,10 +207,8 @@ def _without_node(verdict: Verdict) -> Verdict:
 def _beyond(series: Series, metric: Metric) -> Measure | None:
     if series.void:
         return None
-    low, high = metric.bounds_if(series.better)
     for size, value in series.points():
-        if metric.size not in (None, size):
-            continue
+        low, high = metric.bounds_at(series.series, size, series.better)
         if low is not None and value < low:
             bound, better = low, "higher"
         elif high is not None and value > high:

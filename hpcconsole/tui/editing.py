@@ -36,7 +36,7 @@ def edit(host: BaseApp, name: str, source: Path, table: Table) -> None:
 
 def _own_copy(name: str, source: Path, table: Table) -> Path:
     """A built-in test is edited as a copy among the user's tests, where its name wins."""
-    path = paths.user_config() / "tests" / f"{name}.toml"
+    path = paths.config_files()[-1].parent / "tests" / f"{name}.toml"
     if not path.exists():
         if "files" in table:  # they stay beside the built-in file
             table = table | {"files": [str(source.parent / file) for file in table["files"]]}
