@@ -113,7 +113,8 @@ hc_build_shell() { # command. It gets only the parameters that the key has: no o
     HC_IMAGE=$hc_build_image HC_MOUNTS=$hc_build_mounts HC_LAUNCHER=$hc_build_launcher
     HC_STAGE='' HC_WRAPPER='' HC_CORES='' hc_cleanup='' hc_admin='' hc_piped=''
     hc_dir=$PWD hc_command=$1
-    hc_print_case | hc_execute
+    hc_write_prelude
+    printf '%s\n' "$hc_prelude" | hc_execute
 }
 
 hc_make_build() { # Runs the try, and sets what its file then says.

@@ -8,6 +8,8 @@ hc_values=()  # the VARIABLE=VALUE words of all cases, one after the other
 hc_offsets=() # where a case's own begin among those
 hc_counts=()  # and how many they are
 
+hc_defined='' # the number that hc_define was last given
+
 # While it runs. Times are ticks of hc_clock.
 hc_pids=()             # of the process group that runs its command or its cleanup
 hc_commands=()         # the pid of the command itself, if its output goes through a pipe
@@ -38,9 +40,16 @@ hc_case() { # key directory definition VARIABLE=VALUE...
 hc_focus() { # index: makes it the case that the other functions work on
     hc_i=$1 hc_key=${hc_keys[$1]} hc_dir=${hc_dirs[$1]}
     HC_BASE=$hc_run/out/$hc_key
+    if [[ ${hc_defs[$1]} != "$hc_defined" ]]; then
+        hc_use_definition "${hc_defs[$1]}"
+    fi
+}
+
+hc_use_definition() { # number
+    hc_defined=$1
     # A definition leaves out whatever has these values.
     hc_env=() hc_modules=() hc_programs=() hc_files='' hc_cleanup='' hc_admin='' hc_more=''
     hc_stage=0 hc_good=0 hc_piped='' HC_STAGE='' HC_WRAPPER='' HC_CORES='' HC_IMAGE='' HC_MOUNTS=''
     hc_judged=() hc_build='' hc_build_time=0
-    hc_define "${hc_defs[$1]}"
+    hc_define "$1"
 }

@@ -26,11 +26,12 @@ unset FUNCNEST POSIXLY_CORRECT # options, in all but name
 printf -v HPCCONSOLE_JOB_START '%(%s)T' -1
 export -n SHELLOPTS BASHOPTS PWD OLDPWD SHLVL "${!hc_@}" "${!HC_@}"
 export HPCCONSOLE_RUN HPCCONSOLE_SCHEDULER HPCCONSOLE_NODES HPCCONSOLE_JOB_START
-hc_environment=$(export -p)
 hc_umask=$(umask)
 hc_startup_file=${BASH_ENV-} hc_loaded=${LOADEDMODULES-}
 hc_path=$PATH
+hc_variables=()
 for hc_name in $(compgen -e); do
+    hc_variables+=("$hc_name=${!hc_name-}")
     if [[ $hc_name != HPCCONSOLE_* && $hc_name != HOSTNAME ]]; then
         unset "$hc_name" 2>/dev/null
     fi
@@ -38,10 +39,13 @@ done
 PATH=/usr/bin:/bin:$hc_path
 umask 077
 
-hc_keep_state() { # bash text: what every user's shell begins with from now on
-    printf -v hc_state 'builtin unset BASH_ENV; command exec 9<&-; builtin eval %q 2>/dev/null' "$1"
+# One command for them all takes each case half the time that one for each would.
+printf -v hc_environment '%q ' builtin export "${hc_variables[@]}"
+
+hc_keep_state() { # one command: what every user's shell begins with from now on
+    hc_state="builtin unset BASH_ENV; command exec 9<&-; $1 2>/dev/null"
 }
-hc_keep_state "$hc_environment"$'\n'"umask $hc_umask"
+hc_keep_state "builtin umask $hc_umask; $hc_environment"
 
 hc_user_shell() { # argument...: becomes a new bash, which first runs the text on stdin
     BASH_ENV=/dev/fd/9 exec "$BASH" --norc "$@" 9<&0 </dev/null

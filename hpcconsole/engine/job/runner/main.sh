@@ -25,17 +25,19 @@ hc_main() {
             hc_start
         done
         ((${#hc_pids[@]} > 0)) || break
-        hc_listen
-        hc_patrol
+        hc_listen || hc_clock
+        if ((hc_tick >= hc_patrolled + hc_second / 4)); then
+            hc_patrol
+        fi
     done
     hc_end_setup
     exit "$hc_failed"
 }
 
-hc_listen() { # Waits a moment for a line such as `<ended 3 4711>`.
+hc_listen() { # Waits a moment for a line such as `<ended 3 4711>`, and fails if none comes.
     local news index pid
-    read -r -t 0.25 -u "$hc_wake" news index pid || return 0
-    [[ $pid == *'>' ]] || return 0 # the timeout tore the line, and the patrol makes up for it
+    read -r -t 0.25 -u "$hc_wake" news index pid || return 1
+    [[ $pid == *'>' ]] || return 1 # the timeout tore the line, and the patrol makes up for it
     pid=${pid%>}
     case $news in
     '<began') hc_commands[index]=$pid ;;
@@ -50,8 +52,6 @@ hc_listen() { # Waits a moment for a line such as `<ended 3 4711>`.
 
 hc_patrol() { # Four times a second: time limits, cancels, and cases that died without a word.
     local i
-    hc_clock
-    ((hc_tick >= hc_patrolled + hc_second / 4)) || return 0
     hc_patrolled=$hc_tick hc_rounds=$((hc_rounds + 1))
     for i in "${!hc_pids[@]}"; do
         if ! kill -0 "${hc_pids[i]}" 2>/dev/null; then

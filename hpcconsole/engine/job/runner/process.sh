@@ -1,5 +1,7 @@
 # A case's own process, which starts the user's shell for its command or its cleanup.
 
+hc_bash=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
+
 hc_give_up() { # why
     printf 'error %s\n' "${1//[$'\t\n\r']/ }" >"$HC_BASE.said"
     exit 1
@@ -20,27 +22,37 @@ hc_command_process() {
     if [[ $hc_build ]]; then
         hc_get_build
     fi
-    # Output that is judged goes through a pipe. Straight into the file, `>/dev/stdout` would erase
-    # what came before, a `tee` could still be writing at the end, and a full disk would go unseen.
-    # The writer is our child and not the shell's: an orphan would keep the process group alive
-    # until init gets round to it.
+    hc_write_prelude
+    # A here-string saves a process. Only a short one in bash 5.1 or newer is kept off the disk.
+    if ((hc_bash >= 501 && ${#hc_prelude} < 60000)); then
+        hc_execute_and_copy <<<"$hc_prelude"
+    else
+        hc_execute_and_copy < <(printf '%s\n' "$hc_prelude")
+    fi
+}
+
+# Output that is judged goes through a pipe. Straight into the file, `>/dev/stdout` would erase
+# what came before, a `tee` could still be writing at the end, and a full disk would go unseen.
+# The writer is our child and not the shell's: an orphan would keep the process group alive
+# until init gets round to it.
+hc_execute_and_copy() {
     case $hc_piped in
     stdout)
-        hc_print_case | hc_execute | hc_copy
-        hc_outcome "${PIPESTATUS[@]:1}"
+        hc_execute | hc_copy
+        hc_outcome "${PIPESTATUS[@]}"
         ;;
     both)
         hc_execute_copying_stderr 3>&1 | hc_copy
         hc_outcome "${PIPESTATUS[@]}"
         ;;
-    *) hc_print_case | hc_execute ;;
+    *) (hc_execute) ;;
     esac
 }
 
 hc_execute_copying_stderr() { # Its stdout goes to descriptor 3.
     trap : TERM USR1
-    hc_print_case | hc_execute 2>&1 >&3 3>&- | hc_copy >&2 3>&-
-    hc_outcome "${PIPESTATUS[@]:1}"
+    hc_execute 2>&1 >&3 3>&- | hc_copy >&2 3>&-
+    hc_outcome "${PIPESTATUS[@]}"
 }
 
 hc_execute() {
@@ -49,44 +61,6 @@ hc_execute() {
     fi
     exec {hc_wake}>&-
     hc_user_shell -e -o pipefail -c "$hc_command" "$hc_test"
-}
-
-hc_print_case() { # All that the case's shell gets from us.
-    local attempt=${hc_key#*.} token=$hc_token name
-    hc_variables=("${hc_env[@]}" "${hc_values[@]:${hc_offsets[hc_i]}:${hc_counts[hc_i]}}")
-    HC_NAMES=''
-    for name in "${hc_variables[@]%%=*}"; do
-        if [[ $name != HPCCONSOLE_CASE ]]; then
-            HC_NAMES+=${HC_NAMES:+ }$name
-        fi
-    done
-    hc_variables+=("HPCCONSOLE_ATTEMPT=${attempt%.*}")
-    for name in HPCCONSOLE_{RUN,SCHEDULER,NODES,JOB_START}; do
-        hc_variables+=("$name=${!name}")
-    done
-    if [[ $hc_job == "${HC_JOB-}" ]]; then # no scheduler knows of this job
-        token=-
-    fi
-    # An undo record's first line says whose it is, and for how long at most.
-    hc_holder="$HOSTNAME $$ $hc_group $token $((${hc_now%.*} + hc_limit + 400)) $HPCCONSOLE_RUN"
-    hc_lock=${hc_run%/*}/admin.lock HC_HOME=$hc_dir
-    printf 'HC_BASE=%q\n%s\n%s\n' "$HC_BASE" "$hc_case_shell" "$hc_state"
-    for name in HC_{BASE,HOME,STAGE,LAUNCHER,WRAPPER,CORES,IMAGE,MOUNTS,RUNTIME,OSU_DIR,NAMES} \
-        hc_{cleanup,admin,holder,lock}; do
-        printf '%s=%q\n' "$name" "${!name}"
-    done
-    hc_print_list hc_variables "${hc_variables[@]}"
-    hc_print_list hc_modules "${hc_modules[@]}"
-    hc_print_list hc_programs "${hc_programs[@]}"
-    echo hc_enter
-}
-
-hc_print_list() { # name word...
-    printf '%s=(' "$1"
-    if (($# > 1)); then
-        printf '%q ' "${@:2}"
-    fi
-    echo ')'
 }
 
 hc_copy() {

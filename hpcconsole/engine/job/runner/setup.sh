@@ -6,7 +6,7 @@ hc_setup_pid=''
 
 hc_set_up() {
     [[ $hc_wants_login || $hc_startup_file ]] || return 0
-    local tries=(none) dropped=''
+    local tries=(none) dropped='' state
     hc_files_at=$hc_run/jobs/$hc_token.$hc_task
     if [[ $hc_wants_login ]]; then
         tries=(all site none)
@@ -20,7 +20,8 @@ hc_set_up() {
         hc_startup_file=''
     done
     if [[ $hc_progress == 'done' ]]; then
-        hc_keep_state "$(<"$hc_files_at.state")"
+        printf -v state %q "$(<"$hc_files_at.state")"
+        hc_keep_state "builtin eval $state"
         read -r hc_loaded <"$hc_files_at.modules"
     else
         hc_broken="the cluster's setup $(hc_setup_fault)$dropped"

@@ -14,16 +14,7 @@ hc_start() { # Starts the next case, if it should.
     fi
     hc_claim || return 0
     if ((hc_claimed == 0)); then # only now is the job sure to be no duplicate
-        hc_claimed=1
-        hc_set_up
-        hc_facts
-        if [[ $hc_counting ]]; then
-            hc_read_counters
-        fi
-        if ((${#hc_meeting[@]} > 0)); then
-            hc_meet "${hc_meeting[@]}"
-        fi
-        hc_clock
+        hc_begin_job
     fi
     hc_record "$hc_key" start "key=$hc_key" "at=$hc_now" "job=$hc_job" \
         "nodes=$HPCCONSOLE_NODES" "cpus=$hc_binding" "${hc_about[@]}"
@@ -39,6 +30,19 @@ hc_start() { # Starts the next case, if it should.
     hc_command_process </dev/null >>"$HC_BASE.out" 2>>"$HC_BASE.err" &
     hc_pids[hc_i]=$!
     hc_due[hc_i]=$((hc_tick + hc_limit * hc_second))
+}
+
+hc_begin_job() {
+    hc_claimed=1
+    hc_set_up
+    hc_facts
+    if [[ $hc_counting ]]; then
+        hc_read_counters
+    fi
+    if ((${#hc_meeting[@]} > 0)); then
+        hc_meet "${hc_meeting[@]}"
+    fi
+    hc_clock
 }
 
 hc_find_obstacle() { # Sets the caller's obstacle to why this case and the rest cannot start here.

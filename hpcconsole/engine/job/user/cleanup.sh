@@ -1,4 +1,6 @@
-hc_arm() { # The cleanup goes on disk before the command starts. An admin test's is also the lock.
+# The cleanup goes on disk before the command starts. An admin test's is also the lock.
+hc_arm() { # cleanup admin holder lock
+    hc_cleanup=$1 hc_admin=$2 hc_holder=$3 hc_lock=$4
     if ! hc_create "$HC_BASE.arm" || ! hc_print_undo >>"$HC_BASE.arm"; then
         hc_error "cannot write the undo record"
     fi
