@@ -123,7 +123,7 @@ def test_a_build_has_its_own_time_and_its_output_is_not_the_cases(user):
     define(user, build, "echo rate 2; echo 2 >>rate.txt", more)
     assert user.verdict("t") == ("passed", "")
     assert float(user.rows()[0]["duration_s"]) < 7
-    assert [row["value"] for row in user.rows("--table", "metrics")] == ["2", "2"]
+    assert [row["value"] for row in user.rows("--table", "metrics")] == ["2.0", "2.0"]
 
 
 def test_a_command_that_hangs_after_its_build_still_runs_out_of_time(user):

@@ -49,7 +49,7 @@ def definition(planner: Planner, backend: Backend, step: Step) -> list[str]:
     }
     arrays = {
         "hc_build_env": [f"{name}={value}" for name, value in env.items()],
-        "hc_build_params": sorted(with_setup),
+        "hc_build_params": sorted({*with_setup, "HPCCONSOLE_CHECK"}),
         "hc_build_watched": sorted({*watched, *_TOOLCHAIN.split()}),
         "hc_build_modules": [word for module in spec.modules for word in module.split()],
         "hc_build_programs": () if spec.stages else spec.requires.commands,
