@@ -7,12 +7,15 @@ from itertools import groupby
 from math import prod
 
 MAX_NODES = 200_000
+_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 _WORD = re.compile(r"(?:[^\s,\[]|\[[^\]]*\]?)+")
 _NUMBERED = re.compile(r"([A-Za-z_-]+)([0-9]{1,9})")
 
 
 def expand(text: str) -> tuple[str, ...]:
     """The names in a hostlist, each once. Commas, spaces and newlines all separate."""
+    if _NAME.fullmatch(text):
+        return (text,)
     # Spaces within brackets separate nothing.
     text = re.sub(r"\[[^\]]*\]", lambda ranges: "".join(ranges[0].split()), text)
     words = _WORD.findall(text)

@@ -1,7 +1,7 @@
 """A test with its parameters filled in: the schema of test files."""
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -38,6 +38,11 @@ def _reader(value: Any) -> Any:
 class Container(Model):
     image: Line = Field(min_length=1, description="A file on the cluster, or a registry's image")
     mounts: Lines = Field((), description="SOURCE, SOURCE:TARGET or SOURCE:TARGET:ro")
+
+
+@lru_cache(maxsize=256)
+def _launches(command: str) -> bool:
+    return bool(re.search(r"\b(launch|hc_osu|srun|mpirun|mpiexec)\b", command))
 
 
 class Program(Model):
@@ -81,7 +86,7 @@ class Program(Model):
 
     @property
     def launches(self) -> bool:
-        return bool(re.search(r"\b(launch|hc_osu|srun|mpirun|mpiexec)\b", self.command))
+        return _launches(self.command)
 
 
 class Stage(Program):

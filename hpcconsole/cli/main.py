@@ -22,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imports and stored runs make objects that live on; at the default of 700, looking for
     # garbage among them takes a fifth of start-up and half of opening a large run.
     gc.set_threshold(100_000, 50, 100)
+    _go_without_pydantic_plugins()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -46,6 +47,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         gc.freeze()  # or leaving would first take a large run apart, object by object
     return status
+
+
+def _go_without_pydantic_plugins() -> None:
+    """Looking for them reads a file of every installed package, which is slow on a shared disk."""
+    name = "PYDANTIC_DISABLE_PLUGINS"
+    if name not in os.environ:
+        os.environ[name] = "__all__"
+        os.unsetenv(name)  # it stays in os.environ, but no job inherits it
 
 
 def _call(args: Namespace) -> int:

@@ -23,6 +23,12 @@ _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 def encode(value: object) -> bytes:
+    try:
+        encoded = msgspec.json.encode(value)
+        if b"null" not in encoded:  # which may stand for NaN
+            return encoded
+    except UnicodeEncodeError:
+        pass
     return _ENCODER.encode(msgspec.to_builtins(value)).encode()
 
 

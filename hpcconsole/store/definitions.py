@@ -128,6 +128,8 @@ class Specs:
 
     def __init__(self) -> None:
         self._tests: dict[str, Test] = {}
+        self._last: dict[int, tuple[Attempt, Spec]] = {}
+        """By the case's index: a driver asks about each attempt a dozen times."""
 
     def test(self, definition: Definition) -> Test:
         if definition.digest not in self._tests:
@@ -136,4 +138,9 @@ class Specs:
         return self._tests[definition.digest]
 
     def of(self, attempt: Attempt) -> Spec:
-        return self.test(attempt.definition).spec(attempt.case.params, len(attempt.case.nodes))
+        case = attempt.case
+        last = self._last.get(case.index)
+        if last is None or last[0] is not attempt:
+            spec = self.test(attempt.definition).spec(case.params, len(case.nodes))
+            last = self._last[case.index] = attempt, spec
+        return last[1]
