@@ -96,11 +96,12 @@ class StoredRuns:
                 raise BadInput("Import a bundle by itself: it is a whole run, with its verdicts.")
             from hpcconsole.reports.bundle_check import check_showable
 
-            return self.with_id(unbundling.import_bundle(files[0], cluster, check_showable))
-        folder = importing.import_files(
-            files, cluster, sizes, reader, each_node=each_node, threshold=threshold
-        )
-        handle = self.with_id(folder.name)
+            run_id = unbundling.import_bundle(files[0], cluster, check_showable)
+        else:
+            run_id = importing.import_files(
+                files, cluster, sizes, reader, each_node=each_node, threshold=threshold
+            ).name
+        handle = self.with_id(run_id)
         handle.stored.save_summary()
         prepare(handle.stored)
         return handle

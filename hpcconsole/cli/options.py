@@ -210,7 +210,11 @@ def plot(parser: Parser) -> None:
     )
     parser.flag("--trend", "the metric over this cluster's runs")
     size = _checked(lambda text: parse_size(text, bare_is_bytes=True))
-    add("--size", type=size, help="with --trend, the message size; left out: the largest")
+    add("--size", type=size, help="with --trend or --x, the message size that a curve is read at")
+    add("--x", metavar="PARAM", help="the metric against this parameter: scaling")
+    ideals = ("linear", "flat", "none")
+    add("--ideal", type=str.lower, choices=ideals, help="with --x; left out: what fits the metric")
+    add("-o", "--output", type=Path, metavar="FILE", help="write a picture: .svg or .png")
 
 
 def import_files(parser: Parser) -> None:
@@ -258,6 +262,7 @@ def export(parser: Parser) -> None:
     tables = ("results", "metrics", "nodes", "findings", "facts")
     add("--table", type=str.lower, choices=tables, default="results", help="of csv and json")
     parser.flag("--all-attempts", "earlier attempts and retests too")
+    parser.flag("--params", "add a column a parameter to the results or metrics")
     parser.flag("--keep-secrets", "leave in the values of env and setup, and anything secret")
     add("-o", "--output", type=Path, metavar="FILE", help="left out: stdout")
 

@@ -76,7 +76,7 @@ COMMANDS = {
     "logs": Command("logs.logs", "print a case's output", "latest osu.bw -f", [options.logs]),
     "plot": Command(
         "plotting.plot",
-        "plot a run's curves",
+        "plot a run's curves, trends or scaling",
         "--metric latency --with baseline",
         [options.run_name, options.plot],
     ),

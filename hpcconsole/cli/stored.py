@@ -15,7 +15,8 @@ def export(client: Client, args: Namespace) -> int:
 
     to_file = args.output and str(args.output) != "-"
     kind = formats.format_for(args.output, args.format) if to_file else args.format or "csv"
-    wanted = formats.Export(kind, args.table, args.all_attempts, args.keep_secrets)
+    wanted = formats.Export(kind, args.table, args.all_attempts, args.keep_secrets, args.params)
+    wanted.check()
     stored = client.runs.open(args.run).stored
     if not stored.run.finished:
         warn(f"Run {stored.run.id} has not ended; exporting it as it stands.")

@@ -28,7 +28,6 @@ from hpcconsole.store.events import (
     SettingsChanged,
 )
 from hpcconsole.store.fleet import judge_run
-from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import Writer
 from hpcconsole.store.model import Blob, Options, Origin
 from hpcconsole.store.rewriting import Rewriter
@@ -46,7 +45,7 @@ def has_bundle(files: Sequence[Path]) -> bool:
         raise BadInput(f"{describe(error)}.") from None
 
 
-def import_bundle(path: Path, cluster: str, check: Callable[[Stored], None]) -> str:
+def import_bundle(path: Path, cluster: str, check: Callable[[Run, Path], None]) -> str:
     """Returns the new run's id. If `check` raises, nothing is stored.
 
     With no `cluster`, the run is filed apart from yours, even from those of a cluster of the same
@@ -62,11 +61,7 @@ def import_bundle(path: Path, cluster: str, check: Callable[[Stored], None]) -> 
             try:
                 _copy(source, run, journal)
                 _bring_to_an_end(run, journal)
-                journal.commit()
-                stored = Stored(draft)
-                stored.run.id = run.id
-                stored.save_summary()  # first: the check judges a sweep that has no diagnosis
-                check(stored)
+                check(run, draft)
             except (Damaged, OSError, *bundle.DAMAGE):
                 raise
             except Exception as error:  # well-formed events can still contradict each other

@@ -26,7 +26,7 @@ from hpcconsole.store.events import (
 )
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import Reader
-from hpcconsole.store.model import Blob, LogCopy, Origin
+from hpcconsole.store.model import Blob, LaterTest, LogCopy, Origin
 from hpcconsole.store.rewriting import Rewriter
 
 _ABOUT_THE_DRIVER = (LeaseTaken, LeaseReleased, LinkChanged)
@@ -66,6 +66,7 @@ class _Hider:
             Settings: self._settings,
             Defined: self._definition,
             NewCase: self._case,
+            LaterTest: self._later_test,
             Sheet: self._sheet,
             KeptFacts: lambda kept: kept._replace(own=self._facts(kept.own)),
             Oddity: self._oddity,
@@ -125,9 +126,12 @@ class _Hider:
         return value if masked == str(value) else masked
 
     def _case(self, case: NewCase) -> NewCase:
-        params = {name: self._shared.parameter(name, value) for name, value in case.params.items()}
         masked: NewCase = self.rewrite.inside(case)
-        return replace(masked, params=params)
+        return replace(masked, params=self._shared.parameters(case.params))
+
+    def _later_test(self, test: LaterTest) -> LaterTest:
+        masked: LaterTest = self.rewrite.inside(test)
+        return replace(masked, params=self._shared.parameters(test.params))
 
     def _facts(self, values: Mapping[str, str | None]) -> dict[str, Any]:
         return {

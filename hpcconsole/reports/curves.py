@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from hpcconsole.base.text import one_line
+from hpcconsole.base.text import exact, one_line
 from hpcconsole.base.units import format_moment, format_size
 from hpcconsole.diagnosis.medians import points_of
 from hpcconsole.readers.metrics import Series
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hpcconsole.store.state import Run
 
 MOST_CURVES = 8
+_MOST_IDEALS = 4
 _LARGEST = 1e300  # beyond it, an axis's arithmetic overflows
 Measured = tuple[str, Sequence[Series]]
 """A label for the legend, and a case's metrics."""
@@ -32,6 +33,15 @@ class Curve(NamedTuple):
     points: dict[int, float]
 
 
+class Axis(NamedTuple):
+    """The parameter that a scaling chart has along x."""
+
+    parameter: str
+    positions: tuple[float, ...]
+    """Of each of the chart's names. Empty if they are words, which stand at even steps."""
+    log: bool
+
+
 @dataclass(frozen=True)
 class Chart:
     title: str
@@ -41,6 +51,47 @@ class Chart:
     """With these, x is a position among them. Without, it is a size in bytes."""
     left_out: int = 0
     """How many more curves there were than a plot can tell apart."""
+    axis: Axis | None = None
+    ideals: tuple[dict[int, float], ...] = ()
+    """For each curve, what perfect scaling would give."""
+    lower_is_better: bool = False
+    by_run: bool = False
+
+    @property
+    def drawn_ideals(self) -> tuple[dict[int, float], ...]:
+        """Of many curves only the first one's, since more would hide the curves."""
+        return self.ideals if len(self.ideals) <= _MOST_IDEALS else self.ideals[:1]
+
+    @property
+    def joined(self) -> bool:
+        """Whether a line between two points means something."""
+        return not self.names or self.by_run or self.axis is not None
+
+    @property
+    def x_label(self) -> str:
+        if self.axis:
+            return self.axis.parameter + (" (log scale)" if self.axis.log else "")
+        return "" if self.names else "size in bytes"
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The ends of the x axis."""
+        left, right = self.position(self.xs[0]), self.position(self.xs[-1])
+        if left == right:
+            return left - max(0.5, abs(left)), right + max(0.5, abs(left))
+        if self.axis and self.axis.positions:
+            return left - (right - left) / 30, right + (right - left) / 30
+        return (left - 0.5, right + 0.5) if self.names else (left, right)
+
+    def reading(self, curve: int, x: int, unit: str = "") -> str:
+        """Such as `720 (90% of ideal)`. A time that is twice the ideal is at 50%."""
+        if (value := self.curves[curve].points.get(x)) is None:
+            return "-"
+        text = f"{exact(value)} {unit}".rstrip()
+        ideal = self.ideals[curve].get(x, 0) if self.ideals else 0
+        if ideal <= 0 or value <= 0:
+            return text
+        return f"{text} ({ideal / value if self.lower_is_better else value / ideal:.0%} of ideal)"
 
     @cached_property
     def xs(self) -> list[int]:
@@ -49,7 +100,7 @@ class Chart:
     def position(self, x: int) -> float:
         """Size 0, which old latency tables have, sits one step left of size 1."""
         if self.names:
-            return x
+            return self.axis.positions[x] if self.axis and self.axis.positions else x
         return math.log2(x) if x else -1
 
     def name(self, x: int) -> str:
@@ -58,6 +109,8 @@ class Chart:
     def x_ticks(self, most: int) -> list[int]:
         """Names at even steps, or sizes that are powers of two."""
         xs = self.xs
+        if self.axis and self.axis.positions and len(xs) > 1:
+            return self._spaced_out(most)
         if self.names or len(xs) < 2:
             return xs[:: math.ceil(len(xs) / max(most, 1)) or 1]
         low, high = math.ceil(self.position(xs[0])), math.floor(self.position(xs[-1]))
@@ -65,6 +118,15 @@ class Chart:
         stride = next(each for each in strides if (high - low) // each < max(most, 2))
         sizes = [1 << power for power in range(max(low, 0), high + 1) if power % stride == 0]
         return sizes if len(sizes) > 1 else [xs[0], xs[-1]]
+
+    def _spaced_out(self, most: int) -> list[int]:
+        """The values that lie far enough from each other to be named."""
+        room = (self.position(self.xs[-1]) - self.position(self.xs[0])) / max(most, 1)
+        ticks = self.xs[:1]
+        for x in self.xs[1:]:
+            if self.position(x) - self.position(ticks[-1]) >= room:
+                ticks.append(x)
+        return [*ticks[:-1], self.xs[-1]] if len(ticks) > 1 else ticks
 
     def against_first(self) -> Chart:
         """Each curve as a percentage of the first, since 30% hardly shows on a log axis."""
@@ -78,7 +140,10 @@ class Chart:
         return Chart(f"{self.title}, against the {self.curves[0].label}", "%", curves)
 
     @property
-    def spans_decades(self) -> bool:
+    def prefers_log(self) -> bool:
+        """If its values span decades, or if that makes its ideal line a straight one."""
+        if self.axis and any(len(set(ideal.values())) > 1 for ideal in self.ideals):
+            return self.axis.log
         values = [y for curve in self.curves for y in curve.points.values() if y > 0]
         return bool(values) and max(values) > 30 * min(values)
 
@@ -160,6 +225,7 @@ def trend_of(
         curves=[Curve(label, values) for label, values in points.items() if values],
         names=tuple(format_moment(created, "%m-%d %H:%M:%S") for created, _ in runs),
         left_out=len(newest_first) - len(drawn),
+        by_run=True,
     )
 
 

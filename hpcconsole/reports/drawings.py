@@ -91,7 +91,7 @@ def _plots(shared: Shareable, cases: list[CaseRun]) -> Iterator[_Plot]:
 
 
 def _drawing(name: str, chart: Chart) -> Drawing:
-    scale = Scale(chart, most_ticks=7, log=chart.spans_decades)
+    scale = Scale(chart, most_ticks=7, log=chart.prefers_log)
     margin = 0.5 if chart.names else 0
     left, right = chart.position(chart.xs[0]) - margin, chart.position(chart.xs[-1]) + margin
 

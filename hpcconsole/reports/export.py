@@ -25,6 +25,14 @@ class Export(NamedTuple):
     table: str = "results"
     all_attempts: bool = False
     keep_secrets: bool = False
+    params: bool = False
+
+    def check(self) -> None:
+        has_cases = self.format in ("csv", "json") and self.table in ("results", "metrics")
+        if self.params and not has_cases:
+            raise BadInput(
+                "--params adds columns to the tables results and metrics, as CSV or JSON."
+            )
 
 
 def format_for(path: Path, asked: str = "") -> str:
@@ -62,9 +70,9 @@ def write(stored: Stored, export: Export, out: TextIO) -> None:
 
         write_html(shared, out)
     elif export.format == "json":
-        tables.write_json(shared, export.table, attempts, out)
+        tables.write_json(shared, export.table, attempts, out, params=export.params)
     else:
-        tables.write_csv(shared, export.table, attempts, out)
+        tables.write_csv(shared, export.table, attempts, out, params=export.params)
 
 
 def write_bytes(stored: Stored, export: Export, out: IO[bytes]) -> None:

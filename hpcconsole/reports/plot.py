@@ -1,6 +1,7 @@
 """A chart in text, through plotext. Its figure is global, so draw from one thread only."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import plotext
 
@@ -9,6 +10,7 @@ from hpcconsole.reports.scale import Scale
 
 # A letter or sign for each curve, so that they can be told apart without colour.
 MARKERS = "ox+*#%@&"
+IDEAL_MARKER, ASCII_IDEAL_MARKER = "·", "-"
 Colour = str | tuple[int, int, int]
 _LONGEST_TICK = 24
 _AXIS_COLUMNS, _AXIS_ROWS = 6, 3
@@ -31,14 +33,17 @@ def draw(
     plotext.theme("clear")
     plotext.limit_size(width=False, height=False)
     plotext.plot_size(width, height)
-    left, right = chart.position(chart.xs[0]), chart.position(chart.xs[-1])
-    if chart.names or left == right:
-        left, right = left - 0.5, right + 0.5
+    left, right = chart.span
     if cursor is not None:
         plotext.vertical_line(chart.position(cursor), color="default")
     placed = [_placed(chart, scale, curve, most=4 * width) for curve in chart.curves]
     drawn = [(index, xs, ys) for index, (xs, ys) in enumerate(placed) if xs]
     palette = colours or ["default"]
+    for index, ideal in enumerate(chart.drawn_ideals):
+        xs, ys = _dotted(*_placed(chart, scale, Curve("", ideal), most=width), dots=width // 3)
+        if xs:
+            marker = IDEAL_MARKER if unicode else ASCII_IDEAL_MARKER
+            plotext.scatter(xs, ys, marker=marker, color=palette[index % len(palette)])
     # Every line first, so that none covers another curve's points.
     for index, xs, ys in drawn:
         if unicode:
@@ -63,6 +68,16 @@ def _placed(chart: Chart, scale: Scale, curve: Curve, most: int) -> tuple[list[f
     points = [(x, y) for x, y in curve.points.items() if scale.shows(y)]
     points = points[:: len(points) // most + 1]
     return [chart.position(x) for x, _ in points], [scale.position(y) for _, y in points]
+
+
+def _dotted(xs: list[float], ys: list[float], dots: int) -> tuple[list[float], list[float]]:
+    """Points at even steps along the line through these."""
+    dotted_xs, dotted_ys = [], []
+    for (x, y), (next_x, next_y) in pairwise(zip(xs, ys, strict=True)):
+        steps = max(1, round(dots * (next_x - x) / (xs[-1] - xs[0] or 1)))
+        dotted_xs += [x + (next_x - x) * step / steps for step in range(1, steps + 1)]
+        dotted_ys += [y + (next_y - y) * step / steps for step in range(1, steps + 1)]
+    return dotted_xs, dotted_ys
 
 
 def _set_x_ticks(chart: Chart, width: int) -> None:

@@ -13,6 +13,7 @@ class Scale:
 
     def __init__(self, chart: Chart, *, most_ticks: int, log: bool) -> None:
         values = [y for curve in chart.curves for y in curve.points.values()]
+        values += [y for ideal in chart.drawn_ideals for y in ideal.values()]
         self.log = log and any(y > 0 for y in values)
         values = [y for y in values if self.shows(y)] or [1]
         if self.log:

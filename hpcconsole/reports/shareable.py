@@ -3,11 +3,12 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import takewhile
 from pathlib import Path
+from typing import Protocol
 
 from hpcconsole.base.redact import MASK, Redactor
 from hpcconsole.base.secrets import Hint, hint_of
@@ -17,18 +18,26 @@ from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.facts import split_label
 from hpcconsole.reports import reasons
 from hpcconsole.store.excerpts import stored_text
-from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import read_blob
-from hpcconsole.store.model import Attempt, Blob, CaseRun, LogCopy, Step
+from hpcconsole.store.model import Attempt, Blob, CaseRun, LaterTest, LogCopy, Step
+from hpcconsole.store.state import Run
 
 _LARGEST_FILE = 64 << 10
 _LONGEST_CACHED = 2000
 _SETS_A_VARIABLE = re.compile(r"(?m)^(?:export +)?\w+=.*")
 
 
+class InFolder(Protocol):
+    @property
+    def run(self) -> Run: ...
+
+    @property
+    def folder(self) -> Path: ...
+
+
 class Shareable:
     def __init__(
-        self, stored: Stored, *, keep_secrets: bool = False, every_log: bool = False
+        self, stored: InFolder, *, keep_secrets: bool = False, every_log: bool = False
     ) -> None:
         """`every_log` says that the logs of passes are passed on too."""
         self.run = stored.run
@@ -68,6 +77,9 @@ class Shareable:
         masked = self.text(value)
         return value if masked == clean(value) else masked  # masking also takes out odd bytes
 
+    def parameters(self, params: Mapping[str, str]) -> dict[str, str]:
+        return {name: self.parameter(name, value) for name, value in params.items()}
+
     def fact(self, label: str, value: str) -> str:
         """Its value, which is a secret if it would be one in a variable of that name."""
         return self.parameter(split_label(label)[0], value)
@@ -103,7 +115,7 @@ class Shareable:
         """Ids that differed only in a secret are numbered, so that each still names one case."""
         ids, seen = {}, Counter[str]()
         for case in self.run.cases:
-            params = {name: self.parameter(name, value) for name, value in case.params.items()}
+            params = self.parameters(case.params)
             if params != case.params:
                 masked = case_id(case.test, split_id(case.id)[1] | params, case.nodes)
                 seen[masked] += 1
@@ -116,8 +128,11 @@ class Shareable:
         tests = {}
         for case in self._masked_ids:
             if case.nodes and (test := case_id(case.test, case.params)) not in tests:
-                params = {name: self.parameter(name, value) for name, value in case.params.items()}
+                params = self.parameters(case.params)
                 tests[test] = case_id(case.test, params)
+        for later in self.run.later:
+            if (params := self.parameters(later.params)) != later.params:
+                tests[later.id] = case_id(split_id(later.id)[0], params)
         return sorted(tests.items(), key=lambda item: -len(item[0]))
 
     @cached_property
@@ -129,7 +144,8 @@ class Shareable:
             settings.add_secrets_to(redactor)
         for definition in run.definitions.values():
             redactor.add_table(definition.table)
-        for name, value in {item for case in run.cases for item in case.params.items()}:
+        parametrised: tuple[CaseRun | LaterTest, ...] = (*run.cases, *run.later)
+        for name, value in {item for each in parametrised for item in each.params.items()}:
             redactor.add_variable(name, value)
         for name, value in self._facts_named_like_secrets():
             redactor.add_variable(name, value)

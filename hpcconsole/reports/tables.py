@@ -3,7 +3,7 @@
 import csv
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import repeat
@@ -13,6 +13,7 @@ from hpcconsole.base.text import clean
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.metrics import Series
 from hpcconsole.reports import reasons
+from hpcconsole.reports.parameters import with_defaults
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing
 from hpcconsole.store.model import Attempt
@@ -41,6 +42,7 @@ class ResultRow(NamedTuple):
 
 _SERIES_COLUMNS = ("run", "case", "test", "status", "attempt", "nodes", "series", "metric")
 """Those that all rows of one series share, so that they are quoted once and not in each row."""
+_METRIC_COLUMNS = (*_SERIES_COLUMNS, "size", "value", "unit")
 
 
 def exported_attempts(run: Run, *, all_attempts: bool) -> Iterator[Attempt]:
@@ -82,13 +84,28 @@ def result_row(shared: Shareable, standing: Standing, attempt: Attempt) -> Resul
     )
 
 
+class _Parameters:
+    """The columns that --params adds. One that is named like another column gets `param.` first."""
+
+    def __init__(self, shared: Shareable, taken: Collection[str], *, wanted: bool) -> None:
+        self._parameter = lru_cache(maxsize=4096)(shared.parameter)
+        attempts = (each for case in shared.run.cases for each in case.attempts) if wanted else ()
+        self._names = sorted({name for attempt in attempts for name in with_defaults(attempt)})
+        self.columns = [f"param.{name}" if name in taken else name for name in self._names]
+
+    def cells(self, attempt: Attempt) -> list[str | None]:
+        values = with_defaults(attempt) if self._names else {}
+        return [self._parameter(n, values[n]) if n in values else None for n in self._names]
+
+
 def _table(
-    shared: Shareable, name: str, attempts: Iterable[Attempt]
-) -> tuple[tuple[str, ...], Iterator[NamedTuple]]:
+    shared: Shareable, name: str, attempts: Iterable[Attempt], *, params: bool
+) -> tuple[Sequence[str], Iterator[Sequence[Cell]]]:
     """The columns and rows of any but `metrics`."""
     if name == "results":
-        standing = Standing(shared.run)
-        return ResultRow._fields, (result_row(shared, standing, attempt) for attempt in attempts)
+        standing, more = Standing(shared.run), _Parameters(shared, ResultRow._fields, wanted=params)
+        rows = ((*result_row(shared, standing, each), *more.cells(each)) for each in attempts)
+        return [*ResultRow._fields, *more.columns], rows
     from hpcconsole.reports import facts_table, findings_tables  # with the diagnosis behind them
 
     if name == "nodes":
@@ -99,15 +116,16 @@ def _table(
 
 
 def _each_series(
-    shared: Shareable, attempts: Iterable[Attempt]
-) -> Iterator[tuple[tuple[Cell, ...], Series]]:
-    """Each series, with its cells under `_SERIES_COLUMNS`."""
+    shared: Shareable, attempts: Iterable[Attempt], more: _Parameters
+) -> Iterator[tuple[tuple[Cell, ...], Series, list[str | None]]]:
+    """Each series, with its cells under `_SERIES_COLUMNS` and under the parameters."""
     standing = Standing(shared.run)
     for attempt in attempts:
         case, status, nodes = attempt.case, standing.of(attempt).status, ",".join(attempt.nodes)
         cells = (shared.run.id, shared.case_id(case), case.test, status, attempt.number, nodes)
+        values = more.cells(attempt)
         for series in attempt.metrics:
-            yield (*cells, shared.text(series.series), series.metric), series
+            yield (*cells, shared.text(series.series), series.metric), series, values
 
 
 class _Echo:
@@ -130,27 +148,36 @@ def _as_text(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def write_csv(shared: Shareable, table: str, attempts: Iterable[Attempt], out: TextIO) -> None:
+def write_csv(
+    shared: Shareable, table: str, attempts: Iterable[Attempt], out: TextIO, *, params: bool = False
+) -> None:
     if table != "metrics":
-        columns, rows = _table(shared, table, attempts)
+        columns, rows = _table(shared, table, attempts, params=params)
         out.write(csv_line(columns))
         out.writelines(map(csv_line, rows))
         return
-    out.write(csv_line([*_SERIES_COLUMNS, "size", "value", "unit"]))
-    for cells, series in _each_series(shared, attempts):
+    more = _Parameters(shared, _METRIC_COLUMNS, wanted=params)
+    out.write(csv_line([*_METRIC_COLUMNS, *more.columns]))
+    for cells, series, values in _each_series(shared, attempts, more):
         head = csv_line(cells).removesuffix("\r\n")
-        tail = csv_line(["", series.unit])
+        tail = csv_line(["", series.unit, *values])
         points = zip(series.sizes or repeat(""), series.values, strict=False)
         out.write("".join([f"{head},{size},{value!r}{tail}" for size, value in points]))
 
 
-def write_json(shared: Shareable, table: str, attempts: Iterable[Attempt], out: TextIO) -> None:
+def write_json(
+    shared: Shareable, table: str, attempts: Iterable[Attempt], out: TextIO, *, params: bool = False
+) -> None:
     if table != "metrics":
-        _, rows = _table(shared, table, attempts)
-        objects = (json.dumps(row._asdict()) for row in rows)
+        columns, rows = _table(shared, table, attempts, params=params)
+        objects = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
     else:
-        each_series = _each_series(shared, attempts)
-        objects = (_json_points(cells, series) for cells, series in each_series if series.values)
+        more = _Parameters(shared, _METRIC_COLUMNS, wanted=params)
+        objects = (
+            _json_points(cells, series, dict(zip(more.columns, values, strict=True)))
+            for cells, series, values in _each_series(shared, attempts, more)
+            if series.values
+        )
     write_json_array(objects, out)
 
 
@@ -163,10 +190,10 @@ def write_json_array(objects: Iterable[str], out: TextIO) -> None:
     out.write("[]\n" if is_empty else "\n]\n")
 
 
-def _json_points(cells: tuple[Cell, ...], series: Series) -> str:
+def _json_points(cells: tuple[Cell, ...], series: Series, params: dict[str, str | None]) -> str:
     """An object for each of a series' points. JSON has no nan or inf, so those are null."""
     head = json.dumps(dict(zip(_SERIES_COLUMNS, cells, strict=True))).removesuffix("}")
-    tail = f'"unit": {json.dumps(series.unit)}}}'
+    tail = json.dumps({"unit": series.unit} | params).removeprefix("{")
     lines = []
     for size, value in series.points():
         json_size = "null" if size is None else size

@@ -96,7 +96,7 @@ class NodeReader(Reader):
     def action_view(self) -> None:
         self._charts.reverse()
         for chart in self._charts[:1]:
-            self.plot.show(chart, logarithmic=chart.spans_decades)
+            self.plot.show(chart, logarithmic=chart.prefers_log)
 
     def body(self) -> Iterable[Widget]:
         yield self.plot

@@ -16,7 +16,7 @@ from hpcconsole.cli.main import main
 sys.exit(main())
 """
 OF_OTHER_COMMANDS = """
-    textual rich numpy jinja2 plotext paramiko ClusterShell statistics
+    textual rich numpy jinja2 matplotlib plotext paramiko ClusterShell statistics
     .diagnosis.judge .diagnosis.rules .diagnosis.measuring .diagnosis.facts .store.fleet
     .reports.findings.overview .readers.osu .readers.programs .backends.slurm .backends.pbs
 """

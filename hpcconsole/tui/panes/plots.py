@@ -1,7 +1,10 @@
-"""Plots: the run's curves as they grow, other runs over them, and trends."""
+"""Plots: the run's curves as they grow, other runs over them, trends and scaling."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 
+from hpcconsole.api import Client
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.metrics import Series
 from hpcconsole.reports import curves
@@ -10,7 +13,9 @@ from hpcconsole.store import fleet
 from hpcconsole.store.model import Attempt, CaseRun
 from hpcconsole.store.state import Run
 from hpcconsole.tui import keys
+from hpcconsole.tui.dialogs import Form
 from hpcconsole.tui.panes.base import Pane
+from hpcconsole.tui.panes.plot_scaling import Choose, ScalingView
 from hpcconsole.tui.widgets.plotview import PlotView
 
 _MOST_CASES = 500
@@ -20,12 +25,15 @@ class PlotsPane(Pane):
     BINDINGS = keys.bindings(
         *("aside(-1)", "aside(1)", "move(1)", "move(-1)", "top", "bottom"),
         *("metric", "scale", "view", "filter", "case(1)", "case(-1)"),
+        *("against", "ideal", "picture"),
     )
     HINTS = (
         ("aside(-1)", "cursor"),
         "metric",
         "scale",
         ("view", "trend"),
+        "against",
+        "picture",
         "filter",
         "case(1)",
     )
@@ -48,6 +56,7 @@ class PlotsPane(Pane):
         self._medians: dict[object, tuple[int, list[Series]]] = {}
         """Of a test on a kind of hardware, and the run's version that it was taken from."""
         self._taking_median = False
+        self._scaling = ScalingView(lambda: self.host, self.sync)
 
     def entered(self) -> None:
         self.sync()
@@ -82,6 +91,9 @@ class PlotsPane(Pane):
         cases = self._cases(run)
         self._want_other_runs(run, cases)
         others = self._others
+        if self._scaling.parameter:
+            self._show_scaling(run)
+            return
         if others and not self._trend and not any(c.id in o.by_id for c in cases for o in others):
             # The runs marked in History share nothing with the open one, so they stand alone.
             run, *others = others[::-1]
@@ -102,9 +114,38 @@ class PlotsPane(Pane):
             self.view.empty_text = (
                 "These cases have no numbers. 2 says how each ended; smoke.io always has a curve."
             )
-        logarithmic = chart.spans_decades if self._logarithmic is None else self._logarithmic
+        self._show(chart, capped=_MOST_CASES == len(cases) < len(run.cases))
+
+    def _show(self, chart: curves.Chart, *, capped: bool = False) -> None:
+        logarithmic = chart.prefers_log if self._logarithmic is None else self._logarithmic
         self.view.show(chart, logarithmic=logarithmic)
-        self._describe(chart, capped=_MOST_CASES == len(cases) < len(run.cases))
+        self._describe(chart, capped=capped)
+
+    def _scaled_cases(self, run: Run) -> tuple[Choose, object]:
+        """Those that match the filter, or are marked, or else are of the cursor's test."""
+        selection, matches = self.host.selection, self.matcher()
+        words, marked = self.filter_text.strip(), frozenset(selection.marked_cases)
+        test = (selection.case or run.cases[0]).test
+
+        def choose() -> list[CaseRun]:
+            cases = (case for case in run.cases if not case.retest)
+            if words:
+                return [case for case in cases if matches(case.id)]
+            if marked:
+                return [case for case in cases if case.index in marked]
+            return [case for case in cases if case.test == test]
+
+        return choose, (words, marked, test)
+
+    def _show_scaling(self, run: Run) -> None:
+        choose, choice = self._scaled_cases(run)
+        if scaled := self._scaling.latest(run, choose, choice, self._others, self.metric):
+            self._names = scaled.metrics
+            if self.metric not in self._names:
+                self.metric = scaled.metric
+            parameter = self._scaling.parameter
+            self.view.empty_text = f"These cases have no numbers by {parameter}. X goes on."
+            self._show(scaled.chart)
 
     def _choose_metric(self, measured: list[Measured], of_first_case: list[Series]) -> None:
         """It stays as it is, unless the cursor has gone to a case that lacks it."""
@@ -136,6 +177,8 @@ class PlotsPane(Pane):
             words.append(f"{len(chart.curves)} of {known} curves; mark some in 2")
         elif capped:
             words.append(f"from {_MOST_CASES} of the cases; mark some in 2")
+        if chart.ideals:
+            words.append("dots: ideal")
         if self._others_due:
             words.append("reading other runs…")
         if narrowing:
@@ -232,11 +275,59 @@ class PlotsPane(Pane):
 
     def action_view(self) -> None:
         """A curve's trend is taken at the size under the cursor."""
-        by_size = self.view.chart.xs and not self.view.chart.names
-        self._trend, self._trend_size = not self._trend, self.view.reading_at if by_size else None
-        self.view.cursor = None
+        self._trend, self._trend_size = not self._trend, self._size_at_cursor()
+        self._scaling.parameter, self.view.cursor = "", None
         self.sync()
+
+    def _size_at_cursor(self) -> int | None:
+        by_size = self.view.chart.xs and not self.view.chart.names
+        return self.view.reading_at if by_size else None
+
+    def action_against(self) -> None:
+        if run := self.shown_run:
+            if not self._scaling.parameter:
+                self._scaling.size = None if self.view.cursor is None else self._size_at_cursor()
+            self._trend, self.view.cursor = False, None
+            self._scaling.next_parameter(self._scaled_cases(run)[0])
+
+    def action_ideal(self) -> None:
+        if not self._scaling.parameter:
+            self.host.tell("The ideal line is for scaling. X plots against a parameter.")
+            return
+        self._scaling.next_ideal()
+        self.host.tell(f"Ideal line: {self._scaling.ideal}.")
+        self.sync()
+
+    def action_picture(self) -> None:
+        run, chart, log = self.shown_run, self.view.chart, self.view.logarithmic
+        if not (run and chart.xs):
+            self.host.tell("There is no plot to save.")
+            return
+        client, run_ids = self.host.session.client, [run.id, *(each.id for each in self._others)]
+
+        def named(values: list[str] | None) -> None:
+            if values and (typed := values[0].strip()):
+                self.host.background(
+                    lambda: _save(client, run_ids, chart, typed, log=log), self.host.tell
+                )
+
+        field = (f"{run.id}-plot.png", "ending in .png or .svg")
+        self.host.push_screen(Form("Save the plot as", {"File": field}), named)
 
     def action_case(self, step: int) -> None:
         self.host.selection.step_case(step)
         self.sync()
+
+
+def _save(client: Client, run_ids: list[str], chart: curves.Chart, typed: str, *, log: bool) -> str:
+    """Returns what to tell the user."""
+    from hpcconsole.reports import pictures
+    from hpcconsole.reports.shareable import Shareable
+
+    path = Path(os.path.expanduser(typed)).absolute()
+    pictures.format_for(path)
+    if path.is_file() and not client.user.confirm(f"Replace {path}?"):
+        return "Not saved."
+    runs = [Shareable(client.all_runs.with_id(run_id).stored) for run_id in run_ids]
+    pictures.save([chart], path, runs, log=log)
+    return f"Saved {path}"

@@ -5,7 +5,7 @@ from textual import events
 from textual.color import Color
 from textual.strip import Strip
 
-from hpcconsole.base.text import exact, one_line
+from hpcconsole.base.text import one_line
 from hpcconsole.reports.curves import Chart
 from hpcconsole.reports.plot import MARKERS, draw
 from hpcconsole.tui.widgets.base import Canvas, app_of, fit
@@ -51,7 +51,7 @@ class PlotView(Canvas, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         if xs := self.chart.xs:
-            first, last = self.chart.position(xs[0]), self.chart.position(xs[-1])
+            first, last = self.chart.span
             wanted = first + (last - first) * (event.x - 5) / max(self.size.width - 7, 1)
             self.cursor = min(xs, key=lambda x: abs(self.chart.position(x) - wanted))
             self.redraw()
@@ -60,8 +60,8 @@ class PlotView(Canvas, can_focus=True):
         """Each curve's label, and its value under the cursor."""
         chart, x = self.chart, self.reading_at
         return [
-            (curve.label, f"{exact(curve.points[x])} {chart.unit}" if x in curve.points else "-")
-            for curve in chart.curves
+            (curve.label, chart.reading(index, x, chart.unit))
+            for index, curve in enumerate(chart.curves)
         ]
 
     def render_line(self, y: int) -> Strip:
@@ -88,7 +88,8 @@ class PlotView(Canvas, can_focus=True):
 
     def _legend(self) -> list[Text]:
         readings, colours = self.readings(), app_of(self).look.plot
-        at = f"at {one_line(self.chart.name(self.reading_at), 40)}: "
+        parameter = f"{self.chart.axis.parameter}=" if self.chart.axis else ""
+        at = f"at {one_line(parameter + self.chart.name(self.reading_at), 40)}: "
         # In one column each line says where the cursor is. Two columns share a line that does.
         columns, prefix = (2, "") if len(readings) > 4 else (1, at)
         value_width = max(len(value) for _, value in readings)
