@@ -76,8 +76,8 @@ class Run(Struct, eq=False, weakref=True):
     """Nodes that only make up a check's pairs and groups. They are in `nodes`, not `hardware`."""
     diagnosis: Diagnosis | None = None
     """Read it through `fleet.diagnosis_of`, which also serves runs that stored none."""
-    failed_builds: dict[str, Attempt] = {}
-    """The attempt that has each one's error."""
+    failed_builds: dict[str, int] = {}
+    """The index of the case that has each one's error."""
     judged_anew: bool = False
     undiagnosed: bool = False
     """A sweep has verdicts that its diagnosis has not seen."""
@@ -278,7 +278,7 @@ class Run(Struct, eq=False, weakref=True):
         self.share_sizes(event.metrics)
         attempt.named = event.named
         if isinstance(verdict.cause, causes.BuildFailed):
-            self.failed_builds[verdict.cause.build] = attempt
+            self.failed_builds[verdict.cause.build] = attempt.case.index
         if event.facts:
             attempt.facts = Facts(self.sheets[event.facts.sheet], event.facts.own)
         for step in attempt.steps:

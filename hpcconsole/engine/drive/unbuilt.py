@@ -19,9 +19,10 @@ def verdict(run: Run, step: Step, found: Verdict, evidence: Sequence[str]) -> Ve
             return Verdict(Status.ERROR, causes.BuildUnfinished())
         return found
     build, _, node = step.exit.failed_build.partition(",")
-    first = run.failed_builds.get(build)
-    if first and first is first.case.last:
-        return Verdict(Status.SKIPPED, causes.BuildUnmet(build, first.case.id))
+    if build in run.failed_builds:
+        first = run.cases[run.failed_builds[build]]
+        if isinstance(first.last.cause, causes.BuildFailed):  # else it has been rerun
+            return Verdict(Status.SKIPPED, causes.BuildUnmet(build, first.id))
     cause = causes.BuildFailed(build, node, step.exit.why)
     return Verdict(Status.ERROR, cause, last_line=_first_error(evidence))
 
