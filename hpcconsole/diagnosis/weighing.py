@@ -16,6 +16,7 @@ from hpcconsole.diagnosis.results import Basis, Symptom
 RETESTS = 2
 MOST_RUNS = 14
 _RUNS_IN_DOUBT = 8
+_RUNS_AMID_JUMPS = 7
 _MOST_MASKED = 4
 _TOO_MANY_HICCUPS = 0.3
 
@@ -95,6 +96,7 @@ class _Runs:
         repeats = float(scores.norm_of(first).repeats[scores.column(figure)])
         self._noise = min(0.3, max(0.1, repeats / scores.limit(first, figure)))
         """Between repeats, as a score."""
+        self._is_erratic = bool(scores.norm_of(first).erratic[scores.column(figure)])
         # A node just under the limit crosses it now and then, and that is no dip.
         floor = max(0.0, median(self._ordered[: (len(own) + 2) // 3]))
         self._dips = [run for run, score in own.items() if score > 1 + min(floor, 1)]
@@ -105,6 +107,8 @@ class _Runs:
         exceptions = self._runs_in_line()
         often = 2 * len(dips) >= len(runs) and (cut_short or len(runs) >= MOST_RUNS)
         sometimes = len(dips) > 1 and (often or not self._could_be_chance())
+        if self._is_erratic:  # only being beyond all that in every run is no chance
+            slow, sometimes = slow and self._ordered[0] > 0.75, False
         if slow and (not exceptions or (not sometimes and 4 * exceptions < len(runs))):
             shown = [run for run, score in self._own.items() if score > 0.5]
             return Weight(runs, Symptom.SLOW, shown, figure=self._figure)
@@ -118,6 +122,8 @@ class _Runs:
             return FEWEST_RUNS - count
         if self._is_clearly_fine():
             return 0
+        if self._is_erratic:
+            return _RUNS_AMID_JUMPS - count if self._ordered[0] > 0.75 else 0
         if self._ordered[0] > 1 + self._noise:
             return min(self._hiccups.runs_to_confirm(self.rate), MOST_RUNS) - count
         if count < _RUNS_IN_DOUBT:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from hpcconsole.diagnosis.results import Kind, NodeVerdict
 from tests.sim.fleet import Fleet, named, verdicts
-from tests.sim.fleet_noise import REAL
+from tests.sim.fleet_noise import REAL, Crowded
 
 CURVE = [2**power for power in range(23)]
 
@@ -85,3 +85,44 @@ def with_culprits(size, seed):
     (fleet.faults.hangs if seed % 2 else fleet.faults.fails).update(culprits)
     bad = set(fleet.sweep("all").nodes(NodeVerdict.BAD))
     return Counter({"fleets": 1, "named": bad == culprits, f"{fleet.rounds} rounds": 1})
+
+
+def crowded(size, each, seed):
+    chance = random.Random(f"crowded {size} {each} {seed}")
+    noise = Crowded(
+        between=0.002,
+        repeats=chance.choice([0.01, 0.04, 0.1]),
+        together=chance.choice([0, 0.05, 0.3]),
+        hiccups=chance.choice([0.1, 0.3, 0.5, 0.7]),
+        longest_wait=chance.choice([1.6, 2, 4]),
+    )
+    fleet = Fleet(size, noise, chance.getrandbits(48), leaf=chance.choice([0, 4]))
+    fleet.latency = each != "node" and chance.random() < 0.5
+    return fleet
+
+
+def healthy_and_crowded(size, each, seed):
+    fleet = crowded(size, each, seed)
+    diagnosis = fleet.sweep(each, threshold=fleet.chance.choice([None, 0.1, 0.3]))
+    return Counter(
+        fleets=1,
+        bad=len(diagnosis.nodes(NodeVerdict.BAD)),
+        with_findings=bool(diagnosis.findings),
+        untested=bool(diagnosis.nodes(NodeVerdict.UNTESTED)),
+        batches=fleet.batches,
+    )
+
+
+def crowded_with_a_slow_node(size, each, seed):
+    """It is 30 times as slow, which is beyond the longest wait."""
+    fleet = crowded(size, each, seed)
+    slow = fleet.chance.choice(fleet.nodes)
+    fleet.faults.slow = {slow: 1 / 30}
+    diagnosis = fleet.sweep(each)
+    bad = set(diagnosis.nodes(NodeVerdict.BAD))
+    return Counter(
+        fleets=1,
+        alone=named(diagnosis) == {("node", slow)},
+        found_bad=slow in bad,
+        bad=len(bad - {slow}),
+    )

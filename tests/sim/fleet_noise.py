@@ -56,3 +56,17 @@ REAL = {
     "cloud STREAM": Noise(0.006, 0.011, together=0.001, hiccups=0.002),
     "OSU bandwidth, local disks": Noise(0.011, 0.015, together=0.004, hiccups=0.01),
 }
+
+
+@dataclass(frozen=True)
+class Crowded(Noise):
+    """Nodes that share their cores, as a lab's do. A run has one to itself, or else waits its turn."""
+
+    longest_wait: float = 4.0
+    """As a factor. One wait in ten is up to three times that."""
+
+    def hiccup(self, chance):
+        if chance.random() >= self.hiccups:
+            return 1.0
+        rare = chance.uniform(1, 3) if chance.random() < 0.1 else 1
+        return 1 / (rare * chance.uniform(1.3, self.longest_wait))

@@ -13,6 +13,7 @@ from hpcconsole.diagnosis import noise
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.measuring.curves import curves
 from hpcconsole.diagnosis.measuring.effects import Effects
+from hpcconsole.diagnosis.measuring.erratic import LEAST_JUMP
 from hpcconsole.diagnosis.measuring.modes import Cut, Mode, likely_spread, sound_mode
 from hpcconsole.diagnosis.measuring.paths import Paths, allowance
 from hpcconsole.diagnosis.measuring.repeats import between_repeats, column_medians
@@ -82,6 +83,21 @@ class Norm:
         self.coarse: Flags = (self.rounding > _TOO_COARSE) & ~table.counting
         self.judged: Flags = self._compared & ~self.noisy & ~self.coarse
         self.required = self._required()
+        self.erratic: Floats = np.zeros(len(modes))
+        """The limit that jumps between runs call for, or 0 where there are none."""
+
+    def allow_for(self, reach: Floats) -> None:
+        """`reach` is how far sound runs lie from the same nodes' best, where they are erratic."""
+        least = np.array([max(LEAST_JUMP, given or 0) for given in self._terms.given])
+        self.erratic = np.where(reach > 0, reach + least, 0)
+        # The spread counts besides only where nodes differ by more than their own runs do.
+        lasting = (reach > 0) & (self.seen > reach)
+        self.erratic = np.where(lasting, np.maximum(self.erratic, self.limit), self.erratic)
+        self.limit, self.screen, self.sure = (
+            np.where(reach > 0, self.erratic, each) for each in (self.limit, self.screen, self.sure)
+        )
+        self.noisy = self.noisy | (reach > 0)
+        self.judged = self.judged & ~self.noisy
 
     def _mode(self, column: int) -> Mode:
         present = ~np.isnan(self.figures[:, column])

@@ -11,7 +11,7 @@ from hpcconsole.diagnosis import noise
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.experiments import Purpose
 from hpcconsole.diagnosis.fleet import Fleet
-from hpcconsole.diagnosis.measuring import distances
+from hpcconsole.diagnosis.measuring import distances, erratic
 from hpcconsole.diagnosis.measuring.curves import sustained
 from hpcconsole.diagnosis.measuring.norms import Norm, Terms
 from hpcconsole.diagnosis.measuring.peers import PeerKey, Peers
@@ -40,19 +40,26 @@ class Scores:
         self.row = {trial: row for row, trial in enumerate(passed)}
         self.table = table = Table([*passed, *baseline])
         self.logs = table.logs[: len(passed)].copy()
+        given = _thresholds(test, table, fleet)
+        reach = erratic.reach(passed, self.logs, given)
+        past_reach = erratic.reach(baseline, table.logs[len(passed) :], given)
         self.shifts = survey_shifts(passed, self.logs)
         """What the runs beside each retest showed the machine to be off by."""
         table.logs[: len(passed)] -= self.shifts
         table.logs[len(passed) :] -= survey_shifts(baseline, table.logs[len(passed) :])
-        self.terms = Terms(table, _thresholds(test, table, fleet), may_ask)
+        self.terms = Terms(table, given, may_ask)
         self.peers = Peers(fleet, table, [row for row, t in enumerate(passed) if not t.ticket])
         self.rows = self._by_peers(range(len(passed)))
         self.norms = {key: self._norm(key, rows) for key, rows in self.rows.items()}
+        for norm in self.norms.values():
+            norm.allow_for(reach)
         distances.reconcile(self.norms, table, fleet)
         past_rows = self._by_peers(range(len(passed), len(table.trials)))
         self.past = {
             key: self._norm(key, rows) for key, rows in past_rows.items() if key in self.norms
         }
+        for norm in self.past.values():
+            norm.allow_for(past_reach)
         self.short_of_hardware: dict[PeerKey, Measure] = {}
         """Sets of peers that fall short of their hardware together, so that none is to blame."""
         self.views = self._views()

@@ -46,7 +46,7 @@ class View:
         # A node that was ahead of its like by luck has lost nothing by falling in line.
         before = np.maximum(past.figures, past.usual - _LUCKY * past.spread)
         # One that was out of line, or absent, is held against what the others reached.
-        others = np.where(past.judged, past.usual, np.nan)
+        others = np.where(past.judged | (past.noisy & (not past.peerless)), past.usual, np.nan)
         before = np.vstack([np.where(before > others + past.limit, others, before), others])
         places = np.array([place.get(frozenset(t.nodes), -1) for t in norm.members])
         changes = np.where((places < 0)[:, None], np.nan, norm.figures - before[places])
@@ -64,10 +64,13 @@ class View:
         places = np.array([place.get(frozenset(trials[row].nodes), -1) for row in rows])
         own = before[places]
         limits = np.where((places < 0)[:, None], np.maximum(limit, past.limit), limit)
+        erratic = np.maximum(norm.erratic, past.erratic)
+        limits = np.maximum(limits, erratic)
+        vouches = np.where((places < 0)[:, None], past.judged, True) & (erratic == 0)
         self.expected[rows] = own + np.maximum(common, 0)
         self.limit[rows] = limits + norm.rounding
         self.screen[rows] = 0.75 * limits + norm.rounding
-        self.holds[rows] = ~np.isnan(own) & sharp & ~norm.coarse
+        self.holds[rows] = ~np.isnan(own) & vouches & sharp & ~norm.coarse
 
     def see_hardware(self, table: Table, rows: Sequence[int], norm: Norm) -> None:
         promised: dict[Expected, list[int]] = defaultdict(list)

@@ -60,7 +60,7 @@ def _drift(exam: Examination, key: PeerKey) -> Measure | None:
         noise.limit(1.25 * each, len(error), least=least, given=given)
         for each, given in zip(error, scores.terms.given, strict=True)
     ]
-    limit = np.array(limits) + now.rounding
+    limit = np.maximum(limits, np.maximum(now.erratic, then.erratic)) + now.rounding
     loss = sustained((now.usual - then.usual)[None], limit[None], table.columns)[0]
     if not (loss > limit).any():
         return None
