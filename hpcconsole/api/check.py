@@ -45,7 +45,8 @@ class CheckPlan(Plan):
     def _drafted(self, cases: Sequence[Case], options: Options) -> create.Draft:
         healthy: set[str] = set()
         if options.nodes and (earlier := checks.to_build_on(self._cluster_name, options)):
-            options, healthy = replace(options, against=earlier.id), checks.healthy_nodes(earlier)
+            options = replace(options, against=earlier.id)
+            healthy = checks.partners_from(earlier, options.nodes)
         connection = self.connection
         return create.draft(cases, connection.cluster, connection.settings, options, healthy)
 

@@ -48,14 +48,24 @@ def say_diagnosis(run: Run, out: TextIO, *, brief: bool) -> None:
 
 def say_told(told: layout.Told, out: TextIO) -> None:
     """On a terminal it is wrapped and coloured. Elsewhere each entry is one line."""
-    width = None
-    if out.isatty():
-        width = min(os.get_terminal_size(out.fileno()).columns or 80, _WIDEST) - 1
-    colourful = width and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     headline, entries = told
-    lines = ["", textwrap.fill(headline, width) if width else headline]
+    width = _width(out)
+    print(f"\n{textwrap.fill(headline, width) if width else headline}", file=out, flush=True)
     if entries:
-        lines.append("")
+        print(file=out)
+        say_entries(entries, out)
+
+
+def _width(out: TextIO) -> int | None:
+    if not out.isatty():
+        return None
+    return min(os.get_terminal_size(out.fileno()).columns or 80, _WIDEST) - 1
+
+
+def say_entries(entries: list[layout.Entry], out: TextIO) -> None:
+    width = _width(out)
+    colourful = width and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    lines = []
     for line in layout.lines(entries, width):
         head = clean(line.head)
         if colourful and line.tone in _COLOURS and head.strip():

@@ -21,6 +21,7 @@ from hpcconsole.store.state import Run
 if TYPE_CHECKING:
     from hpcconsole.api import RunHandle, User
     from hpcconsole.cli.bar import Bar
+    from hpcconsole.reports.check_news import News
 
 _PATIENCE = 15 * 60
 _EVERY_PASS_UP_TO = 60
@@ -61,6 +62,8 @@ def _is_news(run: Run, attempt: Attempt) -> bool:
         return False
     if attempt.status is Status.PASSED:  # of a sweep's passes, the diagnosis has the last word
         return not run.hardware and len(run.cases) <= _EVERY_PASS_UP_TO
+    if run.options.check and case.nodes and attempt.kind is Kind.SKIP:
+        return False  # its answer says what was not tested
     return not (case.nodes and attempt.kind is Kind.UNTESTED)  # it lists those, by their reason
 
 
@@ -93,11 +96,18 @@ class _Commentary:
         self._bar = bar
         self._waits = waiting.Waits()
         self._trouble = ""
+        self._news: News | None = None
+        if handle.run.options.check:
+            from hpcconsole.reports import check_news
+
+            self._news = check_news.News(handle.run)
 
     def update(self) -> None:
         run = self._handle.run
         self.printer.verdicts(run, run.concluded[self._seen :])
         self._seen = len(run.concluded)
+        if self._news:
+            self._say_news(self._news, run)
         trouble = summary.staleness(*run.stale) if run.stale else ""
         if trouble != self._trouble:
             warn(trouble or "In touch again.")
@@ -107,6 +117,15 @@ class _Commentary:
         if self._bar:
             self._bar.show()
             self._bar.update(run, self._waits.commonest)
+
+    def _say_news(self, news: News, run: Run) -> None:
+        from hpcconsole.cli.findings import say_entries
+
+        if entries := news.findings(run):
+            self.hide_bar()
+            say_entries(entries, sys.stdout)
+        if line := news.progress(run):
+            warn(line)
 
     def hide_bar(self) -> None:
         """Until the next update."""

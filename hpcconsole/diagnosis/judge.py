@@ -10,7 +10,7 @@ from hpcconsole.diagnosis import reruns
 from hpcconsole.diagnosis.evidence import Outcome, Sweep, Trial
 from hpcconsole.diagnosis.examination import Examination, Record
 from hpcconsole.diagnosis.experiments import Experiment
-from hpcconsole.diagnosis.facts import explaining, gaps
+from hpcconsole.diagnosis.facts import borrowed, explaining, gaps
 from hpcconsole.diagnosis.facts.counters import rise_findings
 from hpcconsole.diagnosis.facts.findings import fact_findings
 from hpcconsole.diagnosis.facts.peers import Peers, peers_of
@@ -41,10 +41,10 @@ def judge(sweep: Sweep) -> tuple[Diagnosis, list[Experiment]]:
     fleet = Fleet(sweep)
     trials = reruns.standing(sweep.trials)
     exams, crowds = _examine(fleet, trials, earlier)
-    peers = peers_of(trials, fleet.kind)
+    peers, lenders = borrowed.peers_with_lenders(trials, fleet)
     for exam in exams:
         reruns.uphold(exam, earlier)
-    findings = _findings(fleet, exams, peers, rise_findings(trials, fleet.kind))
+    findings = _findings(fleet, exams, peers, lenders, rise_findings(trials, fleet.kind))
     notes = [note for exam in exams for note in exam.notes]
     experiments = [experiment for exam in exams for experiment in exam.experiments()]
     in_question = {
@@ -54,7 +54,11 @@ def judge(sweep: Sweep) -> tuple[Diagnosis, list[Experiment]]:
     diagnosis = Diagnosis(
         standings=standings(fleet, exams, findings, were_bad, gaps.doubts(peers)),
         findings=tuple(findings),
-        notes=(*map(_moment, crowds), *notes, *gaps.notes(peers)),
+        notes=(
+            *map(_moment, crowds),
+            *notes,
+            *borrowed.own_notes(list(gaps.notes(peers)), lenders),
+        ),
         cleared=tuple(each for node, each in were_bad.items() if node not in in_question),
         coverage=tuple(filter(None, map(remarks.coverage, exams))),
         settled=not experiments and all(t.outcome is not Outcome.PENDING for t in sweep.trials),
@@ -133,12 +137,18 @@ def _apply_rules(exam: Examination) -> None:
 
 
 def _findings(
-    fleet: Fleet, exams: Sequence[Examination], peers: Sequence[Peers], rises: Sequence[Finding]
+    fleet: Fleet,
+    exams: Sequence[Examination],
+    peers: Sequence[Peers],
+    lenders: set[str],
+    rises: Sequence[Finding],
 ) -> list[Finding]:
     found = [finding for exam in exams for finding in exam.findings]
     found = explaining.explained(found, peers)
-    found += list(explaining.not_yet_said(list(fact_findings(peers, fleet.sweep.cluster)), found))
+    of_facts = borrowed.own_findings(list(fact_findings(peers, fleet.sweep.cluster)), lenders)
+    found += list(explaining.not_yet_said(of_facts, found))
     explained = {finding.nodes[0] for finding in found if finding.oddities}
+    explained |= lenders
     found += [each for each in lacking.lacking_hardware(fleet) if each.nodes[0] not in explained]
     found += rises
     return sorted(found, key=lambda f: (not accuses(f), _ORDER[f.kind], hostlist.natural(f.name)))

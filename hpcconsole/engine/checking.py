@@ -19,8 +19,7 @@ from hpcconsole.engine import requirements, sweep
 from hpcconsole.engine.placing import Part, Placement
 from hpcconsole.store.model import Options
 
-FEWEST_FOR_PAIRS = 4
-"""With fewer nodes, a pair that is off cannot be traced to one of its ends."""
+_PARTNERS = 3
 
 
 def place(
@@ -89,7 +88,7 @@ class _Placer(Struct):
         if each or case.spec.each:
             each = self.options.each or case.spec.each or each
         nodes = fleet.nodes
-        if fewest_nodes(each) == 1:
+        if fewest_nodes(each) == 1:  # partners are only for pairs and groups
             nodes = [node for node in nodes if node.name in placed.swept]
         if why := self._obstacle(case, each, nodes):
             placed.omitted[case.id] = why
@@ -105,6 +104,8 @@ class _Placer(Struct):
             lack = requirements.lacking(requires, node, wants.gpus)
             lack = lack or self.cluster.backend.lacks(node, wants, self.settings)
             return f"it needs {lack}, which none of these nodes has"
+        if spec.skip:
+            return spec.skip
         all_up = Partition("the check", tuple(replace(node, unusable="") for node in nodes))
         if why := requirements.unmet(requires, self.cluster.backend, lambda: all_up):
             return why
@@ -118,9 +119,10 @@ class _Placer(Struct):
     def _partners(
         self, nodes: Sequence[Node], partition: Partition, leaf_of: dict[str, str]
     ) -> list[Node]:
-        """Idle nodes that were healthy: of the same kind, and from inside and outside the leaf."""
-        if not self.healthy or len(nodes) >= FEWEST_FOR_PAIRS:
-            return []
+        """Idle nodes that were healthy, of the same kind if possible.
+
+        One node gets its neighbours. Several get outsiders, since their switch may be the repair.
+        """
         own, kinds = {node.name for node in nodes}, {node.hardware for node in nodes}
         leaves = {leaf_of.get(name) for name in own}
         free = [
@@ -131,8 +133,11 @@ class _Placer(Struct):
             and node.idle
             and not (node.unusable or node.asleep)
         ]
-        free.sort(key=lambda n: (leaf_of.get(n.name) not in leaves, n.hardware not in kinds))
-        return free[: FEWEST_FOR_PAIRS - 1]
+        inside = len(nodes) == 1
+        free.sort(
+            key=lambda n: (n.hardware not in kinds, (leaf_of.get(n.name) in leaves) != inside)
+        )
+        return free[:_PARTNERS]
 
     def make_first_cases(self) -> None:
         placed = self.placed

@@ -64,9 +64,11 @@ def _cases_by_wait(run: Run) -> Counter[_Wait]:
     """Without the cases that are simply running."""
     waits: Counter[_Wait] = Counter()
     states = Counter((attempt.wait_reason, attempt.status) for attempt in run.live)
+    # While a check's cases run, the others are only waiting their turn.
+    takes_turns = run.options.check and any(status is Status.RUNNING for _, status in states)
     for (reason, status), number in states.items():
         if reason:
             waits[_Wait(reason, has_reason=True)] += number
-        elif status in _WITHOUT_REASON:
+        elif status in _WITHOUT_REASON and not takes_turns:
             waits[_Wait(_WITHOUT_REASON[status], has_reason=False)] += number
     return waits

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _LOOKED_AT = 200
 _OPENED = 10
+_FEWEST_FOR_PAIRS = 4  # with fewer, a pair that is off cannot be traced to one of its ends
 _HEALTHY = (NodeVerdict.GOOD, NodeVerdict.UNJUDGED)
 
 
@@ -54,7 +55,15 @@ def opened(run_id: str) -> Run | None:
     return None
 
 
-def healthy_nodes(run: Run) -> set[str]:
+def partners_from(run: Run, repaired: str) -> set[str]:
+    """Its healthy nodes, if those in the hostlist cannot do without others.
+
+    They cannot if they are few, or if their fault showed between them and the rest.
+    """
     if run.diagnosis is None:
+        return set()
+    nodes = set(hostlist.expand(repaired))
+    between = (each for each in run.diagnosis.findings if len(each.reproduce_on) > 1)
+    if len(nodes) >= _FEWEST_FOR_PAIRS and all(nodes.isdisjoint(each.nodes) for each in between):
         return set()
     return {node for verdict in _HEALTHY for node in run.diagnosis.nodes(verdict)}

@@ -118,7 +118,9 @@ class Trials:
             trial.expected = expectations.mpi_bandwidth(trial, benchmark, rates)
 
     def _host_benchmark(self, attempt: Attempt) -> str:
-        """The name of its OSU benchmark, if it has one whose buffers are in the hosts' memory."""
+        """The name of its MPI benchmark, if it has one whose buffers are in the hosts' memory."""
+        if attempt.case.test == expectations.OWN_PROBE:
+            return attempt.case.test
         with suppress(BadInput):
             if attempt.definition.table and (osu := self._specs.of(attempt).osu):
                 return "" if osu.on_gpu else osu.benchmark

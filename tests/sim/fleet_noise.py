@@ -60,7 +60,7 @@ REAL = {
 
 @dataclass(frozen=True)
 class Crowded(Noise):
-    """Nodes that share their cores, as a lab's do. A run has one to itself, or else waits its turn."""
+    """Nodes that share their cores, as a lab's do. A run has one to itself, or waits its turn."""
 
     longest_wait: float = 4.0
     """As a factor. One wait in ten is up to three times that."""

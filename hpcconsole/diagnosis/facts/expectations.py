@@ -6,7 +6,8 @@ from hpcconsole.diagnosis.evidence import Expected, Trial
 from hpcconsole.diagnosis.facts.amounts import amount_in
 from hpcconsole.readers.facts import Facts, label_of, split_label
 
-_STREAMING = ("osu_bw", "osu_bibw")
+OWN_PROBE = "mpi.pair"
+_STREAMING = ("osu_bw", "osu_bibw", OWN_PROBE)
 _LARGE_MESSAGE = 1 << 20
 _MB_IN_A_GBIT = 125
 # Sound pairs reach over 90% of the rate. A slot that is a generation behind its adapter, such as

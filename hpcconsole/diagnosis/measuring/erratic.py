@@ -20,9 +20,7 @@ _NEARLY_ALL = 0.9
 _UNPICKED = (Purpose.CONTROL, Purpose.SURVEY)
 
 
-def reach(
-    trials: Sequence[Trial], logs: Floats, given: Sequence[float | None]
-) -> Floats:
+def reach(trials: Sequence[Trial], logs: Floats, given: Sequence[float | None]) -> Floats:
     """For each column, how far a sound run may lie from the same nodes' best. 0 if it is steady.
 
     Only nodes that were repeated without being suspects tell, so one that is slow at times cannot

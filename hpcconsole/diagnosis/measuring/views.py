@@ -66,7 +66,7 @@ class View:
         limits = np.where((places < 0)[:, None], np.maximum(limit, past.limit), limit)
         erratic = np.maximum(norm.erratic, past.erratic)
         limits = np.maximum(limits, erratic)
-        vouches = np.where((places < 0)[:, None], past.judged, True) & (erratic == 0)
+        vouches = ((places >= 0)[:, None] | past.judged) & (erratic == 0)
         self.expected[rows] = own + np.maximum(common, 0)
         self.limit[rows] = limits + norm.rounding
         self.screen[rows] = 0.75 * limits + norm.rounding

@@ -1,10 +1,18 @@
 """What is worth saying about a sweep, and is no finding."""
 
+from collections.abc import Sequence
+
 from hpcconsole.base.text import count
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.results import Coverage, Finding, Note, Remark
 from hpcconsole.reports.findings.evidence import evidence
-from hpcconsole.reports.findings.figures import amount, cause_text, metric_name, short_hostlist
+from hpcconsole.reports.findings.figures import (
+    amount,
+    cause_text,
+    listed,
+    metric_name,
+    short_hostlist,
+)
 
 JUDGED_ANEW = (
     "An earlier release stored this run. It was judged anew by today's rules, with no new retests."
@@ -57,6 +65,20 @@ def remark(note: Note) -> str:
         reason=cause_text(note.cause),
         **figures,
     )
+
+
+def is_a_gap(note: Note) -> bool:
+    """Whether a test could not run on nodes that have the hardware for it, or on any."""
+    lacked_hardware = note.cause is not None and isinstance(note.cause.cause, causes.NodeLacks)
+    return note.remark is Remark.NOT_MEANT and not lacked_hardware
+
+
+def gap(alike: Sequence[Note]) -> str:
+    """For tests that did not run for one reason."""
+    if len(alike) == 1:
+        return remark(alike[0])
+    tests = listed([note.test for note in alike])
+    return f"{tests} were not tested: {cause_text(alike[0].cause)}"
 
 
 def cleared(finding: Finding) -> str:

@@ -3,12 +3,15 @@
 from math import comb
 
 from hpcconsole.base.text import count
+from hpcconsole.catalog.ids import split_id
 from hpcconsole.diagnosis.results import Diagnosis, NodeVerdict, Standing, Why
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.reports.findings import notes, overview
 from hpcconsole.reports.findings.layout import Entry, Told
 from hpcconsole.store import fleet
 from hpcconsole.store.state import Run
+
+_MOST_GAPS = 10
 
 
 def diagnosis(run: Run) -> Diagnosis:
@@ -30,7 +33,16 @@ def headline(run: Run) -> str:
     if fleet.diagnosis_of(run) is None:
         return f"Its {count(len(run.hardware), 'node')} will be judged when the cases have ended."
     text = overview.headline(diagnosis(run))
+    if run.options.check and (gaps := _gaps(diagnosis(run))):
+        text += f" Not tested: {gaps}."
     return text if run.finished else f"So far, {text}"
+
+
+def _gaps(found: Diagnosis) -> str:
+    names = sorted({split_id(note.test)[0] for note in found.notes if notes.is_a_gap(note)})
+    if len(names) > _MOST_GAPS:
+        names[_MOST_GAPS - 1 :] = [f"and {len(names) - _MOST_GAPS + 1} more"]
+    return ", ".join(names)
 
 
 def entries(run: Run, *, brief: bool) -> list[Entry]:
@@ -48,7 +60,7 @@ def closing_entries(run: Run) -> list[Entry]:
     """What the run adds to its diagnosis."""
     closing = []
     if pairs := _pairs_tested(run):
-        possible = count(comb(len(run.hardware), 2), "possible pair")
+        possible = count(comb(len(run.hardware) + len(run.partners), 2), "possible pair")
         closing.append(Entry("covered", "", f"{pairs:,} of {possible} ran.", "muted"))
     if fleet.judged_anew(run):
         closing.append(Entry("note", "", notes.JUDGED_ANEW, "warning"))

@@ -9,7 +9,13 @@ from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, NodeVerdict, 
 from hpcconsole.reports.findings import notes
 from hpcconsole.reports.findings.actions import action
 from hpcconsole.reports.findings.evidence import accuses_a_node, evidence, label, subject
-from hpcconsole.reports.findings.figures import is_or_are, listed, percent, short_hostlist
+from hpcconsole.reports.findings.figures import (
+    cause_text,
+    is_or_are,
+    listed,
+    percent,
+    short_hostlist,
+)
 from hpcconsole.reports.findings.layout import Entry as Entry
 from hpcconsole.reports.findings.standings import why
 
@@ -144,12 +150,25 @@ def note_entries(diagnosis: Diagnosis) -> list[Entry]:
         Entry("was bad", subject(finding), notes.cleared(finding), "warning")
         for finding in ordered(diagnosis.cleared)
     ]
+    entries += not_tested(diagnosis)
     entries += [Entry("covered", "", notes.switch_coverage(c), "muted") for c in diagnosis.coverage]
     alike: dict[str, list[str]] = defaultdict(list)
     for note in sorted(diagnosis.notes, key=_is_hiccup):
-        alike[notes.remark(note)] += note.nodes
+        if not notes.is_a_gap(note):
+            alike[notes.remark(note)] += note.nodes
     entries += [Entry("note", short_hostlist(set(n)), text, "muted") for text, n in alike.items()]
     return entries
+
+
+def not_tested(diagnosis: Diagnosis) -> list[Entry]:
+    """The tests that no node of a kind could run, with why, which says how to enable them."""
+    alike: dict[tuple[tuple[str, ...], str], list[Note]] = defaultdict(list)
+    for note in filter(notes.is_a_gap, diagnosis.notes):
+        alike[tuple(sorted(note.nodes)), cause_text(note.cause)].append(note)
+    return [
+        Entry("not run", short_hostlist(nodes), notes.gap(own), "warning")
+        for (nodes, _), own in alike.items()
+    ]
 
 
 def _is_hiccup(note: Note) -> bool:

@@ -2,7 +2,8 @@
 # shellcheck disable=SC2154 # the test's parameters
 source pair.sh
 source adapters.sh
-whole seconds 2
+whole seconds 1
+seconds=$((seconds < 2 ? 2 : seconds)) # perftest measures nothing in less
 whole size 65536 # smaller messages do not fill a link
 find_program "install perftest" ib_write_bw
 prepare_pair "$interface"

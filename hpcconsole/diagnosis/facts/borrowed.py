@@ -1,0 +1,50 @@
+"""A few repaired nodes have no peers in their own run. An earlier check lends them its facts."""
+
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from hpcconsole.base import hostlist
+from hpcconsole.diagnosis import reruns
+from hpcconsole.diagnosis.evidence import Trial
+from hpcconsole.diagnosis.facts.peers import Peers, peers_of
+from hpcconsole.diagnosis.fleet import Fleet
+from hpcconsole.diagnosis.results import Finding, Kind, Note
+
+
+def peers_with_lenders(trials: Sequence[Trial], fleet: Fleet) -> tuple[list[Peers], set[str]]:
+    """Also returns the lenders, about which this run has nothing to say."""
+    sweep = fleet.sweep
+    if not sweep.borrows_facts:
+        return peers_of(trials, fleet.kind), set()
+    kinds = fleet.kind | {node: fleet.kind[like] for node, like in fleet.stand_ins.items()}
+    tests = {trial.test for trial in trials if trial.facts and len(trial.nodes) == 1}
+    lenders = {*fleet.stand_ins, *sweep.partners}
+    lent = [
+        trial
+        for trial in reruns.standing(sweep.baseline)
+        if trial.test in tests and trial.nodes[0] in lenders
+    ]
+    return peers_of([*lent, *trials], kinds), lenders
+
+
+def own_findings(findings: Sequence[Finding], lenders: Collection[str]) -> list[Finding]:
+    found = []
+    for finding in findings:
+        own = [
+            (node, case)
+            for node, case in zip(finding.nodes, finding.cases, strict=True)
+            if node not in lenders
+        ]
+        if len(own) == len(finding.nodes):
+            found.append(finding)
+        elif own:
+            nodes, cases = zip(*own, strict=True)
+            name = hostlist.fold(nodes)
+            found.append(replace(finding, kind=Kind.GROUP, name=name, nodes=nodes, cases=cases))
+    return found
+
+
+def own_notes(notes: Sequence[Note], lenders: Collection[str]) -> list[Note]:
+    own = (replace(note, nodes=tuple(n for n in note.nodes if n not in lenders)) for note in notes)
+    return [note for note in own if note.nodes]
