@@ -6,7 +6,6 @@ from itertools import islice
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.examination import Examination, about, purpose_of
 from hpcconsole.diagnosis.experiments import Purpose
-from hpcconsole.diagnosis.measuring.erratic import LEAST_JUMP
 from hpcconsole.diagnosis.measuring.norms import Norm
 
 _SMALL = 4
@@ -24,7 +23,7 @@ def ask(exam: Examination) -> bool:
         members = [trial for trial in norm.members if not trial.ticket]
         if key.width == 2 and norm.to_survey:
             asked |= _pair_anew(exam, norm, runs)
-        elif _too_few(key.width, len(members), norm) or _are_scattered(exam, members):
+        elif _too_few(key.width, len(members), norm):
             asked |= _repeat_all(exam, members, runs)
     return asked
 
@@ -33,15 +32,6 @@ def _too_few(width: int, members: int, norm: Norm) -> bool:
     if width == 1 and members <= _SMALL:
         return members > 1
     return 2 < members <= _MIDDLING and norm.is_blurred()
-
-
-def _are_scattered(exam: Examination, members: list[Trial]) -> bool:
-    """Whether several are far off that have no node in common, as noise would have it."""
-    if not 2 < len(members) <= _MIDDLING:
-        return False
-    slow = [trial for trial in members if trial in exam.off and not trial.broke]
-    far = [set(trial.nodes) for trial in slow if not exam.scores.is_slight(trial, LEAST_JUMP)]
-    return len(far) > 1 and not set.intersection(*far)
 
 
 def _repeat_all(exam: Examination, members: list[Trial], runs: Counter[tuple[str, ...]]) -> bool:
