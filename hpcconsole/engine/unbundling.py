@@ -86,10 +86,11 @@ def _disarmed(settings: Settings, name: str) -> Settings:
 
 
 def _options(options: Options, origin: Origin) -> Options:
-    """Without the paths and flags, which would get into the commands that reports suggest."""
+    """Without what names a file or a run here, or would get into the commands that we suggest."""
     title = options.title if options.origin else f"{options.title} (bundle of {origin.id})"
     title = one_line(title, 3 * _LONGEST_NAME)
-    return replace(options, title=title, origin=origin, tests=(), flags=(), allow_admin=False)
+    pointing_nowhere = replace(options, tests=(), config="", flags=(), against="")
+    return replace(pointing_nowhere, title=title, origin=origin, allow_admin=False)
 
 
 def _copy(source: Bundle, run: Run, journal: Writer) -> None:

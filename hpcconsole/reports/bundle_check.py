@@ -2,25 +2,19 @@
 
 from collections import deque
 from pathlib import Path
-from typing import NamedTuple
 
 from hpcconsole.reports import facts_table, findings_tables, summary, tables
 from hpcconsole.reports.findings import of_run
-from hpcconsole.reports.shareable import Shareable
+from hpcconsole.reports.shareable import InFolder, Shareable
 from hpcconsole.reports.standing import Standing
 from hpcconsole.store.state import Run
 
 _MOST_FACTS = 100_000
 
 
-class _Draft(NamedTuple):
-    run: Run
-    folder: Path
-
-
 def check_showable(run: Run, folder: Path) -> None:
     """Raises whatever putting it into words would raise."""
-    shared = Shareable(_Draft(run, folder), keep_secrets=True)
+    shared = Shareable(InFolder(run, folder), keep_secrets=True)
     standing = Standing(run)
     for case in run.cases:
         summary.case_line(case, 0)

@@ -137,7 +137,9 @@ class Chart:
             Curve(label, {x: round(100 * y / first[x], 1) for x, y in points.items() if x in first})
             for label, points in self.curves
         ]
-        return Chart(f"{self.title}, against the {self.curves[0].label}", "%", curves)
+        return Chart(
+            f"{self.title}, against the {self.curves[0].label}", "%", curves, left_out=self.left_out
+        )
 
     @property
     def prefers_log(self) -> bool:

@@ -66,7 +66,7 @@ def write(stored: Stored, export: Export, out: TextIO) -> None:
 
         write_junit(shared, attempts, out)
     elif export.format == "html":
-        from hpcconsole.reports.html import write_html
+        from hpcconsole.reports.page.render import write_html
 
         write_html(shared, out)
     elif export.format == "json":

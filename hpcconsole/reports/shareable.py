@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import takewhile
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple
 
 from hpcconsole.base.redact import MASK, Redactor
 from hpcconsole.base.secrets import Hint, hint_of
@@ -18,6 +18,7 @@ from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.facts import split_label
 from hpcconsole.reports import reasons
 from hpcconsole.store.excerpts import stored_text
+from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import read_blob
 from hpcconsole.store.model import Attempt, Blob, CaseRun, LaterTest, LogCopy, Step
 from hpcconsole.store.state import Run
@@ -27,17 +28,16 @@ _LONGEST_CACHED = 2000
 _SETS_A_VARIABLE = re.compile(r"(?m)^(?:export +)?\w+=.*")
 
 
-class InFolder(Protocol):
-    @property
-    def run(self) -> Run: ...
+class InFolder(NamedTuple):
+    """A run that is in memory already."""
 
-    @property
-    def folder(self) -> Path: ...
+    run: Run
+    folder: Path
 
 
 class Shareable:
     def __init__(
-        self, stored: InFolder, *, keep_secrets: bool = False, every_log: bool = False
+        self, stored: Stored | InFolder, *, keep_secrets: bool = False, every_log: bool = False
     ) -> None:
         """`every_log` says that the logs of passes are passed on too."""
         self.run = stored.run
