@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from hpcconsole.api.following import Following
 from hpcconsole.api.logins import Logins
 from hpcconsole.api.snapshot import Snapshot
-from hpcconsole.api.user import User
+from hpcconsole.api.user import Declined, User
 from hpcconsole.base.errors import BadInput, LoginNeeded, Problem, Unreachable, describe
 from hpcconsole.diagnosis.status import LIVE
 from hpcconsole.engine import cancelling
@@ -153,10 +153,11 @@ class RunHandle(Following):
         retries: int = 0,
         allow_admin: bool = False,
         to_detach: bool = False,
+        ask_above: int | None = None,
     ) -> int:
         """Asks for new attempts, by default of the failed cases, and returns how many.
 
-        They go in once the run is followed or detached.
+        They go in once the run is followed or detached. More than `ask_above` need a yes.
         """
         from hpcconsole.engine.rerun import Rerun, failed_cases
 
@@ -167,6 +168,9 @@ class RunHandle(Following):
             user.warn(note)
         if not again.cases:
             return 0
+        is_many = ask_above is not None and len(again.cases) > ask_above
+        if is_many and not user.confirm(f"Rerun {len(again.cases):,} cases?"):
+            raise Declined("Not rerun.")
         if not allow_admin:
             user.require_consent(again.admin_changes())
         self.log_in()

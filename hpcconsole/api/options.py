@@ -45,7 +45,7 @@ def _integer(text: str) -> int:
         raise ValueError("should be a whole number") from None
 
 
-def _yes_or_no(text: str) -> bool:
+def yes_or_no(text: str) -> bool:
     if text.lower() in ("yes", "y", "true"):
         return True
     if text.lower() in ("no", "n", "false"):
@@ -67,7 +67,7 @@ class RunOption(NamedTuple):
     label: str
     hint: str
     """What the console's field shows while it is empty."""
-    parse: Callable[[str], Any] = _yes_or_no
+    parse: Callable[[str], Any] = yes_or_no
     """Raises ValueError with the mend."""
     metavar: str = ""
     """Empty for a switch: a flag that takes no value, and a field that takes yes or no."""

@@ -3,21 +3,20 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from statistics import median
 from typing import NamedTuple
 
 from hpcconsole.backends.model import Node
 from hpcconsole.base.units import format_moment
-from hpcconsole.diagnosis.hardware import like_hardware
-from hpcconsole.diagnosis.noise import worsening
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, NodeVerdict, Standing, Why
 from hpcconsole.diagnosis.status import BAD, LIVE, Status, tally
-from hpcconsole.readers.metrics import Series
 from hpcconsole.reports import reasons, summary
 from hpcconsole.reports.findings import notes, of_run
 from hpcconsole.reports.findings.actions import action
 from hpcconsole.reports.findings.evidence import evidence, label
+from hpcconsole.reports.findings.figures import short_hostlist
+from hpcconsole.reports.findings.layout import Entry
 from hpcconsole.reports.findings.standings import because_of, why
+from hpcconsole.reports.spreads import Spread
 from hpcconsole.reports.standing import shown
 from hpcconsole.store import fleet, history
 from hpcconsole.store.model import CaseRun
@@ -110,55 +109,38 @@ def _of_node(run: Run, node: str, cases: list[CaseRun], judged: Mark | None) -> 
     return Mark("good", ".", "its cases passed") if Status.PASSED in statuses else ABSENT
 
 
-def metrics_of(run: Run) -> list[tuple[str, str]]:
-    """Each test and metric that has a direction."""
-    return list(
-        dict.fromkeys(
-            (fleet.unplaced(case), series.label)
-            for case in run.cases
-            for series in case.last.metrics
-            if series.better and not series.void and case.last.nodes
-        )
-    )
+def switch_tones(run: Run) -> dict[str, str]:
+    """Of the switches that have a finding."""
+    findings = sorted(of_run.diagnosis(run).findings, key=lambda finding: finding.confirmed)
+    return {f.name: "bad" if f.confirmed else "warning" for f in findings if f.kind is Kind.SWITCH}
 
 
-def by_metric(run: Run, test: str, metric: str) -> dict[str, Mark]:
-    """Against the median of its like: the middle size of a curve, and a node's best pair."""
-    kinds = like_hardware(fleet.machine_of(run))
-    groups = defaultdict(list)
+def failures_so_far(run: Run) -> list[Entry]:
+    """While a sweep goes on, the failed cases that no finding speaks of yet, test by test."""
+    if run.finished:
+        return []
+    explained = {case for finding in of_run.diagnosis(run).findings for case in finding.cases}
+    failed = defaultdict(list)
     for case in run.cases:
-        if case.retest or fleet.unplaced(case) != test:
-            continue
-        nodes = case.last.nodes
-        for series in case.last.metrics:
-            if series.label == metric and series.values and not series.void:
-                groups[frozenset(map(kinds.get, nodes))].append((nodes, series))
-    worsenings: dict[str, float] = {}
-    for group in groups.values():
-        for nodes, change in _against_their_median(group):
-            for node in nodes:
-                worsenings[node] = min(worsenings.get(node, math.inf), change)
-    return {node: _graded(change) for node, change in worsenings.items() if math.isfinite(change)}
+        if case.status is Status.FAILED and not case.retest and case.id not in explained:
+            failed[fleet.unplaced(case)].append(case)
+    entries = []
+    for test, cases in failed.items():
+        nodes = list(dict.fromkeys(node for case in cases for node in case.last.nodes))
+        reason = reasons.note(cases[0]).rstrip(".")
+        text = f"{test} failed there: {reason}. That accuses no node until it is judged."
+        entries.append(Entry("failed", short_hostlist(nodes), text, "warning", nodes, test))
+    return entries
 
 
-def _against_their_median(
-    group: list[tuple[tuple[str, ...], Series]],
-) -> Iterator[tuple[tuple[str, ...], float]]:
-    curves = [_worst_by_size(series) for _, series in group]
-    sizes = {size for curve in curves for size in curve}
-    usual = {size: median([curve[size] for curve in curves if size in curve]) for size in sizes}
-    for (nodes, series), curve in zip(group, curves, strict=True):
-        yield nodes, median([worsening(v, usual[size], series.better) for size, v in curve.items()])
-
-
-def _worst_by_size(series: Series) -> dict[int | None, float]:
-    """Several values at one size may be one a GPU, so the worst stands for them."""
-    points = dict(series.points())
-    if len(points) < len(series.values):
-        worst = min if series.better == "higher" else max
-        for size, value in series.points():
-            points[size] = worst(points[size], value)
-    return points
+def by_metric(kinds: Iterable[Spread]) -> dict[str, Mark]:
+    """Against the median of like nodes. `kinds` is one metric, on each kind of hardware."""
+    return {
+        node: _graded(reading.worse)
+        for spread in kinds
+        for node, reading in spread.by_node.items()
+        if reading.usual is not None
+    }
 
 
 def _graded(change: float) -> Mark:
@@ -175,21 +157,24 @@ def _graded(change: float) -> Mark:
 
 def story(run: Run, node: str) -> Iterator[tuple[str, str]]:
     """A node's verdict in this run, its findings and its cases."""
-    yield from _verdict_lines(run, node)
+    yield from verdict_lines(run, node)
     cases = cases_on(run, node)
     for case in sorted(cases, key=lambda case: (case.retest, case.status not in BAD))[:200]:
         status = shown(run, case.last).status
-        # The finding is spelled out above, so the case's own figure says more.
-        remark = summary.measured(case.last) if case.last.finding else summary.remark(case)
-        yield status, f"{status:<9} {case.id}  {remark}"
+        yield status, f"{status:<9} {case.id}  {case_remark(case)}"
     if not cases:
         yield "fact", "No case of this run was on it."
 
 
-def _verdict_lines(run: Run, node: str) -> Iterator[tuple[str, str]]:
+def case_remark(case: CaseRun) -> str:
+    """For under a node's findings, where a case's own figure says more than they would again."""
+    return summary.measured(case.last) if case.last.finding else summary.remark(case)
+
+
+def verdict_lines(run: Run, node: str) -> Iterator[tuple[str, str]]:
     diagnosis = of_run.diagnosis(run)
     own = diagnosis.by_node().get(node)
-    if not own:
+    if not own or own.why is Why.PENDING:
         return
     yield _of_standing(diagnosis, own).tone, f"{node} is {own.verdict}.  {run.hardware[node]}"
     if own.finding is None and own.verdict is not NodeVerdict.GOOD:

@@ -12,7 +12,7 @@ from hpcconsole.diagnosis.noise import worsening
 from hpcconsole.diagnosis.results import Finding, Kind, NodeVerdict, Symptom
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.reports.findings import of_run
-from hpcconsole.reports.spreads import Spread, signed
+from hpcconsole.reports.spreads import Reading, Spread, signed
 from hpcconsole.store import fleet
 from hpcconsole.store.state import Run
 
@@ -28,6 +28,7 @@ class Cell(Struct, frozen=True, gc=False):
     """For sorting. A failure is infinitely worse."""
     spread: Spread | None = None
     """The metric that `off` is of."""
+    reading: Reading | None = None
 
     @property
     def text(self) -> str:
@@ -46,6 +47,7 @@ class NodeLine(NamedTuple):
 
 class NodeTable(NamedTuple):
     tests: list[str]
+    """Those with trouble first."""
     lines: list[NodeLine]
     """By verdict, and then by how far off."""
 
@@ -85,7 +87,8 @@ def table_of(run: Run, spreads: Iterable[Spread]) -> NodeTable:
     diagnosis = of_run.diagnosis(run)
     for finding in sorted(diagnosis.findings, key=_weight):
         if finding.test in columns and finding.kind is not Kind.LINK:
-            _add_finding(columns[finding.test], finding, of_test[finding.test])
+            _add_finding(run, columns[finding.test], finding, of_test[finding.test])
+    columns = dict(sorted(columns.items(), key=lambda item: _is_calm(item[1].values())))
     verdicts = {}
     if run.diagnosis:
         verdicts = {node: own.verdict for node, own in diagnosis.by_node().items()}
@@ -98,6 +101,10 @@ def table_of(run: Run, spreads: Iterable[Spread]) -> NodeTable:
     lines.sort(key=lambda line: severity(line.cells[line.worst]), reverse=True)
     lines.sort(key=lambda line: _VERDICTS.index(line.verdict))
     return NodeTable(list(columns), lines)
+
+
+def _is_calm(cells: Iterable[Cell]) -> bool:
+    return {cell.tone for cell in cells}.isdisjoint(("bad", "warning"))
 
 
 def severity(cell: Cell) -> tuple[bool, bool, float]:
@@ -124,7 +131,7 @@ def _add_figures(column: dict[str, Cell], spread: Spread) -> None:
     for node, reading in spread.by_node.items():
         cell = column[node]
         if cell is _PASSED or (cell.word == "ok" and reading.worse > cell.worse):
-            column[node] = Cell("", "ok", reading.off, reading.worse, spread)
+            column[node] = Cell("", "ok", reading.off, reading.worse, spread, reading)
 
 
 def _weight(finding: Finding) -> tuple[bool, bool]:
@@ -132,7 +139,9 @@ def _weight(finding: Finding) -> tuple[bool, bool]:
     return finding.kind in (Kind.NODE, Kind.DEVICE), finding.confirmed
 
 
-def _add_finding(column: dict[str, Cell], finding: Finding, spreads: list[Spread]) -> None:
+def _add_finding(
+    run: Run, column: dict[str, Cell], finding: Finding, spreads: list[Spread]
+) -> None:
     """The cell gives the finding's own figure, so that the two agree."""
     tone = "bad" if all(_weight(finding)) else "warning"
     measure, word, off, worse = finding.measure, "failed", None, math.inf
@@ -141,13 +150,18 @@ def _add_finding(column: dict[str, Cell], finding: Finding, spreads: list[Spread
         if measure.expected > 0 and math.isfinite(measure.value):
             off = measure.value / measure.expected - 1
     word = _WORDS.get(finding.symptom, word)
-    for node in finding.nodes:
-        column[node] = Cell(tone, word, off, worse, spread_of(finding, node, spreads))
+    spread, reading = showing(run, finding, spreads)
+    column |= dict.fromkeys(finding.nodes, Cell(tone, word, off, worse, spread, reading))
 
 
-def spread_of(finding: Finding, node: str, spreads: Iterable[Spread]) -> Spread | None:
-    """The one that the finding's figure for this node lies in."""
-    if not (measure := finding.measure):
-        return None
-    own = (each for each in spreads if each.test == finding.test and node in each.by_node)
-    return next((each for each in own if each.holds(measure)), None)
+def showing(
+    run: Run, finding: Finding, spreads: Iterable[Spread]
+) -> tuple[Spread | None, Reading | None]:
+    """The spread of a finding's metric, and the reading in it that shows the finding best."""
+    cases = [run.by_id[case] for case in finding.cases if case in run.by_id]
+    for spread in spreads:
+        if not (spread.test == finding.test and finding.measure and spread.holds(finding.measure)):
+            continue
+        if reading := spread.showing(cases) or spread.by_node.get(finding.nodes[0]):
+            return spread, reading
+    return None, None

@@ -5,10 +5,12 @@ These figures are for looking at. Only the diagnosis says that a node is bad.
 
 import math
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -97,19 +99,36 @@ class Spread:
         return middle_of(each.value for each in self.readings[(count - 1) // 2 : count // 2 + 1])
 
     @cached_property
-    def by_node(self) -> dict[str, Reading]:
-        """A node's worst device, in its best pair or group: a bad partner spoils only one."""
+    def by_case(self) -> dict[int, Reading]:
+        """Each case's worst device, by the case's index."""
         worst: dict[int, Reading] = {}
         for reading in self.readings:
             other = worst.get(reading.case.index)
             if other is None or reading.worse > other.worse:
                 worst[reading.case.index] = reading
+        return worst
+
+    @cached_property
+    def by_node(self) -> dict[str, Reading]:
+        """A node's worst device, in its best pair or group: a bad partner spoils only one."""
         best: dict[str, Reading] = {}
-        for reading in worst.values():
+        for reading in self.by_case.values():
             for node in reading.nodes:
                 if node not in best or reading.worse < best[node].worse:
                     best[node] = reading
         return best
+
+    def showing(self, cases: Iterable[CaseRun]) -> Reading | None:
+        """The worst reading of these cases."""
+        own = (self.by_case[case.index] for case in cases if case.index in self.by_case)
+        return max(own, key=lambda reading: reading.worse, default=None)
+
+    def beside(self, node: str, steps: int) -> str:
+        """The node whose value is so many places above this one's, or below it."""
+        by_node = self.by_node
+        nodes = sorted(by_node, key=lambda each: by_node[each].value)
+        place = nodes.index(node) + steps if node in by_node else 0
+        return nodes[max(0, min(place, len(nodes) - 1))]
 
     def histogram(self, bins: int) -> Histogram:
         """Bins of equal width that hold every reading."""
@@ -118,9 +137,11 @@ class Spread:
         if self.least >= 0:
             low = max(low, 0)
         histogram = Histogram(low, self.most + lacking / 2, [0] * bins)
-        for reading in self.readings:
-            histogram.counts[histogram.bin_of(reading.value)] += 1
-        return histogram
+        edges = [
+            bisect_left(self.readings, index, key=lambda each: histogram.bin_of(each.value))
+            for index in range(bins + 1)
+        ]
+        return histogram._replace(counts=[end - start for start, end in pairwise(edges)])
 
 
 class _Column(NamedTuple):

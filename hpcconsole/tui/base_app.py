@@ -40,9 +40,11 @@ class BaseApp(App[str]):
     """Its result is a message to leave with, if something made it give up."""
 
     CSS = """
-    ToastRack { dock: top; align: right top; margin-top: 2; overflow-y: hidden; }
-    Toast { padding: 0 1; margin-top: 0; width: auto; max-width: 90%; background: $panel; }
-    .-wide Pane > Container { layout: horizontal; }
+    /* Notices take lines of their own above the keys, so that they cover nothing. */
+    ToastRack { layer: default; max-height: 40%; overflow-y: hidden; }
+    ToastHolder { align-horizontal: left; }
+    Toast { padding: 0 1; margin-top: 0; width: 1fr; max-width: 100%; background: $panel; }
+    .-wide ListPane > Container { layout: horizontal; }
     .-wide ListPane Detail {
         width: 40%; height: 100%; max-height: 100%; border-top: none; border-left: solid $panel;
     }

@@ -83,7 +83,7 @@ class TroubleLine(Line):
 
 
 class Hints(Line):
-    DEFAULT_CSS = "Hints { background: $panel; }"
+    DEFAULT_CSS = "Hints { dock: bottom; background: $panel; }"
 
     def update(self, pane: Pane) -> None:
         if pane.typing:
@@ -92,9 +92,9 @@ class Hints(Line):
             return
         always = [("key", "?"), ("", " help  "), ("key", "q"), ("", " quit")]
         hints, room = [], self.size.width - 16
-        for hint in pane.HINTS:
+        for hint in pane.hints():
             action, word = (hint, keys.KEYS[hint].word) if isinstance(hint, str) else hint
-            key = "Left/Right" if action.startswith("aside") else keys.spelled(action)[0]
+            key = "←→" if action.startswith("aside") else keys.spelled(action)[0]
             room -= len(key) + len(word) + 3
             if room >= 0:
                 hints.append((key, word))

@@ -59,7 +59,21 @@ class Look:
         # Reversed, so that these show without colour too.
         styles["cursor"] = Style(color=self.primary, bgcolor=self.background, reverse=True)
         styles["match"] = Style(color=self.warning, bgcolor=self.background, reverse=True)
+        styles["chosen"] = styles["key"] + Style(underline=True)
+        for tone in ("good", "bad", "warning", "primary", "muted"):
+            styles[f"strong {tone}"] = styles[tone] + Style(bold=True)
+            styles[f"{tone} tile"] = self._tile(tone)
         return styles
+
+    def _tile(self, tone: str) -> Style:
+        """A cell of a map. Trouble is filled in, and the rest only tinted."""
+        colour = getattr(self, tone)
+        if tone in ("bad", "warning"):
+            return Style(color=self.background, bgcolor=colour, bold=True)
+        if self.panel == self.background:  # 16 colours have no tints
+            return Style(color=colour)
+        tint = Color.parse(self.background).blend(Color.parse(colour), 0.16)
+        return Style(color=colour, bgcolor=tint.hex)
 
     def basic(self) -> "Look":
         """For 16 colours, where the nearest one to a soft shade is often grey."""
@@ -141,7 +155,9 @@ def has_unicode() -> bool:
 
 
 class Ascii(LineFilter):
-    _NEAREST = str.maketrans("─━│┃▌▐▊▎╭╮╰╯┌┐└┘…●·█░▔▁▂▃▄▅▆▇", "--||||||++++++++~*.#.--" + " " * 6)
+    _NEAREST = str.maketrans(
+        "▲┬←→─━│┃▌▐▊▎╭╮╰╯┌┐└┘…●·█░▔▁▂▃▄▅▆▇", "^+<>--||||||++++++++~*.#.--" + " " * 6
+    )
 
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [s if s.text.isascii() else s._replace(text=self._plain(s.text)) for s in segments]

@@ -1,4 +1,4 @@
-"""One node in full: its curve against its like, its cases, and its earlier runs."""
+"""The pages of `d` on Nodes: all findings, or a node with its curve, cases and earlier runs."""
 
 from collections.abc import Iterable
 
@@ -9,6 +9,7 @@ from hpcconsole.diagnosis.causes import BadOutput
 from hpcconsole.diagnosis.marks import ShowsFinding, ShowsSuspicion
 from hpcconsole.diagnosis.status import BAD
 from hpcconsole.reports import curves, nodemap
+from hpcconsole.reports.findings import layout, of_run
 from hpcconsole.store import fleet
 from hpcconsole.store.model import Attempt
 from hpcconsole.store.state import Run
@@ -18,17 +19,36 @@ from hpcconsole.tui.host import Host
 from hpcconsole.tui.widgets.base import Piece, app_of, styled
 from hpcconsole.tui.widgets.plotview import PlotView
 
+_MOST_FINDINGS = 200
 _READING: Piece = ("muted", "Reading…")
 
 
-def open_node(host: Host, run: Run | None, node: str, first: list[Piece]) -> None:
+def open_node(host: Host, run: Run | None, node: str) -> None:
     def work() -> tuple[list[Piece], curves.Chart | None]:
         if not run:
-            return first, None
+            return [("fact", "There is no run yet.")], None
         earlier = [("heading", "Earlier runs"), _READING]
-        return [*first, *nodemap.story(run, node), *earlier], _chart(run, node)
+        return [*nodemap.story(run, node), *earlier], _chart(run, node)
 
     host.read_run(work, lambda found: host.push_screen(NodeReader(run, node, *found)))
+
+
+def open_findings(host: Host, run: Run | None, width: int) -> None:
+    if not (run and run.hardware):
+        host.tell("Only a sweep has findings. C checks the machine.")
+        return
+    host.read_run(
+        lambda: _findings_page(run, width),
+        lambda pieces: host.push_screen(Reader(f"Findings of {run.id}", pieces, "")),
+    )
+
+
+def _findings_page(run: Run, width: int) -> list[Piece]:
+    pieces: list[Piece] = [("key", f"{of_run.headline(run)}\n\n")]
+    many = len(of_run.diagnosis(run).findings) > _MOST_FINDINGS
+    for line in layout.lines(of_run.entries(run, brief=many), width):
+        pieces += [(line.tone, line.head), ("", f"{line.text}\n")]
+    return pieces
 
 
 def _chart(run: Run, node: str) -> curves.Chart | None:

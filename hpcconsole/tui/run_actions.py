@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from hpcconsole.api.options import parse_fields, yes_or_no
 from hpcconsole.api.user import Declined
+from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import count
-from hpcconsole.diagnosis.status import LIVE
+from hpcconsole.diagnosis.status import LIVE, Status
 from hpcconsole.tui.dialogs import Confirm, Form, Pick
 from hpcconsole.tui.host import Host
 
 if TYPE_CHECKING:
     from hpcconsole.store.model import CaseRun
+    from hpcconsole.store.state import Run
+
+
+ASK_ABOVE = 36
+"""So many cases start at one key. More are asked about first."""
+
+
+class How(NamedTuple):
+    same_nodes: bool = False
+    retries: int = 0
+
+
+_AS_BEFORE = How()
 
 
 class _Choice(NamedTuple):
@@ -40,30 +55,91 @@ _EXPORTS = {
 }
 
 
-def rerun(host: Host, cases: Sequence[CaseRun] | None) -> None:
-    """None stands for every failed case."""
+def rerun(
+    host: Host,
+    cases: Sequence[CaseRun] | None,
+    started: Callable[[], object] = lambda: None,
+    how: How = _AS_BEFORE,
+) -> None:
+    """None stands for every failed case. It asks first if there are many."""
     run, session = host.selection.run, host.session
     if not run:
         return
     run_id, client = run.id, session.client
     # History opens the runs of every cluster, and the console's flags are meant for one.
-    is_here = (run.settings.name, run.settings.ssh) == (session.settings.name, session.settings.ssh)
-    flags = client.flags if is_here else {}
+    flags = client.flags if session.is_here(run.settings) else {}
 
     def work() -> str:
         handle = session.handle(run_id)
         try:
-            again = handle.rerun(cases, tests=client.tests, flags=flags)
+            again = handle.rerun(
+                cases,
+                tests=client.tests,
+                flags=flags,
+                same_nodes=how.same_nodes,
+                retries=how.retries,
+                ask_above=ASK_ABOVE,
+            )
         except Declined:
             return "Not rerun."
         if again:
             session.follow(handle)
+            host.from_thread(started)
             return f"Rerunning {count(again, 'case')}."
         return (
             "No case has failed." if cases is None else "Only a case that has ended can be rerun."
         )
 
     host.background(work, host.tell)
+
+
+def rerun_with(
+    host: Host, cases: Sequence[CaseRun], started: Callable[[], object] = lambda: None
+) -> None:
+    """Asks for the options of `hpcconsole rerun` first."""
+
+    def parsed(values: list[str]) -> How:
+        same_nodes, retries = map(str.strip, values)
+        try:
+            on_the_same = yes_or_no(same_nodes or "no")
+        except ValueError as error:
+            raise BadInput(f"Same nodes: {error}.") from None
+        return How(on_the_same, parse_fields({"retries": retries}).get("retries", 0))
+
+    if cases:
+        fields = {"Same nodes": ("yes", "(no)"), "Retries": ("", "(none)")}
+        host.push_screen(
+            Form(f"Rerun {count(len(cases), 'case')}", fields, check=parsed),
+            lambda values: rerun(host, cases, started, parsed(values)) if values else None,
+        )
+
+
+def retest(host: Host, nodes: Sequence[str], started: Callable[[], object]) -> None:
+    """Reruns the nodes' cases in the open run, where they ran before."""
+    run = host.selection.run
+    if not (run and nodes):
+        host.tell("Nothing to retest there. C checks the machine.")
+        return
+
+    def found(cases: list[CaseRun]) -> None:
+        if cases:
+            rerun(host, cases, started, How(same_nodes=True))
+        else:
+            host.tell("No case of this run was there. C checks the marked nodes.")
+
+    host.read_run(lambda: _cases_to_retest(run, set(nodes)), found)
+
+
+def _cases_to_retest(run: Run, nodes: set[str]) -> list[CaseRun]:
+    """Without the large groups that passed: one node is no reason to take the whole machine."""
+    cases = []
+    for case in run.cases:
+        own = case.nodes or case.last.nodes
+        if case.retest or nodes.isdisjoint(own):
+            continue
+        if len(own) <= 2 or case.status is not Status.PASSED or nodes.issuperset(own):
+            cases.append(case)
+    return cases
 
 
 def cancel(host: Host, cases: Sequence[CaseRun]) -> None:

@@ -125,6 +125,10 @@ class Session:
                 self._followed = BackgroundRuns(logins, lambda run: self.on_run_ended(run))
         self._followed.follow(handle)
 
+    def is_here(self, settings: Settings) -> bool:
+        """Whether those are the settings of the console's own cluster."""
+        return (settings.name, settings.ssh) == (self.settings.name, self.settings.ssh)
+
     def follows(self, run_id: str) -> bool:
         return self._followed is not None and run_id in self._followed
 

@@ -15,6 +15,8 @@ class Entry(NamedTuple):
     text: str
     tone: str
     """`bad`, `warning` or `muted`."""
+    nodes: Sequence[str] = ()
+    test: str = ""
 
 
 class Told(NamedTuple):

@@ -75,7 +75,8 @@ def ordered(findings: Sequence[Finding]) -> list[Finding]:
 
 def finding_entry(finding: Finding) -> Entry:
     tone = "bad" if finding.confirmed else "warning"
-    return Entry(label(finding), subject(finding), f"{evidence(finding)} {action(finding)}", tone)
+    text = f"{evidence(finding)} {action(finding)}"
+    return Entry(label(finding), subject(finding), text, tone, finding.nodes, finding.test)
 
 
 def every_entry(diagnosis: Diagnosis) -> list[Entry]:
@@ -129,7 +130,7 @@ def _rest_entry(rest: Sequence[Finding]) -> Entry:
     nodes = {node for finding in rest for node in finding.nodes}
     names = short_hostlist(nodes) if first.kind in (Kind.NODE, Kind.DEVICE) else ""
     return finding_entry(first)._replace(
-        subject=names or _PLURALS.get(first.kind, ""), text=f"{text}."
+        subject=names or _PLURALS.get(first.kind, ""), text=f"{text}.", nodes=sorted(nodes)
     )
 
 
@@ -140,14 +141,14 @@ def standing_entries(diagnosis: Diagnosis) -> list[Entry]:
         if standing.verdict is not NodeVerdict.GOOD and standing.finding is None:
             nodes[standing.verdict, why(diagnosis, standing)] += standing.nodes
     return [
-        Entry(verdict, short_hostlist(names), text, "warning")
+        Entry(verdict, short_hostlist(names), text, "warning", names)
         for (verdict, text), names in nodes.items()
     ]
 
 
 def note_entries(diagnosis: Diagnosis) -> list[Entry]:
     entries = [
-        Entry("was bad", subject(finding), notes.cleared(finding), "warning")
+        Entry("was bad", subject(finding), notes.cleared(finding), "warning", finding.nodes)
         for finding in ordered(diagnosis.cleared)
     ]
     entries += not_tested(diagnosis)
@@ -156,7 +157,10 @@ def note_entries(diagnosis: Diagnosis) -> list[Entry]:
     for note in sorted(diagnosis.notes, key=_is_hiccup):
         if not notes.is_a_gap(note):
             alike[notes.remark(note)] += note.nodes
-    entries += [Entry("note", short_hostlist(set(n)), text, "muted") for text, n in alike.items()]
+    entries += [
+        Entry("note", short_hostlist(set(nodes)), text, "muted", sorted(set(nodes)))
+        for text, nodes in alike.items()
+    ]
     return entries
 
 

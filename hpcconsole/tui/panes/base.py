@@ -55,6 +55,13 @@ class Pane(Container):
         """Whether keys would act on what the user expects to see."""
         return not self.entering
 
+    def hints(self) -> Sequence[str | tuple[str, str]]:
+        return self.HINTS
+
+    def marked_nodes(self) -> list[str]:
+        """Those that a check is to be limited to."""
+        return []
+
     def entered(self) -> None:
         """It has come on screen."""
         self.sync()

@@ -15,7 +15,8 @@ class LogsPane(Pane):
     BINDINGS = keys.bindings(
         *keys.MOVES,
         *("follow", "stream", "filter", "next(1)", "next(-1)", "view", "copy"),
-        *("case(1)", "case(-1)", "attempt(-1)", "attempt(1)", "rerun", "rerun_failed", "cancel"),
+        *("case(1)", "case(-1)", "attempt(-1)", "attempt(1)", "rerun", "rerun_failed"),
+        *("rerun_with", "cancel"),
     )
     HINTS = (
         "follow",
@@ -166,6 +167,11 @@ class LogsPane(Pane):
         if self.attempt:
             self._back, self._stage = 0, None
             run_actions.rerun(self.host, [self.attempt.case])
+
+    def action_rerun_with(self) -> None:
+        if self.attempt:
+            self._back, self._stage = 0, None
+            run_actions.rerun_with(self.host, [self.attempt.case])
 
     def action_rerun_failed(self) -> None:
         run_actions.rerun(self.host, None)

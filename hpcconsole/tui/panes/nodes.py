@@ -1,243 +1,297 @@
-"""Nodes: the machine as a map, by verdict, scheduler state or metric."""
+"""Nodes: where a check's answer is read. It keeps its views up to date, and hands them the keys."""
 
-import time
-from collections import Counter
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+from textual.containers import Container
 from textual.widget import Widget
 
 from hpcconsole.base import hostlist
-from hpcconsole.base.text import count
-from hpcconsole.reports import nodemap
-from hpcconsole.reports.findings import layout, of_run, overview
-from hpcconsole.reports.nodemap import ABSENT, Mark
-from hpcconsole.store import fleet
+from hpcconsole.reports import standing
+from hpcconsole.reports.findings import of_run
 from hpcconsole.store.state import Run
-from hpcconsole.tui import keys
-from hpcconsole.tui.dialogs import Reader
-from hpcconsole.tui.nodereader import open_node
+from hpcconsole.tui import keys, nodereader, run_actions
+from hpcconsole.tui.latest import Latest
+from hpcconsole.tui.nodes.cases import CasesView
+from hpcconsole.tui.nodes.findings import FindingsView
+from hpcconsole.tui.nodes.heading import Headline, ViewNames
+from hpcconsole.tui.nodes.maps import MapView, SchedulerView
+from hpcconsole.tui.nodes.metrics import MetricsView
+from hpcconsole.tui.nodes.survey import Figures, Verdicts, figures_of, verdicts_of
+from hpcconsole.tui.nodes.switches import SwitchesView
+from hpcconsole.tui.nodes.table import TableView
+from hpcconsole.tui.nodes.view import Given, Picked, View
 from hpcconsole.tui.panes.base import Pane
-from hpcconsole.tui.widgets.base import Line, Piece
-from hpcconsole.tui.widgets.detail import Detail
-from hpcconsole.tui.widgets.nodemap import NodeMap
+from hpcconsole.tui.widgets.base import Piece, progress_bar
 
-_VIEWS = ("verdict", "metric", "state")
-_STATE_EVERY = 30
-_TONES = ("good", "bad", "warning", "primary", "muted")
-_MOST_FINDINGS = 200
 _READER_MARGINS = 8
-
-
-class Survey(NamedTuple):
-    title: str
-    marks: dict[str, Mark]
-    names: list[str]
-    empty_text: str = "No results by node. In 1, w sweeps tests over the nodes."
+_FAR = 10**9
 
 
 class NodesPane(Pane):
-    DEFAULT_CSS = "NodesPane Detail { height: 5; }"
     BINDINGS = keys.bindings(
-        *keys.MOVES,
-        *("aside(-1)", "aside(1)", "open", "view", "metric", "next(1)", "next(-1)"),
-        *("details", "facts", "filter", "copy", "reload"),
-    )
-    HINTS = (
-        "open",
-        ("details", "findings"),
-        "facts",
-        "view",
-        "metric",
-        ("next(1)", "next bad"),
-        "filter",
+        *keys.LISTS,
+        *("aside(-1)", "aside(1)", "view", "metric", "next(1)", "next(-1)"),
+        *("retest", "details", "facts", "export", "copy", "reload"),
     )
 
     def __init__(self) -> None:
         super().__init__()
-        self.main = self.map = NodeMap(self._symbol)
-        self.marks: dict[str, Mark] = {}
-        self.view = "state"
+        self.picked = picked = Picked()
+        self.findings, self.table = FindingsView(picked), TableView(picked)
+        self.map, self.metrics = MapView(picked), MetricsView(picked)
+        self.switches, self.scheduler = SwitchesView(picked), SchedulerView(picked)
+        self.cases = CasesView(picked)
+        self._path: list[tuple[View[Any], str]] = [(self.scheduler, "")]
+        """The views that Enter has led through, each with the filter that it had."""
+        self._headline, self._names = Headline(), ViewNames(self._pick_view)
+        self.main = Container(
+            self.findings,
+            self.table,
+            self.map,
+            self.metrics,
+            self.switches,
+            self.scheduler,
+            self.cases,
+        )
         self._run: Run | None = None
-        self._metric = 0
-        self._legend, self._about = Line(), Detail()
-        self._names: list[str] = []
-        self._surveyed: object = None
-        self._busy = False
-        self._fresh_after = 0.0
-        self.map.empty_text = "Looking…"
+        self._verdicts = Verdicts()
+        self._figures: Figures | None = None
+        self._judging, self._figuring, self._arranging = Latest(self), Latest(self), Latest(self)
 
     def compose(self) -> Iterable[Widget]:
-        yield from super().compose()
-        yield self._legend
-        yield self._about
+        yield from (self._headline, self._names, self.main)
 
-    def _symbol(self, name: str) -> Piece:
-        return self.marks.get(name, ABSENT)[:2]
+    @property
+    def view(self) -> View[Any]:
+        return self._path[-1][0]
+
+    def hints(self) -> Sequence[str | tuple[str, str]]:
+        return self.view.HINTS
+
+    def _views(self) -> list[View[Any]]:
+        """Those that the run has anything for."""
+        if not (run := self._run):
+            return [self.scheduler]
+        views: list[View[Any]] = [self.findings] if run.hardware else []
+        views += [self.table, self.map, self.metrics]
+        if run.topology.switches and (self._figures is None or self._figures.grids):
+            views.append(self.switches)
+        return [*views, self.scheduler]
+
+    def _wanted(self) -> object:
+        return self._run, self.view, self.view.options(), self.filter_text
+
+    @property
+    def ready(self) -> bool:
+        """Keys wait for the rows that they are meant for, but not for figures that take long."""
+        return super().ready and self._arranging.done_for == self._wanted()
 
     def sync(self) -> None:
-        run, session = self.shown_run, self.host.session
-        if run is not self._run:
-            self._run, self.view = run, "verdict" if run and run.hardware else "state"
-        view = self.view
-        version: object = run.version if run else None
-        if view == "state":
-            version = (session.cluster, time.monotonic() // _STATE_EVERY)
-        wanted = (run, view, self._metric, version, self._fresh_after, session.trouble)
-        if self._busy or wanted == self._surveyed:
+        if not self.display:
             return
-        self._busy, self._surveyed = True, wanted
-        if view == "state":
-            self.host.background(self._survey_scheduler, self._show, self._show_trouble)
-        else:
-            metric = self._metric
-            self.host.read_run(lambda: _survey(run, view, metric), self._show, self._show_trouble)
-
-    def _survey_scheduler(self) -> Survey:
-        session = self.host.session
-        empty_text = session.trouble[1] if session.trouble else "Asking the scheduler…"
-        if not (cluster := session.cluster):
-            return Survey("Scheduler state", {}, [], empty_text)
-        found = cluster.partition(min(_STATE_EVERY / 2, time.monotonic() - self._fresh_after))
-        marks = nodemap.by_state(found.nodes)
-        names = sorted(marks, key=hostlist.natural)
-        return Survey(f"Scheduler state of {found.name}", marks, names, empty_text)
-
-    def _show(self, survey: Survey) -> None:
-        self._busy = False
-        self._names, self.marks, self.map.empty_text = survey.names, survey.marks, survey.empty_text
-        self.status.say([("key", survey.title)], [("muted", count(len(self._names), "node"))])
-        self.filtered(final=True)
-
-    def _show_trouble(self, why: str) -> None:
-        self._show(Survey(f"By {self.view}", {}, [], why))
+        if (run := self.shown_run) is not self._run:
+            self._start_over(run)
+        if run:
+            self._survey(run)
+        if self.view is self.scheduler:
+            self.scheduler.poll()
+        if not run or self._judging.done_for is run:
+            self._arrange()
+        self._draw_heading()
+        self.host.pane_is_ready()
 
     def tick(self) -> None:
         self.sync()
 
-    def filtered(self, *, final: bool) -> None:
-        matches = self.matcher()
-        names = [n for n in self._names if matches(f"{n} {self.marks.get(n, ABSENT).meaning}")]
-        if self._names and not names:
-            self.map.empty_text = "No node matches the filter. Esc clears it."
-        self._legend.say(_legend(self.marks.get(name, ABSENT) for name in names))
-        self.map.show(names)
+    def _start_over(self, run: Run | None) -> None:
+        self._run, self._verdicts, self._figures = run, Verdicts(), None
+        self.picked.marks.clear()
+        self._go_to(self.findings if run and run.hardware else self.scheduler)
 
-    def on_node_map_moved(self) -> None:
-        name = self.map.current
-        mark = self.marks.get(name, ABSENT)
-        about = mark.note or mark.meaning
-        if mark.note and self.view == "verdict":
-            about = f"{mark.meaning}: {mark.note}"
-        self._about.say([(mark.tone, f"{name}  {about}")] if name else [])
+    def _survey(self, run: Run) -> None:
+        def judged(verdicts: Verdicts) -> None:
+            if run is self._run:
+                self._verdicts = verdicts
 
-    def on_node_map_opened(self) -> None:
-        self.action_open()
+        def figured(figures: Figures) -> None:
+            if run is self._run:
+                self._figures = figures
 
-    def action_aside(self, steps: int) -> None:
-        self.map.go(self.map.cursor + steps)
+        self._judging.ask(run, run.version, lambda: verdicts_of(run), judged)
+        if self._arranging.done_for and self._judging.done_for is run:
+            self._figuring.ask(run, run.version, lambda: figures_of(run), figured)
 
-    def action_move(self, rows: int) -> None:
-        self.action_aside(rows * self.map.across)
+    def _arrange(self) -> None:
+        view, wanted = self.view, self._wanted()
+        matches = self.matcher() if self.filter_text.strip() else None
+        given = Given(self._run, self._verdicts, self._figures, matches)
+        afresh = wanted != self._arranging.done_for
 
-    def action_page(self, pages: int) -> None:
-        self.action_move(pages * self.map.size.height)
+        def done(shown: object) -> None:
+            if wanted == self._wanted():
+                view.show(shown, afresh=afresh)
 
-    def action_top(self) -> None:
-        self.map.go(0)
-
-    def action_bottom(self) -> None:
-        self.map.go(len(self.map.names))
-
-    def action_next(self, direction: int) -> None:
-        names = self.map.names
-        order = (
-            (self.map.cursor + direction * step) % len(names) for step in range(1, len(names) + 1)
+        self._arranging.ask(
+            wanted, (given.verdicts, given.figures), lambda: view.prepare(given), done
         )
-        troubled = (i for i in order if self.marks.get(names[i], ABSENT).tone in ("bad", "warning"))
-        self.map.go(next(troubled, self.map.cursor))
+
+    def _draw_heading(self) -> None:
+        self._headline.say(self._verdicts.headline)
+        for view in self.main.children:
+            if view.display != (view is self.view):
+                view.display = view is self.view
+        right: list[Piece] = []
+        if self.filter_text:
+            right.append(("key", f"/{self.filter_text}  "))
+        if self.picked.marks:
+            right.append(("key", f"{len(self.picked.marks):,} marked  "))
+        if self._run and self._run.live and not right:
+            right += progress_bar(*standing.progress(self._run))
+        if len(self._path) == 1:
+            self._names.offer([view.NAME for view in self._views()], self.view.NAME, right)
+        else:
+            self._names.trace([self._name_of(view) for view, _ in self._path], right)
+        self.host.show_hints()
+
+    def _name_of(self, view: View[Any]) -> str:
+        if view is self.cases:
+            return self.cases.of.title
+        return self.table.only.title if view is self.table and self.table.only else view.NAME
+
+    def _go_to(self, view: View[Any]) -> None:
+        self._path, self.table.only, self.filter_text = [(view, "")], None, ""
+
+    def _pick_view(self, index: int) -> None:
+        views = self._views()
+        self._go_to(views[index % len(views)])
+        self.sync()
+
+    def go_back(self) -> bool:
+        if super().go_back():
+            return True
+        if len(self._path) > 1:
+            if self._path.pop()[0] is self.table:
+                self.table.only = None
+            self.filter_text = self._path[-1][1]
+        elif self.picked.marks:
+            self.picked.marks.clear()
+            self.view.redraw()
+        else:
+            return False
+        self.sync()
+        return True
+
+    def on_view_outdated(self) -> None:
+        self.sync()
+
+    def action_open(self) -> None:
+        if self.view is self.cases:
+            if case := self.cases.case:
+                self.host.selection.case = case
+                self.host.show("logs")
+            return
+        if not (subject := self.view.subject()):
+            return
+        self._path[-1], self.filter_text = (self.view, self.filter_text), ""
+        if len(subject.nodes) > 1:
+            self.table.narrow_to(subject, self._figures.table.tests if self._figures else ())
+            self._path.append((self.table, ""))
+        else:
+            self.cases.open(subject)
+            self._path.append((self.cases, ""))
+        self.sync()
+
+    on_table_opened = on_node_map_opened = on_entry_list_opened = on_grid_widget_opened = (
+        action_open
+    )
 
     def action_view(self) -> None:
-        self.view = _VIEWS[(_VIEWS.index(self.view) + 1) % len(_VIEWS)]
-        self.sync()
+        views, first = self._views(), self._path[0][0]
+        self._pick_view(views.index(first) + 1 if first in views else 0)
 
     def action_metric(self) -> None:
-        if self.view == "metric":
-            self._metric += 1
-        self.view = "metric"
+        if not self.view.next_metric() and self._run:
+            self._go_to(self.metrics)
         self.sync()
+
+    def action_move(self, rows: int) -> None:
+        self.view.move(rows)
+
+    def action_page(self, pages: int) -> None:
+        self.view.move(pages * max(self.view.size.height // 2, 1))
+
+    def action_top(self) -> None:
+        self.view.move(-_FAR)
+
+    def action_bottom(self) -> None:
+        self.view.move(_FAR)
+
+    def action_aside(self, steps: int) -> None:
+        self.view.aside(steps)
+
+    def action_next(self, direction: int) -> None:
+        self.view.next_trouble(direction)
+
+    def action_sort(self) -> None:
+        self.view.sort(reverse=False)
+        self.sync()
+
+    def action_reverse(self) -> None:
+        self.view.sort(reverse=True)
+        self.sync()
+
+    def action_mark(self) -> None:
+        self._toggle(self.view.nodes_here())
+        self.view.after_marking()
+
+    def action_mark_all(self) -> None:
+        self._toggle(self.view.nodes_shown())
+
+    def _toggle(self, nodes: Sequence[str]) -> None:
+        marks = self.picked.marks
+        if marks.issuperset(nodes):
+            marks.difference_update(nodes)
+        else:
+            marks.update(nodes)
+        self.view.redraw()
+        self._draw_heading()
+
+    def marked_nodes(self) -> list[str]:
+        return list(map(str, self.picked.marks))
+
+    def action_retest(self) -> None:
+        def started() -> None:
+            self.picked.marks.clear()
+            self.view.redraw()
+
+        run_actions.retest(self.host, self.marked_nodes() or self.view.nodes_here(), started)
 
     def action_reload(self) -> None:
-        self._fresh_after = max(self._fresh_after, time.monotonic() - 2)
+        self.scheduler.reload()
         self.sync()
 
+    def action_export(self) -> None:
+        if self._run:
+            run_actions.export(self.host, self._run.id)
+
     def action_copy(self) -> None:
-        run = self.shown_run
-        choices = {"node": self.map.current, "all shown": hostlist.fold(self.map.names)}
+        run, here = self._run, self.marked_nodes() or self.view.nodes_here()
+        choices = {"node" if len(here) == 1 else "nodes": hostlist.fold(here)}
+        choices["all shown"] = hostlist.fold(self.view.nodes_shown())
         if run:
             choices["bad nodes"] = hostlist.fold(of_run.bad_nodes(run))
             choices["drain command"] = of_run.drain_command(run)
         self.host.offer_copy(choices)
 
-    def action_open(self) -> None:
-        run, node = self.shown_run, self.map.current
-        note = self.marks.get(node, ABSENT).note
-        if node:
-            first = [("fact", note)] if note and self.view != "verdict" else []
-            open_node(self.host, run, node, first)
-
     def action_facts(self) -> None:
         from hpcconsole.tui.factreader import open_facts
 
-        open_facts(self.host, self.shown_run, self.size.width - _READER_MARGINS)
+        open_facts(self.host, self._run, self.size.width - _READER_MARGINS)
 
     def action_details(self) -> None:
-        run, width = self.shown_run, self.size.width - _READER_MARGINS
-        if not (run and run.hardware):
-            self.host.tell("Only a sweep has findings. In 1, w sweeps tests over the nodes.")
-            return
-        self.host.read_run(
-            lambda: _findings_page(run, width),
-            lambda pieces: self.host.push_screen(Reader(f"Findings of {run.id}", pieces, "")),
-        )
-
-
-def _survey(run: Run | None, view: str, metric: int) -> Survey:
-    if not run:
-        return Survey(f"By {view}", {}, [])
-    if view == "verdict":
-        title, marks = _verdicts_title(run), nodemap.by_verdict(run)
-    elif metrics := nodemap.metrics_of(run):
-        test, label = metrics[metric % len(metrics)]
-        title, marks = f"{label} of {test}, against the median", nodemap.by_metric(run, test, label)
-    else:
-        title, marks = "No metric to compare", {}
-    return Survey(title, marks, sorted(marks.keys() | run.hardware.keys(), key=hostlist.natural))
-
-
-def _verdicts_title(run: Run) -> str:
-    """The legend counts the nodes, so this has what the map cannot show."""
-    title = "Verdicts" if run.finished else "Verdicts so far"
-    if fleet.judged_anew(run):
-        title += ", judged anew"
-    parts = overview.shared_parts(of_run.diagnosis(run))
-    return f"{title}: {', '.join(parts)}" if parts else title
-
-
-def _legend(marks: Iterable[Mark]) -> list[Piece]:
-    """What matters most first, since a narrow screen cuts the end."""
-    counts = Counter(
-        (mark.tone, "1-9" if mark.symbol.isdigit() else mark.symbol, mark.meaning) for mark in marks
-    )
-    pieces: list[Piece] = []
-    for tone, symbol, meaning in sorted(counts, key=lambda kind: _TONES.index(kind[0])):
-        pieces += [(tone, symbol), ("muted", f" {meaning}: {counts[tone, symbol, meaning]:,}  ")]
-    return pieces
-
-
-def _findings_page(run: Run, width: int) -> list[Piece]:
-    pieces: list[Piece] = [("key", f"{of_run.headline(run)}\n\n")]
-    many = len(of_run.diagnosis(run).findings) > _MOST_FINDINGS
-    for line in layout.lines(of_run.entries(run, brief=many), width):
-        pieces += [(line.tone, line.head), ("", f"{line.text}\n")]
-    return pieces
+        nodes = self.view.nodes_here()
+        if self.view is not self.findings and len(nodes) == 1:
+            nodereader.open_node(self.host, self._run, nodes[0])
+        else:
+            nodereader.open_findings(self.host, self._run, self.size.width - _READER_MARGINS)

@@ -15,11 +15,9 @@ from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
 from hpcconsole.tui import keys, run_actions
 from hpcconsole.tui.panes.lists import ListPane
-from hpcconsole.tui.widgets.base import Piece
+from hpcconsole.tui.widgets.base import Piece, progress_bar
 from hpcconsole.tui.widgets.detail import Detail
 from hpcconsole.tui.widgets.table import Column
-
-_BAR = 12
 
 
 class ResultsPane(ListPane[CaseRun]):
@@ -27,6 +25,7 @@ class ResultsPane(ListPane[CaseRun]):
         *keys.LISTS,
         "rerun",
         "rerun_failed",
+        "rerun_with",
         "failures",
         "cancel",
         "export",
@@ -156,8 +155,14 @@ class ResultsPane(ListPane[CaseRun]):
         self.rearrange()
 
     def action_rerun(self) -> None:
-        run_actions.rerun(self.host, self.chosen())
+        run_actions.rerun(self.host, self.chosen(), self._clear_marks)
+
+    def action_rerun_with(self) -> None:
+        run_actions.rerun_with(self.host, self.chosen(), self._clear_marks)
+
+    def _clear_marks(self) -> None:
         self.table.marks.clear()
+        self.action_move(0)
 
     def action_rerun_failed(self) -> None:
         run_actions.rerun(self.host, None)
@@ -196,9 +201,7 @@ def _progress(run: Run) -> list[Piece]:
     """A bar while the run goes on, and its counts."""
     pieces: list[Piece] = []
     if run.live:
-        ended, total = standing.progress(run)
-        filled = _BAR * ended // total
-        pieces += [("primary", "█" * filled), ("muted", "░" * (_BAR - filled) + " ")]
+        pieces += progress_bar(*standing.progress(run))
     pieces += [(each, f"{run.counts[each]:,} {each}  ") for each in Status if run.counts[each]]
     if left := standing.left_to_do(run):
         pieces.append(("running", f"{left}  "))

@@ -21,6 +21,7 @@ from hpcconsole.tui.base_app import BaseApp
 
 Piece = tuple[str, str]
 """The name of a style, and some text."""
+_BAR = 12
 
 
 def app_of(widget: Widget) -> BaseApp:
@@ -36,6 +37,11 @@ def styled(widget: Widget, pieces: Iterable[Piece], separator: str = "") -> Text
 
 def hint_pieces(hints: Iterable[tuple[str, str]]) -> list[Piece]:
     return [piece for key, word in hints for piece in (("key", key), ("", f" {word}  "))]
+
+
+def progress_bar(ended: int, total: int) -> list[Piece]:
+    filled = _BAR * ended // total
+    return [("primary", "█" * filled), ("muted", "░" * (_BAR - filled) + " ")]
 
 
 def fit(text: str, width: int, *, keep_end: bool = False) -> str:

@@ -8,6 +8,8 @@ from textual.strip import Strip
 from hpcconsole.base.text import clean
 from hpcconsole.tui.widgets.base import Canvas, Piece, fit
 
+_MOST_LINES = 100
+
 
 class Detail(Canvas):
     """The start of what there is to say about the row under the cursor."""
@@ -27,12 +29,15 @@ class Detail(Canvas):
 
     def render_line(self, y: int) -> Strip:
         if self._wrapped is None:
-            self._wrapped = self._wrap()
+            self._wrapped = self._wrap(*self.size)
         return self.strip([("", " "), *self._wrapped[y : y + 1]])
 
-    def _wrap(self) -> list[Piece]:
+    def lines_needed(self, width: int) -> int:
+        return len(self._wrap(width, _MOST_LINES))
+
+    def _wrap(self, width: int, height: int) -> list[Piece]:
         """Prose is wrapped, and a log's lines are cut."""
-        width, height = max(self.size.width - 2, 10), self.size.height
+        width = max(width - 2, 10)
         wrapped = []
         for style, text in self.lines[: height + 1]:
             for line in clean(text).expandtabs(4).split("\n")[: height + 1]:

@@ -56,6 +56,7 @@ class Table(Canvas, Generic[Row], can_focus=True):
         self.marks: set[Hashable] = set()
         self.cursor = 0
         self.sorted_by: Order | None = None
+        self.picked_column: int | None = None
         self.empty_text = ""
         self._top = 0
         self._widest = [len(column.title) for column in columns]
@@ -142,7 +143,10 @@ class Table(Canvas, Generic[Row], can_focus=True):
         titles = [column.title for column in self.columns]
         if self.sorted_by:
             titles[self.sorted_by.column] += "v" if self.sorted_by.backwards else "^"
-        return [("heading", title) for title in titles]
+        return [
+            ("chosen" if index == self.picked_column else "heading", title)
+            for index, title in enumerate(titles)
+        ]
 
     def _widths(self) -> list[int]:
         room = self.size.width - 3
@@ -159,7 +163,7 @@ class Table(Canvas, Generic[Row], can_focus=True):
         for column, width, (style, text) in zip(self.columns, widths, cells, strict=True):
             last = column is self.columns[-1]
             text = fit(text.rjust(width) if column.right else text, width, keep_end=not last)
-            pieces.append((style, text if last else text + " " * _GAP))
+            pieces += [(style, text), ("", "" if last else " " * _GAP)]
         return pieces
 
     def _thumb(self) -> range:

@@ -1,0 +1,1 @@
+"""The views of the Nodes screen. `panes/nodes.py` puts them together."""
