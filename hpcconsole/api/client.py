@@ -6,6 +6,7 @@ Each method imports what it needs, so that a command pays only for what it uses.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -44,6 +45,12 @@ class Client:
 
     def settings(self) -> config.Settings:
         return config.load(self.cluster_name, self.flags)
+
+    def with_flags(self, flags: Mapping[str, str]) -> Self:
+        """A client with more flags, which shares this one's user and connections."""
+        other = copy(self)
+        other.flags = self.flags | dict(flags)
+        return other
 
     def cluster_names(self) -> list[str]:
         return list(config.read_clusters()[1])
@@ -89,9 +96,7 @@ class Client:
 
         cases = select.with_needs(catalog, picked)
         for name in select.unused_parameters(cases):
-            self.user.warn(
-                f"No selected test mentions '{name}'; it only becomes an environment variable."
-            )
+            self.user.warn(select.unused_warning(name, {case.test for case in cases}))
         for note in select.unmatched_references(cases):
             self.user.warn(note)
         return cases

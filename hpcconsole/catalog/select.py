@@ -146,6 +146,14 @@ def unused_parameters(cases: Sequence[Case]) -> list[str]:
     return sorted(given - taken)
 
 
+def unused_warning(name: str, tests: Iterable[Test]) -> str:
+    text = f"No selected test mentions '{name}'; it only becomes an environment variable."
+    if name in config.KEYS:
+        return f"{text} As a key of the cluster, it is --{name.replace('_', '-')}."
+    known = {key for test in tests for key in (*test.defaults, *test.axes)}
+    return text + did_you_mean(name, [*known, *Resources.model_fields])
+
+
 def unmatched_references(cases: Sequence[Case]) -> list[str]:
     """A warning for each parameter that references are picked by, and that their test lacks."""
     by_references = {test for test in {case.test for case in cases} if test.reference_params}

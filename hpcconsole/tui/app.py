@@ -29,9 +29,8 @@ class Console(Host):
     AUTO_FOCUS = "Input, OptionList, VerticalScroll"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]
     BINDINGS = [
-        *keys.bindings(
-            "help", "command_palette", "back", "commands", "cluster", "login", "pick_theme", "quit"
-        ),
+        *keys.bindings("help", "command_palette", "back", "check", "commands"),
+        *keys.bindings("cluster", "login", "pick_theme", "quit"),
         *(Binding(str(n), f"show('{name}')") for n, name in enumerate(SCREENS, 1)),
     ]
 
@@ -79,7 +78,10 @@ class Console(Host):
         from hpcconsole.reports import standing, summary
         from hpcconsole.reports.findings import of_run
 
-        text = f"{summary.headline(run)}\n{of_run.headline(run)}".strip()
+        text = summary.headline(run)
+        shown = self.selection.run
+        if not (self.current == "nodes" and shown and shown.id == run.id):  # which says it itself
+            text = f"{text}\n{of_run.headline(run)}".strip()
         if standing.passed(run):
             self.tell(text)
         else:
@@ -174,6 +176,11 @@ class Console(Host):
         from hpcconsole.tui.help import key_reference
 
         self.push_screen(key_reference(self, self.current))
+
+    def action_check(self) -> None:
+        from hpcconsole.tui import checking
+
+        checking.ask(self, self.pane.marked_nodes())
 
     def action_commands(self) -> None:
         from hpcconsole.tui.help import command_log

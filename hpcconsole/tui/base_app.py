@@ -127,8 +127,8 @@ class BaseApp(App[str]):
                 while not called.wait(0.5) and self.is_running:
                     pass
 
-    def tell(self, message: str) -> None:
-        self._notice(message, "information", 4)
+    def tell(self, message: str, seconds: int = 4) -> None:
+        self._notice(message, "information", seconds)
 
     def warn(self, message: str) -> None:
         self._notice(message, "warning", 6)

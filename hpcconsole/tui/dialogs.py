@@ -77,10 +77,16 @@ class Confirm(Dialog[bool]):
 
 
 class Form(Dialog[list[str]]):
-    """Labelled lines of text. `check` raises Problem, which keeps the form open."""
+    """Labelled lines of text. `check` raises Problem, which keeps the form open.
 
-    BINDINGS = [Binding("down", "app.focus_next"), Binding("up", "app.focus_previous")]
-    hints: Sequence[tuple[str, str]] = (("Enter", "done"), ("Esc", "leave"))
+    A warning from `doubt` keeps it open until Enter is pressed again.
+    """
+
+    BINDINGS = [
+        Binding("down", "app.focus_next"),
+        Binding("up", "app.focus_previous"),
+        Binding("ctrl+r", "recall"),
+    ]
 
     def __init__(
         self,
@@ -89,12 +95,20 @@ class Form(Dialog[list[str]]):
         *,
         secret: bool = False,
         check: Callable[[list[str]], object] = lambda values: None,
+        doubt: Callable[[list[str]], str] = lambda values: "",
+        earlier: Sequence[str] = (),
+        verb: str = "done",
     ) -> None:
         """Each field has a value, and an example to show while it is empty."""
         super().__init__(heading)
         self._fields, self._secret, self._check = fields, secret, check
+        self._doubt, self._doubted, self._earlier = doubt, "", earlier
+        hints = [("Enter", verb)]
         if len(fields) > 1:
-            self.hints = (("Enter", "done"), ("Tab", "next"), ("Esc", "leave"))
+            hints.append(("Tab", "next"))
+        if earlier:
+            hints.append(("Ctrl+R", "as last time"))
+        self.hints = [*hints, ("Esc", "leave")]
 
     def body(self) -> Iterable[Widget]:
         for label, (value, example) in self._fields.items():
@@ -110,12 +124,24 @@ class Form(Dialog[list[str]]):
         values = [field.value for field in self.query(Input)]
         try:
             self._check(values)
+            doubt = self._doubt(values)
         except Problem as error:
-            complaint = self.query_one("#complaint", Static)
-            complaint.update(styled(self, [("bad", str(error))]))
-            complaint.display = True
+            self._say("bad", str(error))
+            return
+        if doubt and doubt != self._doubted:
+            self._doubted = doubt
+            self._say("warning", f"{doubt} Enter again keeps it.")
         else:
             self.dismiss(values)
+
+    def _say(self, tone: str, text: str) -> None:
+        complaint = self.query_one("#complaint", Static)
+        complaint.update(styled(self, [(tone, text)]))
+        complaint.display = True
+
+    def action_recall(self) -> None:
+        for field, value in zip(self.query(Input), self._earlier, strict=False):
+            field.value = value
 
 
 class Pick(Dialog[str]):

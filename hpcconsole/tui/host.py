@@ -22,6 +22,8 @@ class Host(BaseApp):
         super().__init__()
         self.session = session
         self.selection = Selection()
+        self.is_starting = False
+        """A run is being planned, so a key that is pressed twice starts no second one."""
         self._feed: Feed | None = None
         self._opening = ""
 

@@ -12,6 +12,8 @@ from hpcconsole.api.user import Declined
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import count
 from hpcconsole.diagnosis.status import LIVE, Status
+from hpcconsole.base.hostlist import fold
+from hpcconsole.tui import checking
 from hpcconsole.tui.dialogs import Confirm, Form, Pick
 from hpcconsole.tui.host import Host
 
@@ -36,6 +38,7 @@ class _Choice(NamedTuple):
     format: str
     table: str
     all_attempts: bool = False
+    params: bool = False
 
 
 _EXPORTS = {
@@ -115,10 +118,14 @@ def rerun_with(
 
 
 def retest(host: Host, nodes: Sequence[str], started: Callable[[], object]) -> None:
-    """Reruns the nodes' cases in the open run, where they ran before."""
+    """After a check, checks them against its healthy nodes. Or else reruns their cases."""
     run = host.selection.run
     if not (run and nodes):
         host.tell("Nothing to retest there. C checks the machine.")
+        return
+    if run.options.check and run.finished and host.session.is_here(run.settings):
+        level = "full" if run.options.check == "burn" else run.options.check
+        checking.start(host, level, {"nodes": fold(nodes)})
         return
 
     def found(cases: list[CaseRun]) -> None:

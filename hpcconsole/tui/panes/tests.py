@@ -25,6 +25,7 @@ class TestsPane(ListPane["Case"]):
     )
     HINTS = (
         ("open", "run"),
+        "check",
         "mark",
         "filter",
         "parameters",
@@ -45,6 +46,7 @@ class TestsPane(ListPane["Case"]):
         self._show_script = False
         self._described: object = None
         self._loading = self._loaded = False
+        self._loaded_for: object = None
 
     def cells(self, row: Case) -> Sequence[Piece]:
         label = row.test.label
@@ -63,18 +65,37 @@ class TestsPane(ListPane["Case"]):
         if not (self.launch and self.launch.typed.as_flags()):
             return False
         self.launch.reset()
-        self.moved()
+        self.sync()
         return True
 
     def entered(self) -> None:
-        if not self._loading:
+        if self._loading:
+            self.sync()
+        else:
             self.action_reload()
 
+    def _site(self) -> object:
+        """What the tests' `on` tables depend on. Only a connection knows the default partition."""
+        session = self.host.session
+        return session.client.cluster_name, session.cluster, self._cluster_keys()
+
+    def _cluster_keys(self) -> str:
+        return self.launch.typed.cluster_keys if self.launch else ""
+
     def sync(self) -> None:
+        if self._loaded and self._catalog and self._site() != self._loaded_for:
+            self._load(most_notes=0)
         self.moved()
 
     def action_reload(self) -> None:
-        host, self._loading = self.host, True
+        self._load(most_notes=3)
+
+    def _load(self, most_notes: int) -> None:
+        host, site = self.host, self._site()
+        self._loading, self._loaded_for = True, site
+        client, cluster = host.session.client, host.session.cluster
+        if self.launch and self._cluster_keys():
+            client, cluster = self.launch.client(), None
 
         def work() -> tuple[Catalog, list[Case], Launch]:
             from hpcconsole.tui.catalog_view import offered
@@ -82,17 +103,21 @@ class TestsPane(ListPane["Case"]):
 
             self._bad_file = None
             try:
-                catalog = host.session.client.catalog(most_notes=3)
+                catalog = client.catalog(most_notes, offline=True, connection=cluster)
             except BadInput as error:
                 self._bad_file = error.path
                 raise
             return catalog, offered(catalog), self.launch or Launch(host)
 
         def done(result: tuple[Catalog, list[Case], Launch]) -> None:
-            self._catalog, self.everything, self.launch = result
+            if site != self._loaded_for:
+                return
+            self._catalog, self.everything, launch = result
+            self.launch = self.launch or launch
             self.table.empty_text = "No case matches the filter. Esc clears it."
             self._described, self._loaded = None, True
             self.rearrange()
+            self.sync()
 
         def failed(why: str) -> None:
             self._catalog, self.everything, self._loaded = None, (), True
@@ -104,7 +129,7 @@ class TestsPane(ListPane["Case"]):
     def moved(self) -> None:
         flags = self.launch.typed.as_flags() if self.launch else ""
         if flags:
-            left = [self.narrowing(), self.tally(), ("warning", f"  {flags}")]
+            left = [self.narrowing(), self.tally(), ("warning", f"  next run: {flags}")]
             self.status.say(left, [("muted", "Esc resets")])
         else:
             self.status.say([self.narrowing(), self.tally()])
@@ -146,11 +171,11 @@ class TestsPane(ListPane["Case"]):
     def _started(self) -> None:
         self.table.marks.clear()
         self.table.redraw()
-        self.moved()
+        self.sync()
 
     def action_parameters(self) -> None:
         if self.launch:
-            self.launch.ask(self.chosen(), self.moved)
+            self.launch.ask(self.chosen(), self.sync)
 
     def action_sweep(self) -> None:
         if self.launch:
