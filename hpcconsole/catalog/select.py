@@ -7,12 +7,14 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
+from hpcconsole import config
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput, did_you_mean
 from hpcconsole.base.plugins import READERS
 from hpcconsole.catalog.fields import settable, variable
 from hpcconsole.catalog.ids import split_id
 from hpcconsole.catalog.load import MAX_CASES, Catalog, check_needs
+from hpcconsole.catalog.resources import Resources
 from hpcconsole.catalog.tests import Axes, Case, Test
 
 

@@ -12,6 +12,7 @@ from hpcconsole.cli.terminal import say, warn
 
 def export(client: Client, args: Namespace) -> int:
     from hpcconsole.reports import export as formats
+    from hpcconsole.reports import summary
 
     to_file = args.output and str(args.output) != "-"
     kind = formats.format_for(args.output, args.format) if to_file else args.format or "csv"
@@ -24,6 +25,8 @@ def export(client: Client, args: Namespace) -> int:
         warn(f"Run {stored.run.id} is no sweep, so it has no {args.table} to list.")
     if args.table == "facts" and not stored.run.sheets:
         warn(f"No test of run {stored.run.id} has read facts.")
+    for line in summary.cut_metrics(stored.run):
+        warn(line)
     if to_file:
         formats.save(stored, wanted, args.output)
         if kind == "bundle":

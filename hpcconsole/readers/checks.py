@@ -13,7 +13,7 @@ from hpcconsole.base.text import exact, one_line
 from hpcconsole.base.units import at_size, format_size, parse_size
 from hpcconsole.readers.base import Fault, Kind
 from hpcconsole.readers.fact_checks import FactCheck
-from hpcconsole.readers.metrics import Series, step_of
+from hpcconsole.readers.metrics import MOST_VALUES, Series, step_of
 from hpcconsole.readers.search import Searchable
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from hpcconsole.catalog.facts import Fact
     from hpcconsole.catalog.spec import Program
 
-MOST_VALUES = 100_000
 _VALUES_FOR_STEP = 30
 _SPELLINGS = (
     (r"\s", ""),
@@ -66,7 +65,7 @@ class _MetricCheck:
         """What its references name and the output has not shown."""
         self._only_at_size = metric.size
         self._was_seen = False
-        self._kept_count = 0
+        self._kept_count = self._dropped = 0
 
     def scan(self, lines: Searchable) -> None:
         pattern = self.metric.pattern or ""
@@ -84,10 +83,14 @@ class _MetricCheck:
             self._judge(series, size, value, self.metric.unit)
             if self._kept_count < MOST_VALUES:
                 self._keep(series, size, value, match[value_group])
+            else:
+                self._dropped += 1
 
     def series(self) -> list[Series]:
         """The one without a name first."""
         found = list(self.kept.values())
+        if self._dropped:
+            found = [series._replace(dropped=self._dropped) for series in found]
         return sorted(found, key=lambda each: bool(each.series)) if len(found) > 1 else found
 
     def judge_series(self, measured: list[Series]) -> None:
@@ -97,6 +100,8 @@ class _MetricCheck:
                 continue
             self._better = series.better
             void = series.void or self._other_unit(series.unit)
+            if series.dropped:
+                void = f"the output has more than the {MOST_VALUES:,} values that are kept"
             for size, value in series.points():
                 if not void:
                     self._judge(series.series, size, value, series.unit)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import repeat
 from typing import NamedTuple, Self
 
+MOST_VALUES = 100_000
 _PRINTED = re.compile(r"[-+]?\d*(?:\.(?P<decimals>\d*))?(?:[eE](?P<exponent>[-+]?\d{1,4}))?")
 
 
@@ -23,6 +24,8 @@ class Series(NamedTuple):
     """The last printed digit: 0.01 for "1.00". 0 where that is not known."""
     void: str = ""
     """Why the values measure nothing, and how to mend the run. They are shown, and never judged."""
+    dropped: int = 0
+    """How many values of its metric came after the `MOST_VALUES` that are kept."""
 
     @classmethod
     def of(

@@ -22,15 +22,19 @@ def passed(run: Run) -> bool:
 
 
 def progress(run: Run) -> tuple[int, int]:
-    """How many cases have ended, and of how many. Retests count."""
-    return len(run.cases) - len(run.live), len(run.cases)
+    """How many cases have ended, and of how many. Retests are no cases, and are counted apart."""
+    total = run.counts.total()
+    return total - run.unfinished, total
+
+
+def retests(run: Run) -> int:
+    return len(run.cases) - run.counts.total()
 
 
 def left_to_do(run: Run) -> str:
     """What keeps a run from its end that its counts do not show, or else nothing."""
     if to_come := len(run.live) - run.unfinished:
-        retests = len(run.cases) - run.counts.total()
-        return f"{retests - to_come:,} of {count(retests, 'retest')} done"
+        return f"{retests(run) - to_come:,} of {count(retests(run), 'retest')} done"
     return "" if run.finished or run.unfinished else "not judged yet"
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import one_line, rounded
-from hpcconsole.base.units import at_size, format_duration, format_moment
+from hpcconsole.base.units import at_size, format_duration, format_moment, format_size
 from hpcconsole.diagnosis.status import Status, tally
-from hpcconsole.readers.metrics import Series
+from hpcconsole.readers.metrics import MOST_VALUES, Series
 from hpcconsole.reports import reasons
 from hpcconsole.reports.advice import next_step
 from hpcconsole.reports.standing import left_to_do
@@ -34,17 +34,54 @@ def staleness(since: float, why: str) -> str:
 
 
 def figure(series: Series) -> str:
-    """One telling number: a curve's best value."""
+    """A metric in a few words: its best value, and then a curve's ends or the worst repeat."""
     if not series.values:
         return ""
-    best = max(series.values) if series.better == "higher" else min(series.values)
-    size = series.sizes[series.values.index(best)] if series.sizes else None
-    amount = f"{rounded(best)} {series.unit}" if series.unit else rounded(best)
-    return f"{series.metric} {amount}{at_size(size)}{' (void)' if series.void else ''}"
+    values, sizes = series.values, series.sizes
+    best, worst = min(values), max(values)
+    if series.better == "higher":
+        best, worst = worst, best
+    place = values.index(best)
+    text = f"{series.metric} {rounded(best)} {series.unit}".rstrip()
+    if sizes:
+        text += at_size(sizes[place])
+        for end in dict.fromkeys(size for size in (min(sizes), max(sizes)) if size != sizes[place]):
+            text += f", {rounded(values[sizes.index(end)])} at {format_size(end)}"
+    elif worst != best:
+        text += f" to {rounded(worst)} in {len(values):,} values"
+    if series.dropped:
+        text += f" (cut to {MOST_VALUES:,} values)"
+    return f"{text} (void)" if series.void else text
 
 
 def measured(attempt: Attempt) -> str:
-    return figure(attempt.metrics[0]) if attempt.metrics else ""
+    """Its first metric. Of several devices, the best one must not speak for the worst."""
+    if not attempt.metrics:
+        return ""
+    first = attempt.metrics[0]
+    devices = [
+        series
+        for series in attempt.metrics
+        if series.metric == first.metric and series.values and not (series.sizes or series.void)
+    ]
+    if len(devices) < 2 or not first.better:
+        return figure(first)
+    if first.better == "higher":
+        worst = min(devices, key=lambda series: min(series.values))
+    else:
+        worst = max(devices, key=lambda series: max(series.values))
+    return f"{figure(worst)} ({worst.series or 'unnamed'}, the worst of {len(devices):,})"
+
+
+def cut_metrics(run: Run) -> Iterator[str]:
+    lines = {
+        f"{case.id}: {series.metric} was cut to its first {MOST_VALUES:,} values, "
+        f"and {series.dropped:,} more are not kept.": None
+        for case in run.cases
+        for series in case.last.metrics
+        if series.dropped
+    }
+    return _capped(list(lines))
 
 
 def remark(case: CaseRun) -> str:
@@ -79,6 +116,7 @@ def conclusions(run: Run) -> Iterator[str]:
     """What a reader must not miss, besides the counts and a sweep's diagnosis."""
     marked = (case for case in run.cases if case.last.mark)
     yield from _capped([f"{case.id} is {reasons.note(case)}" for case in marked])
+    yield from cut_metrics(run)
     warnings = dict.fromkeys(job.warning for job in run.jobs.values() if job.id and job.warning)
     yield from _capped([f"The scheduler warned: {warning}" for warning in warnings])
     if run.stale:

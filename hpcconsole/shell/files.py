@@ -47,15 +47,24 @@ def read_script(path: str, offset: int, length: int) -> str:
     )
 
 
-def find_text(shell: Shell, path: str, text: bytes, span: range, *, last: bool) -> int | None:
-    """The offset of a text within a range of a file, in any letter case. grep does it there."""
-    pick = "| tail -n 1" if last else "-m 1 | head -n 1"
-    script = (
+def _grep(path: str, text: bytes, span: range) -> str:
+    """Prints the offset of each match within a range of a file, in any letter case."""
+    return (
         f"{_READ_RANGE} skip={span.start} count={len(span)} <{quote(path)} | "
-        f"LC_ALL=C grep -aboiF -e {quote(os.fsdecode(text))} {pick}"
+        f"LC_ALL=C grep -aboiF -e {quote(os.fsdecode(text))}"
     )
-    offset = shell.run(script, shown="").stdout.partition(b":")[0]
+
+
+def find_text(shell: Shell, path: str, text: bytes, span: range, *, last: bool) -> int | None:
+    pick = "| tail -n 1" if last else "-m 1 | head -n 1"
+    offset = shell.run(f"{_grep(path, text, span)} {pick}", shown="").stdout.partition(b":")[0]
     return span.start + int(offset) if offset.isdigit() else None
+
+
+def count_text(shell: Shell, path: str, text: bytes, span: range, most: int) -> int:
+    script = f"{_grep(path, text, span)} | head -n {most} | wc -l"
+    number = shell.run(script, shown="").stdout.strip()
+    return int(number) if number.isdigit() else 0
 
 
 def parse_chunk(reply: Reply) -> Chunk | None:

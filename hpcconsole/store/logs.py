@@ -17,6 +17,7 @@ from hpcconsole.store.state import Run
 
 Connect = Callable[[], Shell]
 NOT_THERE_YET = "Nothing is in {path} yet. PBS writes it only when the job ends, unless -k is set."
+MOST_MATCHES = 100_000
 _SEARCH_STEP = 4 << 20
 _SEARCH_STEP_THERE = 64 << 20  # a file is searched on the cluster, and none of it travels
 
@@ -162,6 +163,21 @@ def search(
             if (found := _find(log, needle, stretch, last=backwards)) is not None:
                 return found
     return None
+
+
+def count_matches(log: Log, text: str, span: range, still_wanted: Callable[[], bool]) -> int:
+    """How many begin within the span. It stops at `MOST_MATCHES`."""
+    needle, total = text.encode(errors="replace").lower(), 0
+    step = _SEARCH_STEP_THERE if log.file else _SEARCH_STEP
+    for offset in span[::step]:
+        if total >= MOST_MATCHES or not still_wanted():
+            break
+        stretch = range(offset, min(offset + step, span.stop) + len(needle) - 1)
+        if file := log.file:
+            total += files.count_text(file.connect(), file.path, needle, stretch, MOST_MATCHES)
+        else:
+            total += log.read(stretch.start, len(stretch)).data.lower().count(needle)
+    return min(total, MOST_MATCHES)
 
 
 def _find(log: Log, needle: bytes, stretch: range, *, last: bool) -> int | None:

@@ -58,7 +58,6 @@ def start(host: Host, level: str, choices: Choices) -> None:
 
     def done(started: tuple[str, str] | None) -> None:
         host.is_starting = False
-        host.clear_notifications()
         if started:
             run_id, summary = started
             host.tell(summary, _PLAN_SECONDS)
@@ -69,5 +68,5 @@ def start(host: Host, level: str, choices: Choices) -> None:
         host.complain(why)
 
     host.is_starting = True
-    host.tell("Looking at the cluster…")
+    host.tell("Looking at the cluster…", seconds=2)
     host.background(work, done, failed)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from itertools import accumulate
 from typing import TYPE_CHECKING
@@ -13,7 +12,7 @@ from hpcconsole.base.units import format_moment
 from hpcconsole.tui import SCREENS, keys
 from hpcconsole.tui.panes.base import Pane
 from hpcconsole.tui.session import Session, Trouble
-from hpcconsole.tui.widgets.base import Line, Piece, hint_pieces
+from hpcconsole.tui.widgets.base import Line, Paragraph, Piece, hint_pieces
 
 if TYPE_CHECKING:
     from hpcconsole.store.state import Run
@@ -46,7 +45,7 @@ class Header(Line):
             from hpcconsole.reports import standing  # not before the first frame
 
             ended, total = standing.progress(run)
-            right.append(("running", f" {ended:,}/{total:,}"))
+            right.append(("running", f" {ended:,}/{total:,}" if ended < total else " retests"))
         self.say(left, right)
 
 
@@ -68,18 +67,13 @@ class Tabs(Line):
                 return
 
 
-class TroubleLine(Line):
-    DEFAULT_CSS = "TroubleLine { display: none; }"
-
+class TroubleLine(Paragraph):
     def update(self, trouble: Trouble | None) -> None:
-        if self.display != bool(trouble):
-            self.display = bool(trouble)
-        if trouble:
-            since, why = trouble
-            # A program's own words come last, after each caller has put its name in front.
-            why = re.sub(r"^\w+ failed: (\w+ error: )?", "", why)
-            stale = f"Stale since {format_moment(since, '%H:%M:%S')} ("
-            self.say([("bad", stale), ("key", "L"), ("bad", f" tries now): {why}")])
+        if not trouble:
+            self.say(("", ""))
+            return
+        since = format_moment(trouble.since, "%H:%M:%S")
+        self.say(("bad", f"Stale since {since} (L tries now): {trouble.why}"))
 
 
 class Hints(Line):

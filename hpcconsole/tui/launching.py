@@ -55,7 +55,9 @@ class Launch:
             parameters, *texts, cluster_keys = map(str.strip, values)
             options = {option.key: text for option, text in zip(RUN_OPTIONS, texts, strict=True)}
             unchanged = parameters == self.typed.parameters
-            return Typed(parameters, options, self.typed.tests if unchanged else tests, cluster_keys)
+            return Typed(
+                parameters, options, self.typed.tests if unchanged else tests, cluster_keys
+            )
 
         def check(values: list[str]) -> None:
             typed = parsed(values)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hpcconsole.api.options import parse_fields, yes_or_no
 from hpcconsole.api.user import Declined
 from hpcconsole.base.errors import BadInput
+from hpcconsole.base.hostlist import fold
 from hpcconsole.base.text import count
 from hpcconsole.diagnosis.status import LIVE, Status
-from hpcconsole.base.hostlist import fold
 from hpcconsole.tui import checking
 from hpcconsole.tui.dialogs import Confirm, Form, Pick
 from hpcconsole.tui.host import Host
@@ -48,11 +49,14 @@ _EXPORTS = {
     "CSV: a sweep's nodes, with their verdicts": _Choice("csv", "nodes"),
     "CSV: a sweep's findings": _Choice("csv", "findings"),
     "CSV: the nodes' facts": _Choice("csv", "facts"),
+    "CSV: results, with a column a parameter": _Choice("csv", "results", params=True),
+    "CSV: metrics, with a column a parameter": _Choice("csv", "metrics", params=True),
     "JSON: results": _Choice("json", "results"),
     "JSON: metrics": _Choice("json", "metrics"),
     "JSON: a sweep's nodes": _Choice("json", "nodes"),
     "JSON: a sweep's findings": _Choice("json", "findings"),
     "JSON: the nodes' facts": _Choice("json", "facts"),
+    "Bundle: the whole run, to import elsewhere": _Choice("bundle", "bundle"),
     "JUnit XML, for CI systems": _Choice("junit", "results"),
     "HTML report, one offline file": _Choice("html", "report"),
 }
@@ -200,14 +204,19 @@ def export(host: Host, run_id: str) -> None:
 def _save(host: Host, run_id: str, choice: _Choice, typed: str) -> str:
     """Returns what to tell the user."""
     from hpcconsole.reports import export as formats
+    from hpcconsole.reports import summary
 
     client, path = host.session.client, Path(os.path.expanduser(typed)).absolute()
     kind = formats.format_for(path, choice.format)
-    wanted = formats.Export(format=kind, table=choice.table, all_attempts=choice.all_attempts)
+    wanted = formats.Export(
+        format=kind, table=choice.table, all_attempts=choice.all_attempts, params=choice.params
+    )
     if path.is_file() and not client.user.confirm(f"Replace {path}?"):
         return "Not exported."
     handle = client.all_runs.open(run_id)
     formats.save(handle.stored, wanted, path)
+    for line in islice(summary.cut_metrics(handle.run), 1):
+        client.user.warn(line)
     if not handle.run.finished:
         return f"Exported to {path}, as it stands: the run has not ended."
     return f"Exported to {path}"

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from hpcconsole.api import Client, User
 from hpcconsole.base.errors import LoginNeeded, Problem, Unreachable
@@ -19,8 +19,12 @@ if TYPE_CHECKING:
     from hpcconsole.api.connection import Connection, Listing
     from hpcconsole.store.state import Run
 
-Trouble = tuple[float, str]
-"""Since when, and why, a cluster has not answered."""
+
+class Trouble(NamedTuple):
+    """A cluster does not answer."""
+
+    since: float
+    why: str
 
 
 class Session:
@@ -96,8 +100,8 @@ class Session:
                 self.trouble = None
 
     def note_trouble(self, why: str) -> None:
-        since = self.trouble[0] if self.trouble else time.time()
-        self.trouble = (since, why)
+        since = self.trouble.since if self.trouble else time.time()
+        self.trouble = Trouble(since, why)
 
     def log_in_again(self) -> None:
         """To the console's cluster, and to those of the runs that it follows."""
@@ -129,13 +133,22 @@ class Session:
         """Whether those are the settings of the console's own cluster."""
         return (settings.name, settings.ssh) == (self.settings.name, self.settings.ssh)
 
+    def cluster_names(self) -> set[str]:
+        """What stored runs may call the console's cluster."""
+        settings, cluster = self.settings, self.cluster
+        if settings.name or settings.ssh:
+            return {settings.name, settings.ssh} - {""}
+        return {cluster.host, cluster.host.partition(".")[0]} if cluster else set()
+
     def follows(self, run_id: str) -> bool:
         return self._followed is not None and run_id in self._followed
 
     def trouble_with(self, run: Run | None) -> Trouble | None:
         """What keeps the run's news from coming, or else the console's own cluster's."""
-        if run and self._followed and run.id in self._followed:
-            return self._followed.trouble(run.id) or run.stale or self.trouble
+        followed = self._followed
+        if run and followed and run.id in followed:
+            found = followed.trouble(run.id) or run.stale
+            return Trouble(*found) if found else self.trouble
         return self.trouble
 
     def warning_on_quit(self) -> str:

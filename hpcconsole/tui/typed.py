@@ -53,7 +53,12 @@ class Typed:
     def doubts(self) -> str:
         """What to say of the parameters that none of the picked tests mentions."""
         unused = (name for name in self._axes() if not any(t.takes(name) for t in self.tests))
-        return "\n".join(select.unused_warning(name, self.tests) for name in unused)
+        return "\n".join(
+            f"{name} is a key of the cluster, which goes under Cluster keys."
+            if name in config.KEYS
+            else select.unused_warning(name, self.tests)
+            for name in unused
+        )
 
     def applied_to(self, cases: Sequence[Case]) -> list[Case]:
         if not (axes := self._axes()):

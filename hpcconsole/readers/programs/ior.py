@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from hpcconsole.readers.base import Asked, Fault, Kind
-from hpcconsole.readers.metrics import Series, step_of
+from hpcconsole.readers.metrics import MOST_VALUES, Series, step_of
 from hpcconsole.readers.programs.common import NUMBER, WHOLE, Benchmark, Match, on
-from hpcconsole.readers.programs.measured import MOST_VALUES
 from hpcconsole.readers.programs.options import Options
 
 _FLAGS = re.compile(r"-[BcCeEFgkKmnpPqrRSuvVwWxyYzZ]+")  # those that can be run together

@@ -1,8 +1,6 @@
 """Gathers a benchmark's figures into series."""
 
-from hpcconsole.readers.metrics import Series, step_of
-
-MOST_VALUES = 100_000
+from hpcconsole.readers.metrics import MOST_VALUES, Series, step_of
 
 
 class Measured:
@@ -56,5 +54,6 @@ class Measured:
         for (source, device, variant, _), series in self._found.items():
             words = [source if several_sources else "", device, variant if several_variants else ""]
             name = " ".join(filter(None, words))
-            named.append(series._replace(series=name, void=series.void or self.void))
+            void, dropped = series.void or self.void, max(0, self._count - MOST_VALUES)
+            named.append(series._replace(series=name, void=void, dropped=dropped))
         return named

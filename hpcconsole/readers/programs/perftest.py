@@ -4,8 +4,8 @@ import re
 
 from hpcconsole.base.units import format_size
 from hpcconsole.readers.base import Asked, Kind
+from hpcconsole.readers.metrics import MOST_VALUES
 from hpcconsole.readers.programs.common import NUMBER, WHOLE, Benchmark, Match, on
-from hpcconsole.readers.programs.measured import MOST_VALUES
 from hpcconsole.readers.programs.options import Options
 
 _TITLE = (

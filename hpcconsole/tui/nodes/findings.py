@@ -8,12 +8,12 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from hpcconsole.diagnosis.results import Finding
 from hpcconsole.reports import nodemap, nodetable
 from hpcconsole.reports.findings import layout, of_run
 from hpcconsole.reports.findings.actions import action
-from hpcconsole.reports.findings.layout import Entry
 from hpcconsole.reports.findings.evidence import subject
-from hpcconsole.diagnosis.results import Finding
+from hpcconsole.reports.findings.layout import Entry
 from hpcconsole.reports.nodemap import ABSENT, Mark
 from hpcconsole.reports.spreads import Spread
 from hpcconsole.store.state import Run
@@ -246,7 +246,10 @@ def _paragraphs(run: Run, entries: list[Entry], width: int) -> list[_Paragraph]:
         if line.head.strip():
             wrapped.append([])
         wrapped[-1].append(line)
-    return [_paragraph(entry, findings.get((entry.subject, entry.test)), lines) for entry, lines in zip(entries, wrapped, strict=False)]
+    return [
+        _paragraph(entry, findings.get((entry.subject, entry.test)), lines)
+        for entry, lines in zip(entries, wrapped, strict=False)
+    ]
 
 
 def _paragraph(entry: Entry, finding: Finding | None, lines: list[layout.Line]) -> _Paragraph:

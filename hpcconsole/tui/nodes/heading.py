@@ -2,33 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from textwrap import wrap
 
 from textual import events
-from textual.strip import Strip
 
-from hpcconsole.base.text import one_line
-from hpcconsole.tui.widgets.base import Canvas, Line, Piece
-
-
-class Headline(Canvas):
-    DEFAULT_CSS = "Headline { height: 0; }"
-    _said: Piece = ("", "")
-    _lines: Sequence[str] = ()
-
-    def say(self, headline: Piece) -> None:
-        if headline != self._said:
-            self._said = headline
-            self.on_resize()
-
-    def on_resize(self) -> None:
-        self._lines = wrap(one_line(self._said[1]), max(self.app.size.width - 2, 10), max_lines=3)
-        self.styles.height = len(self._lines)
-        self.refresh()
-
-    def render_line(self, y: int) -> Strip:
-        text = self._lines[y] if y < len(self._lines) else ""
-        return self.strip([(f"strong {self._said[0]}", f" {text}")])
+from hpcconsole.tui.widgets.base import Line, Piece
 
 
 class ViewNames(Line):

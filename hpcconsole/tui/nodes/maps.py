@@ -172,7 +172,7 @@ class SchedulerView(MapView):
             return
         self._asked = wanted
         if not cluster:
-            self._failed(trouble[1] if trouble else "Asking the scheduler…")
+            self._failed(trouble.why if trouble else "Asking the scheduler…")
             return
 
         def work() -> tuple[str, dict[str, Mark]]:

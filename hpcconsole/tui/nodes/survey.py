@@ -38,7 +38,7 @@ def verdicts_of(run: Run) -> Verdicts:
     marks = nodemap.by_verdict(run)
     names = sorted(marks.keys() | run.hardware.keys(), key=hostlist.natural)
     return Verdicts(
-        headline=(_tone(run), of_run.headline(run)),
+        headline=(f"strong {_tone(run)}", of_run.headline(run)),
         marks=marks,
         groups=Leaves(run.topology).grouped(names),
         switch_tones=nodemap.switch_tones(run),

@@ -22,7 +22,9 @@ _MOST_CHANGES = 1000
 
 
 class HistoryPane(ListPane[Summary]):
-    BINDINGS = keys.bindings(*keys.LISTS, "compare", "baseline", "name", "export", "copy", "reload")
+    BINDINGS = keys.bindings(
+        *keys.LISTS, "compare", "baseline", "name", "export", "import", "everyone", "copy", "reload"
+    )
     HINTS = ("open", "compare", "baseline", "name", ("mark", "overlay in 5"), "export")
     COLUMNS = (Column("STARTED"), Column("CLUSTER", 0.16), Column("RESULT", 0.4), Column("TESTS"))
     NOUN = "run"
@@ -30,6 +32,8 @@ class HistoryPane(ListPane[Summary]):
     def __init__(self) -> None:
         super().__init__()
         self.table.empty_text = "Reading the runs…"
+        self._stored: Sequence[Summary] = ()
+        self._every_cluster = False
 
     def cells(self, row: Summary) -> Sequence[Piece]:
         return [
@@ -53,19 +57,30 @@ class HistoryPane(ListPane[Summary]):
 
     def sync(self) -> None:
         """The run on show changes faster than its summary is saved."""
-        if run := self.shown_run:
-            self.everything = [_live(s, run) if s.id == run.id else s for s in self.everything]
+        run, summaries = self.shown_run, self._stored
+        if run:
+            summaries = [_live(each, run) if each.id == run.id else each for each in summaries]
+        names = self.host.session.cluster_names()
+        listed = summaries
+        if not self._every_cluster and any(each.cluster in names for each in summaries):
+            open_id = run.id if run else ""
+            listed = [
+                each
+                for each in summaries
+                if each.cluster in names or each.id == open_id or not _has_a_cluster(each)
+            ]
+        self.everything = listed
         self.rearrange()
 
     def action_reload(self) -> None:
         def done(summaries: list[Summary]) -> None:
-            self.everything = summaries
+            self._stored = summaries
             filtered = "No run matches the filter. Esc clears it."
             self.table.empty_text = filtered if summaries else self.host.selection.why_no_run
             self.sync()
 
         def failed(why: str) -> None:
-            self.everything, self.table.empty_text = (), why
+            self._stored, self.table.empty_text = (), why
             self.sync()
 
         self.host.background(self.host.session.client.all_runs.summaries, done, failed)
@@ -73,9 +88,25 @@ class HistoryPane(ListPane[Summary]):
     def moved(self) -> None:
         self.host.selection.marked_runs = set(map(str, self.table.marks))
         current = self.table.current
-        self.status.say(
-            [self.narrowing(), self.tally()], [("muted", current.id if current else "")]
-        )
+        left = [self.narrowing(), self.tally()]
+        if others := len(self._stored) - len(self.everything):
+            left += [
+                ("muted", "; "),
+                ("key", "u"),
+                ("muted", f" adds {others:,} of other clusters"),
+            ]
+        elif self._every_cluster:
+            left.append(("muted", " of every cluster"))
+        self.status.say(left, [("muted", current.id if current else "")])
+
+    def action_everyone(self) -> None:
+        self._every_cluster = not self._every_cluster
+        self.sync()
+
+    def action_import(self) -> None:
+        from hpcconsole.tui import importing
+
+        importing.ask(self.host)
 
     def action_open(self) -> None:
         if self.table.current:
@@ -116,6 +147,11 @@ class HistoryPane(ListPane[Summary]):
                 lambda: _compared(client, ids),
                 lambda lines: self.host.push_screen(Reader("What changed", lines)),
             )
+
+
+def _has_a_cluster(run: Summary) -> bool:
+    """Imported outputs have none, nor has a run that cannot be read."""
+    return run.backend not in ("", "import")
 
 
 def _tone(run: Summary) -> str:

@@ -8,6 +8,7 @@ from hpcconsole.store.model import Attempt
 from hpcconsole.tui import keys, run_actions
 from hpcconsole.tui.panes.base import Pane
 from hpcconsole.tui.widgets.base import Piece
+from hpcconsole.tui.widgets.eliding import elided
 from hpcconsole.tui.widgets.logview import LogView
 
 
@@ -79,8 +80,10 @@ class LogsPane(Pane):
 
     def on_log_view_changed(self) -> None:
         self.view.empty_text = self._why_empty()
-        if title := self._title():
-            self.status.say([("", f"{self.stream}  "), *title], self._position())
+        position = self._position()
+        room = self.size.width - len(" stdout   ") - sum(len(text) for _, text in position) - 1
+        if title := self._title(room):
+            self.status.say([("", f"{self.stream}  "), *title], position)
         else:
             self.status.say([])
         if not self.view.window.size:
@@ -96,29 +99,35 @@ class LogsPane(Pane):
             return f"No output: the case is {attempt.shown.status}. {reasons.reason(attempt.shown)}"
         return f"Nothing on {self.stream}. o shows the other stream."
 
-    def _title(self) -> list[Piece]:
+    def _title(self, room: int) -> list[Piece]:
         if other := self.host.selection.other_job:
             return [("key", f"job {other.job.id} "), ("", other.job.name)]
         if not (attempt := self.attempt):
             return []
         case, stages, status = attempt.case, attempt.definition.stages, attempt.shown.status
-        title: list[Piece] = [(status, f"{status} "), ("key", case.id)]
+        title: list[Piece] = [(status, f"{status} ")]
         if len(case.attempts) > 1:
             title.append(("", f"  attempt {attempt.number}/{len(case.attempts)}"))
         if self._stage is not None:
             title.append(("", f"  {stages[self._stage]}"))
         elif stages:
             title.append(("", "  all stages (v)"))
+        cases = self.shown_run.cases if self.shown_run else []
+        others = (each.id for each in cases[max(case.index - 20, 0) : case.index + 20])
+        room -= sum(len(text) for _, text in title)
+        title.insert(1, ("key", elided((case.id, *others), max(room, 20))[0].rstrip()))
         return title
 
     def _position(self) -> list[Piece]:
         view, size = self.view, self.view.window.size
         pieces = []
         if view.needle:
-            pieces.append(("warning", f"/{view.needle}  "))
-        if view.activity:
-            pieces.append(("warning", f"{view.activity}  "))
+            pieces.append(("warning", f"/{view.needle[:20]}  "))
+        if state := view.failure or view.activity or view.tally:
+            pieces.append(("warning", f"{state}  "))
         where = "following" if view.following else f"{100 * view.top // max(size, 1)}%"
+        if view.needle and self.size.width < 100:
+            return [*pieces, ("muted", where)]
         return [*pieces, ("muted", f"{count(size, 'byte')}, {where}")]
 
     def filtered(self, *, final: bool) -> None:

@@ -14,7 +14,7 @@ from hpcconsole.tui import keys, nodereader, run_actions
 from hpcconsole.tui.latest import Latest
 from hpcconsole.tui.nodes.cases import CasesView
 from hpcconsole.tui.nodes.findings import FindingsView
-from hpcconsole.tui.nodes.heading import Headline, ViewNames
+from hpcconsole.tui.nodes.heading import ViewNames
 from hpcconsole.tui.nodes.maps import MapView, SchedulerView
 from hpcconsole.tui.nodes.metrics import MetricsView
 from hpcconsole.tui.nodes.survey import Figures, Verdicts, figures_of, verdicts_of
@@ -22,7 +22,7 @@ from hpcconsole.tui.nodes.switches import SwitchesView
 from hpcconsole.tui.nodes.table import TableView
 from hpcconsole.tui.nodes.view import Given, Picked, View
 from hpcconsole.tui.panes.base import Pane
-from hpcconsole.tui.widgets.base import Piece, progress_bar
+from hpcconsole.tui.widgets.base import Paragraph, Piece, progress_bar
 
 _READER_MARGINS = 8
 _FAR = 10**9
@@ -44,7 +44,7 @@ class NodesPane(Pane):
         self.cases = CasesView(picked)
         self._path: list[tuple[View[Any], str]] = [(self.scheduler, "")]
         """The views that Enter has led through, each with the filter that it had."""
-        self._headline, self._names = Headline(), ViewNames(self._pick_view)
+        self._headline, self._names = Paragraph(), ViewNames(self._pick_view)
         self.main = Container(
             self.findings,
             self.table,

@@ -143,7 +143,7 @@ class QueuePane(ListPane[Row]):
     def _why_empty(self) -> str:
         if not self._seen_at:
             if trouble := self.host.session.trouble:
-                return f"{trouble[1]}\n\nL tries again; c switches cluster."
+                return f"{trouble.why}\n\nL tries again; c switches cluster."
             return "Asking the scheduler…"
         if self.everything:
             return "No job matches the filter. Esc clears it."

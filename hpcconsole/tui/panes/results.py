@@ -96,6 +96,14 @@ class ResultsPane(ListPane[CaseRun]):
         ]
         return sort_keys[column]
 
+    def tally(self) -> Piece:
+        """Retests are rows, but no count of cases takes them in."""
+        run, shown = self._run, len(self.table.rows)
+        if not (run and (retests := standing.retests(run))):
+            return super().tally()
+        text = f"{count(run.counts.total(), 'case')}, {count(retests, 'retest')}"
+        return "muted", text if shown == len(run.cases) else f"{shown:,} of {text}"
+
     def narrowed(self, rows: Sequence[CaseRun]) -> Sequence[CaseRun]:
         return [case for case in rows if case.status in BAD] if self.only_failures else rows
 

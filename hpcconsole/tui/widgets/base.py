@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
+from textwrap import wrap
 from typing import cast
 
 from rich.cells import cell_len, set_cell_size
@@ -16,7 +17,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from hpcconsole.base.text import clean
+from hpcconsole.base.text import clean, one_line
 from hpcconsole.tui.base_app import BaseApp
 
 Piece = tuple[str, str]
@@ -118,3 +119,25 @@ class Line(Canvas):
             pieces.append((style, fit(text, room) if cell_len(text) > room else text))
             room -= cell_len(text)
         return self.strip(pieces)
+
+
+class Paragraph(Canvas):
+    """A few lines that take only the room that they need."""
+
+    DEFAULT_CSS = "Paragraph { height: 0; }"
+    _said: Piece = ("", "")
+    _lines: Sequence[str] = ()
+
+    def say(self, said: Piece) -> None:
+        if said != self._said:
+            self._said = said
+            self.on_resize()
+
+    def on_resize(self) -> None:
+        width = max(self.app.size.width - 2, 10)
+        self._lines = wrap(one_line(self._said[1]), width, max_lines=3, placeholder="…")
+        self.styles.height = len(self._lines)
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        return self.strip([(self._said[0], f" {line}") for line in self._lines[y : y + 1]])

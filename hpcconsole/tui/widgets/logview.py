@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from enum import StrEnum
 from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from textual.message import Message
 from textual.strip import Strip
 
 from hpcconsole.base.text import clean, decode
-from hpcconsole.store.logs import search
+from hpcconsole.store.logs import MOST_MATCHES, count_matches, search
 from hpcconsole.tui.widgets.base import Canvas, app_of
 from hpcconsole.tui.widgets.logwindow import READ, Window
 
@@ -19,6 +20,13 @@ if TYPE_CHECKING:
     from hpcconsole.store.logs import Chunk, Log
 
 _MARGIN = READ // 2
+
+
+class Activity(StrEnum):
+    NONE = ""
+    LOADING = "loading"
+    SEARCHING = "searching"
+    NO_MATCH = "no match"
 
 
 class LogView(Canvas, can_focus=True):
@@ -34,8 +42,12 @@ class LogView(Canvas, can_focus=True):
         self.following = True
         self.top = 0
         self.needle = ""
-        self.activity = ""
-        """What it is waiting for, or why its last read failed."""
+        self.activity = Activity.NONE
+        self.failure = ""
+        """Why its last read failed."""
+        self._place = self._matches = 0
+        """Which match it is at, and of how many. 0 until they are counted."""
+        self._counting = object()
         self.empty_text = ""
         self._match: int | None = None
         self._reading: Log | None = None
@@ -46,7 +58,8 @@ class LogView(Canvas, can_focus=True):
     def open(self, source: Log | None) -> None:
         self.source, self.window, self.following, self.top = source, Window(), True, 0
         self._match, self._search, self._was_growing = None, object(), True
-        self.activity = "loading" if source else ""
+        self.activity, self.failure = Activity.LOADING if source else Activity.NONE, ""
+        self._forget_count()
         self.fetch()
         self._changed()
 
@@ -70,20 +83,21 @@ class LogView(Canvas, can_focus=True):
 
         def failed(why: str) -> None:
             if source is self.source:
-                self._reading, self.activity = None, why
+                self._reading, self.activity, self.failure = None, Activity.NONE, why
                 self._changed()
 
         app_of(self).background(lambda: source.read(offset, length), got, failed)
 
     def _take(self, chunk: Chunk) -> None:
-        window, activity = self.window, self.activity
+        window, before = self.window, (self.activity, self.failure)
         self.window = window.joined(chunk)
-        if activity != "searching":
-            self.activity = ""
+        self.failure = ""
+        if self.activity is Activity.LOADING:
+            self.activity = Activity.NONE
         self.top = min(self.top, chunk.size)
         if self._wanted() and self.window != window:
             self.fetch()
-        if (self.window, self.activity) != (window, activity):
+        if self.window != window or (self.activity, self.failure) != before:
             self._changed()
 
     def _wanted(self) -> tuple[int, int] | None:
@@ -91,7 +105,12 @@ class LogView(Canvas, can_focus=True):
         window = self.window
         if self.following:
             far = window.size - window.end > READ
-            if far or self.activity == "loading" or (window.size and not window.data):
+            if (
+                far
+                or self.activity is Activity.LOADING
+                or self.failure
+                or (window.size and not window.data)
+            ):
                 return -READ, READ
             return (window.end, READ) if window.end < window.size else None
         if not window.start <= self.top <= window.end:
@@ -126,30 +145,34 @@ class LogView(Canvas, can_focus=True):
     def find(self, direction: int, needle: str | None = None) -> None:
         """A new search starts at the top of the log. Either kind wraps round."""
         if needle is not None:
-            self.needle, start = needle, 0
+            self.needle, start, self._match = needle, 0, None
+            self._forget_count()
         elif self._match is None:
             start = self.top
         else:
-            start = self._match + 1
+            start = self._match + (
+                len(self.needle.encode(errors="replace")) if direction > 0 else 0
+            )
         source, text, token = self.source, self.needle, object()
-        self._search, self.activity = token, "searching" if source and text else ""
+        self._search, self.activity = (
+            token,
+            Activity.SEARCHING if source and text else Activity.NONE,
+        )
         self._changed()
         if not (source and text):
             return
         backwards = direction < 0
-        if backwards:
-            start -= 1
 
         def is_wanted() -> bool:
             return token is self._search
 
         def found(offset: int | None) -> None:
             if is_wanted():
-                self._found(offset)
+                self._found(source, offset, direction)
 
         def failed(why: str) -> None:
             if is_wanted():
-                self.activity = why
+                self.activity, self.failure = Activity.NONE, why
                 self._changed()
 
         app_of(self).background(
@@ -158,14 +181,49 @@ class LogView(Canvas, can_focus=True):
             failed,
         )
 
-    def _found(self, offset: int | None) -> None:
-        self._match = offset
+    def _found(self, source: Log, offset: int | None, direction: int) -> None:
+        before, self._match = self._match, offset
         if offset is None:
-            self.activity = "no match"
+            self.activity = Activity.NO_MATCH
             self._changed()
+            return
+        self.activity = Activity.NONE
+        went_round = before is None or (offset - before) * direction <= 0
+        if self._matches and not went_round and 0 < self._place + direction <= self._matches:
+            self._place += direction
         else:
-            self.activity = ""
-            self.jump(offset)
+            self._count(source, offset)
+        self.jump(offset)
+
+    def _forget_count(self) -> None:
+        self._place, self._matches, self._counting = 0, 0, object()
+
+    def _count(self, source: Log, match: int) -> None:
+        """After the jump, since that must not wait for the rest of a large log."""
+        self._forget_count()
+        text, token = self.needle, self._counting
+
+        def is_wanted() -> bool:
+            return token is self._counting
+
+        def work() -> tuple[int, int]:
+            before = count_matches(source, text, range(match), is_wanted)
+            after = count_matches(source, text, range(match, source.read(0, 0).size), is_wanted)
+            return before + 1, before + after
+
+        def counted(result: tuple[int, int]) -> None:
+            if is_wanted():
+                self._place, self._matches = result
+                self._changed()
+
+        app_of(self).background(work, counted, lambda why: None)
+
+    @property
+    def tally(self) -> str:
+        """As in "3 of 17"."""
+        if self._matches >= MOST_MATCHES:
+            return f"{MOST_MATCHES:,} or more"
+        return f"{self._place:,} of {self._matches:,}" if self._matches else ""
 
     def _moved(self) -> None:
         if self._wanted():
@@ -214,7 +272,9 @@ class LogView(Canvas, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         if not self.window.size:
-            return self.notice("Loading…" if self.activity == "loading" else self.empty_text, y)
+            return self.notice(
+                "Loading…" if self.activity is Activity.LOADING else self.empty_text, y
+            )
         lines = self._laid_out()
         line = lines[y] if y < len(lines) else ""
         parts = re.split(f"({re.escape(self.needle)})", line, flags=re.I) if self.needle else [line]

@@ -13,6 +13,7 @@ from textual.strip import Strip
 
 from hpcconsole.base.text import one_line
 from hpcconsole.tui.widgets.base import Canvas, Piece, fit
+from hpcconsole.tui.widgets.eliding import elided
 
 Row = TypeVar("Row")
 _GAP = 2
@@ -130,6 +131,10 @@ class Table(Canvas, Generic[Row], can_focus=True):
         for cells in table:
             self._widest = list(map(max, self._widest, (cell_len(text) for _, text in cells)))
         widths, thumb = self._widths(), self._thumb()
+        for index, width in enumerate(widths[:-1]):
+            texts = elided(tuple(cells[index][1] for cells in table), width)
+            for cells, text in zip(table, texts, strict=True):
+                cells[index] = (cells[index][0], text)
         self._lines.append([("", "  "), *self._fitted(self._titles(), widths)])
         for line, (row, cells) in enumerate(zip(rows, table, strict=True)):
             here = self._top + line == self.cursor
