@@ -79,7 +79,8 @@ class Confirm(Dialog[bool]):
 class Form(Dialog[list[str]]):
     """Labelled lines of text. `check` raises Problem, which keeps the form open.
 
-    A warning from `doubt` keeps it open until Enter is pressed again.
+    A warning from `doubt` keeps it open until Enter is pressed again. `take` gets the values
+    before the next key is applied, which the callback of a dialog does not.
     """
 
     BINDINGS = [
@@ -96,6 +97,7 @@ class Form(Dialog[list[str]]):
         secret: bool = False,
         check: Callable[[list[str]], object] = lambda values: None,
         doubt: Callable[[list[str]], str] = lambda values: "",
+        take: Callable[[list[str]], object] = lambda values: None,
         earlier: Sequence[str] = (),
         verb: str = "done",
     ) -> None:
@@ -103,6 +105,7 @@ class Form(Dialog[list[str]]):
         super().__init__(heading)
         self._fields, self._secret, self._check = fields, secret, check
         self._doubt, self._doubted, self._earlier = doubt, "", earlier
+        self._take = take
         hints = [("Enter", verb)]
         if len(fields) > 1:
             hints.append(("Tab", "next"))
@@ -121,6 +124,9 @@ class Form(Dialog[list[str]]):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
+        self.submit()
+
+    def submit(self) -> None:
         values = [field.value for field in self.query(Input)]
         try:
             self._check(values)
@@ -132,6 +138,7 @@ class Form(Dialog[list[str]]):
             self._doubted = doubt
             self._say("warning", f"{doubt} Enter again keeps it.")
         else:
+            self._take(values)
             self.dismiss(values)
 
     def _say(self, tone: str, text: str) -> None:

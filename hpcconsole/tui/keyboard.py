@@ -63,6 +63,8 @@ class Keyboard:
     async def _in_dialog(self, event: events.Key) -> bool:
         from textual.widgets import Input, OptionList
 
+        from hpcconsole.tui.dialogs import Form
+
         await self._until_focused()
         screen = self._app.screen
         unseen = any(not each.scrollable_content_region for each in screen.query(OptionList))
@@ -70,6 +72,8 @@ class Keyboard:
             return True  # Textual crashes on paging a list that has no room on the screen
         if isinstance(screen.focused, Input) and event.is_printable and event.character:
             screen.focused.replace(event.character, *screen.focused.selection)
+        elif isinstance(screen, Form) and event.key == "enter":
+            screen.submit()
         elif active := screen.active_bindings.get(event.key):
             await self._app.run_action(active.binding.action, active.node)
             if event.key == "enter":

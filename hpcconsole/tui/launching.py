@@ -69,19 +69,18 @@ class Launch:
                 except BadInput as error:  # the fault is in what was typed, not in the file
                     raise BadInput(str(error).replace(f"{case.test.where}.", "")) from None
 
-        def take(values: list[str] | None) -> None:
-            if values:
-                self.typed = parsed(values)
-            done()
+        def take(values: list[str]) -> None:
+            self.typed = parsed(values)
 
         form = Form(
             "Parameters and options for the next run",
             fields,
             check=check,
             doubt=lambda values: parsed(values).doubts(),
+            take=take,
             earlier=_values(self._last) if self._last else (),
         )
-        self._host.push_screen(form, take)
+        self._host.push_screen(form, lambda _: done())
 
     def preview(self, case: Case, cluster: Connection, show: Callable[[str], None]) -> None:
         """Shows the case's job script, or why there is none."""
@@ -96,24 +95,9 @@ class Launch:
         self._host.background(work, show, show)
 
     def start(self, catalog: Catalog, chosen: Sequence[Case], started: Callable[[], None]) -> None:
-        host, session, typed, client = self._host, self._host.session, self.typed, self.client()
+        host, typed, client = self._host, self.typed, self.client()
         if host.is_starting:
             return
-
-        def connect() -> Connection:
-            cluster = session.connect()
-            return client.connect(insist=False) if typed.cluster_keys else cluster
-
-        def work() -> str | None:
-            cases = client.with_needs(catalog, typed.applied_to(chosen))
-            if len(cases) > ASK_ABOVE and not client.user.confirm(f"Run {len(cases):,} cases?"):
-                return None
-            try:
-                handle = client.plan(cases, parse_fields(typed.options), connect=connect).start()
-            except Declined:
-                return None
-            session.follow(handle)
-            return handle.id
 
         def done(run_id: str | None) -> None:
             host.is_starting = False
@@ -131,9 +115,29 @@ class Launch:
             host.complain(why)
 
         host.is_starting = True
-        if not session.cluster:
+        if not host.session.cluster:
             host.tell(f"{count(len(chosen), 'case')} will start once the cluster answers.")
-        host.background(work, done, failed)
+        host.background(lambda: self._started(client, catalog, typed, chosen), done, failed)
+
+    def _started(
+        self, client: Client, catalog: Catalog, typed: Typed, chosen: Sequence[Case]
+    ) -> str | None:
+        """The run's id, or None if the user said no. It is for a worker."""
+        session = self._host.session
+
+        def connect() -> Connection:
+            cluster = session.connect()
+            return client.connect(insist=False) if typed.cluster_keys else cluster
+
+        cases = client.with_needs(catalog, typed.applied_to(chosen))
+        if len(cases) > ASK_ABOVE and not client.user.confirm(f"Run {len(cases):,} cases?"):
+            return None
+        try:
+            handle = client.plan(cases, parse_fields(typed.options), connect=connect).start()
+        except Declined:
+            return None
+        session.follow(handle)
+        return handle.id
 
 
 def _values(typed: Typed) -> list[str]:

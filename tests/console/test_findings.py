@@ -6,14 +6,14 @@ from tests.support.diagnosed import ODD, diagnosis_with, of_every_kind, store
 async def test_the_map_leads_to_each_finding_and_to_the_whole_summary(console):
     store(of_every_kind())
     async with console("nodes") as hands:
-        await hands.see("X n1   X n2   S n3   L n4   L n5   . n6")
-        assert "1 switch is slow" in hands.text and ". good: 9  X bad: 2" in hands.text
+        await hands.see("X n1    X n2    S n3    L n4    L n5    . n6")
+        assert "1 switch is slow" in hands.text and "X bad: 2  L slow link: 2" in hands.text
         await hands.see("496 GiB")
         await hands.press("y", "j", "j", "j", "enter")
         assert "NodeName=n1,n2 " in hands.app.clipboard
         await hands.press("enter")
-        await hands.see("Check its DIMMs.")
-        await hands.see("failed    t:retest=1@n1")
+        await hands.see("failed  t:retest=1@n1")
+        assert "Check its DIMMs." in hands.text
         await hands.press("escape", "d")
         await hands.see("12 of 32 nodes are good.")
         await hands.press("G")

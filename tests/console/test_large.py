@@ -80,7 +80,7 @@ async def test_a_node_opens_before_its_earlier_runs_are_read(console, monkeypatc
         await hands.see("bw@")
         await hands.press("6")
         await hands.see("X n7")
-        await hands.press("n", "enter")
+        await hands.press("enter", "d")
         await hands.see("Reading…")
         assert "failed    bw@n7," in hands.text and "bad: 3 failed" not in hands.text
         go.set()

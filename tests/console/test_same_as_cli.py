@@ -25,7 +25,7 @@ async def fill_in(hands, **typed):
     await hands.press("p")
     await hands.see("Parameters and options")
     fields = list(hands.app.screen.query("Input"))
-    for key, field in zip(["set", *(option.key for option in RUN_OPTIONS)], fields, strict=True):
+    for key, field in zip(["set", *(option.key for option in RUN_OPTIONS), "cluster_keys"], fields, strict=True):
         field.value = typed.get(key, field.value)
     await hands.press("enter")
 

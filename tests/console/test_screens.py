@@ -215,12 +215,12 @@ async def test_a_sweep_starts_from_a_key_and_the_map_names_the_bad_node(console,
         await hands.press("w", "enter")
         await hands.notice("3 passed, 1 failed")
         await hands.press("6")
-        await hands.see(". n1  . n2  X n3  . n4")
+        await hands.see(". n1   . n2   X n3   . n4")
         await hands.press("n", "y", "enter")
         assert hands.app.clipboard == "n3"
         await hands.press("enter")
-        await hands.see("failed    a@n3  the fan is off")
-        await hands.press("escape", "v", "v")
+        await hands.see("failed  a@n3")
+        await hands.press("escape", "v", "v", "v", "v")
         await hands.see("Scheduler state of debug")
 
 

@@ -54,7 +54,7 @@ async def test_a_search_that_fails_says_so_and_the_next_one_works(console, user,
     async with console("logs", size=(200, 24)) as hands:
         await hands.see("hello")
         await hands.press("/", "x", "enter")
-        await hands.until(lambda: "on purpose" in hands.app.pane.view.activity)
+        await hands.until(lambda: "on purpose" in hands.app.pane.view.failure)
         monkeypatch.setattr(logview, "search", logs.search)
         await hands.press("n")
         await hands.see("no match")
