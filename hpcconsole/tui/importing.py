@@ -1,4 +1,4 @@
-"""`I` on History: a bundle, or benchmarks' outputs, as a run."""
+"""`O` on History: a bundle, or benchmarks' outputs, as a run."""
 
 import glob
 import os

@@ -53,7 +53,7 @@ KEYS = {
     "failures": Key("F", "failures", "Show only failures, or everything"),
     "cancel": Key("x", "cancel", "Cancel, after asking"),
     "export": Key("e", "export", "Export the run"),
-    "import": Key("I", "import", "Import a bundle, or outputs of benchmarks"),
+    "import": Key("O", "import", "Import a bundle, or outputs of benchmarks"),
     "everyone": Key("u", "users", "My jobs or everyone's; this cluster's runs or all"),
     "fold": Key("z", "fold", "Unfold or fold an array"),
     "follow": Key("f", "follow", "Follow the log's end"),

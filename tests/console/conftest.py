@@ -41,14 +41,14 @@ class Hands:
 @pytest.fixture
 def console(user, monkeypatch):
     @asynccontextmanager
-    async def start(screen=None, size=(80, 24), cluster="", flags=None):
+    async def start(screen=None, size=(80, 24), cluster="", flags=None, *, notices=False):
         for name, value in ({"LANG": "C.UTF-8", "COLORTERM": "truecolor"} | user.env).items():
             monkeypatch.setenv(name, value)
         monkeypatch.chdir(user.home)
         session = Session(cluster, flags or {}, [])
         app = Console(session, screen)
         try:
-            async with app.run_test(size=size) as pilot:
+            async with app.run_test(size=size, notifications=notices) as pilot:
                 yield Hands(app, pilot)
         finally:
             session.close()

@@ -25,7 +25,9 @@ async def fill_in(hands, **typed):
     await hands.press("p")
     await hands.see("Parameters and options")
     fields = list(hands.app.screen.query("Input"))
-    for key, field in zip(["set", *(option.key for option in RUN_OPTIONS), "cluster_keys"], fields, strict=True):
+    for key, field in zip(
+        ["set", *(option.key for option in RUN_OPTIONS), "cluster_keys"], fields, strict=True
+    ):
         field.value = typed.get(key, field.value)
     await hands.press("enter")
 
@@ -39,6 +41,8 @@ async def test_the_fields_and_the_flags_store_the_same_options(console, user):
         await fill_in(hands)  # looking at the form changes nothing
         await hands.press("enter")
         await hands.notice("1 passed")
+        await hands.until(lambda: hands.app.current == "results")
+        await hands.press("1", "p", "ctrl+r", "enter")
         flags = hands.app._panes["tests"].launch.typed.as_flags().split()
     assert "--no-retest" in flags and "--name" not in flags
     user("run", "a", *flags)
@@ -84,6 +88,9 @@ async def test_a_variable_reaches_a_script_whose_test_never_mentions_it(console,
         await hands.see("smoke.job")
         await hands.press(*["space"] * len(picked))
         await fill_in(hands, set="word=typed")
+        if "mentions" not in picked:
+            await hands.see("No selected test mentions 'word'")
+            await hands.press("enter")
         await hands.press("enter")
         await hands.notice(f"{len(picked)} passed")
     assert user("logs", "script").stdout == "default typed\n"
