@@ -97,8 +97,6 @@ class Client:
         cases = select.with_needs(catalog, picked)
         for name in select.unused_parameters(cases):
             self.user.warn(select.unused_warning(name, {case.test for case in cases}))
-        for note in select.unmatched_references(cases):
-            self.user.warn(note)
         return cases
 
     def connect(

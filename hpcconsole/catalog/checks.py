@@ -18,6 +18,7 @@ from hpcconsole.catalog.fields import (
     Pattern,
     Patterns,
     Text,
+    Whole,
     listed,
     lowered,
     schema,
@@ -40,6 +41,7 @@ class Expect(Model):
     stderr: Patterns = ()
     not_stdout: Patterns = Field((), description="None may match any line")
     not_stderr: Patterns = ()
+    count: dict[Pattern, Whole] = Field({}, description="How many lines of stdout each must match")
 
 
 def fraction(value: Any) -> Any:
@@ -117,6 +119,12 @@ class Metric(Model):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max")
         return self
+
+    @property
+    def lacks_a_reference(self) -> bool:
+        """Whether it has `references`, and all of them are for other cases."""
+        given = "references" in self.model_fields_set
+        return given and not self.references and self.reference is None
 
     def bounds_all(self, series: Iterable[str]) -> bool:
         """Whether each of these series is held to something."""

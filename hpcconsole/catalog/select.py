@@ -156,19 +156,6 @@ def unused_warning(name: str, tests: Iterable[Test]) -> str:
     return text + did_you_mean(name, [*known, *Resources.model_fields])
 
 
-def unmatched_references(cases: Sequence[Case]) -> list[str]:
-    """A warning for each parameter that references are picked by, and that their test lacks."""
-    by_references = {test for test in {case.test for case in cases} if test.reference_params}
-    given = {(c.test, key) for c in cases if c.test in by_references for key in c.params}
-    return sorted(
-        f"{test.where}: references for the parameter '{name}' do not apply, since it has none."
-        + did_you_mean(name, test.defaults)
-        for test in by_references
-        for name in test.reference_params
-        if not test.takes(name) and (test, name) not in given
-    )
-
-
 def _named(catalog: Catalog, pattern: str) -> list[Test]:
     if pattern in catalog.tests:
         return [catalog.tests[pattern]]

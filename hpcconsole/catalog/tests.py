@@ -185,9 +185,8 @@ class Test:
         faults.refuse()
 
     @property
-    def reference_params(self) -> set[str]:
-        """The parameters by which its references are picked."""
-        return {name for found in self._references.values() for name in found.params}
+    def has_references(self) -> bool:
+        return any(found.entries for found in self._references.values())
 
     @cached_property
     def _placing(self) -> Table:
@@ -204,7 +203,7 @@ class Test:
     @cached_property
     def _changes_spec(self) -> Callable[[str], bool]:
         """Whether a parameter does. It is cached, since each of 200,000 cases asks."""
-        named = self._filled_in | self.reference_params
+        named = self._filled_in.union(*(found.params for found in self._references.values()))
         return cache(lambda param: param in named or bool(self.path(param)))
 
     def _section(self, key: str) -> Table:

@@ -20,7 +20,7 @@ from hpcconsole.catalog.site import Place
 from hpcconsole.catalog.spec import Spec
 
 _SHORTHAND_FOR = {"osu": "benchmark", "container": "image"}
-_TABLES_WITH_USERS_KEYS = {"env", "matrix", "params", "config", "metrics", "facts", "on"}
+_TABLES_WITH_USERS_KEYS = {"env", "matrix", "params", "config", "metrics", "facts", "count", "on"}
 # [tests.io.reader] and [tests.app.build] are tests of their own.
 _TEST_KEYS = Spec.model_fields.keys() - {"reader", "build", "skip"}
 

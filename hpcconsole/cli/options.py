@@ -248,6 +248,13 @@ def compare(parser: Parser) -> None:
     parser.add_argument("--threshold", type=_checked(percentage), metavar="PERCENT", help=about)
 
 
+def pin(parser: Parser) -> None:
+    about = "for every reference (left out: the test's or 5%%, wider where the run needs it)"
+    parser.add_argument("--tolerance", type=_checked(percentage), metavar="PERCENT", help=about)
+    about = "a test file for these lines alone; left out: stdout"
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=about)
+
+
 def label(parser: Parser) -> None:
     parser.add_argument("--name", help="an empty name removes it")
     parser.add_argument(

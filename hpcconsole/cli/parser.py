@@ -116,6 +116,12 @@ COMMANDS = {
         "previous --quiet",
         [options.compare, options.as_json],
     ),
+    "pin": Command(
+        "pinning.pin",
+        "turn a run's figures into references, as lines for a test file",
+        "-o tests/alpha.toml",
+        [options.run_name, options.pin],
+    ),
     "label": Command(
         "stored.label",
         "name a run, or mark it as the baseline",

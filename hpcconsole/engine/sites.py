@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -79,7 +80,27 @@ def _needs(test: Test) -> object:
 
 
 def warnings(cases: Sequence[Case], cluster: Cluster, settings: config.Settings) -> Iterator[str]:
-    """Of `on` sections that seem meant for these cases, and do not apply to them."""
+    """Of bounds and keys that seem meant for these cases, and do not apply to them."""
+    yield from _unmatched_references(cases)
+    yield from _unmatched_partitions(cases, cluster, settings)
+
+
+def _unmatched_references(cases: Sequence[Case]) -> Iterator[str]:
+    without: dict[str, list[Case]] = defaultdict(list)
+    for case in cases:
+        if case.test.has_references:
+            for holder in (case.spec, *case.spec.stages):
+                for name, metric in holder.metrics.items():
+                    if metric.lacks_a_reference:
+                        without[f"tests.{case.test.name}.metrics.{name}"].append(case)
+    for key, (first, *rest) in without.items():
+        more = f" and {len(rest):,} more" if rest else ""
+        yield f"{key}: none of its references is for {first.id}{more}."
+
+
+def _unmatched_partitions(
+    cases: Sequence[Case], cluster: Cluster, settings: config.Settings
+) -> Iterator[str]:
     swept: dict[LayeredTest, set[str]] = {}
     for case in cases:
         if isinstance(case.test, LayeredTest):

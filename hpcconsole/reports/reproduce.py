@@ -119,6 +119,8 @@ class Commands:
         if not settings.scheduler:
             return ""
         words = ["hpcconsole", "run", *own_words]
+        if options.config and not settings.from_bundle:
+            words += ["--config", options.config]
         if settings.name and not settings.from_bundle:
             words += ["--cluster", settings.name]
         for path in options.tests:

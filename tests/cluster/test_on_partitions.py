@@ -56,3 +56,18 @@ def test_cases_that_were_read_before_connecting_get_their_bounds(suite, lab, mon
         client.plan(cases, {}).start()
     suite("wait", status=1)
     assert "below the minimum of 200" in suite.results()["rate"]["reason"]
+
+
+def test_pins_leave_out_a_bad_node_and_name_the_partition_that_was_asked_for(slurm):
+    slurm.define("""
+        [tests.rate]
+        each = "node"
+        command = 'echo rate $([[ $HPCCONSOLE_NODES = n4 ]] && echo 10 || echo 100)'
+        metrics.rate = { pattern = 'rate (.+)', better = "higher" }
+    """)
+    slurm("run", "rate", status=1)
+    done = slurm("pin")
+    assert "as bad or suspect: n4." in done.stderr
+    assert "on.test.metrics.rate.reference = 100\n" in done.stdout
+    slurm("run", "rate", "--partition", "gpu", "--nodes", "n3")
+    assert 'on."test:gpu".metrics.rate.reference = 100\n' in slurm("pin").stdout
