@@ -41,7 +41,7 @@ class Expect(Model):
     stderr: Patterns = ()
     not_stdout: Patterns = Field((), description="None may match any line")
     not_stderr: Patterns = ()
-    count: dict[Pattern, Whole] = Field({}, description="How many lines of stdout each must match")
+    count: dict[Pattern, Whole] = Field({}, description="How often each must match in stdout")
 
 
 def fraction(value: Any) -> Any:

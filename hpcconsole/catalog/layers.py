@@ -179,4 +179,7 @@ def toml_value(value: Any) -> str:
         return f"{{ {', '.join(pairs)} }}" if value else "{}"
     if isinstance(value, list):
         return f"[{', '.join(map(toml_value, value))}]"
+    is_plain = isinstance(value, str) and value.isprintable() and "'" not in value
+    if is_plain and ('"' in value or "\\" in value):
+        return f"'{value}'"  # as people write patterns and commands
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

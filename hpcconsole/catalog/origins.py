@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hpcconsole.base import tomlfile
 from hpcconsole.base.text import one_line
 from hpcconsole.catalog.layered import LayeredTest
 from hpcconsole.catalog.layers import KeyPath, Layer, leaves, toml_key, toml_value
@@ -19,7 +20,7 @@ class Origin(NamedTuple):
 
     @property
     def line(self) -> str:
-        """As TOML, cut to one short line."""
+        """Much as in TOML, and cut to one short line."""
         return one_line(f"{self.key} = {toml_value(self.value)}", 200)
 
     @property
@@ -39,7 +40,10 @@ def origins(test: Test, params: Params | None = None) -> list[Origin]:
     """With `params`, a case's: those that are not from its matrix count as --set."""
     own = Layer(test.name, test.source, test.table)
     found = {}
-    for path, value in leaves(test.table):
+    given = overrides(test, params or {})
+    for path, value in leaves(test.filled_with(given)):
+        if value == {}:
+            continue
         layer = own
         if isinstance(test, LayeredTest):
             giver = test.merged.giver(path)
@@ -49,7 +53,7 @@ def origins(test: Test, params: Params | None = None) -> list[Origin]:
                 continue
             layer = giver or own
         found[path] = Origin(_key(test, path), value, layer.heading, layer.source)
-    for name, value in overrides(test, params or {}).items():
+    for name, value in given.items():
         path = test.path(name) or ("params", name)
         found.pop(("matrix", name), None)
         found[path] = Origin(_key(test, path), value, "--set", None)
@@ -63,4 +67,6 @@ def overrides(test: Test, params: Params) -> dict[str, str]:
 def _key(test: Test, path: KeyPath) -> str:
     if path[0] == "stages" and len(path) > 1:
         path = ("stages", str(test.table["stages"][path[1]].get("name")), *path[2:])
-    return ".".join(toml_key(part) for part in path if isinstance(part, str))
+    if path[0] == "files":
+        return "files" + tomlfile.dotted(path[1:])
+    return ".".join(toml_key(str(part)) for part in path)

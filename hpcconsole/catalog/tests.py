@@ -149,6 +149,12 @@ class Test:
         """Whether the test declares, reads or is changed by a parameter."""
         return bool(self.path(param)) or param in self.defaults or param in self._variables_read
 
+    def filled_with(self, given: Params) -> Table:
+        """Its table with the parameters filled in, but for those of the matrix."""
+        values = {k: v for k, v in self.defaults.items() if k not in self.axes} | dict(given)
+        table: Table = _filled(self.table, (), lambda name, _: values.get(name, f"${{{name}}}"))
+        return table
+
     def has_value(self, axis: str, value: str) -> bool:
         return (axis, value) in self._axis_values
 

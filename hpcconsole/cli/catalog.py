@@ -1,8 +1,8 @@
 """list."""
 
 from argparse import Namespace
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from hpcconsole.api import Client
@@ -12,6 +12,8 @@ from hpcconsole.catalog import select
 from hpcconsole.catalog.origins import is_layered, origins, overrides
 from hpcconsole.catalog.tests import Case, Test
 from hpcconsole.cli.terminal import say, say_json_list, say_table, warn
+
+_MOST_EXPLAINED_UNASKED = 100
 
 
 def cases(client: Client, args: Namespace) -> int:
@@ -25,7 +27,7 @@ def cases(client: Client, args: Namespace) -> int:
         catalog = client.catalog(most_notes=0, offline=True)
         found = select.select(catalog, args.selectors, args.tag, axes)
     if args.json:
-        say_json_list(_case_as_json(case, explained=args.explain) for case in found)
+        say_json_list(_as_json(found, explained=args.explain))
     elif args.explain:
         _explain(found)
     else:
@@ -42,29 +44,43 @@ def _about(test: Test) -> str:
     return one_line(f"Skipped: {skip}" if skip else test.label.description)
 
 
-def _case_as_json(case: Case, *, explained: bool) -> dict[str, Any]:
-    test = case.test
-    fields = {
-        "id": case.id,
-        "test": test.name,
-        "params": case.params,
-        "tags": test.label.tags,
-        "description": test.label.description,
-        "file": str(test.source),
-    }
-    if explained or is_layered(test):
-        fields["keys"] = {
-            each.key: {"value": each.value, "from": each.heading, "file": str(each.file or "")}
-            for each in origins(test, case.params)
+def _likeness(case: Case) -> Hashable:
+    """Equal for cases that differ only by their matrix, and so have the same keys."""
+    return case.test, tuple(overrides(case.test, case.params).items())
+
+
+def _as_json(found: Sequence[Case], *, explained: bool) -> Iterator[dict[str, Any]]:
+    """Unasked, only a small matrix has `keys`, which each of its cases repeats."""
+    sizes = Counter(case.test for case in found)
+    keys: dict[Hashable, dict[str, Any]] = {}
+    for case in found:
+        test = case.test
+        fields = {
+            "id": case.id,
+            "test": test.name,
+            "params": case.params,
+            "tags": test.label.tags,
+            "description": test.label.description,
+            "file": str(test.source),
         }
-    return fields
+        if explained or (is_layered(test) and sizes[test] <= _MOST_EXPLAINED_UNASKED):
+            if (likeness := _likeness(case)) not in keys:
+                keys[likeness] = _keys_as_json(case)
+            fields["keys"] = keys[likeness]
+        yield fields
+
+
+def _keys_as_json(case: Case) -> dict[str, Any]:
+    return {
+        each.key: {"value": each.value, "from": each.heading, "file": str(each.file or "")}
+        for each in origins(case.test, case.params)
+    }
 
 
 def _explain(found: Sequence[Case]) -> None:
-    """Cases that differ only by their matrix share a table."""
-    alike: dict[tuple[Test, tuple[tuple[str, str], ...]], list[Case]] = defaultdict(list)
+    alike: dict[Hashable, list[Case]] = defaultdict(list)
     for case in found:
-        alike[case.test, tuple(overrides(case.test, case.params).items())].append(case)
+        alike[_likeness(case)].append(case)
     for number, same in enumerate(alike.values()):
         first = same[0]
         if number:

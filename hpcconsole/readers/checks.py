@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from hpcconsole.base.pattern import compiled
-from hpcconsole.base.text import exact, one_line
+from hpcconsole.base.text import count, exact, one_line
 from hpcconsole.base.units import at_size, format_size, parse_size
 from hpcconsole.readers.base import Fault, Kind
 from hpcconsole.readers.fact_checks import FactCheck
@@ -184,6 +184,8 @@ class Checks:
         self._unseen = {"stdout": list(expect.stdout), "stderr": list(expect.stderr)}
         self._banned = {"stdout": expect.not_stdout, "stderr": expect.not_stderr}
         self._banned_line = ""
+        self._wanted_counts = expect.count
+        self._counts = dict.fromkeys(expect.count, 0)
         self._metrics = [_MetricCheck(name, metric) for name, metric in program.metrics.items()]
         self.facts = [FactCheck(name, fact) for name, fact in program.facts.items()]
         self._scans: dict[str, list[_MetricCheck | FactCheck]] = {}
@@ -195,6 +197,8 @@ class Checks:
             self._scans.setdefault(source_of(fact.fact), []).append(fact)
 
     def wants(self, stream: str) -> bool:
+        if stream == "stdout" and self._counts:
+            return True
         return bool(stream in self._scans or self._unseen.get(stream) or self._banned.get(stream))
 
     def feed(self, stream: str, lines: Searchable) -> None:
@@ -204,6 +208,9 @@ class Checks:
             if not self._banned_line and (line := lines.first(pattern)) is not None:
                 shown = one_line(line, 200)
                 self._banned_line = f"{stream} has a line that matches '{pattern}': {shown}"
+        if stream == "stdout":
+            for pattern in self._counts:
+                self._counts[pattern] += sum(1 for _ in lines.matches(pattern))
         for check in self._scans.get(stream, ()):
             check.scan(lines)
 
@@ -217,6 +224,10 @@ class Checks:
         for stream, patterns in self._unseen.items():
             for pattern in patterns:
                 yield Fault(Kind.CHECK_FAILED, f"no {stream} line matches '{pattern}'")
+        for pattern, wanted in self._wanted_counts.items():
+            if (found := self._counts[pattern]) != wanted:
+                reason = f"stdout matches '{pattern}' {count(found, 'time')}, not {wanted:,}"
+                yield Fault(Kind.CHECK_FAILED, reason)
         for check in self._metrics:
             if check.metric.pattern is None:
                 check.judge_series(measured)

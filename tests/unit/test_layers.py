@@ -317,3 +317,17 @@ def test_the_schema_takes_layered_tests_and_refuses_typos_under_on(user):
     text = TRIAD + "[tests.b]\nextends = 'triad'\nmetrics.rate = false\nfacts.bios.equals = '1'\n"
     validator.validate(tomllib.loads(text + "only_on = 'alpha'\non.beta.skip = true"))
     assert not validator.is_valid(tomllib.loads(text + "on.beta.modulez = []"))
+
+
+@pytest.mark.parametrize(
+    ("ranks", "verdict"),
+    [(3, ("passed", "")), (2, ("failed", "stdout matches '^Rank-\\d' 3 times, not 2"))],
+)
+def test_a_count_of_matches_must_be_exact(user, ranks, verdict):
+    user.define("""
+        [tests.a]
+        command = "printf 'Rank-%s\\\\n' 0 1 2"
+        params.ranks = 1
+        expect.count = { '^Rank-\\d' = "${ranks}" }
+    """)
+    assert user.verdict("a", "--set", f"ranks={ranks}") == verdict

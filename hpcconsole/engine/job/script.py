@@ -201,7 +201,7 @@ def _piped(spec: Spec, program: Program) -> str:
     streams = {stream for stream in ("stdout", "stderr") if f"/dev/{stream}" in program.command}
     for each in (spec, program):
         streams |= {search.stream for search in each.searches if not search.file}
-        if each.expect.stdout or each.expect.not_stdout:
+        if each.expect.stdout or each.expect.not_stdout or each.expect.count:
             streams.add("stdout")
         if each.expect.stderr or each.expect.not_stderr or each.reader_name:
             streams.add("stderr")
