@@ -217,17 +217,19 @@ class Checks:
     def series(self) -> list[Series]:
         return [each for check in self._metrics for each in check.series()]
 
+    def _unmet_patterns(self) -> Iterator[str]:
+        for stream, patterns in self._unseen.items():
+            for pattern in patterns:
+                yield f"no {stream} line matches '{pattern}'"
+        for pattern, wanted in self._wanted_counts.items():
+            if (found := self._counts[pattern]) != wanted:
+                yield f"stdout matches '{pattern}' {count(found, 'time')}, not {wanted:,}"
+
     def faults(self, measured: list[Series], program: str) -> Iterator[Fault]:
         """`measured` is what readers have found, and `program` what to call its source."""
         if self._banned_line:
             yield Fault(Kind.CHECK_FAILED, self._banned_line)
-        for stream, patterns in self._unseen.items():
-            for pattern in patterns:
-                yield Fault(Kind.CHECK_FAILED, f"no {stream} line matches '{pattern}'")
-        for pattern, wanted in self._wanted_counts.items():
-            if (found := self._counts[pattern]) != wanted:
-                reason = f"stdout matches '{pattern}' {count(found, 'time')}, not {wanted:,}"
-                yield Fault(Kind.CHECK_FAILED, reason)
+        yield from (Fault(Kind.CHECK_FAILED, reason) for reason in self._unmet_patterns())
         for check in self._metrics:
             if check.metric.pattern is None:
                 check.judge_series(measured)

@@ -122,10 +122,11 @@ class _Pinner:
         for stage, series in (_without_stage(each, spec) for each in case.last.metrics):
             holder = next((each for each in spec.stages if each.name == stage), spec)
             written = holder.metrics.get(series.metric)
-            # A reader's figures without a direction are sizes and counts, which its proof covers.
-            if (series.better or written) and not series.void:
+            better = (written and written.better) or series.better
+            # Without a direction, a reader's figure is a count, and one with limits is an answer.
+            is_open = written and (written.min, written.max) == (None, None)
+            if (better or is_open) and not series.void:
                 target = _Target(case.test, place, stage, series.metric)
-                better = (written and written.better) or series.better
                 by_target[target].append(series._replace(better=better))
                 self._written[target] = written
         conditions, nodes = self._conditions(case), case.last.nodes
@@ -178,6 +179,7 @@ class _Pinner:
             self._entry(conditions, point, tolerance)
             for conditions, samples in groups.items()
             for point in points(samples)
+            if not written or written.size in (None, point.size)
         ]
         if not entries:
             self.notes.append(f"Left out: {target.metric} of {target.test}, which cases differ in.")
@@ -210,8 +212,8 @@ class _Pinner:
         groups = self._samples[target].values()
         if any(len({sample.hardware for sample in samples}) > 1 for samples in groups):
             note = (
-                f"{target.test} ran on several kinds of hardware, and has the slowest's "
-                "references. For closer ones, pin a run in each partition."
+                f"{target.test} ran on several kinds of hardware, and gets the references "
+                "of the slowest. For closer ones, pin a run in each partition."
             )
             if note not in self.notes:
                 self.notes.append(note)
@@ -219,7 +221,9 @@ class _Pinner:
 
 def _is_condition(key: tuple[str, ...]) -> bool:
     """The place under `on` says the partition, and a limit changes no figure."""
-    return key not in (("resources", "partition"), ("resources", "time")) and key[:1] != ("metrics",)
+    return key not in (("resources", "partition"), ("resources", "time")) and key[:1] != (
+        "metrics",
+    )
 
 
 def _without_stage(series: Series, spec: Spec) -> tuple[str, Series]:

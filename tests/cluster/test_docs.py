@@ -15,6 +15,7 @@ from hpcconsole.tui import keys
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 TEXTS = {name: path.read_text() for name, path in PAGES.items()}
+OWN_TESTS = {"suite.md", "reframe.md"}  # in test_suite_docs.py
 BUILT_IN = load([BUILTIN]).given
 
 
@@ -27,7 +28,7 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", TEXTS[page])
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console") and p not in OWN_TESTS])
 def test_a_pages_commands_run(with_osu, page):
     for command in re.findall(r"(?m)^\$ hpcconsole (.*)", "".join(blocks(page, "console"))):
         words = shlex.split(command, comments=True)
@@ -54,7 +55,7 @@ def test_the_example_config_loads(user):
     [
         ("first-run.md", COMMANDS),
         ("clusters.md", config.KEYS),
-        ("tests.md osu.md facts.md", known_keys()),
+        ("tests.md osu.md facts.md references.md", known_keys()),
         ("builtins.md", [name for name in BUILT_IN if not name.startswith("pbs.")]),
         (
             "keys.md",
