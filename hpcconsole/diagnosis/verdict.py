@@ -41,7 +41,7 @@ class Exit(NamedTuple):
     """The sizes of its copies of the files that are judged. 0 for one that it did not write."""
     rises: tuple[Rise, ...] = ()
     """The node's error counters that rose since its job last read them."""
-    building: float = 0
+    building: float = 0.0
     """Seconds that it spent on its build, or waiting for it."""
     unbuilt: bool = False
     """It ended without its build, so its command never began."""

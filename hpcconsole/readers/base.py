@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from types import MappingProxyType
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
@@ -119,6 +119,13 @@ class Reader(Protocol):
 
         `exit_code` is None in an import, and 0 for any code that the test expects.
         """
+
+    def without_filler(self, lines: Sequence[str]) -> Sequence[str]:
+        """Of many lines of stdout, which still have their prefixes: all that could matter.
+
+        It is for comments, which `line_starts` cannot tell from a table's headings.
+        """
+        return lines
 
     def benchmark(self) -> str:
         """Which one it was, for a suite of several. An import compares only those of one name."""

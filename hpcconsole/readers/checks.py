@@ -64,6 +64,7 @@ class _MetricCheck:
         self._unmet = dict.fromkeys(metric.references_by_point)
         """What its references name and the output has not shown."""
         self._only_at_size = metric.size
+        self._judges_each = bool(self._unmet) or metric.bounds_at("", metric.size) != (None, None)
         self._was_seen = False
         self._kept_count = self._dropped = 0
 
@@ -80,7 +81,8 @@ class _MetricCheck:
                 self._fail(f'{self.name} is not a number in "{one_line(match[0], 80)}"')
                 continue
             series = one_line(match["series"] or "", 200) if has_series else ""
-            self._judge(series, size, value, self.metric.unit)
+            if self._judges_each or not (self._was_seen and math.isfinite(value)):
+                self._judge(series, size, value, self.metric.unit)
             if self._kept_count < MOST_VALUES:
                 self._keep(series, size, value, match[value_group])
             else:

@@ -33,16 +33,20 @@ class Lines:
         """Whether a line was too long. Nothing is given from there on: a part could mislead."""
 
     def feed(self, data: bytes, *, last: bool = False) -> list[str]:
+        return self.feed_text(data, last=last).split("\n")[:-1]
+
+    def feed_text(self, data: bytes, *, last: bool = False) -> str:
+        """The lines that are whole now, each with a line break at its end."""
         if self.overflowed:
-            return []
-        text = self._rest + self._decoder.decode(data, last).replace("\0", "")
-        *lines, self._rest = strip_escapes(text).split("\n")
-        continued = lines[0] if lines else self._rest  # any later line fits in one chunk
-        if len(continued) > LONGEST:
+            return ""
+        text = strip_escapes(self._rest + self._decoder.decode(data, last).replace("\0", ""))
+        # Any line but the first fits in one chunk.
+        if len(text) > LONGEST and text.find("\n", 0, LONGEST + 1) < 0:
             self.overflowed = True
             self._rest = ""
-            return []
-        if last and self._rest:
-            lines.append(self._rest)
-            self._rest = ""
-        return lines
+            return ""
+        if last and text and not text.endswith("\n"):
+            text += "\n"
+        end = text.rfind("\n") + 1
+        self._rest = text[end:]
+        return text[:end]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import repeat
 from typing import NamedTuple, Self
 
@@ -52,8 +53,16 @@ class Series(NamedTuple):
 
 def step_of(number: str) -> float:
     """What the last digit of a printed number is worth: 0.01 for "1.00", and 0 for "nan"."""
+    whole, _, decimals = number.partition(".")
+    if whole.isdecimal() and decimals.isdecimal():  # as nearly all are
+        return _power_of_ten(-len(decimals))
     found = _PRINTED.fullmatch(number.strip())
     if not found:
         return 0
     power = int(found["exponent"] or 0) - len(found["decimals"] or "")
+    return _power_of_ten(power)
+
+
+@lru_cache
+def _power_of_ten(power: int) -> float:
     return float(f"1e{min(power, 300)}")

@@ -43,6 +43,8 @@ class Output:
         reader, prefixes = self.reader, self._prefixes[stream]
         sifts = reader.keywords and not (reader.line_starts and len(lines) < FEW_LINES)
         with self._guarded():
+            if stream == "stdout" and len(lines) >= FEW_LINES and not prefixes.may_be_comments:
+                lines = reader.without_filler(lines)
             for line in _wanted(reader, prefixes, stream, lines) if sifts else lines:
                 # Text that was copied from a web page has no-break spaces.
                 raw = line[: reader.longest_line].replace("\N{NO-BREAK SPACE}", " ")

@@ -46,6 +46,11 @@ class Prefixes:
         self._shapes = [_RANK]
         """Until a known line has come, only the commonest prefix is taken off."""
 
+    @property
+    def may_be_comments(self) -> bool:
+        """Whether a prefix has a #, so that what looks like a comment may be any line."""
+        return any("#" in shape.pattern for shape in self._shapes)
+
     def followed_by(self, start: str) -> re.Pattern[str]:
         """Finds the line break before a line that `strip`, as it is now, would leave that start."""
         shapes = "|".join([*(shape.pattern for shape in self._shapes), ""])

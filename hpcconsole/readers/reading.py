@@ -84,9 +84,10 @@ class Reading:
     def feed(self, stage: int, stream: str, data: bytes, *, last: bool = False) -> None:
         if not self.wants(stage, stream):
             return
-        splitter = self._lines.setdefault((stage, stream), Lines())
-        lines = splitter.feed(data, last=last)
-        searchable = Searchable(lines)
+        if (stage, stream) not in self._lines:
+            self._lines[stage, stream] = Lines()
+        splitter = self._lines[stage, stream]
+        searchable = Searchable(splitter.feed_text(data, last=last))
         file = self._files.get((stage, stream), "")
         try:
             for checks in self._checks(stage, of_file=bool(file)):
@@ -98,7 +99,7 @@ class Reading:
         if stage in self._outputs and (role := self._role(stage, stream, file)):
             self._results.pop(stage, None)
             with self._guarded():
-                self._outputs[stage].feed(role, lines)
+                self._outputs[stage].feed(role, searchable.lines)
 
     def _role(self, stage: int, stream: str, file: str) -> str:
         """What it is to the stage's reader. Beside a file, all that is printed is messages."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import compress, islice
 from time import monotonic, thread_time
 from typing import TYPE_CHECKING
 
@@ -12,8 +13,12 @@ from hpcconsole.base.pattern import compiled, required_text
 if TYPE_CHECKING:
     from regex import Match
 
+    from hpcconsole.readers.sieve import Sieve
+
 SECONDS = 10
 _SECONDS_A_CHARACTER = 2e-6
+WORTH_SIFTING = 16 << 10
+"""Characters. In fewer, each line is tried."""
 
 
 class TooSlow(Exception):
@@ -42,33 +47,61 @@ class _Budget:
 class Searchable:
     """Some lines of output."""
 
-    def __init__(self, lines: list[str]) -> None:
-        self._lines = lines
-        self._text = "\n".join(lines)
+    def __init__(self, text: str) -> None:
+        """Each line of the text ends in a line break."""
+        self._text = text
+        self._lines: list[str] | None = None
+
+    @property
+    def lines(self) -> list[str]:
+        if self._lines is None:
+            self._lines = self._text.split("\n")[:-1]
+        return self._lines
+
+    @cached_property
+    def _sieve(self) -> Sieve:
+        from hpcconsole.readers.sieve import Sieve
+
+        return Sieve(self._text)
 
     def matches(self, pattern: str) -> Iterator[Match[str]]:
         """Raises TooSlow. Only CPU time counts, so a busy or suspended client changes nothing."""
         required = required_text(pattern)
         if required not in self._text:
             return
-        find = compiled(pattern).finditer
         budget = _Budget(pattern, SECONDS + len(self._text) * _SECONDS_A_CHARACTER)
-        for line in self._lines:
-            if required not in line:
-                continue
-            # `regex` times out by the wall clock. With CPU time left, the line is searched again.
-            already_given = 0
-            while True:
-                try:
-                    for match in islice(find(line, timeout=budget.seconds), already_given, None):
-                        already_given += 1
-                        yield match
-                    break
-                except TimeoutError:
-                    budget.check(line)
-            if monotonic() > budget.next_check:
-                budget.check(line)
+        lines = self.lines if len(self._text) < WORTH_SIFTING else self._sifted(pattern, budget)
+        yield from _matches(pattern, lines, budget)
+
+    def _sifted(self, pattern: str, budget: _Budget) -> Iterable[str]:
+        """Every line that matches, and as few others as is cheap to arrange."""
+        sieve = self._sieve
+        if (lines := sieve.lines_for(pattern)) is not None:
+            return lines
+        if shapes := sieve.shapes_for(pattern):
+            fitting = {match.string for match in _matches(pattern, shapes, budget)}
+            return compress(self.lines, map(fitting.__contains__, sieve.shapes)) if fitting else ()
+        return self.lines
 
     def first(self, pattern: str) -> str | None:
         """The first line that matches."""
         return next((match.string for match in self.matches(pattern)), None)
+
+
+def _matches(pattern: str, lines: Iterable[str], budget: _Budget) -> Iterator[Match[str]]:
+    required, find = required_text(pattern), compiled(pattern).finditer
+    for line in lines:
+        if required not in line:
+            continue
+        # `regex` times out by the wall clock. With CPU time left, the line is searched again.
+        already_given = 0
+        while True:
+            try:
+                for match in islice(find(line, timeout=budget.seconds), already_given, None):
+                    already_given += 1
+                    yield match
+                break
+            except TimeoutError:
+                budget.check(line)
+        if monotonic() > budget.next_check:
+            budget.check(line)

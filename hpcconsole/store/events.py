@@ -162,7 +162,7 @@ class Exited(_Event, frozen=True, tag="exited"):
     disk_full: bool = False
     files: tuple[int, ...] = ()
     rises: tuple[Rise, ...] = ()
-    building: float = 0
+    building: float = 0.0
     unbuilt: bool = False
     failed_build: str = ""
 

@@ -6,7 +6,10 @@ from msgspec import Struct
 
 
 def flattened(root):
-    """The fields of each object that it reaches. One that is known by identity gets a number."""
+    """The fields of each object that it reaches. One that is known by identity gets a number.
+
+    0 is not 0.0, since an export would show it: give a stored float a float for its default.
+    """
     numbers, waiting, found = {id(root): 0}, deque([root]), []
 
     def fields(item):

@@ -18,6 +18,10 @@ NOISE = [
     "3 more processes have sent help message",
     "info: all is well",
 ]
+COMMENTS = [
+    *("# step 1 of 2", "#", "## 3 (12 ms)", "# 1 2 4", "#8  1.00", "# O", "# Data", "# Time(us)"),
+    *("# Send buffer on device", "# built with -Cuda", "# Segmentation fault", "# Datatype: x"),
+]
 MESSAGES = """\
 nprocs: 2, min: 1 ms, max: 2 ms, avg: 1 ms
 This is a test with 2 processes
@@ -66,6 +70,7 @@ def conclusions(lines, *, filtered, chunk=50, stream="stdout"):
     output = Output("osu", Asked())
     if not filtered:
         output.reader.keywords = ()
+        output.reader.without_filler = list
     for start in range(0, len(lines), chunk):
         output.feed(stream, lines[start : start + chunk])
     return (
@@ -73,6 +78,7 @@ def conclusions(lines, *, filtered, chunk=50, stream="stdout"):
         repr(output.series()),
         output.assumption(),
         output.reader.parser.messages,
+        output.reader.parser.on_gpu,
     )
 
 
@@ -95,6 +101,27 @@ def test_it_concludes_the_same_as_from_every_line(file):
     for _ in range(5):
         lines = garbled(file.read_bytes(), chance)
         assert conclusions(lines, filtered=True) == conclusions(lines, filtered=False)
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)
+def test_comments_are_thinned_out_and_it_concludes_the_same(file):
+    chance = random.Random(file.name)
+    for _ in range(5):
+        prefix = chance.choice(["", "", "", "#"])
+        lines = [prefix + line for line in lines_of(file.read_bytes())]
+        del lines[chance.randint(1, 3 * len(lines) + 1) :]
+        for _ in range(chance.randint(1, 6)):
+            place = chance.randint(0, len(lines))
+            lines[place:place] = chance.choices(COMMENTS[: chance.randint(1, 12)] + NOISE[:1], k=4)
+        assert conclusions(lines, filtered=True) == conclusions(lines, filtered=False)
+
+
+def test_only_the_first_and_the_last_of_many_comments_are_read(monkeypatch):
+    table = ["# OSU MPI Latency Test v7.3", "# Size    Latency (us)", "1    1.00"]
+    output, seen = Output("osu", Asked()), []
+    monkeypatch.setattr(output.reader, "read", seen.append)
+    output.feed("stdout", COMMENTS[:4] * 50 + table + COMMENTS[:4] * 50)
+    assert [line.text for line in seen] == [COMMENTS[0], *table, COMMENTS[3]]
 
 
 @pytest.mark.parametrize("filtered", [True, False])

@@ -16,6 +16,11 @@ PARTS = [
 ]
 
 
+def found(pattern, lines):
+    text = "".join(f"{line}\n" for line in lines)
+    return [(match.string, match.span()) for match in Searchable(text).matches(pattern)]
+
+
 @pytest.mark.parametrize(
     ("pattern", "text"),
     [
@@ -43,13 +48,13 @@ def test_a_pattern_finds_what_it_finds_in_pythons_re():
                 wanted = [(m.string, m.span()) for ln in lines for m in re.finditer(pattern, ln)]
         except re.error:
             continue
-        assert [(m.string, m.span()) for m in Searchable(lines).matches(pattern)] == wanted, pattern
+        assert found(pattern, lines) == wanted, pattern
         spared += required_text(pattern) not in "\n".join(lines)
     assert spared > 100
 
 
 def test_a_class_as_grep_spells_it_means_what_it_does_there():
-    assert Searchable(["no digits", "rank 12"]).first("[[:digit:]]+$") == "rank 12"
+    assert Searchable("no digits\nrank 12\n").first("[[:digit:]]+$") == "rank 12"
 
 
 def test_a_client_that_was_suspended_goes_on_where_it_was(monkeypatch):
@@ -63,4 +68,4 @@ def test_a_client_that_was_suspended_goes_on_where_it_was(monkeypatch):
             yield match
 
     monkeypatch.setattr(search, "compiled", lambda _: SimpleNamespace(finditer=suspended_once))
-    assert [match[0] for match in Searchable(["1234", "5"]).matches(r"\d")] == list("12345")
+    assert [match[0] for match in Searchable("1234\n5\n").matches(r"\d")] == list("12345")

@@ -74,9 +74,12 @@ def test_a_line_past_the_limit_is_never_a_pass(judge, end):
 @pytest.mark.parametrize(
     ("checks", "output"),
     [
-        (r"expect.not_stdout = '\w+\s(x|y)'", b"a" * 300_000),
+        (r"expect.not_stdout = '\w+\s(x|y)'", b"a" * 300_000 + b"! x"),
         (r"expect.stdout = '^(a|aa)+\d$'", b"a" * 80),
-        (r"metrics.m.pattern = '^(?:a|aa)+(\d)$'", (b"a" * 22 + b"\n") * 20_000),
+        (
+            r"metrics.m.pattern = '^(?:a|aa)+(1)$'",
+            b"".join(b"a" * 22 + b"-%xa1\n" % n for n in range(20_000)),
+        ),
     ],
     ids=["quadratic", "exponential", "many slow lines"],
 )

@@ -51,7 +51,8 @@ KEYWORDS = (
     *("kill event", "xited with ", "execv", "was unable to", "enough slots", "osu_"),
     *("test requires", "nvalid option", "nvalid Accel", "upport"),
 )
-"""Each line that the patterns above find holds one. `Messages` gets no others."""
+"""Each line that the patterns above find holds one. `Messages` needs no others."""
+ANY_KEYWORD = re.compile("|".join(map(re.escape, KEYWORDS)))
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hpcconsole.readers.base import Line
 from hpcconsole.readers.metrics import Series
-from hpcconsole.readers.osu import command, messages
+from hpcconsole.readers.osu import command, comments, messages
 from hpcconsole.readers.osu import series as osu_series
 from hpcconsole.readers.osu.command import Command
 from hpcconsole.readers.osu.messages import Messages
@@ -17,23 +17,10 @@ MOST_LINES = 100_000
 # Text copied from a terminal can have padding where a line break was.
 _PADDING = " " * 60
 _PADDED = re.compile(f"{_PADDING} *")
-_TITLE = re.compile(r"#\s*(O(?:SU|MB)\b.*?)(?:\s+(?:v|\(Version )(\d[\w.-]*)\)?)?")
-_TITLE_START = re.compile(
-    r"# O(?:SU|MB) (?:MPI|[NX]CCL|OpenSHMEM|UPC|Python|Java)\S*(?: (?:[^a-z ]\S*|lat\w*|la?|v))*"
-)
-_DATATYPE = re.compile(r"#\s*Datatype:\s*(\w+)")
-_SECTION = re.compile(r"#\s*(Uni-directional Bandwidth.*|Message Rate Profile)")
-_UNIT = r"[(\[](?:[unmµμ]?s(?:ec)?|\w+/s(?:ec)?)[)\]]"
-_LABELLED_HEADER = re.compile(rf"#\s*(?:Size|Operation|Bytes)\s.*(?:{_UNIT}|/s)")
-_BARE_HEADER = re.compile(rf"#\s*[\w. ]{{1,30}}{_UNIT}(?:\s|$)")
-_WINDOW_HEADER = re.compile(r"#[\d\s]+$")
 _COLUMN = re.compile(
     r"(?:(?:Size|Bytes)(?: ?[(\[]\w+[)\]])?|Operation|Iterations|Partitions|Validation"
     r"|Transmit Size|Million ops/s|[^\s(\[]+/s(?:ec)?|\d+)(?=\s|$)"
     r"|(?:[^\s(\[]++ ?){1,6}?[(\[][^)\]]*[)\]]|\S+(?: \S+)*"
-)
-_ON_GPU = re.compile(
-    r"-(?:CUDA|ROCM|OPENACC|SYCL|MANAGED)\b|(?:Buffer|Memory) on (?:DEVICE|MANAGED)", re.IGNORECASE
 )
 _VALIDATION_SUMMARY = "Atomic Data Validation results"
 KEYWORDS = ("OSU ", "OMB ", "Size", _PADDING, _VALIDATION_SUMMARY, *messages.KEYWORDS)
@@ -83,6 +70,10 @@ class Parser:
         return self._kept > MOST_LINES
 
     @property
+    def has_sections(self) -> bool:
+        return any(source.section for source in self._sources.values())
+
+    @property
     def needs_any_line(self) -> bool:
         """Whether it matters that some text comes next, whatever that says."""
         return not self.printed or bool(self._last_traced or self._unfollowed)
@@ -91,7 +82,7 @@ class Parser:
     def unfinished(self) -> str:
         """The title of a benchmark that began and printed no result."""
         owing = (source.title for source in self._sources.values() if source.owes_result)
-        torn = (comment for _, comment in self._comments.values() if _is_torn(comment))
+        torn = (comment for _, comment in self._comments.values() if comments.is_torn(comment))
         silent = self._last_traced if self._titles_owed > 0 else ""
         return self._abandoned or next(owing, "") or next(torn, "") or silent
 
@@ -118,7 +109,8 @@ class Parser:
             self.printed = True
             self._last_traced = ""
             if text.startswith("#"):
-                self.messages.read(line.raw)  # one without a line break runs into a title
+                if messages.ANY_KEYWORD.search(line.raw):
+                    self.messages.read(line.raw)  # one without a line break runs into a title
                 self._comment(line.source, text)
             elif not self._row(line.source, piece):
                 self._other(line.source, text, line.raw)
@@ -167,15 +159,15 @@ class Parser:
         source = self._sources[name]
         self._comments.pop(name, None)
         self._comments[name] = (self._line_number, line)
-        if found := _TITLE.fullmatch(line):
+        if found := comments.TITLE.fullmatch(line):
             self._title(source, found[1], found[2] or "")
-        elif found := _DATATYPE.match(line):
+        elif found := comments.DATATYPE.match(line):
             self._datatype(source, found[1])
-        elif found := _SECTION.match(line):
+        elif found := comments.SECTION.match(line):
             source.section, source.owes_result = found[1], True
         elif self._is_header(source, line):
             self._begin(source, line)
-        if _ON_GPU.search(line):
+        if comments.ON_GPU.search(line):
             self.on_gpu = source.names_gpu = True
 
     def _datatype(self, source: _Source, datatype: str) -> None:
@@ -203,10 +195,11 @@ class Parser:
         self._commands.clear()
 
     def _is_header(self, source: _Source, line: str) -> bool:
-        if source.section and _WINDOW_HEADER.match(line):
+        if source.section and comments.WINDOW_HEADER.match(line):
             return True
         return bool(
-            _LABELLED_HEADER.match(line) or (source.owes_result and _BARE_HEADER.match(line))
+            comments.LABELLED_HEADER.match(line)
+            or (source.owes_result and comments.BARE_HEADER.match(line))
         )
 
     def _begin(self, source: _Source, header: str) -> None:
@@ -237,12 +230,3 @@ class Parser:
         )
         self.tables.append(source.table)
         self._kept += 1
-
-
-def _is_torn(comment: str) -> bool:
-    """Whether it is the start of a title or of a datatype's line, and no note of someone's."""
-    if len(comment) > 2 and ("# OSU MPI".startswith(comment) or "# Datatype:".startswith(comment)):
-        return True
-    title = _TITLE.fullmatch(comment)
-    is_whole = title and (title[2] or title[1].endswith("Test"))
-    return not is_whole and bool(_TITLE_START.fullmatch(comment))

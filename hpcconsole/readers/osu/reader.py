@@ -1,10 +1,11 @@
 """The reader of the OSU Micro-Benchmarks."""
 
 import re
+from collections.abc import Sequence
 
 from hpcconsole.readers.base import Asked, Fault, Line, Reader
 from hpcconsole.readers.metrics import Series
-from hpcconsole.readers.osu import command, faults
+from hpcconsole.readers.osu import command, comments, faults
 from hpcconsole.readers.osu.faults import Expected
 from hpcconsole.readers.osu.parser import KEYWORDS, Parser
 from hpcconsole.readers.osu.table import ROW_START
@@ -30,6 +31,9 @@ class OsuReader(Reader):
             self.in_table = self.parser.needs_any_line
         else:
             self.parser.messages.read(line.raw.strip())
+
+    def without_filler(self, lines: Sequence[str]) -> Sequence[str]:
+        return comments.without_filler(lines, KEYWORDS, in_section=self.parser.has_sections)
 
     def series(self) -> list[Series]:
         return self.parser.series()
