@@ -5,7 +5,7 @@ import compileall
 import tempfile
 from pathlib import Path
 
-from benchmarks import console, fleet, history, large_runs, runs
+from benchmarks import against_release, console, fleet, history, large_runs, runs
 from benchmarks.bench import HERE, Bench, install_peers
 from tests.support.lab import Lab
 
@@ -23,6 +23,12 @@ BENCHMARKS = {
     "idle": console.idle,
     "small-run": history.small_run,
     "large-run": large_runs.large_run,
+    "start-up": against_release.small_run,
+    "stored": against_release.plain_runs,
+    "stored-sweep": against_release.sweeps,
+    "stored-largest": against_release.largest_run,
+    "patterns": against_release.patterns,
+    "readers": against_release.readers,
     "watching": large_runs.watching,
     "output": large_runs.large_output,
     "many-runs": history.many_runs,

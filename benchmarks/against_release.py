@@ -1,0 +1,146 @@
+"""Reading stored runs and judging output, side by side with the last release."""
+
+import os
+import random
+import shutil
+import subprocess
+import sys
+from functools import partial
+from statistics import median
+from unittest import mock
+
+from benchmarks import release
+from benchmarks.bench import HERE, HPCCONSOLE, line
+from hpcconsole.api.prepared import prepare
+from hpcconsole.store import folders
+from tests.support import stored
+
+OSU_TABLE = HERE.parent / "tests/data/osu/latency.txt"
+MEGABYTES = 20
+PATTERNS = {
+    "alternatives in any case": ["(?i)error|fail"],
+    "a number first": [r"\d+ errors"],
+    "a class first": [r"\b[Nn]a[Nn]\b"],
+    "a row of numbers": [r"^\s*\d+\s+[0-9.]+$"],
+    "no word at all": [r"\w+=\w+;\w+"],
+    "five at once": [r"(?i)fatal", r"\d+ errors", r"\b[Nn]a[Nn]\b", r"\S+ GB/s", r"^\s*Killed"],
+}
+
+
+def _side_by_side(bench, *commands, repeats=None):
+    release.install()
+    old_home = {"XDG_DATA_HOME": str(bench.folder / "old-data")}
+    for command in commands:
+        words = command.split()
+        ours, theirs = bench.turns(
+            repeats,
+            clear=False,
+            ours=partial(bench.time, HPCCONSOLE, *words),
+            theirs=partial(bench.time, release.HPCCONSOLE, *words, **old_home),
+        )
+        ours, theirs = (median(timing.wall for timing in each) for each in (ours, theirs))
+        line(f"  {command}", ours, **{release.COMMIT: theirs})
+
+
+def _store(bench, make):
+    """The only run, of both versions, as it is once it has ended. Returns the id of a case."""
+    for home in ("data", "old-data"):
+        shutil.rmtree(bench.folder / home, ignore_errors=True)
+    release.install()
+    with mock.patch.dict(os.environ, bench.user.env):
+        make()
+        ended = folders.Stored(folders.root() / folders.ids()[0])
+        prepare(ended)
+    release.copy_run(ended.folder, bench.folder / "old-data")
+    return ended.run.cases[7].id
+
+
+def small_run(bench):
+    release.install()
+    bench.ours("run", "smoke")
+    bench.time(release.HPCCONSOLE, "run", "smoke", XDG_DATA_HOME=str(bench.folder / "old-data"))
+    commands = ("--version", "runs", "show", "show --json", "logs smoke.job", "plot", "wait")
+    exports = ("export", "export --format junit", "export --format html")
+    _side_by_side(bench, *commands, *exports, "list", repeats=3 * bench.repeats)
+
+
+def plain_runs(bench):
+    """A curve of 23 sizes a case. One case in a hundred fails."""
+    for cases in (5_000, 40_000):
+        print(f"{cases:,} cases")
+        case = _store(bench, partial(stored.plain, cases))
+        _side_by_side(bench, "show", f"show {case}", f"logs {case}", "plot", "export", repeats=3)
+
+
+def sweeps(bench):
+    """Three rounds of pairs, with a curve each."""
+    for cases in (5_000, 40_000):
+        print(f"{cases:,} cases")
+        case = _store(bench, partial(stored.sweep, cases * 2 // 3))
+        _side_by_side(bench, "show", f"logs {case}", "plot", "suspects", repeats=3)
+
+
+def largest_run(bench):
+    print("200,000 cases")
+    case = _store(bench, partial(stored.plain, 200_000))
+    _side_by_side(bench, "show", f"logs {case}", "plot", repeats=1)
+
+
+def _judging(bench, test, output, repeats=1):
+    """The CPU seconds that today's code and the release take."""
+    release.install()
+    file = bench.user.write("judged.toml", f"[tests.judged]\n{test}\n")
+    argv = ("-P", HERE / "judging.py", file, output, str(repeats))
+    return [
+        float(subprocess.check_output([python, *argv], env=bench.env()))
+        for python in (sys.executable, release.PYTHON)
+    ]
+
+
+def _write_log(path):
+    chance = random.Random(1)
+    words = ("step", "Rank", "residual", "norm", "of", "solver", "iteration", "took", "and", "mesh")
+    lines = (
+        f"{' '.join(chance.choices(words, k=3))} {number} {chance.random():.4e}\n"
+        for number in range(100_000)
+    )
+    block = "".join(lines).encode()
+    path.write_bytes(block * round(MEGABYTES * 1e6 / len(block)))
+
+
+def patterns(bench):
+    """Lines of words and numbers, none of which matches."""
+    output = bench.folder / "output"
+    _write_log(output)
+    a_gigabyte = 1e9 / output.stat().st_size
+    for name, banned in PATTERNS.items():
+        listed = ", ".join(f"'{pattern}'" for pattern in banned)
+        ours, theirs = _judging(bench, f'command = "true"\nexpect.not_stdout = [{listed}]', output)
+        grep = bench.time("grep", "-Ec", *_for_grep(banned), output, status=1).cpu
+        peers = {release.COMMIT: theirs * a_gigabyte, "grep": grep * a_gigabyte}
+        line(f"{name}, CPU a GB", ours * a_gigabyte, **peers)
+
+
+def _for_grep(banned):
+    for pattern in banned:
+        if pattern.startswith("(?i)"):
+            letters = pattern.removeprefix("(?i)")
+            pattern = "".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in letters)
+        yield from ("-e", pattern.replace(r"\d", "[0-9]"))
+
+
+def readers(bench):
+    osu = 'osu = { benchmark = "osu_latency" }\nresources.nodes = 2'
+    metric = "command = 'true'\nmetrics.rate.pattern = '%s'"
+    curve = "".join(f"{1 << power} 105.5\n" for power in range(25))
+    for name, test, text in (
+        ("one OSU table", osu, OSU_TABLE.read_text()),
+        ("a case with one metric", metric % r"^rate (\S+)", "rate 105.5\n"),
+        ("a case with a curve of 25", metric % r"^(?P<size>\d+) (?P<value>\S+)", curve),
+    ):
+        ours, theirs = _judging(bench, test, bench.user.write("output", text), repeats=5000)
+        line(f"{name}, CPU", ours * 1e6, "us", **{release.COMMIT: theirs * 1e6})
+    noise = "# step 12 of the solver, and more words\n" * 500_000
+    output = bench.user.write("output", noise + OSU_TABLE.read_text() + noise)
+    ours, theirs = _judging(bench, osu, output)
+    line("an OSU table in 40 MB of comments, CPU", ours, **{release.COMMIT: theirs})
