@@ -147,7 +147,7 @@ def _graded(change: float) -> Mark:
     loss = -math.expm1(-change)
     note = f"{abs(loss):.1%} {'worse' if loss > 0 else 'better'} than the median of like nodes"
     if loss >= 0.1:
-        return Mark("bad", str(min(int(loss * 10), 9)), "tens of % worse", note)
+        return Mark("bad", str(min(int(round(loss, 3) * 10), 9)), "tens of % worse", note)
     if loss >= _NOTABLE:
         return Mark("warning", "<", f"{_NOTABLE:.0%} worse", note)
     if loss <= -_NOTABLE:

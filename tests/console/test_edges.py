@@ -19,8 +19,8 @@ def test_long_ids_keep_what_tells_them_apart():
 
 
 async def test_a_large_rerun_asks_first_and_retests_are_counted_apart(console, user):
-    user.define("[tests.a]\ncommand = 'true'")
-    user("run", "a", "--pack", "--set", f"n={','.join(map(str, range(37)))}")
+    user.define(f"[tests.a]\ncommand = 'true'\nmatrix.n = {list(range(37))}")
+    user("run", "a", "--pack")
     async with console("results") as hands:
         await hands.see("37 passed")
         await hands.press("a", "r")

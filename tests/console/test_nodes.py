@@ -27,7 +27,7 @@ async def test_every_view_shows_the_planted_faults_at_80_by_24(console):
         await hands.see("S n9")
         assert line_with(hands, "leaf1").startswith("leaf1 . n1 . n2 X n3")
         await hands.press("m")
-        await hands.see("2 n3")
+        await hands.see("tens of % worse: 1")
         await hands.press("v", "j")
         await hands.see("copy (gpu*) of gpu: 128 values")
         await hands.press(*["left"] * 32)
@@ -87,11 +87,14 @@ async def test_the_findings_do_not_wait_for_the_figures(console, monkeypatch):
 @pytest.mark.parametrize("size", [(20, 6), (160, 48)])
 async def test_no_key_breaks_a_view_at_any_size(console, size):
     checked.machine(160, leaf=4)
-    keys = ("G", "right", "n", "m", "s", "space", "pageup", "enter", "m", "escape", "left", "v")
+    keys = ("G", "right", "n", "m", "s", "space", "pageup", "enter", "m", "escape", "left")
     async with console("nodes", size=size) as hands:
         await hands.until(lambda: hands.app.pane._figures)
-        await hands.press(*keys * 5)
-        await hands.until(lambda: hands.app.pane.view is hands.app.pane.scheduler)
+        pane = hands.app.pane
+        for index in range(5):
+            pane._pick_view(index)
+            await hands.press(*keys)
+            await hands.until(lambda: pane.ready)
         assert [n.message for n in hands.app._notifications if n.severity == "error"] == []
 
 

@@ -173,7 +173,7 @@ class FindingsView(View[_Answer]):
         """The findings come first, then the map, and the spread has what is left."""
         width, height = self.size
         words = max(self.list.length, 3)
-        for_map = max(height - words, height // 3) - _MAP_FRAME
+        for_map = max(height - words - _MAP_FRAME, height // 6)
         rows = self.map.rows_within(width, max(for_map, 1))
         left = min(height - words - rows - _MAP_FRAME, _MOST_SPREAD)
         self.map.styles.height = rows + 1
