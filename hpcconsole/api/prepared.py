@@ -10,6 +10,9 @@ from hpcconsole.store.folders import Stored
 def prepare(stored: Stored) -> None:
     if not stored.save_checkpoint():
         return
+    from hpcconsole.store import index, outcomes
+
+    outcomes.save(index.of_run(stored.run.id, outcomes.INDEX), stored)
     from hpcconsole.reports import listing, run_charts, suspects
 
     def keep(question: answers.Question[object], *args: object) -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from hpcconsole.api.handle import RunHandle
     from hpcconsole.api.logins import Logins
     from hpcconsole.catalog.osu_sizes import SizeRange
+    from hpcconsole.reports.changes import Comparison
     from hpcconsole.store.state import Run
 
 __all__ = ["Pruned", "StoredRuns", "Summary"]
@@ -62,8 +63,27 @@ class StoredRuns:
         handle.catch_up()
         return handle.run
 
-    def baseline_of(self, run: Run) -> str | None:
-        return lookup.baseline_of(run)
+    def compare(
+        self, old: str, new: str | None = None, threshold: float | None = None
+    ) -> Comparison:
+        """`previous` and `baseline` go by the other run. `threshold` is a share."""
+        from hpcconsole.reports.changes import Comparison
+
+        if new == "baseline":
+            old_id = self.scope.find(old).name
+            new_id = lookup.beside(lookup.summary_of(old_id), new).name
+        else:
+            new_id = self.scope.find(new).name
+            old_id = lookup.beside(lookup.summary_of(new_id), old).name
+        for run_id in (old_id, new_id):
+            if not lookup.is_at_rest(run_id):
+                self.with_id(run_id).catch_up()
+        return Comparison(old_id, new_id, threshold)
+
+    def yardstick_for(self, run_id: str) -> str:
+        """`baseline` if its cluster has one that is another run, and else `previous`."""
+        baseline = lookup.baseline_of(lookup.summary_of(run_id))
+        return "baseline" if baseline and baseline != run_id else "previous"
 
     def earlier(self, run: Run, tests: Collection[str]) -> Iterator[Run]:
         """The last few runs before it on its cluster with any of the tests, newest first."""

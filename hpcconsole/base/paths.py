@@ -54,15 +54,16 @@ def naming(path: Path) -> Iterator[None]:
         raise
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """Replace a file so that a reader, or a crash, sees the old content or the new."""
+def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """Replace a file so that a reader sees the old or the new. If `durable`, so does a crash."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with naming(path):
             with open(draft, "xb", opener=private) as file:
                 file.write(data)
                 file.flush()
-                os.fsync(file.fileno())
+                if durable:
+                    os.fsync(file.fileno())
             draft.replace(path)
     finally:
         with suppress(OSError):

@@ -4,17 +4,10 @@ from argparse import Namespace
 
 from hpcconsole.api import Client
 from hpcconsole.cli.terminal import say, say_json, say_table
-from hpcconsole.reports.changes import Comparison
 
 
 def compare(client: Client, args: Namespace) -> int:
-    if args.new == "baseline":
-        old = client.runs.open(args.old).run
-        new = client.runs.beside(old, args.new)
-    else:
-        new = client.runs.open(args.new).run
-        old = client.runs.beside(new, args.old)
-    comparison = Comparison(old, new, args.threshold)
+    comparison = client.runs.compare(args.old, args.new, args.threshold)
     if args.quiet and not comparison.has_news:
         return 0
     if args.json:

@@ -10,10 +10,12 @@ from hpcconsole.base.text import one_line
 from hpcconsole.diagnosis.facts.columns import agree
 from hpcconsole.readers.facts import Compare, Facts, Sheet, split_label
 from hpcconsole.reports.findings.figures import short_hostlist
-from hpcconsole.store.facts import Table, by_test
-from hpcconsole.store.state import Run
+from hpcconsole.store.facts import Table
+from hpcconsole.store.outcome import FactsRead
 
 _MOST_LINES = 20
+_NEWER_FACTS = ("cpu",)
+"""Earlier releases did not store these."""
 
 
 class FactChange(NamedTuple):
@@ -33,9 +35,19 @@ class FactChange(NamedTuple):
         return {**self._asdict(), "nodes": hostlist.fold(self.nodes)}
 
 
-def fact_changes(old: Run, new: Run) -> list[FactChange]:
+def underneath(old: dict[str, str], new: dict[str, str]) -> list[tuple[str, str, str]]:
+    """What the two runs stood on, where that differs: the name, the old and the new."""
+    changed = []
+    for name in sorted(old | new):
+        before, now = old.get(name, ""), new.get(name, "")
+        if before != now and (name not in _NEWER_FACTS or (before and now)):
+            changed.append((name.replace("_", " "), before or "none", now or "none"))
+    return changed
+
+
+def fact_changes(old: FactsRead, new: FactsRead) -> list[FactChange]:
     """Of the nodes that one test read in both runs. What changed on most nodes comes first."""
-    before, table = by_test(old), Table(new)
+    before, table = old.unpacked(), Table(new.unpacked())
     nodes_with: dict[tuple[str, str | None, str | None], list[str]] = defaultdict(list)
 
     @cache

@@ -14,7 +14,7 @@ from hpcconsole.diagnosis.facts.columns import Column, Share
 from hpcconsole.readers.facts import Compare, is_unreadable, label_of, split_label
 from hpcconsole.reports.findings.figures import short_hostlist
 from hpcconsole.store import fleet
-from hpcconsole.store.facts import Table
+from hpcconsole.store.facts import Table, by_test
 from hpcconsole.store.state import Run
 
 HEADINGS = ("FACT", "NODES", "VALUE")
@@ -47,7 +47,7 @@ class Folded(NamedTuple):
 
 def folded(run: Run, patterns: Sequence[str] = (), *, in_full: bool = False) -> list[Folded]:
     """What a finding is about first, then what differs, then the rest as the tests list them."""
-    table = Table(run)
+    table = Table(by_test(run))
     flagged = _flagged(run)
     alike: dict[object, list[tuple[str, Column]]] = defaultdict(list)
     for test, column in table.columns():

@@ -16,9 +16,9 @@ class FactRow(NamedTuple):
 
 
 def fact_rows(shared: Shareable) -> Iterator[FactRow]:
-    from hpcconsole.store.facts import Table
+    from hpcconsole.store.facts import Table, by_test
 
-    table = Table(shared.run)
+    table = Table(by_test(shared.run))
 
     @lru_cache(maxsize=1 << 14)
     def cells(test: str, label: str, value: str) -> tuple[str, str]:

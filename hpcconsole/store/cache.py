@@ -87,11 +87,7 @@ class Cache:
 
     @property
     def writable(self) -> bool:
-        """Not in another user's run, who could not delete what root left there."""
-        with contextlib.suppress(OSError):
-            own = self._run_folder.stat().st_uid == os.geteuid()
-            return own and os.access(self._run_folder, os.W_OK)
-        return False
+        return is_writable(self._run_folder)
 
     @contextlib.contextmanager
     def reading(self, name: str, key: str = "") -> Iterator[Parts]:
@@ -104,17 +100,28 @@ class Cache:
 
     def write(self, name: str, values: Sequence[object], key: str = "") -> None:
         """Each value becomes a part. Only a reader with the same `key` gets them."""
-        parts = list(map(_pack, values))
-        stamp = self._stamp(key)
-        head = _pack(_Contents(stamp, list(map(len, parts)), list(map(zlib.crc32, parts))))
-        numbers = [number.to_bytes(_NUMBER_BYTES) for number in (len(head), zlib.crc32(head))]
         with contextlib.suppress(OSError):
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            paths.write_whole(self._folder / name, b"".join([*numbers, head, *parts]))
+            paths.write_whole(self._folder / name, packed(values, self._stamp(key)))
 
     def _stamp(self, key: str) -> str:
         zone = (os.environ.get("TZ"), time.tzname, time.timezone)
         return repr((key, self._run_folder.name, self._record, _program(), zone))
+
+
+def is_writable(run_folder: Path) -> bool:
+    """Not in another user's run, who could not delete what root left there."""
+    with contextlib.suppress(OSError):
+        return run_folder.stat().st_uid == os.geteuid() and os.access(run_folder, os.W_OK)
+    return False
+
+
+def packed(values: Sequence[object], stamp: str) -> bytes:
+    """A file that `Parts` reads."""
+    parts = list(map(_pack, values))
+    head = _pack(_Contents(stamp, list(map(len, parts)), list(map(zlib.crc32, parts))))
+    numbers = [number.to_bytes(_NUMBER_BYTES) for number in (len(head), zlib.crc32(head))]
+    return b"".join([*numbers, head, *parts])
 
 
 def _record_of(folder: Path) -> list[tuple[int, ...]]:

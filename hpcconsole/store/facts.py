@@ -1,12 +1,17 @@
 """A stored run's facts, by test and node."""
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from hpcconsole.catalog.ids import case_id
 from hpcconsole.diagnosis.facts.columns import Column, columns_of
 from hpcconsole.readers.facts import Facts, split_label
-from hpcconsole.store.state import Run
+
+if TYPE_CHECKING:
+    from hpcconsole.store.state import Run
 
 NO_NODE = "-"
 
@@ -26,8 +31,9 @@ def by_test(run: Run) -> dict[str, dict[str, Facts]]:
 class Table:
     """With a name for each fact that is its own in the run."""
 
-    def __init__(self, run: Run) -> None:
-        self.tests = by_test(run)
+    def __init__(self, tests: dict[str, dict[str, Facts]]) -> None:
+        """`tests` is from `by_test`."""
+        self.tests = tests
         self._tests_with = Counter(
             name
             for nodes in self.tests.values()

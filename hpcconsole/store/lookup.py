@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -117,9 +119,9 @@ def baseline_of(run: Run | Summary) -> str | None:
     return next((each.id for each in _baselines() if each.cluster == run.cluster), None)
 
 
-def before(run: Run | Summary) -> Iterator[Summary]:
-    """The earlier runs of its cluster that can be read, newest first."""
-    earlier = folders.summaries(run_id for run_id in folders.ids() if run_id < run.id)
+def before(run: Run | Summary, among: int | None = None) -> Iterator[Summary]:
+    """The earlier runs of its cluster that can be read, newest first. It looks at `among` runs."""
+    earlier = folders.summaries([run_id for run_id in folders.ids() if run_id < run.id][:among])
     return (each for each in earlier if each.readable and each.cluster == run.cluster)
 
 
@@ -143,6 +145,13 @@ def summary_of(run_id: str) -> Summary:
     if not summary.readable:
         raise Problem(summary.title)
     return summary
+
+
+def is_at_rest(run_id: str) -> bool:
+    """Whether it has ended, and nothing more has been asked of it. It loads no run."""
+    with contextlib.suppress(OSError):
+        return summary_of(run_id).finished and not os.listdir(folders.root() / run_id / "requests")
+    return False
 
 
 def beside(run: Run | Summary, word: str) -> Path:

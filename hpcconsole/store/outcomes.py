@@ -1,81 +1,82 @@
-"""A stored run in the terms of a comparison."""
+"""Stored runs in the terms of a comparison, read from their index where that holds."""
 
-from collections import defaultdict
-from collections.abc import Mapping
-from contextlib import suppress
+from __future__ import annotations
 
-from hpcconsole.base.errors import BadInput
-from hpcconsole.catalog.ids import case_id
-from hpcconsole.diagnosis.changes import CaseResult, RunResults
-from hpcconsole.diagnosis.hardware import Hardware, like_hardware
-from hpcconsole.diagnosis.status import Status
-from hpcconsole.store import fleet
-from hpcconsole.store.model import CaseRun
-from hpcconsole.store.state import Run
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-_NEWER_FACTS = ("cpu",)
-"""Earlier releases did not store these."""
+from hpcconsole.base.errors import Problem
+from hpcconsole.diagnosis.comparing.changes import CaseResult, Night
+from hpcconsole.diagnosis.comparing.values import Values
+from hpcconsole.diagnosis.results import Diagnosis
+from hpcconsole.store import folders, index, lookup
+from hpcconsole.store.cache import Miss
+from hpcconsole.store.outcome import About, FactsRead, Outcome
 
+if TYPE_CHECKING:
+    from hpcconsole.store.folders import Stored, Summary
 
-def results_of(run: Run) -> RunResults:
-    kinds = like_hardware(fleet.machine_of(run))
-    retests: dict[tuple[str, str], list[CaseRun]] = defaultdict(list)
-    for case in run.cases:
-        if case.retest and not case.control and case.last.status is Status.PASSED:
-            about = case.ticket.about if case.ticket else case.nodes[:1]
-            for node in about:
-                retests[case_id(case.test, case.params), node].append(case)
-    cases = [_result(case, kinds, retests) for case in run.cases if not case.retest]
-    return RunResults(cases, fleet.diagnosis_of(run), _thresholds(run))
+INDEX = "values"
+MOST_NIGHTS = 60
+"""Of each test."""
+_MOST_RUNS_READ = 3 * MOST_NIGHTS
+_MOST_RUNS_SEARCHED = 2000
+_ENOUGH_FIGURES, _FEWEST_RUNS = 10_000_000, 12
+"""The history of a very large run is cut short, which bounds the time and the memory."""
 
 
-def _thresholds(run: Run) -> dict[tuple[str, str], float]:
-    """Those that its tests give for their metrics. Reading a test is slow, and few give any."""
-    giving = {d.digest for d in run.definitions.values() if "threshold" in repr(d.table)}
-    if not giving:
-        return {}
-    from hpcconsole.store.definitions import Specs
-
-    specs = Specs()
-    found: dict[tuple[str, str], float] = {}
-    tests = {fleet.unplaced(c): c.last for c in run.cases if c.last.definition.digest in giving}
-    for test, attempt in tests.items():
-        with suppress(BadInput):  # stored by a release that allowed what this one refuses
-            spec = specs.of(attempt)
-            metrics = (item for holder in (spec, *spec.stages) for item in holder.metrics.items())
-            found |= {(test, name): each.threshold for name, each in metrics if each.threshold}
-    return found
+def outcome_of(run_id: str) -> Outcome:
+    """Raises Problem if the run cannot be read."""
+    file = index.of_run(run_id, INDEX)
+    with contextlib.suppress(Miss), file.reading() as parts:
+        about: About = parts.read(0, About)
+        return Outcome(
+            about=about,
+            values=parts.read(1, Values),
+            ids=parts.read(2, list[str]),
+            cases=parts.read(3, list[CaseResult]),
+            diagnosis=parts.read(4, Diagnosis | None) if about.swept_nodes else None,
+            facts=parts.read(5, FactsRead),
+        )
+    return save(file, folders.Stored(folders.root() / run_id))
 
 
-def _result(
-    case: CaseRun, kinds: Mapping[str, Hardware], retests: Mapping[tuple[str, str], list[CaseRun]]
-) -> CaseResult:
-    """A case that retests cleared is taken by its last repeat, so that a hiccup is no change."""
-    last, test = case.last, fleet.unplaced(case)
-    if not case.nodes:
-        return CaseResult(case.id, test, last.nodes, last.status, last.verdict, last.metrics)
-    own = [retest for node in case.nodes for retest in retests.get((test, node), ())]
-    cleared = bool(own) and last.status is Status.PASSED and not last.finding
-    repeats = [retest for retest in own if cleared and retest.nodes == case.nodes]
-    latest = max([case, *repeats], key=lambda each: each.last.created)
-    return CaseResult(
-        id=case.id,
-        test=test,
-        nodes=case.nodes,
-        status=last.status,
-        verdict=last.verdict,
-        metrics=latest.last.metrics,
-        swept=True,
-        hardware=frozenset(map(kinds.get, case.nodes)),
-        cleared=cleared and not repeats,
-    )
+def save(file: index.Index, stored: Stored) -> Outcome:
+    from hpcconsole.store import outcome_making
+
+    outcome = outcome_making.of_run(stored.run)
+    file.write(stored, outcome)
+    return outcome
 
 
-def changed_facts(old: Run, new: Run) -> list[tuple[str, str, str]]:
-    """What the two runs stood on, where that differs: the name, the old and the new."""
-    changed = []
-    for name in sorted(old.facts | new.facts):
-        before, now = ("; ".join(sorted(run.facts.get(name, ()))) for run in (old, new))
-        if before != now and (name not in _NEWER_FACTS or (before and now)):
-            changed.append((name.replace("_", " "), before or "none", now or "none"))
-    return changed
+def nights_before(run: Summary, outcome: Outcome) -> Iterator[Night]:
+    """The runs before it on its cluster and partition that have any of its tests, newest first."""
+    if not outcome.values.figure_bytes:
+        return
+    wanted = Counter(dict.fromkeys(run.tests, MOST_NIGHTS))
+    runs = figures = 0
+    for earlier in lookup.before(run, among=_MOST_RUNS_SEARCHED):
+        if wanted.keys().isdisjoint(earlier.tests):
+            continue
+        try:
+            about, night = _night(earlier.id)
+        except Problem:
+            continue  # `runs` reports it
+        if about.partition != outcome.about.partition:
+            continue
+        yield night
+        wanted -= Counter(earlier.tests)
+        runs += 1
+        figures += max(len(night.values.figures), len(outcome.values.figures))
+        enough = figures >= _ENOUGH_FIGURES and runs >= _FEWEST_RUNS
+        if enough or not wanted or runs == _MOST_RUNS_READ:
+            return
+
+
+def _night(run_id: str) -> tuple[About, Night]:
+    with contextlib.suppress(Miss), index.of_run(run_id, INDEX).reading() as parts:
+        return parts.read(0, About), Night(parts.read(2, list[str]), parts.read(1, Values))
+    outcome = outcome_of(run_id)
+    return outcome.about, Night(outcome.ids, outcome.values)

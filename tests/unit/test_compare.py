@@ -5,8 +5,9 @@ import random
 import pytest
 
 from hpcconsole.diagnosis import causes
-from hpcconsole.diagnosis.changes import CaseResult, RunResults
-from hpcconsole.diagnosis.compare import compare
+from hpcconsole.diagnosis.comparing.changes import CaseResult, RunResults
+from hpcconsole.diagnosis.comparing.compare import compare
+from hpcconsole.diagnosis.comparing.values import Values
 from hpcconsole.diagnosis.results import (
     Diagnosis,
     Finding,
@@ -27,22 +28,27 @@ def rate(*values, sizes=(), better="higher", step=0.001, metric="rate"):
 
 def swept(nodes, *metrics, status=Status.PASSED, cause=None, **more):
     names, verdict = tuple(nodes.split(",")), Verdict(status, cause)
-    return CaseResult(f"t@{nodes}", "t", names, status, verdict, metrics, swept=True, **more)
+    return CaseResult(f"t@{nodes}", "t", names, status, verdict, swept=True, **more), metrics
 
 
 def lone(*metrics, status=Status.PASSED):
-    return [CaseResult("t", "t", (), status, None, metrics)]
+    return [(CaseResult("t", "t", (), status), metrics)]
+
+
+def results(cases, diagnosis=None):
+    values = Values.of(metrics for _, metrics in cases)
+    return RunResults([case for case, _ in cases], values, diagnosis)
 
 
 def sweep(speeds, chance, noise=0.005, kinds=None):
     return [
-        swept(f"n{n}", rate(speed * chance.gauss(1, noise)), hardware=kinds and kinds[n])
+        swept(f"n{n}", rate(speed * chance.gauss(1, noise)), hardware=ord(kinds[n]) if kinds else 0)
         for n, speed in enumerate(speeds)
     ]
 
 
 def changes(old, new, threshold=None):
-    found = compare(RunResults(old), RunResults(new), threshold).changes
+    found = compare(results(old), results(new), threshold).changes
     return [(c.kind, f"median of {len(c.nodes)}" if c.of_median else c.case) for c in found]
 
 
@@ -170,7 +176,7 @@ def test_a_node_that_is_drained_or_left_out_is_lost_coverage():
 
 
 def test_cases_that_ran_neither_time_are_not_compared():
-    skipped = RunResults(lone(status=Status.SKIPPED))
+    skipped = results(lone(status=Status.SKIPPED))
     assert compare(skipped, skipped).compared == 0
 
 
@@ -197,7 +203,7 @@ def test_a_new_finding_and_a_node_that_is_no_longer_judged_are_regressions():
     worse = Diagnosis((bad, Standing(NodeVerdict.UNJUDGED, Why.NO_PEERS, ("n2",))), (slow,))
 
     def kinds(old, new):
-        found = compare(RunResults(cases, old), RunResults(cases, new)).changes
+        found = compare(results(cases, old), results(cases, new)).changes
         return [(change.kind, change.nodes) for change in found]
 
     assert kinds(sound, worse) == [("new finding", ("n1",)), ("not judged now", ("n2",))]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from hpcconsole.diagnosis.changes import ChangeKind
+from hpcconsole.diagnosis.comparing.changes import ChangeKind
 from hpcconsole.diagnosis.results import NodeVerdict, Why
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import of_output

@@ -36,7 +36,7 @@ def since_baseline(shared: Shareable) -> Changes:
     label = masked(folders.labels(baseline.id).name)
     name = f"{label} ({baseline.id})" if label else baseline.id
     try:
-        comparison = Comparison(baseline, run)
+        comparison = Comparison(baseline.id, run.id)
     except BadInput:
         return Changes(name, ["The two runs have no case in common."], nothing)
     found = first(comparison.rows(), _MOST_ROWS)

@@ -173,16 +173,10 @@ def _live(stored: Summary, run: Run) -> Summary:
 
 
 def _compared(client: Client, ids: list[str]) -> list[Piece]:
-    from hpcconsole.reports.changes import Comparison
-
     if len(ids) > 2:
         raise BadInput("Mark two runs to compare, not more.")
     runs = client.all_runs
-    new = runs.open(ids[-1]).run
-    old = ids[0] if len(ids) == 2 else runs.baseline_of(new)
-    if not old or old == new.id:
-        raise BadInput("Mark two runs with Space, or make one of this cluster the baseline with b.")
-    comparison = Comparison(runs.open(old).run, new)
+    comparison = runs.compare(ids[0] if len(ids) == 2 else runs.yardstick_for(ids[0]), ids[-1])
     lines = [("", line) for line in comparison.conclusions()] + [("", "")]
     rows = comparison.rows()
     lines += [(row.tone, row.line) for row in rows[:_MOST_CHANGES]]

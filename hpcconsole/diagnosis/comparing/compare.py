@@ -1,42 +1,73 @@
 """What changed between two runs: verdicts and coverage here, and metrics in `moves`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from hpcconsole.diagnosis import tracks
-from hpcconsole.diagnosis.changes import CaseResult, Change, ChangeKind, Differences, RunResults
-from hpcconsole.diagnosis.moves import Moves
+import numpy as np
+from msgspec import structs
+
+from hpcconsole.diagnosis.comparing import tracks
+from hpcconsole.diagnosis.comparing.changes import (
+    CaseResult,
+    Change,
+    ChangeKind,
+    Differences,
+    Night,
+    RunResults,
+)
+from hpcconsole.diagnosis.comparing.moves import Moves
+from hpcconsole.diagnosis.comparing.tracks import ABSENT
 from hpcconsole.diagnosis.results import Diagnosis, Finding, NodeVerdict
 from hpcconsole.diagnosis.status import Status
 
 _WRONG = (Status.FAILED, Status.ERROR)
 _ORDER = {kind: place for place, kind in enumerate(ChangeKind)}
+_PASSED = Status.PASSED  # going through the enum would show with many cases
+
+Sweep = tuple[str, int]
+"""A test, and whether it ran on single nodes, pairs or larger groups."""
 
 
-def compare(old: RunResults, new: RunResults, threshold: float | None = None) -> Differences:
-    """`threshold` is the least change that counts, as a share. None fits it to the noise."""
-    matched, gone, added = _match(old.cases, new.cases)
-    changes = [change for pair in matched if (change := _status_change(*pair))]
+def compare(
+    old: RunResults,
+    new: RunResults,
+    threshold: float | None = None,
+    history: Iterable[Night] = (),
+) -> Differences:
+    """`threshold` is the least change that counts, as a share. None fits it to the noise.
+
+    `history` has the runs before the new one, newest first.
+    """
+    partners = _match(old.cases, new.cases)
+    pairs = zip(partners, new.cases, strict=True)
+    matched = [(old.cases[at], now) for at, now in pairs if at != ABSENT]
+    gone = [old.cases[at] for at in sorted(set(range(len(old.cases))).difference(partners))]
+    added = [case for at, case in zip(partners, new.cases, strict=True) if at == ABSENT]
+    eventful = [pair for pair in matched if not pair[0].status is pair[1].status is _PASSED]
+    changes = [change for pair in eventful if (change := _status_change(*pair))]
     changes += _coverage_lost(gone, new.cases, added)
     changes += _cases_added(added, old.cases)
-    moves = Moves(threshold, new.thresholds)
-    regrouped = list(_regrouped(gone, added, matched))
-    for before, now in (*matched, *regrouped):
-        if before.metrics:
-            found, losses = tracks.follow(before, now)
-            moves.add(now, found)
-            changes += losses
-    changes += moves.changes()
+    compared = len(matched) - sum(not (before.ran and now.ran) for before, now in eventful)
+    if regrouped := _regrouped(gone, added, matched):
+        partners += range(len(old.cases), len(old.cases) + len(regrouped))
+        old = _with_nodes(old, {node: before for node, (before, _) in regrouped.items()})
+        new = _with_nodes(new, {node: now for node, (_, now) in regrouped.items()})
+    with np.errstate(all="ignore"):  # any finite figure may come, and NaN marks a gap
+        moves = Moves(old, new, np.array(partners, np.intp), threshold, history)
+        changes += moves.changes()
     if old.diagnosis and new.diagnosis:
         changes += _verdict_changes(old.diagnosis, new.diagnosis, changes)
     changes.sort(key=lambda change: _ORDER[change.kind])
     return Differences(
         changes,
-        compared=len(regrouped) + sum(before.ran and now.ran for before, now in matched),
+        compared=compared + len(regrouped),
         still_failing=sum(
-            before.status in _WRONG and now.status in _WRONG for before, now in matched
+            before.status in _WRONG and now.status in _WRONG for before, now in eventful
         ),
         limits=moves.limits,
+        metrics=moves.metrics,
+        fitted=moves.fitted,
     )
 
 
@@ -45,25 +76,15 @@ def _identity(case: CaseResult) -> Hashable:
     return (case.test, frozenset(case.nodes)) if case.swept else case.id
 
 
-def _match(
-    old: Sequence[CaseResult], new: Sequence[CaseResult]
-) -> tuple[list[tuple[CaseResult, CaseResult]], list[CaseResult], list[CaseResult]]:
-    """The cases of both runs, side by side; those of the old run only; and of the new only."""
-    earlier = {case.id: case for case in old}
-    matched, unmatched = [], []
-    for case in new:
-        if before := earlier.pop(case.id, None):
-            matched.append((before, case))
-        else:
-            unmatched.append(case)
-    turned = {_identity(case): case.id for case in earlier.values()}
-    added = []
-    for case in unmatched:
-        if before := earlier.pop(turned.get(_identity(case), ""), None):
-            matched.append((before, case))
-        else:
-            added.append(case)
-    return matched, list(earlier.values()), added
+def _match(old: Sequence[CaseResult], new: Sequence[CaseResult]) -> list[int]:
+    """For each new case, its index among the old ones, or ABSENT."""
+    earlier = {case.id: at for at, case in enumerate(old)}
+    partners = [earlier.pop(case.id, ABSENT) for case in new]
+    if turned := {_identity(old[at]): at for at in earlier.values()}:
+        for at, case in enumerate(new):
+            if partners[at] == ABSENT:
+                partners[at] = turned.pop(_identity(case), ABSENT)
+    return partners
 
 
 def _about(kind: ChangeKind, case: CaseResult, result: CaseResult | None) -> Change:
@@ -80,13 +101,12 @@ def _status_change(before: CaseResult, now: CaseResult) -> Change | None:
     return _about(ChangeKind.NOT_RUN, now, now) if before.ran else None
 
 
-def _sweep_of(case: CaseResult) -> tuple[str, int]:
-    """Its test, and whether that ran on single nodes, pairs or larger groups."""
+def _sweep_of(case: CaseResult) -> Sweep:
     return case.test, min(len(case.nodes), 3)
 
 
-def _nodes_covered(cases: Sequence[CaseResult]) -> dict[tuple[str, int], set[str]]:
-    covered: dict[tuple[str, int], set[str]] = defaultdict(set)
+def _nodes_covered(cases: Sequence[CaseResult]) -> dict[Sweep, set[str]]:
+    covered: dict[Sweep, set[str]] = defaultdict(set)
     for case in cases:
         if case.swept and case.ran:
             covered[_sweep_of(case)].update(case.nodes)
@@ -127,18 +147,33 @@ def _regrouped(
     gone: Sequence[CaseResult],
     added: Sequence[CaseResult],
     matched: Sequence[tuple[CaseResult, CaseResult]],
-) -> Iterator[tuple[CaseResult, CaseResult]]:
-    """For each node that has none of its old partners, the median of its cases in either run."""
+) -> dict[tuple[Sweep, str], tuple[list[CaseResult], list[CaseResult]]]:
+    """For each node that has none of its old partners, its cases in either run."""
     if not (gone and added):
-        return
+        return {}
     same_partners = _nodes_covered([now for _, now in matched])
-    before, now = _by_node(gone), _by_node(added)
-    for (sweep, node), cases in now.items():
-        if (sweep, node) in before and node not in same_partners[sweep]:
-            yield tracks.of_node(node, before[sweep, node]), tracks.of_node(node, cases)
+    before = _by_node(gone)
+    return {
+        (sweep, node): (before[sweep, node], cases)
+        for (sweep, node), cases in _by_node(added).items()
+        if (sweep, node) in before and node not in same_partners[sweep]
+    }
 
 
-def _by_node(cases: Sequence[CaseResult]) -> dict[tuple[tuple[str, int], str], list[CaseResult]]:
+def _with_nodes(run: RunResults, nodes: dict[tuple[Sweep, str], list[CaseResult]]) -> RunResults:
+    """The run with one more case for each of these nodes: the median of those that it had."""
+    index = {case.id: at for at, case in enumerate(run.cases)}
+    metrics = run.values.metrics_of([index[case.id] for own in nodes.values() for case in own])
+    cases, medians = list(run.cases), []
+    for (_, node), own in nodes.items():
+        medians.append((len(cases), tracks.medians([metrics[index[case.id]] for case in own])))
+        cleared = all(case.cleared for case in own)
+        case_id = f"{own[0].test}@{node}"
+        cases.append(structs.replace(own[0], id=case_id, nodes=(node,), cleared=cleared))
+    return replace(run, cases=cases, values=run.values.extended(medians))
+
+
+def _by_node(cases: Sequence[CaseResult]) -> dict[tuple[Sweep, str], list[CaseResult]]:
     found = defaultdict(list)
     for case in cases:
         if case.swept and case.status is Status.PASSED:

@@ -1,18 +1,22 @@
 """What a comparison of two runs takes and gives."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from hpcconsole.diagnosis.causes import Kind
+from hpcconsole.diagnosis.comparing.values import Values
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Standing
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
-from hpcconsole.readers.metrics import Series
+
+_RAN = (Status.PASSED, Status.FAILED)
 
 
-class CaseResult(NamedTuple):
+class CaseResult(Struct, frozen=True, array_like=True, gc=False):
     id: str
     test: str
     """Its id without the nodes."""
@@ -20,16 +24,16 @@ class CaseResult(NamedTuple):
     status: Status
     """Its own, whatever the diagnosis made of it."""
     verdict: Verdict | None = None
-    metrics: Sequence[Series] = ()
+    """None for a plain pass."""
     swept: bool = False
-    hardware: Hashable = None
+    hardware: int = 0
     """Equal for the cases of a sweep that ran on like hardware."""
     cleared: bool = False
     """It was out of line, and retests showed that to be chance."""
 
     @property
     def ran(self) -> bool:
-        return self.status is Status.PASSED or self.status is Status.FAILED
+        return self.status in _RAN
 
     @property
     def untested(self) -> bool:
@@ -37,9 +41,18 @@ class CaseResult(NamedTuple):
         return bool(self.verdict and self.verdict.kind is Kind.UNTESTED)
 
 
+class Night(NamedTuple):
+    """An earlier run, as far as it shows what is usual."""
+
+    ids: Sequence[str]
+    """Of its cases."""
+    values: Values
+
+
 @dataclass(frozen=True)
 class RunResults:
     cases: Sequence[CaseResult]
+    values: Values
     diagnosis: Diagnosis | None = None
     thresholds: Mapping[tuple[str, str], float] = field(default_factory=dict)
     """The least effects that tests give for their metrics, by test and metric."""
@@ -49,6 +62,8 @@ class ChangeKind(StrEnum):
     NEW_FAILURE = "new failure"
     NEW_FINDING = "new finding"
     WORSE = "worse"
+    DRIFT = "drift"
+    """A metric has got worse bit by bit, over many runs."""
     NOT_RUN = "not run now"
     NOT_MEASURED = "not measured now"
     NOT_JUDGED = "not judged now"
@@ -66,7 +81,7 @@ class ChangeKind(StrEnum):
 _HARMLESS = frozenset({ChangeKind.FIXED, ChangeKind.BETTER, ChangeKind.ADDED, ChangeKind.ISOLATED})
 
 
-class Change(NamedTuple):
+class Change(Struct, frozen=True, gc=False):
     kind: ChangeKind
     test: str
     case: str
@@ -79,6 +94,10 @@ class Change(NamedTuple):
     unit: str = ""
     of_median: bool = False
     """All of one kind of hardware moved together, and these are its medians."""
+    runs: int = 0
+    """How many runs a drift took. `old` is where it began."""
+    from_earlier_run: bool = False
+    """The older run has no such figure, so `old` is the last that there is."""
     result: CaseResult | None = None
     """The case whose status and reason explain the change."""
     finding: Finding | None = None
@@ -93,3 +112,7 @@ class Differences:
     still_failing: int
     limits: tuple[float, float] | None
     """The lowest and the highest share by which a metric had to move to count."""
+    metrics: int = 0
+    """How many were compared. Each case's count by themselves."""
+    fitted: int = 0
+    """How many of those had their limit from their own past."""
