@@ -1,18 +1,23 @@
 """The one loop that follows a run, whoever is waiting for it."""
 
+from __future__ import annotations
+
 import contextlib
 import math
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hpcconsole.api.logins import Logins
 from hpcconsole.api.prepared import prepare
 from hpcconsole.base.errors import Unreachable
 from hpcconsole.base.wakeup import Wakeup
-from hpcconsole.engine.follow import Follower
 from hpcconsole.store.folders import Stored
-from hpcconsole.store.state import Run
+
+if TYPE_CHECKING:
+    from hpcconsole.engine.follow import Follower
+    from hpcconsole.store.state import Run
 
 
 def _give_up(error: Exception) -> float:
@@ -49,6 +54,8 @@ class Following:
     @property
     def _follower(self) -> Follower:
         if self._opened is None:
+            from hpcconsole.engine.follow import Follower
+
             self._opened = Follower(self.stored, self._logins.clusters)
         return self._opened
 

@@ -1,4 +1,7 @@
-"""One stored run: follow it, rerun it, cancel it, or take a snapshot of it."""
+"""One stored run: follow it, rerun it, cancel it, or take a snapshot of it.
+
+The engine is imported where it is used: a run that is answered from its cache needs none of it.
+"""
 
 from __future__ import annotations
 
@@ -10,26 +13,19 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from hpcconsole.api.following import Following
 from hpcconsole.api.logins import Logins
-from hpcconsole.api.snapshot import Snapshot
 from hpcconsole.api.user import Declined, User
 from hpcconsole.base.errors import BadInput, LoginNeeded, Problem, Unreachable, describe
 from hpcconsole.diagnosis.status import LIVE
-from hpcconsole.engine import cancelling
-from hpcconsole.engine.follow import (
-    Follower,
-    carry_on_in_background,
-    has_held_back_work,
-    wants_a_driver,
-)
-from hpcconsole.store import answers, requests
+from hpcconsole.store import answers
 from hpcconsole.store.cache import Cache, Miss
-from hpcconsole.store.model import Attempt, CaseRun
-from hpcconsole.store.state import Run
 
 if TYPE_CHECKING:
+    from hpcconsole.api.snapshot import Snapshot
     from hpcconsole.readers.metrics import Series
     from hpcconsole.store.checkpoint import Chooser
     from hpcconsole.store.logs import Log
+    from hpcconsole.store.model import Attempt, CaseRun
+    from hpcconsole.store.state import Run
 
 T = TypeVar("T")
 _UNATTENDED_PATIENCE = 24 * 3600
@@ -54,6 +50,8 @@ class RunHandle(Following):
         return self.folder.name
 
     def snapshot(self) -> Snapshot:
+        from hpcconsole.api.snapshot import Snapshot
+
         return Snapshot(self.folder)
 
     @property
@@ -84,12 +82,18 @@ class RunHandle(Following):
 
     def pick_up(self, *, writes: bool = True) -> None:
         """Logs in now if following would, so that no question comes in the midst of the output."""
+        from hpcconsole.engine.follow import wants_a_driver
+
         if wants_a_driver(self.stored):
             self.log_in(writes=writes)
 
     def catch_up(self) -> None:
         """With no driver at work, reads the records that the jobs left. It submits nothing."""
-        if self._is_at_rest() or not wants_a_driver(self.stored):
+        if self._is_at_rest():
+            return
+        from hpcconsole.engine.follow import Follower, wants_a_driver
+
+        if not wants_a_driver(self.stored):
             return
         # Connections of its own, which ask nothing and leave no refused login behind.
         with closing(Logins(User())) as logins:
@@ -134,6 +138,8 @@ class RunHandle(Following):
 
     def hand_over(self) -> bool:
         """Starts a background process to follow the run, if it needs one that can log in."""
+        from hpcconsole.engine.follow import carry_on_in_background
+
         if self.run.finished or not self._logins.is_unaided(self.run.settings):
             return False
         carry_on_in_background(self.id)
@@ -141,6 +147,8 @@ class RunHandle(Following):
 
     def has_held_back_work(self) -> bool:
         """Whether more jobs are to come, which go in only while the run is followed."""
+        from hpcconsole.engine.follow import has_held_back_work
+
         return has_held_back_work(self.run)
 
     def rerun(
@@ -191,6 +199,9 @@ class RunHandle(Following):
 
         None cancels the whole run: no retry or retest follows. Any list of cases leaves those be.
         """
+        from hpcconsole.engine import cancelling
+        from hpcconsole.store import requests
+
         whole_run = cases is None
         chosen = self.run.cases if cases is None else self._own(cases)
         live = [case for case in chosen if case.status in LIVE]
@@ -210,6 +221,9 @@ class RunHandle(Following):
 
     def _await_cancel(self, cases: list[CaseRun], *, whole_run: bool) -> bool:
         """Returns False if another process drives the run, and does not take the cancel up."""
+        from hpcconsole.engine import cancelling
+        from hpcconsole.store import requests
+
         # In reverse, so that the last to end is the first to be looked at.
         attempts = [(case.index, case.last.number) for case in reversed(cases)]
         began, ignored = time.monotonic(), False

@@ -1,11 +1,10 @@
 """Where hpcconsole keeps things on this machine, and how it writes them."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import platformdirs
 
 _APP = "hpcconsole"
 CONFIG_VARIABLE = "HPCCONSOLE_CONFIG"
@@ -13,11 +12,15 @@ CONFIG_NAME = "config.toml"
 
 
 def user_config() -> Path:
+    import platformdirs
+
     return platformdirs.user_config_path(_APP)
 
 
 def config_folders() -> list[Path]:
     """Lowest priority first."""
+    import platformdirs
+
     return [platformdirs.site_config_path(_APP), user_config()]
 
 
@@ -36,6 +39,12 @@ def config_files(chosen: Path | None = None) -> list[Path]:
 
 
 def user_data() -> Path:
+    """The usual case does without platformdirs, whose import is a tenth of a short command."""
+    home = os.environ.get("XDG_DATA_HOME", os.path.expanduser("~/.local/share"))
+    if sys.platform == "linux" and home.startswith("/") and home == home.strip():
+        return Path(home, _APP)
+    import platformdirs
+
     return platformdirs.user_data_path(_APP)
 
 

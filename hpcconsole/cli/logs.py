@@ -4,11 +4,9 @@ import time
 from argparse import Namespace
 
 from hpcconsole.api import Client
-from hpcconsole.api.connection import is_ours
 from hpcconsole.base.errors import BadInput
 from hpcconsole.cli.cases import load_case, run_and_case
 from hpcconsole.cli.terminal import say_raw, warn
-from hpcconsole.reports import queue, reasons
 from hpcconsole.store.logs import NOT_THERE_YET, Log
 
 _CHUNK = 4 << 20
@@ -39,12 +37,17 @@ def _print_case(client: Client, args: Namespace, stream: str) -> None:
     if not printer.done:
         handle.follow(each_step=printer.print_new, until=lambda: printer.done)
     if not printer.size:
+        from hpcconsole.reports import reasons
+
         why = reasons.reason(attempt.shown)
         state = f"{attempt.shown.status}: {why}" if why else attempt.shown.status
         warn(f"{case.id} has nothing on {stream} ({state}).")
 
 
 def _print_job(client: Client, args: Namespace, stream: str) -> None:
+    from hpcconsole.api.connection import is_ours
+    from hpcconsole.reports import queue
+
     cluster = client.connect(writes=False)
     job = queue.find(cluster.my_jobs(), args.job)[0]
     if is_ours(job):

@@ -1,13 +1,16 @@
 """Files on the cluster, through the shell: SFTP is 50 times slower over a long link."""
 
+from __future__ import annotations
+
 import base64
 import os
 import random
 from collections.abc import Sequence
 from shlex import quote
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from hpcconsole.shell.protocol import Reply, Shell
+if TYPE_CHECKING:
+    from hpcconsole.shell.protocol import Reply, Shell
 
 _READ_RANGE = "dd bs=256K iflag=skip_bytes,count_bytes status=none"
 

@@ -25,7 +25,7 @@ from hpcconsole.store.journal import Position
 from hpcconsole.store.model import Attempt, CaseRun, Definition, Job, Step
 from hpcconsole.store.state import Run
 
-PAGE = 1000
+PAGE = 250
 """How many cases, or jobs, are read together."""
 _HEAD, _NAMES, _ORDER, _FIRST_PAGE = range(4)
 T = TypeVar("T")

@@ -3,19 +3,21 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from msgspec import Struct
 
 from hpcconsole.base.errors import Unreachable
 from hpcconsole.shell import files
 from hpcconsole.shell.files import Chunk as Chunk
-from hpcconsole.shell.protocol import Shell
 from hpcconsole.store.excerpts import stored_text
 from hpcconsole.store.model import Attempt, Step
 from hpcconsole.store.state import Run
 
-Connect = Callable[[], Shell]
+if TYPE_CHECKING:
+    from hpcconsole.shell.protocol import Shell
+
+Connect = Callable[[], "Shell"]
 NOT_THERE_YET = "Nothing is in {path} yet. PBS writes it only when the job ends, unless -k is set."
 MOST_MATCHES = 100_000
 _SEARCH_STEP = 4 << 20

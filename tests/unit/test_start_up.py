@@ -1,11 +1,16 @@
 """A command loads only what it uses. Most of a short command's time goes into imports."""
 
+import os
 import subprocess
 import sys
+from unittest import mock
 
+import platformdirs
 import pytest
 
+from hpcconsole.base import paths
 from hpcconsole.catalog.load import BUILTIN, check_needs, load
+from tests.support import stored
 from tests.support.user import User
 
 PRINTS_MODULES = """
@@ -27,7 +32,8 @@ REPLAY = " .store.state .store.events .diagnosis.causes "
 SPARED = {
     "--version": TESTS + CLUSTER + DRIVER + REPLAY + "tomllib msgspec logging",
     "runs": TESTS + CLUSTER + DRIVER + REPLAY + "tomllib",
-    "show": TESTS + CLUSTER + DRIVER + "tomllib .base.redact",
+    "show": TESTS + CLUSTER + DRIVER + "tomllib platformdirs .base.redact",
+    "logs smoke.job": TESTS + DRIVER + "tomllib subprocess .backends.base .shell.protocol",
     "export": TESTS + CLUSTER + DRIVER + "tomllib",
     "queue": TESTS + DRIVER + REPLAY + "msgspec",
     "list": CLUSTER + REPLAY + "msgspec regex",
@@ -45,11 +51,28 @@ def modules_of(user, command):
 @pytest.mark.parametrize("command", SPARED)
 def test_a_command_spares_itself_the_heavy_modules(tmp_path, command):
     user = User(tmp_path)
-    if command in ("runs", "show", "export"):
+    if command in ("runs", "show", "logs smoke.job", "export"):
         modules_of(user, "run smoke.job")
     loaded = modules_of(user, command)
     assert ".cli.main" in loaded
     assert loaded & set((OF_OTHER_COMMANDS + SPARED[command]).split()) == set()
+
+
+@pytest.mark.parametrize("command", ["show", "plot", "suspects"])
+def test_a_cached_answer_needs_nothing_that_replays_a_run(tmp_path, command):
+    user = User(tmp_path)
+    with mock.patch.dict(os.environ, user.env):
+        stored.sweep(700)
+    assert ".store.state" in modules_of(user, command)
+    assert modules_of(user, command).isdisjoint((REPLAY + CLUSTER + ".engine.follow").split())
+
+
+@pytest.mark.parametrize("home", [None, "", " ", "/data", "/data/", "relative"])
+def test_the_data_folder_is_the_one_that_platformdirs_names(home, monkeypatch):
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+    if home is not None:
+        monkeypatch.setenv("XDG_DATA_HOME", home)
+    assert paths.user_data() == platformdirs.user_data_path("hpcconsole")
 
 
 def test_the_built_in_tests_hold_what_loading_takes_on_trust():
