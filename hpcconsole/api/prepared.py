@@ -6,13 +6,14 @@ from hpcconsole.base.errors import BadInput
 from hpcconsole.store import answers
 from hpcconsole.store.folders import Stored
 
+_WORTH_NUMPY = 200
+"""Cases."""
+
 
 def prepare(stored: Stored) -> None:
+    _save_indexes(stored)
     if not stored.save_checkpoint():
         return
-    from hpcconsole.store import index, outcomes
-
-    outcomes.save(index.of_run(stored.run.id, outcomes.INDEX), stored)
     from hpcconsole.reports import listing, run_charts, suspects
 
     def keep(question: answers.Question[object], *args: object) -> None:
@@ -24,3 +25,15 @@ def prepare(stored: Stored) -> None:
         keep(suspects.of_run)
     with contextlib.suppress(BadInput):  # it has no metrics
         keep(run_charts.of_run, None)
+
+
+def _save_indexes(stored: Stored) -> None:
+    """Comparing needs numpy, which takes longer to load than a small run does to replay."""
+    from hpcconsole.store import index, node_past
+
+    run, folder = stored.run, str(stored.folder)
+    node_past.save(index.Index(folder, node_past.INDEX), stored)
+    if run.hardware or len(run.cases) >= _WORTH_NUMPY:
+        from hpcconsole.store import outcomes
+
+        outcomes.save(index.Index(folder, outcomes.INDEX), stored)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from hpcconsole.base.errors import BadInput, Problem
+from hpcconsole.base.errors import BadInput, Problem, did_you_mean
 from hpcconsole.store import folders, history, lookup
 from hpcconsole.store.folders import Summary
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from hpcconsole.api.logins import Logins
     from hpcconsole.catalog.osu_sizes import SizeRange
     from hpcconsole.reports.changes import Comparison
+    from hpcconsole.store.node_past import NodePast
     from hpcconsole.store.state import Run
 
 __all__ = ["Pruned", "StoredRuns", "Summary"]
@@ -84,6 +86,26 @@ class StoredRuns:
         """`baseline` if its cluster has one that is another run, and else `previous`."""
         baseline = lookup.baseline_of(lookup.summary_of(run_id))
         return "baseline" if baseline and baseline != run_id else "previous"
+
+    def node_past(self, node: str, word: str | None = None) -> NodePast:
+        """A node through all the runs of its cluster, which is that of the run if one is named."""
+        from hpcconsole.store import node_past
+
+        clusters = self.scope.names
+        if word:
+            clusters = (lookup.summary_of(self.scope.find(word).name).cluster,)
+        past = node_past.past_of(node.strip(), clusters, self._logins.user.notify)
+        if past.visits:
+            return past
+        where = f" on {past.cluster}" if past.cluster else ""
+        known = {n for run_id in islice(self.scope.ids(), 5) for n in node_past.nodes_of(run_id)}
+        if past.elsewhere and past.elsewhere[0]:
+            mend = f" Try --cluster {past.elsewhere[0]}."
+        elif past.unreadable:
+            mend = f" Run {past.unreadable[0]} cannot be read."
+        else:
+            mend = did_you_mean(node, sorted(known)[:2000])
+        raise BadInput(f"No stored run{where} had a node '{node}'.{mend}")
 
     def earlier(self, run: Run, tests: Collection[str]) -> Iterator[Run]:
         """The last few runs before it on its cluster with any of the tests, newest first."""

@@ -160,6 +160,8 @@ def wait(parser: Parser) -> None:
 
 def show(parser: Parser) -> None:
     parser.add_argument("case", nargs="?", metavar="CASE", help="show this case in full")
+    about = "that node's verdicts, metrics and facts through all the runs of its cluster"
+    parser.add_argument("--node", help=about)
     parser.flag("--failures", "leave out the cases that passed or were skipped")
 
 

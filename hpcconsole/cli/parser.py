@@ -69,7 +69,7 @@ COMMANDS = {
     "runs": Command("listing.runs", "list the stored runs", "", [options.as_json]),
     "show": Command(
         "showing.show",
-        "summarise a run, or one of its cases",
+        "summarise a run, one of its cases, or a node's past",
         "latest osu.bw",
         [options.run_name, options.show, options.as_json],
     ),

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 
 def show(client: Client, args: Namespace) -> int:
+    if args.node is not None:
+        from hpcconsole.cli import node_past
+
+        return node_past.show(client, args)
     handle, pattern = run_and_case(client, args)
     if not (pattern or args.json):
         _say_listing(handle.recall(listing.of_failures if args.failures else listing.of_run))

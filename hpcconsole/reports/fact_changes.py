@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import one_line
-from hpcconsole.diagnosis.facts.columns import agree
-from hpcconsole.readers.facts import Compare, Facts, Sheet, split_label
+from hpcconsole.diagnosis.facts.changed import changed_among
+from hpcconsole.readers.facts import Sheet
 from hpcconsole.reports.findings.figures import short_hostlist
 from hpcconsole.store.facts import Table
 from hpcconsole.store.outcome import FactsRead
@@ -58,22 +58,10 @@ def fact_changes(old: FactsRead, new: FactsRead) -> list[FactChange]:
         for node, now in nodes.items():
             if then := before.get(test, {}).get(node):
                 labels = unlike(then.sheet, now.sheet).union(then.own, now.own)
-                for label, was, value in _changed(then, now, labels):
+                for label, was, value in changed_among(then, now, labels):
                     nodes_with[table.name(test, label), was, value].append(node)
     changes = [FactChange(*change, nodes) for change, nodes in nodes_with.items()]
     return sorted(changes, key=lambda change: (-len(change.nodes), change.fact))
-
-
-def _changed(
-    then: Facts, now: Facts, labels: set[str]
-) -> Iterator[tuple[str, str | None, str | None]]:
-    for label in labels:
-        name = split_label(label)[0]
-        rule = now.sheet.rules.get(name)
-        if rule and rule.compare is not Compare.NEVER and name in then.sheet.rules:
-            was, value = then.get(label), now.get(label)
-            if not agree(rule, was, value):
-                yield label, was, value
 
 
 def lines(changes: list[FactChange]) -> Iterator[str]:

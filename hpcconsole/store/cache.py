@@ -27,6 +27,7 @@ FEWEST_CASES = 1000
 """A smaller run is replayed in a few hundredths of a second."""
 _MSGPACK, _JSON = b"M", b"J"
 _NUMBER_BYTES = 4
+_LARGEST_HEAD = 1 << 26
 
 
 class Miss(Exception):
@@ -47,7 +48,7 @@ class Parts:
     def __init__(self, file: BinaryIO, stamp: str) -> None:
         self._file = file
         size, checksum = (int.from_bytes(file.read(_NUMBER_BYTES)) for _ in range(2))
-        if size > os.fstat(file.fileno()).st_size:
+        if size > _LARGEST_HEAD:
             raise Miss
         self._contents: _Contents = _unpack(self._checked(size, checksum), _Contents)
         if self._contents.stamp != stamp:

@@ -105,7 +105,7 @@ def noise_of(history: Floats, normal: float, families: Families | None = None) -
     bad_nights = max(1, nights // 5)
     squares, kept = _sum_of_squares(history - row_medians(history)[:, None], bad_nights)
     freedom: Floats = kept - 1.0
-    variance = squares / freedom
+    variance: Floats = squares / freedom
     if families:
         variance, freedom = _with_family(variance, freedom, families)
     spread = np.sqrt(variance)

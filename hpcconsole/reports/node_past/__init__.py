@@ -1,0 +1,1 @@
+"""One node through all stored runs, in words and as JSON."""

@@ -1,0 +1,105 @@
+"""Works out what a run holds about each of its nodes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from hpcconsole.catalog.ids import case_id
+from hpcconsole.diagnosis.medians import middle_of, points_of
+from hpcconsole.diagnosis.results import Diagnosis
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.store import facts, node_index
+from hpcconsole.store.model import Attempt
+from hpcconsole.store.node_index import Contents, Entry, Figure, Head, Trouble
+from hpcconsole.store.state import Run
+
+_MOST_TROUBLES = 5
+_RAN = (Status.PASSED, Status.FAILED)
+
+
+def parts_of(run: Run) -> list[object]:
+    """Those of its index."""
+    entries: dict[str, Entry] = defaultdict(Entry, {node: Entry() for node in run.hardware})
+    diagnosis = _diagnosis(run)
+    _add_verdicts(entries, diagnosis)
+    figures = _add_cases(entries, run)
+    sheets = {sheet: number for number, sheet in enumerate(run.sheets)}
+    for test, nodes in facts.by_test(run).items():
+        for node, read in nodes.items():
+            if node != facts.NO_NODE:
+                entries[node].facts[test] = (sheets[read.sheet], dict(read.own))
+    findings = [*diagnosis.findings, *diagnosis.cleared]
+    head = Head(
+        cluster=run.cluster,
+        created=run.created,
+        finished=run.finished,
+        judged_anew=run.judged_anew,
+        entry_parts=node_index.entry_parts(len(entries)),
+        findings=len(findings),
+        sheets=len(sheets),
+    )
+    return node_index.parts_of(head, Contents(entries, findings, run.sheets, figures))
+
+
+def _diagnosis(run: Run) -> Diagnosis:
+    if not run.hardware:
+        return Diagnosis()
+    from hpcconsole.store import fleet
+
+    return fleet.diagnosis_of(run) or Diagnosis()
+
+
+def _add_verdicts(entries: dict[str, Entry], diagnosis: Diagnosis) -> None:
+    for standing in diagnosis.standings:
+        own = replace(standing, nodes=(), finding=None if standing.finding is None else 0)
+        for node in standing.nodes:
+            entries[node].standing = own
+            if standing.finding is not None:
+                entries[node].findings.append(standing.finding)
+    for number, finding in enumerate(diagnosis.findings):
+        for node in finding.nodes:
+            if number not in entries[node].findings:
+                entries[node].findings.append(number)
+    for number, finding in enumerate(diagnosis.cleared, len(diagnosis.findings)):
+        for node in finding.nodes:
+            entries[node].cleared.append(number)
+
+
+def _add_cases(entries: dict[str, Entry], run: Run) -> list[tuple[Figure, ...]]:
+    """Returns the lists of figures that the entries refer to. Retests are only evidence."""
+    measured: dict[str, dict[Figure, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for case in run.cases:
+        if case.retest:
+            continue
+        test = case_id(case.test, case.params)
+        # A case that failed here and was rerun elsewhere still failed here.
+        last_on = {node: each for each in case.attempts for node in case.nodes or each.nodes}
+        figures = {attempt: list(_figures(test, attempt)) for attempt in set(last_on.values())}
+        for node, attempt in last_on.items():
+            entry, status = entries[node], attempt.shown.status
+            entry.counts[status] = entry.counts.get(status, 0) + 1
+            if attempt.went_wrong and len(entry.troubles) < _MOST_TROUBLES and not attempt.finding:
+                entry.troubles.append(Trouble(case.id, attempt.shown))
+            if case.nodes and status in _RAN and test not in entry.tests:
+                entry.tests.append(test)
+            for figure, value in figures[attempt]:
+                measured[node][figure].append(value)
+    lists: dict[tuple[Figure, ...], int] = {(): 0}
+    for node, values in measured.items():
+        entries[node].figures = lists.setdefault(tuple(values), len(lists))
+        entries[node].values = [v[0] if len(v) == 1 else middle_of(v) for v in values.values()]
+    return list(lists)
+
+
+def _figures(test: str, attempt: Attempt) -> Iterator[tuple[Figure, float]]:
+    """A curve has two: at its smallest size and at its largest."""
+    for series in attempt.metrics:
+        if series.void or not (points := points_of(series)):
+            continue
+        ends = dict.fromkeys([min(series.sizes), max(series.sizes)] if series.sizes else [None])
+        for size in ends:
+            if math.isfinite(value := points.get(size, math.nan)):
+                name = (test, series.metric, series.series, size, series.unit, series.better)
+                yield Figure._make(name), value
