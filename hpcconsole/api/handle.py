@@ -45,6 +45,8 @@ class Forced(NamedTuple):
 class RunHandle(Following):
     """It belongs to one thread. Other threads read a `snapshot`, or open a handle of their own."""
 
+    has_standby = False
+
     @property
     def id(self) -> str:
         return self.folder.name
@@ -145,6 +147,11 @@ class RunHandle(Following):
         carry_on_in_background(self.id)
         return True
 
+    def keep_a_standby(self) -> None:
+        """Once it drives a burn-in, leaves a background process to take over if this one dies."""
+        if self.drove and not self.has_standby and self.run.burn_in and not self.run.burn_in.ending:
+            self.has_standby = self.hand_over()
+
     def has_held_back_work(self) -> bool:
         """Whether more jobs are to come, which go in only while the run is followed."""
         from hpcconsole.engine.follow import has_held_back_work
@@ -226,14 +233,18 @@ class RunHandle(Following):
 
         # In reverse, so that the last to end is the first to be looked at.
         attempts = [(case.index, case.last.number) for case in reversed(cases)]
-        began, ignored = time.monotonic(), False
+        began, ignored, first_round = time.monotonic(), False, self.run.round
 
         def is_over() -> bool:
             nonlocal ignored
             run, driving = self.run, self._follower.driving
             pending = bool(requests.pending(self.folder))
-            going = (run.cases[case].attempts[n - 1].status in LIVE for case, n in attempts)
-            if not (pending or any(going) or (driving and whole_run)):
+            if run.burn_in and whole_run:
+                going = not run.finished
+            else:
+                states = (run.cases[case].attempts[n - 1].status for case, n in attempts)
+                going = run.round == first_round and any(state in LIVE for state in states)
+            if not (pending or going or (driving and whole_run)):
                 return True
             waited = time.monotonic() - began
             if waited > _CANCEL_PATIENCE:

@@ -53,6 +53,13 @@ def yes_or_no(text: str) -> bool:
     raise ValueError("should be yes or no")
 
 
+def _length_of_a_burn_in(text: str) -> int:
+    seconds = parse_duration(text)
+    if not 1 <= seconds <= 365 * 86400:
+        raise ValueError("should be from 1s to 365d")
+    return seconds
+
+
 def _hostlist(text: str) -> str:
     hostlist.expand(text)
     return text
@@ -139,6 +146,24 @@ RUN_OPTIONS = (
         about="try a failed case up to N more times",
         label="Retries",
         hint="none",
+    ),
+    RunOption(
+        key="repeat",
+        flag="--repeat",
+        metavar="N",
+        parse=whole_number(1, 10**6),
+        about="burn in: run the whole selection N times",
+        label="Repeat",
+        hint="so many rounds, for a burn-in",
+    ),
+    RunOption(
+        key="duration",
+        flag="--duration",
+        metavar="TIME",
+        parse=_length_of_a_burn_in,
+        about="burn in: repeat the whole selection for this long",
+        label="Duration",
+        hint="such as 12h, for a burn-in",
     ),
     RunOption(
         key="deadline",

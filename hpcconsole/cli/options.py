@@ -268,7 +268,7 @@ def export(parser: Parser) -> None:
     add = parser.add_argument
     formats = ("csv", "json", "junit", "html", "bundle")
     add("--format", type=str.lower, choices=formats, help="left out: by the file's name, or csv")
-    tables = ("results", "metrics", "nodes", "findings", "facts")
+    tables = ("results", "metrics", "nodes", "findings", "facts", "rounds", "drift", "trend")
     add("--table", type=str.lower, choices=tables, default="results", help="of csv and json")
     parser.flag("--all-attempts", "earlier attempts and retests too")
     parser.flag("--params", "add a column a parameter to the results or metrics")

@@ -21,6 +21,7 @@ from hpcconsole.store.state import Run
 if TYPE_CHECKING:
     from hpcconsole.api import RunHandle, User
     from hpcconsole.cli.bar import Bar
+    from hpcconsole.reports.burn_in import RoundNews
     from hpcconsole.reports.check_news import News
 
 _PATIENCE = 15 * 60
@@ -61,7 +62,7 @@ def _is_news(run: Run, attempt: Attempt) -> bool:
     if attempt is not case.last or case.retest:
         return False
     if attempt.status is Status.PASSED:  # of a sweep's passes, the diagnosis has the last word
-        return not run.hardware and len(run.cases) <= _EVERY_PASS_UP_TO
+        return not (run.hardware or run.round > 1) and len(run.cases) <= _EVERY_PASS_UP_TO
     if run.options.check and case.nodes and attempt.kind is Kind.SKIP:
         return False  # its answer says what was not tested
     return not (case.nodes and attempt.kind is Kind.UNTESTED)  # it lists those, by their reason
@@ -97,6 +98,12 @@ class _Commentary:
         self._waits = waiting.Waits()
         self._trouble = ""
         self._news: News | None = None
+        self._round = handle.run.round
+        self._rounds: RoundNews | None = None
+        if handle.run.burn_in:
+            from hpcconsole.reports import burn_in
+
+            self._rounds = burn_in.RoundNews(handle.run)
         if handle.run.options.check:
             from hpcconsole.reports import check_news
 
@@ -104,9 +111,13 @@ class _Commentary:
 
     def update(self) -> None:
         run = self._handle.run
+        if self._rounds and run.round != self._round:
+            self._round, self._seen = run.round, 0
+            if line := self._rounds.line(run, time.monotonic()):
+                warn(line)
         self.printer.verdicts(run, run.concluded[self._seen :])
         self._seen = len(run.concluded)
-        if self._news:
+        if self._news and run.round <= 1:
             self._say_news(self._news, run)
         trouble = summary.staleness(*run.stale) if run.stale else ""
         if trouble != self._trouble:
@@ -114,6 +125,7 @@ class _Commentary:
             self._trouble = trouble
         for line in self._waits.news(run, time.monotonic()):
             warn(line)
+        self._handle.keep_a_standby()
         if self._bar:
             self._bar.show()
             self._bar.update(run, self._waits.commonest)
@@ -171,7 +183,9 @@ def _bar() -> Bar | None:
 
 def _say_how_to_go_on(handle: RunHandle) -> None:
     text = f"\nStopped waiting: {tally(handle.run.counts)}. The jobs go on."
-    if handle.has_held_back_work():
+    if handle.has_standby:
+        text += " So does the burn-in, in the background."
+    elif handle.has_held_back_work():
         text += " Jobs not yet submitted go in only while it is followed."
     warn(f"{text}\n  hpcconsole wait {handle.id}\n  hpcconsole cancel {handle.id}")
 

@@ -44,6 +44,10 @@ def start(client: Client, plan: Plan, args: Namespace) -> int:
     line = f"Run {started.id}: {count(len(started.cases), 'case')} on {summary.place(started)}"
     if started.options.check:  # its plan has been said, and its later cases are still to be made
         line = f"Run {started.id}"
+    elif started.burn_in:
+        from hpcconsole.reports import burn_in
+
+        line += f", repeated {burn_in.extent(started.options)}"
     elif started.options.deadline:
         line += f"; none starts after {format_duration(started.options.deadline)}"
     warn(line)

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from hpcconsole.diagnosis.rounds import Rounds
 from hpcconsole.diagnosis.status import Status
 
 
@@ -405,6 +406,27 @@ class Outlier(Failure, frozen=True):
 
 class Doubt(Untested, frozen=True):
     figures: str
+
+
+# What a burn-in makes of all its rounds.
+
+
+class FailedInRounds(Failure, frozen=True):
+    rounds: Rounds
+    of: int
+    see: str = ""
+    """The id under which the first such attempt is kept."""
+
+
+class ErredInRounds(Unexplained, frozen=True):
+    rounds: Rounds
+    of: int
+    see: str = ""
+
+
+class MissedRounds(Untested, frozen=True):
+    rounds: Rounds
+    of: int
 
 
 # What became of its cleanup, beside its own cause.

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from hpcconsole.diagnosis.rounds import Rounds
 from hpcconsole.diagnosis.status import NodeVerdict as NodeVerdict
 from hpcconsole.diagnosis.verdict import Verdict
 
@@ -91,6 +92,13 @@ class Oddity(Struct, frozen=True):
     """What the fact's test advises."""
 
 
+class Warming(Struct, frozen=True):
+    """How a figure changed from cold to warm in a burn-in, as shares."""
+
+    own: float
+    usual: float
+
+
 class Finding(Struct, frozen=True):
     kind: Kind
     name: str
@@ -121,6 +129,14 @@ class Finding(Struct, frozen=True):
     """The group that it spoiled ran well without it."""
     fine_up_to: int = 0
     oddities: tuple[Oddity, ...] = ()
+    # The rest is for a burn-in.
+    rounds: Rounds = Rounds()
+    of_rounds: int = 0
+    round: int = 0
+    """The one that the other fields tell of."""
+    kept_as: str = ""
+    """The id under which an attempt of that round is kept."""
+    warming: Warming | None = None
 
 
 class Why(StrEnum):
@@ -194,6 +210,10 @@ class Remark(StrEnum):
     """The facts in the `label` differ on every node."""
     OUTDONE = "outdone"
     """A few like nodes do better than these in the facts in the `label`."""
+    PASSING = "passing"
+    """Off in `shown` of a burn-in's `runs` rounds, as noise or the site's trouble is."""
+    MISSED = "missed"
+    """Not tested in `shown` of a burn-in's `runs` rounds."""
 
 
 class Note(Struct, frozen=True):

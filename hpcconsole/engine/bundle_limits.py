@@ -24,6 +24,11 @@ class Budget:
         """Raises Damaged, before the run applies the event."""
         if not 0 <= getattr(event, "at", 0) < _LATEST_MOMENT:
             raise Damaged("it has a time that is no date")
+        if isinstance(event, events.RoundBegan):
+            self._add_steps(run, (kept.case.definition for kept in event.past))
+            for kept in event.past:
+                self._check_nodes(node for step in kept.steps for node in step.nodes)
+                self._check_nodes(kept.case.hosts or ())
         match event:
             case events.CasesAdded():
                 self._add_steps(run, (new.definition for new in event.cases))

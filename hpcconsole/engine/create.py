@@ -17,7 +17,15 @@ from hpcconsole.config import Settings
 from hpcconsole.engine import checking, sweep
 from hpcconsole.engine.placing import Part, place
 from hpcconsole.store import definitions, folders
-from hpcconsole.store.events import CasesAdded, CheckPlanned, Defined, Event, FactsSeen, NewCase
+from hpcconsole.store.events import (
+    CasesAdded,
+    CheckPlanned,
+    Defined,
+    Event,
+    FactsSeen,
+    NewCase,
+    RoundBegan,
+)
 from hpcconsole.store.model import Definition, LaterTest, Options
 from hpcconsole.store.state import Run
 
@@ -47,6 +55,7 @@ class Draft(Struct, frozen=True):
         sizes = Counter(case.test for case in self.cases)
         return bool(
             self.options.retries
+            or self.options.burns_in
             or self.nodes
             or len(self.cases) > self.settings.max_jobs
             or any(test.first.needs or test.first.admin for test in sizes)
@@ -71,12 +80,13 @@ class Draft(Struct, frozen=True):
             for case in self.cases
         ]
         now = time.time()
+        first_cases = RoundBegan if self.options.burns_in else CasesAdded
         return [
             *map(Defined.of, frozen.values()),
             sweep.hardware_seen(self.nodes, self.topology, self.left_out),
             *([self._check_planned(frozen)] if self.options.check else []),
             FactsSeen({"scheduler": self.scheduler}),
-            CasesAdded(now, rows, deadline_from(now, self.options)),
+            first_cases(now, rows, deadline_from(now, self.options)),
         ]
 
     def _check_planned(self, frozen: dict[Test, Definition]) -> CheckPlanned:
@@ -149,6 +159,8 @@ def draft(
     title = ", ".join(tests[:3]) + (f" and {len(tests) - 3} more" if len(tests) > 3 else "")
     if options.check:
         title = f"{options.check} check"
+    if options.burns_in and options.check != "burn":
+        title = f"burn-in: {title}"
     options = replace(options, title=title, host=cluster.host.partition(".")[0])
     scheduler = f"{cluster.backend.name} {cluster.backend.version}".strip()
     return Draft(

@@ -132,6 +132,8 @@ def wants_a_driver(stored: Stored) -> bool:
 
 def has_held_back_work(run: Run) -> bool:
     """Whether something more would be submitted, if only the run had a driver."""
+    if run.burn_in and not run.burn_in.ending:
+        return True
     for attempt in run.live:
         may_be_followed_up = attempt.retries or attempt.case.nodes  # by a retry or a retest
         if may_be_followed_up or any(not (step.job or step.exit) for step in attempt.steps):

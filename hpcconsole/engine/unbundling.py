@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from hpcconsole.base.errors import BadInput, Problem, describe
 from hpcconsole.base.text import one_line
 from hpcconsole.config import Settings
+from hpcconsole.diagnosis.burn_in.ledger import Ending
 from hpcconsole.diagnosis.causes import BundledEarly
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.bundle_limits import Budget
-from hpcconsole.store import bundle, folders, header
+from hpcconsole.store import bundle, burn_in, folders, header
 from hpcconsole.store.bundle import Bundle, Damaged
 from hpcconsole.store.events import (
     Concluded,
@@ -25,6 +26,7 @@ from hpcconsole.store.events import (
     LeaseReleased,
     LeaseTaken,
     LinkChanged,
+    RoundsEnded,
     SettingsChanged,
 )
 from hpcconsole.store.fleet import judge_run
@@ -137,6 +139,11 @@ def _bring_to_an_end(run: Run, journal: Writer) -> None:
     if run.undiagnosed:
         diagnosis, _ = judge_run(run, may_retest=False)
         _add(Judged(diagnosis), run, journal)
+    if run.burn_in:
+        run.cancelled = True
+        ledger = burn_in.folded(run, 0)
+        ending = run.burn_in.ending or Ending.CANCELLED
+        _add(RoundsEnded(ledger, ending, burn_in.diagnose(run, ledger, run.by_id)), run, journal)
 
 
 def _add(event: Event, run: Run, journal: Writer) -> None:

@@ -28,20 +28,26 @@ def progress(run: Run) -> tuple[int, int]:
 
 
 def retests(run: Run) -> int:
-    return len(run.cases) - run.counts.total()
+    earlier_rounds = run.burn_in.past_cases if run.burn_in else 0
+    return len(run.cases) - run.counts.total() - earlier_rounds
 
 
 def left_to_do(run: Run) -> str:
     """What keeps a run from its end that its counts do not show, or else nothing."""
     if to_come := len(run.live) - run.unfinished:
         return f"{retests(run) - to_come:,} of {count(retests(run), 'retest')} done"
+    if run.burn_in and not run.burn_in.ending:
+        from hpcconsole.reports import burn_in
+
+        return burn_in.progress(run)
     return "" if run.finished or run.unfinished else "not judged yet"
 
 
 def shown(run: Run, attempt: Attempt) -> Verdict:
     """Its verdict. A retest that may yet confirm a fault is no pass."""
     verdict = attempt.shown
-    if attempt.case.retest and verdict.status is Status.PASSED and not run.finished:
+    is_retest = attempt.case.retest and not attempt.case.past
+    if is_retest and verdict.status is Status.PASSED and not run.finished:
         return _UNJUDGED
     return verdict
 

@@ -114,6 +114,10 @@ def explanation(run: Run, attempt: Attempt) -> Iterator[tuple[str, str]]:
 
 def conclusions(run: Run) -> Iterator[str]:
     """What a reader must not miss, besides the counts and a sweep's diagnosis."""
+    if run.burn_in:
+        from hpcconsole.reports import burn_in
+
+        yield from burn_in.lines(run)
     marked = (case for case in run.cases if case.last.mark)
     yield from _capped([f"{case.id} is {reasons.note(case)}" for case in marked])
     yield from cut_metrics(run)
@@ -142,6 +146,10 @@ def account(run: Run, case: CaseRun, attempt: Attempt) -> Iterator[tuple[str, st
         yield "fact", f"part {number}: {resources}"
     if attempt.metrics:
         yield "fact", "; ".join(map(figure, attempt.metrics[:_MOST_FIGURES]))
+    if run.burn_in:
+        from hpcconsole.reports import burn_in
+
+        yield from (("fact", one_line(line, 1000)) for line in burn_in.of_case(run, case.id))
     for other in case.attempts[-_MOST_ATTEMPTS:]:
         if other is not attempt:
             yield "fact", _attempt_line(other)

@@ -106,6 +106,10 @@ def _table(
         standing, more = Standing(shared.run), _Parameters(shared, ResultRow._fields, wanted=params)
         rows = ((*result_row(shared, standing, each), *more.cells(each)) for each in attempts)
         return [*ResultRow._fields, *more.columns], rows
+    if name in ("rounds", "drift", "trend"):
+        from hpcconsole.reports import burn_in_tables
+
+        return burn_in_tables.table(shared, name)
     from hpcconsole.reports import facts_table, findings_tables  # with the diagnosis behind them
 
     if name == "nodes":

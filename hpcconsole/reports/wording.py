@@ -6,10 +6,11 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from hpcconsole.base.text import one_line
+from hpcconsole.base.text import count, one_line
 from hpcconsole.base.units import format_duration
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.causes import Cause
+from hpcconsole.diagnosis.rounds import Rounds
 from hpcconsole.diagnosis.verdict import Verdict
 
 _TO_WAIT = "`hpcconsole rerun` tries again, and a check with --deadline waits"
@@ -108,6 +109,30 @@ def _cleanup_rejected(cause: causes.CleanupRejected) -> str:
     return f"cleanup failed: its job did not go in ({cause.reply}); {mend}"
 
 
+def listed_rounds(rounds: Rounds, most: int = 0) -> str:
+    """As in "3, 7-9, 12". With `most`, of no more stretches than that."""
+    spans = rounds.spans
+    if most and len(spans) > most:
+        spans = (*spans[: most - 1], spans[-1])
+    text = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in spans)
+    unlisted = Rounds(rounds.count, spans).unlisted
+    return f"{text} and {unlisted:,} more" if unlisted else text
+
+
+def in_rounds(rounds: Rounds, of: int = 0) -> str:
+    """What follows "in": "round 7 of 50", or "3 of 50 rounds (7, 19, 33)"."""
+    listed = listed_rounds(rounds, most=8)
+    if rounds.count == 1:
+        return f"round {listed} of {of:,}" if of >= rounds.first else f"round {listed}"
+    return f"{rounds.count:,} of {count(of, 'round')} ({listed})" if of else f"rounds {listed}"
+
+
+def _wrong_in_rounds(cause: causes.FailedInRounds | causes.ErredInRounds) -> str:
+    verb = "failed" if isinstance(cause, causes.FailedInRounds) else "had an error"
+    text = f"it {verb} in {in_rounds(cause.rounds, cause.of)}"
+    return f"{text}; see {cause.see}" if cause.see else text
+
+
 WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.ExitCode: _exit_code,
     causes.ExitAfterSkip: "exit code {code}, after skip was called ({why})",
@@ -171,6 +196,9 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.BeingRetested: "it ran well, but a node of it is a suspect, and being retested",
     causes.Outlier: "{figures}",
     causes.Doubt: "{figures}",
+    causes.FailedInRounds: _wrong_in_rounds,
+    causes.ErredInRounds: _wrong_in_rounds,
+    causes.MissedRounds: lambda cause: f"not tested in {in_rounds(cause.rounds, cause.of)}",
     causes.CleanupFailed: "cleanup failed: {why}",
     causes.CleanupRejected: _cleanup_rejected,
     causes.CleanupUnfinished: "its cleanup has not ended yet, and is job {job}",

@@ -19,7 +19,7 @@ import msgspec
 
 from hpcconsole import __version__
 from hpcconsole.base import paths
-from hpcconsole.store import codec
+from hpcconsole.store import codec, tenures
 
 FOLDER = "cache"
 CHECKPOINT = "run"
@@ -76,11 +76,12 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self._run_folder = folder
         self._folder = folder / FOLDER
-        self._record = _record_of(folder)
+        self._first = tenures.first(folder)
+        self._record = _record_of(folder, self._first)
 
     def ends_at(self, tenure: int, offset: int) -> bool:
         """Whether a reader that stands there has read these journals, no more and no less."""
-        return len(self._record) == tenure + 1 and self._record[-1][0] == offset
+        return len(self._record) == tenure - self._first + 2 and self._record[-1][0] == offset
 
     @property
     def exists(self) -> bool:
@@ -125,11 +126,11 @@ def packed(values: Sequence[object], stamp: str) -> bytes:
     return b"".join([*numbers, head, *parts])
 
 
-def _record_of(folder: Path) -> list[tuple[int, ...]]:
+def _record_of(folder: Path, first: int) -> list[tuple[int, ...]]:
     """Of `run.json` and each journal. No edit or copy keeps a file's inode and time of change."""
     record: list[tuple[int, ...]] = []
     while True:
-        name = f"journal-{len(record)}.jsonl" if record else "run.json"
+        name = f"journal-{first + len(record) - 1}.jsonl" if record else "run.json"
         try:
             with open(folder / name, "rb") as file:  # opening has NFS look afresh
                 status = os.fstat(file.fileno())

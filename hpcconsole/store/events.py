@@ -11,13 +11,14 @@ from msgspec.structs import asdict
 
 from hpcconsole.backends.topology import Topology
 from hpcconsole.config import Settings
+from hpcconsole.diagnosis.burn_in.ledger import Ending, Ledger
 from hpcconsole.diagnosis.experiments import Ticket
 from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.diagnosis.verdict import Exit, Verdict
 from hpcconsole.readers.facts import Rise, Sheet
 from hpcconsole.readers.metrics import Series
-from hpcconsole.store.model import Batch, Blob, Definition, LaterTest, NodeHardware
+from hpcconsole.store.model import Batch, Blob, Definition, LaterTest, NodeHardware, Past
 
 
 class _Row(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -267,6 +268,45 @@ class DiagnosedInWords(_Event, frozen=True, tag="findings"):
     doubts: dict[str, str] = {}
 
 
+class PastStep(NamedTuple):
+    key: str
+    started: float | None
+    job_id: str
+    nodes: tuple[str, ...]
+    exit: Exit | None
+
+
+class PastAttempt(_Row, frozen=True):
+    """One that is kept whole from an earlier round of a burn-in."""
+
+    case: NewCase
+    past: Past
+    stem: str
+    created: float
+    concluded: float
+    verdict: Verdict
+    steps: list[PastStep]
+    evidence: list[str] = []
+    metrics: list[Series] = []
+    logs: list[KeptLog] = []
+
+
+class RoundBegan(CasesAdded, frozen=True, tag="round"):
+    """A burn-in's cases take the place of all that the run had."""
+
+    number: int = 1
+    ledger: Ledger = Ledger()
+    diagnosis: Diagnosis | None = None
+    """Of the rounds so far."""
+    past: list[PastAttempt] = []
+
+
+class RoundsEnded(_Event, frozen=True, tag="rounds"):
+    ledger: Ledger
+    ending: Ending
+    diagnosis: Diagnosis | None = None
+
+
 class LinkChanged(_Event, frozen=True, tag="link"):
     since: float
     why: str
@@ -309,6 +349,8 @@ Event = (
     | CheckPlanned
     | Judged
     | DiagnosedInWords
+    | RoundBegan
+    | RoundsEnded
     | LinkChanged
     | LeaseTaken
     | LeaseReleased

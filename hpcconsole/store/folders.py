@@ -49,6 +49,8 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     allow_untested: bool = False
     check: str = ""
     """Its level, if it is a check."""
+    burn_in_failed: bool = False
+    """It is a burn-in that went wrong in some round, or that ended early."""
     name: str = ""
     baseline: bool = False
     labels_damaged: bool = False
@@ -69,13 +71,15 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
             verdicts=dict(diagnosis.counts()) if diagnosis else {},
             findings=len(diagnosis.findings) if diagnosis else 0,
             allow_untested=run.options.allow_untested,
+            burn_in_failed=bool(run.burn_in and run.burn_in.failed),
         )
 
     @property
     def passed(self) -> bool:
         """The rule for exit status 0, and for whatever shows a run as green."""
         untested = NodeVerdict.UNTESTED in self.verdicts and not self.allow_untested
-        return self.finished and succeeded(self.counts) and not (self.findings or untested)
+        marred = self.findings or untested or self.burn_in_failed
+        return self.finished and succeeded(self.counts) and not marred
 
     @property
     def readable(self) -> bool:

@@ -7,6 +7,7 @@ and only grows, and nothing is locked, so all of it is safe on NFS.
 import contextlib
 import errno
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -15,8 +16,8 @@ from typing import NamedTuple, Self
 
 from hpcconsole.base import paths
 from hpcconsole.base.errors import Problem
-from hpcconsole.store import codec, header
-from hpcconsole.store.events import Event, LeaseReleased, LeaseTaken
+from hpcconsole.store import codec, header, tenures
+from hpcconsole.store.events import Event, LeaseReleased, LeaseTaken, RoundBegan
 from hpcconsole.store.model import Blob
 
 LEASE = 60
@@ -24,6 +25,7 @@ LEASE = 60
 _RELEASED = codec.encode(LeaseReleased()) + b"\n"
 _NEWLINE = ord("\n")
 _NUL = 0
+_OF_A_TENURE = re.compile(r"(?:journal|data)-(\d+)\.(?:jsonl|bin)")
 
 
 class LeaseLost(Exception):
@@ -62,15 +64,12 @@ class Position(NamedTuple):
     offset: int
 
 
-_START = Position(1, 0)
-
-
 class Reader:
     """Yields each event once, however often it is asked."""
 
-    def __init__(self, folder: Path, position: Position = _START) -> None:
+    def __init__(self, folder: Path, position: Position | None = None) -> None:
         self.folder = folder
-        self.tenure, self._offset = position
+        self.tenure, self._offset = position or (tenures.first(folder), 0)
 
     @property
     def position(self) -> Position:
@@ -80,7 +79,14 @@ class Reader:
         while True:
             # Asked first: once there is a successor, this journal is complete.
             has_successor = _journal(self.folder, self.tenure + 1).exists()
-            with open(path := _journal(self.folder, self.tenure), "rb") as file:
+            try:
+                file = open(path := _journal(self.folder, self.tenure), "rb")  # noqa: SIM115
+            except FileNotFoundError:
+                if (first := tenures.first(self.folder)) <= self.tenure:
+                    raise
+                self.tenure, self._offset = first, 0
+                continue
+            with file:
                 file.seek(self._offset)
                 for line in file:
                     if line[-1] != _NEWLINE or _NUL in line:
@@ -98,6 +104,17 @@ class Reader:
     def skip_own(self, writer: "Writer") -> None:
         """Passes over the events that this process wrote, and so has applied already."""
         self.tenure, self._offset = writer.tenure, writer.size
+
+
+def opening(folder: Path) -> list[Event]:
+    """A burn-in's events as far as the start of its earliest stored round, the last of them."""
+    found: list[Event] = []
+    for event in Reader(folder).events():
+        if not isinstance(event, LeaseTaken | LeaseReleased):
+            found.append(event)
+        if isinstance(event, RoundBegan):
+            break
+    return found
 
 
 def _process_stamp(pid: int) -> str | None:
@@ -119,6 +136,8 @@ def _process_stamp(pid: int) -> str | None:
 
 def lease_is_held(folder: Path, tenure: int) -> bool:
     """False once its holder has let go, has died on this host, or has long been silent."""
+    if tenure < tenures.first(folder):
+        return True  # whoever asks has yet to read up to the present holder
     with open(_journal(folder, tenure), "rb") as file:
         first_line = file.readline()
         status = os.fstat(file.fileno())
@@ -139,27 +158,33 @@ def lease_is_held(folder: Path, tenure: int) -> bool:
 class Writer:
     def __init__(self, folder: Path, tenure: int) -> None:
         """Raises FileExistsError if another process got there first."""
-        self.tenure = tenure
         self._folder = folder
-        self._path = _journal(folder, tenure)
+        self._begin(tenure)
+        self._closed = threading.Event()
+        threading.Thread(target=self._keep_lease, daemon=True).start()
+
+    def _begin(self, tenure: int) -> None:
+        folder, path = self._folder, _journal(self._folder, tenure)
         pid = os.getpid()
         holder = LeaseTaken(os.uname().nodename, pid, _process_stamp(pid), at=time.time())
         first_line = _line(holder)
         # Linked into place whole, so that no journal is ever seen without its holder.
         draft = folder / f".lease-{os.urandom(6).hex()}"
         try:
-            with paths.naming(self._path):
+            with paths.naming(path):
                 paths.write_whole(draft, first_line)
-                os.link(draft, self._path)
+                os.link(draft, path)
         finally:
             with contextlib.suppress(OSError):
                 draft.unlink()
+        if tenure < tenures.first(folder):  # it had been there, and was deleted
+            path.unlink(missing_ok=True)
+            raise FileExistsError(path)
+        self.tenure, self._path = tenure, path
         self.size = len(first_line)
         self._data_size = 0
         self._unwritten_lines = bytearray()
         self._unwritten_data = bytearray()
-        self._closed = threading.Event()
-        threading.Thread(target=self._keep_lease, daemon=True).start()
 
     @classmethod
     def take_over(cls, folder: Path, tenure: int) -> Self | None:
@@ -169,6 +194,25 @@ class Writer:
             with contextlib.suppress(FileExistsError):
                 return cls(folder, tenure + 1)
         return None
+
+    def start_afresh(self) -> None:
+        """Goes on in the next tenure's files, and keeps the lease."""
+        self.commit()
+        try:
+            self._begin(self.tenure + 1)
+        except FileExistsError:
+            raise LeaseLost from None
+
+    def forget_earlier(self) -> None:
+        """Makes this journal the run's first. The round before stays until the next call."""
+        kept_from = tenures.first(self._folder)
+        tenures.set_first(self._folder, self.tenure)
+        old = []
+        for name in os.listdir(self._folder):
+            if (found := _OF_A_TENURE.fullmatch(name)) and int(found[1]) < kept_from:
+                old.append((int(found[1]), name))
+        for _, name in sorted(old):
+            (self._folder / name).unlink(missing_ok=True)
 
     def add(self, event: Event) -> None:
         self._unwritten_lines += _line(event)
@@ -183,6 +227,8 @@ class Writer:
         """Makes what was added durable. After a failure, the next call writes it again."""
         if _journal(self._folder, self.tenure + 1).exists():
             raise LeaseLost
+        if not self._path.exists() and self.tenure < tenures.first(self._folder):
+            raise LeaseLost  # so long ago that the successor's journal is gone too
         self._data_size += _write(
             _data_file(self._folder, self.tenure), self._data_size, self._unwritten_data
         )

@@ -9,8 +9,10 @@ from msgspec import Struct
 
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis.burn_in.ledger import Ending, Ledger
 from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.experiments import Purpose, Ticket
+from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict
 from hpcconsole.readers.facts import Facts
@@ -59,6 +61,42 @@ class Options(Struct, frozen=True):
     """Its level, if it is a check."""
     against: str = ""
     """The id of the earlier check that takes the baseline's place."""
+    repeat: int = 0
+    duration: int = 0
+    """In seconds. A burn-in ends with its `repeat` rounds or this, whichever comes first."""
+
+    @property
+    def burns_in(self) -> bool:
+        return bool(self.repeat or self.duration)
+
+
+class BurnIn(Struct, frozen=True):
+    """How a burn-in stands. All else in its run is about the present round."""
+
+    round: int
+    before: Ledger
+    """Of the rounds before this one."""
+    ledger: Ledger
+    """The same, and once the burn-in has ended, with this round too."""
+    past_cases: int = 0
+    """How many of the run's cases stand for attempts of earlier rounds."""
+    own_diagnosis: Diagnosis | None = None
+    """Of this round alone."""
+    ending: Ending | None = None
+    is_open: bool = True
+    """This round has yet to be summed up. A rerun opens it again."""
+
+    @property
+    def failed(self) -> bool:
+        return self.ledger.went_wrong or self.ending not in (None, Ending.DONE)
+
+
+class Past(Struct, frozen=True):
+    """Which attempt of an earlier round a case stands for."""
+
+    case: str
+    round: int
+    went_wrong: bool
 
 
 class Definition(Struct, frozen=True):
@@ -253,7 +291,7 @@ class Attempt(Struct, eq=False):
     @property
     def folder(self) -> str:
         """Its directory's name. A rerun that resumes keeps that of the attempt that began it."""
-        return f"{self.case.index}.{self.steps[0].attempt.number}"
+        return f"{self.case.stem or self.case.index}.{self.steps[0].attempt.number}"
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -338,6 +376,9 @@ class CaseRun(Struct, eq=False):
     ticket: Ticket | None = None
     """What a retest is about."""
     batch: Batch | None = None
+    past: Past | None = None
+    stem: str = ""
+    """In a burn-in, what its files' names begin with in place of its index."""
 
     @property
     def control(self) -> bool:

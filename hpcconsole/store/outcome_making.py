@@ -40,7 +40,7 @@ def of_run(run: Run) -> Outcome:
             partition=run.settings.partition,
             swept_nodes=len(run.hardware),
             underneath={name: "; ".join(sorted(values)) for name, values in run.facts.items()},
-            thresholds=[(*metric, share) for metric, share in _thresholds(run).items()],
+            thresholds=[(*metric, share) for metric, share in thresholds(run).items()],
         ),
         values=Values.of(metrics),
         ids=[case.id for case in cases],
@@ -50,7 +50,7 @@ def of_run(run: Run) -> Outcome:
     )
 
 
-def _thresholds(run: Run) -> dict[tuple[str, str], float]:
+def thresholds(run: Run) -> dict[tuple[str, str], float]:
     """Those that its tests give for their metrics. Reading a test is slow, and few give any."""
     giving = {d.digest for d in run.definitions.values() if "threshold" in repr(d.table)}
     if not giving:

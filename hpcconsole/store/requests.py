@@ -82,7 +82,10 @@ def _check(events: list[Event], run: Run) -> None:
         if isinstance(event, Defined):
             digests.add(event.digest)
         elif isinstance(event, Cancelling):
-            if not all(_has_attempt(run, case, number) for case, number in event.attempts):
+            # A cancel of the whole run holds whichever round of a burn-in it was made in.
+            if not event.all and not all(
+                _has_attempt(run, case, number) for case, number in event.attempts
+            ):
                 raise ValueError("it cancels an attempt that the run does not have")
         elif isinstance(event, AttemptsAdded):
             if not all(_can_follow(new, run, digests) for new in event.attempts):

@@ -20,9 +20,10 @@ from hpcconsole.diagnosis.status import LIVE, Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict, untested
 from hpcconsole.readers.facts import Facts, Sheet
 from hpcconsole.readers.metrics import Series
-from hpcconsole.store import events, format1
+from hpcconsole.store import events, format1, past
 from hpcconsole.store.model import (
     Attempt,
+    BurnIn,
     CaseRun,
     Definition,
     Job,
@@ -78,6 +79,7 @@ class Run(Struct, eq=False, weakref=True):
     """Read it through `fleet.diagnosis_of`, which also serves runs that stored none."""
     failed_builds: dict[str, int] = {}
     """The index of the case that has each one's error."""
+    burn_in: BurnIn | None = None
     judged_anew: bool = False
     undiagnosed: bool = False
     """A sweep has verdicts that its diagnosis has not seen."""
@@ -91,7 +93,16 @@ class Run(Struct, eq=False, weakref=True):
 
     @property
     def finished(self) -> bool:
+        return self.round_is_over and not (self.burn_in and self.burn_in.is_open)
+
+    @property
+    def round_is_over(self) -> bool:
         return not self.live and not self.undiagnosed
+
+    @property
+    def round(self) -> int:
+        """0 unless it is a burn-in."""
+        return self.burn_in.round if self.burn_in else 0
 
     @property
     def unfinished(self) -> int:
@@ -172,9 +183,9 @@ class Run(Struct, eq=False, weakref=True):
             settings=self.settings,
             steps=kept_steps,
         )
-        stages = definition.stages or ("",)
+        stages, stem = definition.stages or ("",), case.stem or case.index
         for index in range(len(kept_steps), len(stages)):
-            step = Step(attempt, index, stages[index], f"{case.index}.{number}.{index}")
+            step = Step(attempt, index, stages[index], f"{stem}.{number}.{index}")
             attempt.steps.append(step)
             self.steps[step.key] = step
         case.attempts.append(attempt)
@@ -191,13 +202,40 @@ class Run(Struct, eq=False, weakref=True):
             test = self.definitions[new.definition].name
             case = CaseRun(len(self.cases), new.id, test, new.params, new.nodes, new.retest)
             case.ticket, case.batch = new.ticket, new.batch
+            if self.burn_in:
+                case.stem = f"r{self.burn_in.round}-{case.index}"
             self.cases.append(case)
             self.by_id[case.id] = case
             if not case.retest:
                 self.counts[case.status] += 1
             self._add_attempt(case, event, new, [])
 
+    def _on_round_began(self, event: events.RoundBegan) -> None:
+        fresh = Run(self.id, self.created, self.settings, self.options)
+        for name in _OF_ONE_ROUND:
+            setattr(self, name, getattr(fresh, name))
+        self.facts = {name: self.facts[name] for name in self.facts if name == "scheduler"}
+        self.burn_in = BurnIn(event.number, event.ledger, event.ledger, past_cases=len(event.past))
+        self.diagnosis = event.diagnosis
+        self._on_cases_added(event)
+        for kept in event.past:
+            definition = self.definitions[kept.case.definition]
+            case = past.as_case(kept, len(self.cases), definition, self.settings)
+            self.cases.append(case)
+            self.by_id[case.id] = case
+
+    def _on_rounds_ended(self, event: events.RoundsEnded) -> None:
+        assert self.burn_in
+        ledger, ending = event.ledger, event.ending
+        self.burn_in = replace(self.burn_in, ledger=ledger, ending=ending, is_open=False)
+        self.diagnosis = event.diagnosis
+        for case, mark in past.final_marks(self.cases, ledger, event.diagnosis):
+            case.last.finding = mark
+            self._recount(case)
+
     def _on_attempts_added(self, event: events.AttemptsAdded) -> None:
+        if self.burn_in:
+            self.burn_in = replace(self.burn_in, is_open=True)
         if event.asked:
             self.cancelled = False
         for new in event.attempts:
@@ -206,7 +244,8 @@ class Run(Struct, eq=False, weakref=True):
 
     def _on_settings_changed(self, event: events.SettingsChanged) -> None:
         self.settings = event.settings
-        self.options = replace(self.options, flags=(*self.options.flags, *event.flags))
+        flags = tuple(dict.fromkeys([*self.options.flags, *event.flags]))
+        self.options = replace(self.options, flags=flags)
 
     def _on_intended(self, event: events.Intended) -> None:
         fields = asdict(event)
@@ -330,7 +369,11 @@ class Run(Struct, eq=False, weakref=True):
         self.nodes |= event.partners
 
     def _on_judged(self, event: events.Judged) -> None:
-        self.diagnosis, self.judged_anew, self.undiagnosed = event.diagnosis, False, False
+        self.judged_anew = self.undiagnosed = False
+        if self.burn_in:
+            self.burn_in = replace(self.burn_in, own_diagnosis=event.diagnosis)
+        if self.round <= 1:  # one round's must not take the place of that of all before it
+            self.diagnosis = event.diagnosis
         marked = marks(event.diagnosis)
         # The retests that confirmed a fault still show it after a rerun has cleared the node.
         earlier = marks(Diagnosis(findings=event.diagnosis.cleared))
@@ -365,6 +408,10 @@ class Run(Struct, eq=False, weakref=True):
         pass
 
 
+_OF_ONE_ROUND = (
+    *("cases", "by_id", "steps", "jobs", "jobs_out", "live", "counts", "concluded"),
+    *("sheets", "failed_builds", "undiagnosed"),
+)
 _exit_fields = attrgetter(*Exit._fields)
 _HANDLERS: dict[type, Callable[[Run, Any], None]] = {
     events.Defined: Run._on_defined,
@@ -388,6 +435,8 @@ _HANDLERS: dict[type, Callable[[Run, Any], None]] = {
     events.CheckPlanned: Run._on_check_planned,
     events.Judged: Run._on_judged,
     events.DiagnosedInWords: Run._on_diagnosed_in_words,
+    events.RoundBegan: Run._on_round_began,
+    events.RoundsEnded: Run._on_rounds_ended,
     events.LinkChanged: Run._on_link_changed,
     events.LeaseTaken: Run._on_lease_taken,
     events.LeaseReleased: Run._on_lease_released,

@@ -134,6 +134,10 @@ class SimWorkdir:
         for name in [f"inbox/{name}" for name in stored] + list(filter(self.disk.is_empty, spent)):
             self.disk.remove(name)
 
+    def forget_rounds(self, but, stems):
+        with self._link.request():
+            self.disk.forget_rounds(but, stems)
+
     def read_heads(self, names, most):
         with self._link.request():
             shown = {name: self.disk.seen_from_login_node(name) for name in names}

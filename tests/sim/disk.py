@@ -40,6 +40,16 @@ class Disk:
         self._files.pop(name, None)
         self.inbox.pop(name, None)
 
+    def __len__(self):
+        return len(self._files)
+
+    def forget_rounds(self, but, stems):
+        for name in list(self._files):
+            folder, _, own = name.partition("/")
+            stays = own.startswith(f"r{but}-") or own.partition(".")[0] in stems
+            if folder == "inbox" or not stays:
+                self.remove(name)
+
     def is_empty(self, name):
         return name in self._files and not self._files[name].data
 

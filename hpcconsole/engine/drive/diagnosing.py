@@ -9,7 +9,7 @@ from hpcconsole.catalog.load import MAX_CASES
 from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.engine import phases
-from hpcconsole.engine.drive import patience
+from hpcconsole.engine.drive import patience, stragglers
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.drive.partitions import NotYet
 from hpcconsole.engine.retests import new_cases
@@ -38,10 +38,15 @@ class Diagnoser:
         if context.run.options.check and patience.may_give_up(context):
             self._send_for_nodes()
             patience.give_up(context, self._busy_nodes())
+        elif context.run.burn_in and patience.may_give_up(context):
+            self._send_for_nodes()
+            patience.give_up(context, stragglers.not_worth_a_wait(context.run, self._busy_nodes()))
 
     @cached_property
     def _baseline(self) -> Run | None:
-        return history.baseline_for(self._context.run)
+        """A burn-in's later rounds are warm, and the baseline may have been cold."""
+        run = self._context.run
+        return history.baseline_for(run) if run.round <= 1 else None
 
     def _is_due(self) -> bool:
         """At the end, or in a lull: waiting on for a busy node would use up the retests' time."""
@@ -77,6 +82,8 @@ class Diagnoser:
         judge = partial(judge_run, run, may_retest=may_retest, baseline=self._baseline, busy=busy)
         phases_to_come = not run.cancelled and any(still_owed(run).values())
         diagnosis, experiments = judge(phases_to_come=phases_to_come)
+        if stragglers.would_tell_nothing_new(run, experiments):
+            diagnosis, experiments = judge(phases_to_come=phases_to_come, may_retest=False)
         # Only a sweep with retests to place needs to know which nodes are free.
         if (
             experiments

@@ -29,6 +29,7 @@ from hpcconsole.store.model import Attempt
 
 if TYPE_CHECKING:
     from hpcconsole.engine.drive.diagnosing import Diagnoser
+    from hpcconsole.engine.drive.rounds import Rounds
 
 # In seconds.
 _AT_ONCE = 0.01
@@ -52,11 +53,17 @@ class Driver:
         outside: Outside | None = None,
     ) -> None:
         """Without `submits` it only catches up with the jobs that are out."""
-        run = stored.run
-        outside = outside or Outside.real(cluster, run)
         self._stored = stored
         self._submits = submits
-        self._context = context = Context(run, stored.folder, journal, cluster, outside)
+        self._outside = outside or Outside.real(cluster, stored.run)
+        self._assemble(journal, cluster)
+
+    def _assemble(self, journal: Writer, cluster: Cluster) -> None:
+        """Each round of a burn-in gets new parts, so that none of them grows over days."""
+        stored, run = self._stored, self._stored.run
+        self._context = context = Context(run, stored.folder, journal, cluster, self._outside)
+        for name in ("_diagnoser", "_rounds"):
+            vars(self).pop(name, None)
         self._inbox = Inbox(context)
         self._leftovers = Leftovers(context)
         self._missing = Missing(context)
@@ -77,9 +84,13 @@ class Driver:
 
     @property
     def finished(self) -> bool:
+        return self._context.run.finished and self._owes_nothing
+
+    @property
+    def _owes_nothing(self) -> bool:
         context = self._context
         owed = self._changed or self._stopper.busy or self._leftovers.busy or context.errands.acting
-        return context.run.finished and not owed
+        return not owed
 
     def tick(self) -> float:
         """Returns how long to wait before the next. Raises LoginNeeded."""
@@ -128,7 +139,22 @@ class Driver:
         self._leftovers.tick()
         if self._is_sweep or context.run.undiagnosed:
             self._diagnoser.tick()
-        return moved
+        return self._go_on_to_next_round() or moved
+
+    def _go_on_to_next_round(self) -> bool:
+        context, run = self._context, self._context.run
+        if run.finished or not (run.round_is_over and self._owes_nothing):
+            return False
+        if not self._rounds.tick():
+            return False
+        self._assemble(context.journal, context.cluster)
+        return True
+
+    @cached_property
+    def _rounds(self) -> Rounds:
+        from hpcconsole.engine.drive.rounds import Rounds  # other runs need not load it
+
+        return Rounds(self._context, submits=self._submits)
 
     def _take_requests(self) -> bool:
         """Cancels and reruns."""

@@ -1,6 +1,7 @@
 """Keeps nodes that do not come free from holding a check's answer back."""
 
 from collections.abc import Collection
+from math import inf
 
 from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.status import Status
@@ -34,7 +35,7 @@ def give_up(context: Context, busy: Collection[str]) -> None:
     run = context.run
     has_an_answer = any(attempt.started for attempt in run.concluded)
     soon = has_an_answer and only_busy_nodes_are_left(context, busy)
-    if not soon and _still_for(context) <= _FOR_THE_QUEUE[run.options.check]:
+    if not soon and _still_for(context) <= _FOR_THE_QUEUE.get(run.options.check, inf):
         return
     for attempt in run.live:
         if not (attempt.started or attempt.current.index):

@@ -28,6 +28,19 @@ fi"""
 _CLEANUP_OUTCOME = """\
 if [[ -e $1.failed ]]; then cat "$1.failed"; else [[ ! -e $1.owed && ! -e $1.undo ]]; fi"""
 
+# An undo record stays, with its folder. The file `round` dates the call before.
+_FORGET_ROUNDS = """\
+shopt -s nullglob
+for file in out/* work/*; do
+    name=${file#*/}
+    [[ $name != "r$1"-* && $2 != *" ${name%%.*} "* ]] || continue
+    [[ $name != *.undo && $name != *.owed && ! -e $file.undo && ! -e $file.owed ]] || continue
+    printf '%s\\0' "$file"
+done | xargs -0r sh -c 'rm -rf -- "$@" || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }' sh
+find inbox -type f -delete
+[[ ! -e round ]] || find jobs -mindepth 1 ! -newer round -delete
+touch round"""
+
 
 class Look(NamedTuple):
     lines: bytes
@@ -79,6 +92,11 @@ class Workdir:
         if stored:
             lines.append(f"rm -f -- {' '.join(map(quote, stored))}")
         return "\n".join(lines) + "\n"
+
+    def forget_rounds(self, but: int, stems: Sequence[str]) -> None:
+        """Deletes the files of a burn-in's other rounds, but for those of the cases named."""
+        arguments = f"set -- {but} {quote(' '.join(['', *stems, '']))}"
+        self._run(f"cd {quote(self._path)} || exit\n{arguments}\n{_FORGET_ROUNDS}", 900)
 
     def read_heads(self, names: Sequence[str], most: int) -> dict[str, bytes]:
         """Missing files are left out."""

@@ -16,7 +16,7 @@ from hpcconsole.catalog.spec import Spec
 from hpcconsole.diagnosis.hardware import Hardware, like_hardware
 from hpcconsole.engine.plan import Planner
 from hpcconsole.engine.sweep import described
-from hpcconsole.store.model import Step
+from hpcconsole.store.model import Attempt, Step
 
 _TOOLCHAIN = "LOADEDMODULES CC CXX FC CFLAGS CXXFLAGS FFLAGS FCFLAGS CPPFLAGS LDFLAGS"
 # These differ from job to job, and make no other program.
@@ -42,7 +42,7 @@ def definition(planner: Planner, backend: Backend, step: Step) -> list[str]:
         "hc_build": spec.build,
         "hc_build_time": str(spec.build_time),
         "hc_build_digest": _digest(spec, attempt.definition.files, settings.setup),
-        "hc_build_epoch": str(int(attempt.created * 1000)),
+        "hc_build_epoch": str(int(_asked_at(planner, attempt) * 1000)),
         "hc_build_image": container.image if container else "",
         "hc_build_mounts": "\n".join(container.mounts) if container else "",
         "hc_build_launcher": backend.launcher((one_process,), settings),
@@ -80,6 +80,11 @@ def kinds(planner: Planner, steps: Collection[Step], hosts: Collection[str]) -> 
                 by_kind[f"{own.cores} {gibibytes} {own.gpus} {own.gpu}"].append(node)
     words = [word for kind, nodes in by_kind.items() for word in (kind, ",".join(nodes))]
     return [f"hc_build_kinds=({shlex.join(words)})"]
+
+
+def _asked_at(planner: Planner, attempt: Attempt) -> float:
+    """A build that failed before this is tried again. A burn-in's next round asks for no more."""
+    return planner.run.created if planner.run.burn_in and attempt.number == 1 else attempt.created
 
 
 def _hardware(node: Node) -> Hardware:

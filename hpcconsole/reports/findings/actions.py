@@ -12,6 +12,12 @@ _FOR_HARDWARE = {
 
 
 def action(finding: Finding) -> str:
+    if finding.warming:
+        return "Check the cooling: fans, airflow, heat sinks and power limits."
+    return _for_what_showed(finding)
+
+
+def _for_what_showed(finding: Finding) -> str:
     if finding.symptom is Symptom.SOMETIMES_SLOW and finding.kind is Kind.NODE:
         return "Look for throttling, stray processes and other jobs on it."
     advice = [oddity.action for oddity in finding.oddities if oddity.action]
@@ -60,6 +66,8 @@ def _for_a_node(finding: Finding) -> str:
 
 
 def _output_of(finding: Finding) -> str:
+    if finding.kept_as:
+        return f"`hpcconsole logs {shlex.quote(finding.kept_as)}`"
     case = f"{finding.test}@{finding.name}"
     return f"`hpcconsole logs {shlex.quote(case)}`" if case in finding.cases else "the job's output"
 

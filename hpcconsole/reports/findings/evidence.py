@@ -10,7 +10,9 @@ from hpcconsole.reports.findings.figures import (
     metric_name,
     percent,
     short_hostlist,
+    signed_percent,
 )
+from hpcconsole.reports.wording import in_rounds
 
 _OF_ONE_NODE = (Kind.NODE, Kind.DEVICE)
 _LABELS = {
@@ -56,11 +58,22 @@ def evidence(finding: Finding) -> str:
     """Whole sentences, which do not repeat the subject."""
     sentences = [_extent(finding), _symptom(finding), *_corroboration(finding)]
     if finding.symptom is Symptom.ERRORS:
-        return _rises(finding)
+        return " ".join([_rises(finding), *_in_a_burn_in(finding)])
+    sentences += _in_a_burn_in(finding)
     sentences += [_oddity(finding, oddity) for oddity in finding.oddities[:_MOST_ODDITIES]]
     if more := finding.oddities[_MOST_ODDITIES:]:
         sentences.append(f"`hpcconsole facts` shows {len(more)} more.")
     return " ".join(filter(None, sentences))
+
+
+def _in_a_burn_in(finding: Finding) -> list[str]:
+    sentences = []
+    if finding.rounds.count:
+        sentences.append(f"It showed in {in_rounds(finding.rounds, finding.of_rounds)}.")
+    if warming := finding.warming:
+        own, usual = signed_percent(warming.own), signed_percent(warming.usual)
+        sentences.append(f"From cold to warm it drifts {own}, where like nodes drift {usual}.")
+    return sentences
 
 
 def comparison(finding: Finding, measure: Measure) -> str:

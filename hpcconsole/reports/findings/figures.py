@@ -19,6 +19,11 @@ def percent(share: float) -> str:
     return f"{number:,.0f}%" if number >= 10 else f"{round(number, 2):.2g}%"
 
 
+def signed_percent(share: float) -> str:
+    text = percent(share)
+    return text if text == "0%" else f"{'-' if share < 0 else '+'}{text}"
+
+
 def amount(value: float, unit: str) -> str:
     return f"{rounded(value)} {unit}".strip()
 
@@ -47,7 +52,8 @@ def cause_text(cause: Verdict | None) -> str:
     if cause is None:
         return ""
     if isinstance(cause.cause, causes.Untested) and not cause.sentence:
-        return one_line(wording.words(cause.cause), 300)
+        parts = filter(None, [cause.cause, cause.symptom])
+        return one_line(": ".join(map(wording.words, parts)), 300)
     return one_line(wording.reason(cause), 300)
 
 

@@ -18,7 +18,7 @@ JUDGED_ANEW = (
     "An earlier release stored this run. It was judged anew by today's rules, with no new retests."
 )
 
-# Each may use {test}, {metric}, {value}, {expected}, {runs}, {label} and {reason}.
+# Each may use {test}, {metric}, {value}, {expected}, {runs}, {rounds}, {label} and {reason}.
 _REMARKS = {
     Remark.HICCUP: "In {test}, {metric} was off in {runs}, which chance explains.",
     Remark.FAILED_ONCE: "{test} failed once, and passed when it was repeated. No node is to blame.",
@@ -41,6 +41,11 @@ _REMARKS = {
         "In {test}, a like node does better than these in {label}. "
         "If they were built the same, these are at fault: see `hpcconsole facts --differing`."
     ),
+    Remark.PASSING: (
+        "{test} was off on these in {rounds}, and fine in the later ones. "
+        "Noise or the site's trouble explains that, and no node is to blame."
+    ),
+    Remark.MISSED: "These were not tested in {rounds}, through no fault of theirs.",
     Remark.NOT_MEANT: "{test} was not tested: {reason}",
 }
 _OTHER_HARDWARE = "{test} does not apply: {reason}"
@@ -61,6 +66,7 @@ def remark(note: Note) -> str:
     return words.format(
         test=note.test,
         runs=f"{note.shown:,} of {count(note.runs, 'run')}",
+        rounds=f"{note.shown:,} of {count(note.runs, 'round')}",
         label=note.label,
         reason=cause_text(note.cause),
         **figures,
