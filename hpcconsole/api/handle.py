@@ -259,7 +259,10 @@ class RunHandle(Following):
 
     def _own(self, cases: Sequence[CaseRun]) -> list[CaseRun]:
         """The cases may be a snapshot's, or another handle's."""
-        return [self.run.cases[case.index] for case in cases]
+        run = self.run
+        if run.burn_in:  # and they may be of the round before
+            return [run.by_id[case.id] for case in cases if case.id in run.by_id]
+        return [run.cases[case.index] for case in cases]
 
     def log(self, run: Run, attempt: Attempt, stream: str, stage: int | None = None) -> Log:
         """`run` and `attempt` are this handle's or a snapshot's, and the log grows with those."""

@@ -24,6 +24,9 @@ def logs(client: Client, args: Namespace) -> int:
 def _print_case(client: Client, args: Namespace, stream: str) -> None:
     handle, pattern = run_and_case(client, args)
     run, case = load_case(handle, pattern)
+    if not args.attempt and (earlier := reasons.kept_as(case)):
+        warn(f"This is the log of {earlier}. --attempt 1 prints that of the last round.")
+        case = run.by_id[earlier]
     if (args.attempt or 1) > len(case.attempts):
         raise BadInput(f"The last attempt of {case.id} is number {len(case.attempts)}.")
     attempt = case.attempts[args.attempt - 1] if args.attempt else case.last

@@ -130,7 +130,7 @@ def in_rounds(rounds: Rounds, of: int = 0) -> str:
 def _wrong_in_rounds(cause: causes.FailedInRounds | causes.ErredInRounds) -> str:
     verb = "failed" if isinstance(cause, causes.FailedInRounds) else "had an error"
     text = f"it {verb} in {in_rounds(cause.rounds, cause.of)}"
-    return f"{text}; see {cause.see}" if cause.see else text
+    return f"{text}, kept as {cause.see}" if cause.see else text
 
 
 WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {

@@ -100,9 +100,13 @@ class Host(BaseApp):
             self.selection.open(handle, snapshot)
             self._stop_feed()
             self._feed = Feed(
-                self, snapshot, is_busy=lambda: session.follows(run_id), changed=self.changed
+                self, snapshot, is_busy=lambda: session.follows(run_id), changed=advanced
             )
             then()
+            self.changed()
+
+        def advanced() -> None:
+            self.selection.keep_up()
             self.changed()
 
         self.background(work, opened, self._cannot_open)

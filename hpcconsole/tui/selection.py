@@ -44,6 +44,13 @@ class Selection:
         self.handle, self.snapshot = handle, snapshot
         self.case, self.marked_cases = snapshot.run.cases[0], set()
 
+    def keep_up(self) -> None:
+        """Each round of a burn-in has new cases in place of the old."""
+        if self.run and self.case and self.run.by_id.get(self.case.id) is not self.case:
+            self.case = self.run.by_id.get(self.case.id, self.run.cases[0])
+            own = range(self.run.counts.total())  # the others' indexes are not what they were
+            self.marked_cases -= {index for index in self.marked_cases if index not in own}
+
     def step_case(self, steps: int) -> None:
         if self.run and self.case:
             self.case = self.run.cases[(self.case.index + steps) % len(self.run.cases)]

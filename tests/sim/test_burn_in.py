@@ -62,7 +62,7 @@ def test_a_node_that_fails_once_in_fifty_rounds_is_not_good():
     assert "It showed in round 7 of 50." in evidence(run.diagnosis.findings[0])
     case = run.by_id["a@n3"]
     assert (case.last.status, case.status) == (Status.PASSED, Status.FAILED)
-    assert reasons.note(case).startswith("it failed in round 7 of 50; see a:round=7@n3")
+    assert reasons.note(case).startswith("it failed in round 7 of 50, kept as a:round=7@n3")
     log = run.by_id["a:round=7@n3"].last.current.logs["stderr"]
     assert stored_text(world.folder, log) == b"ECC error\n"
     assert not Summary.of(run).passed

@@ -5,6 +5,7 @@ import pytest
 
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.causes import Kind
+from hpcconsole.diagnosis.rounds import Rounds
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict, of_exit
 from hpcconsole.reports.advice import next_step
@@ -14,6 +15,7 @@ from hpcconsole.store.events import Concluded
 
 STORED = [each for each in causes.every_cause() if each.__module__ == causes.__name__]
 SAMPLES = {str: "{odd} \udcff", int: 3, Status: Status.FAILED, tuple[str, ...]: ("n1", "n2")}
+SAMPLES[Rounds] = Rounds().plus(2).plus(4)
 
 
 def sample(cause_class):

@@ -28,8 +28,8 @@ class Track(_Entry, frozen=True):
     """One for each of the ledger's stretches of rounds. None where it had no value."""
     weight: int = 0
     """How many values the last mean has."""
-    latest: float = 0
-    jitter: float = 0
+    latest: float = 0.0
+    jitter: float = 0.0
     """The mean change from one value to the next, as a share."""
 
 
@@ -85,7 +85,7 @@ class Ledger(_Entry, frozen=True):
     """Those in which no case began. They do not count towards the burn-in's length."""
     cut_short: bool = False
     """Its last round was cancelled."""
-    seconds: float = 0
+    seconds: float = 0.0
     stretch: int = 1
     """How many rounds each mean of a track stands for."""
     cases: dict[str, CaseRecord] = {}
