@@ -10,7 +10,7 @@ from hpcconsole.api.plan import Plan
 from hpcconsole.api.user import Declined, User
 from hpcconsole.catalog.tests import Case
 from hpcconsole.engine import create
-from hpcconsole.engine.estimate import estimate
+from hpcconsole.engine.estimate import estimate, repeated
 from hpcconsole.reports import check_plan
 from hpcconsole.store import checks
 from hpcconsole.store.model import Options
@@ -30,7 +30,8 @@ class CheckPlan(Plan):
         super().__init__(cases, options, name, connection, logins)
         draft = self._draft
         usable = sum(not node.unusable for node in [*draft.nodes, *draft.partners])
-        self.estimate = estimate(draft.parts, usable, options.rounds)
+        once = estimate(draft.parts, usable, options.rounds)
+        self.estimate = repeated(once, options.repeat, options.duration)
         """Its `seconds` and `node_hours`."""
         place = f"{self._cluster_name} ({connection.scheduler})"
         self.summary = check_plan.lines(draft, self.estimate, place)

@@ -21,12 +21,8 @@ def export(client: Client, args: Namespace) -> int:
     stored = client.runs.open(args.run).stored
     if not stored.run.finished:
         warn(f"Run {stored.run.id} has not ended; exporting it as it stands.")
-    if args.table in ("nodes", "findings") and not stored.run.hardware:
-        warn(f"Run {stored.run.id} is no sweep, so it has no {args.table} to list.")
-    if args.table in ("rounds", "drift", "trend") and not stored.run.burn_in:
-        warn(f"Run {stored.run.id} is no burn-in. Run it with --repeat or --duration.")
-    if args.table == "facts" and not stored.run.sheets:
-        warn(f"No test of run {stored.run.id} has read facts.")
+    if why := formats.why_empty(stored.run, args.table):
+        warn(why)
     for line in summary.cut_metrics(stored.run):
         warn(line)
     if to_file:

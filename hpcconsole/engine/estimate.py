@@ -31,6 +31,13 @@ def estimate(parts: list[Part], nodes: int, rounds: int) -> Estimate:
     return Estimate(round(seconds), nodes * seconds / 3600)
 
 
+def repeated(once: Estimate, repeat: int, duration: int) -> Estimate:
+    """For a burn-in, whose last round runs to its end."""
+    limits = [repeat, ceil(duration / max(once.seconds, 1))]
+    rounds = min(filter(None, limits), default=1)
+    return Estimate(once.seconds * rounds, once.node_hours * rounds)
+
+
 def _seconds_of(part: Part) -> float:
     case = part.case
     limit = sum(program.resources.time for program in case.spec.programs)

@@ -9,6 +9,7 @@ from hpcconsole.reports import tables
 from hpcconsole.reports.saving import is_special, saving
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.store.folders import Stored
+from hpcconsole.store.state import Run
 
 SUFFIXES = {"csv": ".csv", "json": ".json", "junit": ".xml", "html": ".html", "bundle": ".zip"}
 _FORMATS = {suffix: name for name, suffix in SUFFIXES.items()}
@@ -56,6 +57,17 @@ def format_for(path: Path, asked: str = "") -> str:
 def _cannot_write(path: Path, mend: str) -> BadInput:
     text = f"This export cannot be a {path.suffix} file. Use .csv, .json, .xml or .html. {mend}"
     return BadInput(text.strip())
+
+
+def why_empty(run: Run, table: str) -> str:
+    """If the run is not of the kind that has that table. Else nothing."""
+    if table in ("nodes", "findings") and not run.hardware:
+        return f"Run {run.id} is no sweep, so it has no {table} to list."
+    if table in ("rounds", "drift", "trend") and not run.burn_in:
+        return f"Run {run.id} is no burn-in. Run it with --repeat or --duration."
+    if table == "facts" and not run.sheets:
+        return f"No test of run {run.id} has read facts."
+    return ""
 
 
 def write(stored: Stored, export: Export, out: TextIO) -> None:

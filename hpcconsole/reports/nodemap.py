@@ -158,6 +158,10 @@ def _graded(change: float) -> Mark:
 def story(run: Run, node: str) -> Iterator[tuple[str, str]]:
     """A node's verdict in this run, its findings and its cases."""
     yield from verdict_lines(run, node)
+    if run.burn_in:
+        from hpcconsole.reports import burn_in
+
+        yield from (("fact", line) for line in burn_in.of_node(run, node))
     cases = cases_on(run, node)
     for case in sorted(cases, key=lambda case: (case.retest, case.status not in BAD))[:200]:
         status = shown(run, case.last).status
