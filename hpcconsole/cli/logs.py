@@ -24,7 +24,7 @@ def logs(client: Client, args: Namespace) -> int:
 def _print_case(client: Client, args: Namespace, stream: str) -> None:
     handle, pattern = run_and_case(client, args)
     run, case = load_case(handle, pattern)
-    if not args.attempt and (earlier := reasons.kept_as(case)):
+    if not args.attempt and (earlier := case.last.kept_as):
         warn(f"This is the log of {earlier}. --attempt 1 prints that of the last round.")
         case = run.by_id[earlier]
     if (args.attempt or 1) > len(case.attempts):

@@ -1,7 +1,6 @@
 """Why a case stands as it does, in words."""
 
 from hpcconsole.base import hostlist
-from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.marks import ShowsFinding, ShowsSuspicion
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.reports import wording
@@ -13,12 +12,6 @@ def reason(verdict: Verdict) -> str:
     if verdict.cause and isinstance(verdict.cause, ShowsFinding | ShowsSuspicion):
         return because_of(verdict.cause.finding)
     return wording.reason(verdict)
-
-
-def kept_as(case: CaseRun) -> str:
-    """For a burn-in's case that went wrong only in earlier rounds, the id of the first such."""
-    cause = case.last.shown.cause
-    return cause.see if isinstance(cause, causes.FailedInRounds | causes.ErredInRounds) else ""
 
 
 def note(case: CaseRun) -> str:

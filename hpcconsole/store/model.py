@@ -289,6 +289,12 @@ class Attempt(Struct, eq=False):
         return self.verdict.kind if self.verdict else Kind.NONE
 
     @property
+    def kept_as(self) -> str:
+        """For a burn-in's case that went wrong only in earlier rounds, the id of the first such."""
+        cause = self.shown.cause
+        return cause.see if isinstance(cause, causes.FailedInRounds | causes.ErredInRounds) else ""
+
+    @property
     def folder(self) -> str:
         """Its directory's name. A rerun that resumes keeps that of the attempt that began it."""
         return f"{self.case.stem or self.case.index}.{self.steps[0].attempt.number}"
