@@ -156,6 +156,10 @@ class Preempted(SiteTrouble, frozen=True):
     """Empty when only its stderr told of it."""
 
 
+class StepCancelled(SiteTrouble, frozen=True):
+    """Somebody cancelled what `launch` had started, and left the job alone."""
+
+
 class Requeued(SiteTrouble, frozen=True):
     job: str
 

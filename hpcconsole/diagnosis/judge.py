@@ -27,6 +27,7 @@ from hpcconsole.diagnosis.rules import (
     moments,
     pairs,
     remarks,
+    scatter,
     singles,
     surveys,
 )
@@ -128,6 +129,7 @@ def _apply_rules(exam: Examination) -> None:
             exam.planner.close()
         (singles if exam.width == 1 else pairs).examine(exam)
     many.merge(exam)
+    scatter.examine(exam)
     machine.examine(exam)
     missing.examine(exam)
     grounds.examine(exam)

@@ -17,6 +17,12 @@ _NO_SCHEDULER = lazy_regex(
     re.MULTILINE,
 )
 _PREEMPTED = lazy_regex(r"CANCELLED AT \S+ DUE TO PREEMPTION")
+_BY_A_SIGNAL = (137, 143)
+_ONLY_A_CANCEL = lazy_regex(
+    r"(?:srun: Job step aborted.*\n)?"
+    r".*\*\*\* STEP \S+ ON \S+ CANCELLED AT \S+ (?:DUE to SIGNAL \w+ )?\*\*\*\n"
+    r"(?:srun: (?=.*(?:step aborted|Terminating StepId|: Killed|: Terminated)).*\n)*"
+)
 _NODE_FAILED = lazy_regex(r"^srun: error: Node failure on (\S+)", re.MULTILINE)
 _NO_ROOM = lazy_regex(r"No space left on device|Disk quota exceeded", re.IGNORECASE)
 _NODES_OWN_DISK = lazy_regex(
@@ -42,6 +48,8 @@ def excuse(
         trouble = causes.DiskFull(workdir)
     elif _PREEMPTED.search(stderr):
         trouble = causes.Preempted()
+    elif _step_was_cancelled(found, stderr, output):
+        trouble = causes.StepCancelled()
     elif _NO_SCHEDULER.search(stderr):
         trouble = causes.SchedulerSilent()
     elif _shared_disk_is_full(f"{decode(output[-_TAIL:])}\n{stderr}", workdir):
@@ -61,6 +69,13 @@ def node_failure(found: Verdict, errors: bytes, job: str) -> Verdict:
     if node := _NODE_FAILED.search(decode(errors[-_TAIL:])):
         return Verdict(Status.ERROR, causes.NodeDied(job, node[1]))
     return found
+
+
+def _step_was_cancelled(found: Verdict, stderr: str, output: bytes) -> bool:
+    """Slurm words a rank's own abort the same way. Then there are other words too, or first."""
+    if not isinstance(found.cause, causes.ExitCode) or found.cause.code not in _BY_A_SIGNAL:
+        return False
+    return bool(_ONLY_A_CANCEL.fullmatch(stderr)) and b"abort" not in output[-_TAIL:].lower()
 
 
 def _shared_disk_is_full(text: str, workdir: str) -> bool:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hpcconsole.diagnosis.evidence import Trial
+from hpcconsole.diagnosis.measuring.erratic import LEAST_JUMP
 from hpcconsole.diagnosis.measuring.hiccups import FEWEST_RUNS, Hiccups
 from hpcconsole.diagnosis.measuring.scores import Scores
 from hpcconsole.diagnosis.results import Basis, Symptom
@@ -97,6 +98,7 @@ class _Runs:
         self._noise = min(0.3, max(0.1, repeats / scores.limit(first, figure)))
         """Between repeats, as a score."""
         self._is_erratic = bool(scores.norm_of(first).erratic[scores.column(figure)])
+        self._limit = scores.limit(first, figure)
         # A node just under the limit crosses it now and then, and that is no dip.
         floor = max(0.0, median(self._ordered[: (len(own) + 2) // 3]))
         self._dips = [run for run, score in own.items() if score > 1 + min(floor, 1)]
@@ -125,11 +127,18 @@ class _Runs:
         if self._is_erratic:
             return _RUNS_AMID_JUMPS - count if self._ordered[0] > 0.75 else 0
         if self._ordered[0] > 1 + self._noise:
-            return min(self._hiccups.runs_to_confirm(self.rate), MOST_RUNS) - count
+            wanted = self._hiccups.runs_to_confirm(self.rate)
+            if self._unsteadiness() > LEAST_JUMP:
+                wanted = max(wanted, _RUNS_AMID_JUMPS)
+            return min(wanted, MOST_RUNS) - count
         if count < _RUNS_IN_DOUBT:
             return _RUNS_IN_DOUBT - count
         undecided = len(self._dips) > 2 and self._could_be_chance()
         return MOST_RUNS - count if undecided else 0
+
+    def _unsteadiness(self) -> float:
+        """How far its middle run lies behind its best. A part that is broken is steadily so."""
+        return (self._ordered[len(self._ordered) // 2] - self._ordered[0]) * self._limit
 
     def _is_clearly_fine(self) -> bool:
         return len(self._ordered) >= FEWEST_RUNS and self._ordered[-2] < 1 - self._noise
@@ -138,6 +147,8 @@ class _Runs:
         """Whether sound nodes could not differ so much, given how few peers show that."""
         first, scores = next(iter(self._own)), self._scores
         if self.rate >= _TOO_MANY_HICCUPS:
+            return False
+        if self._unsteadiness() > max(LEAST_JUMP, self._ordered[0] * self._limit):
             return False
         if scores.basis(self._figure) is not Basis.PEERS:
             return True

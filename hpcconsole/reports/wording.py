@@ -144,6 +144,7 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.Stalled: "{why}",
     causes.NodeDied: "a node failed under job {job} ({nodes})",
     causes.Preempted: _preempted,
+    causes.StepCancelled: "its job step was cancelled outside hpcconsole",
     causes.Requeued: "job {job} was interrupted and requeued",
     causes.Refused: "job {job} was not let onto its node: {why}",
     causes.NeverStarted: "job {job} never started: {why}",

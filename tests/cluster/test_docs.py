@@ -15,7 +15,7 @@ from hpcconsole.tui import keys
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 TEXTS = {name: path.read_text() for name, path in PAGES.items()}
-OWN_TESTS = {"suite.md", "reframe.md"}  # in test_suite_docs.py
+OWN_TESTS = {"suite.md", "reframe.md", "sign-off.md"}  # in test_suite_docs.py and test_sign_off.py
 BUILT_IN = load([BUILTIN]).given
 
 

@@ -106,3 +106,12 @@ def check_wild_fleet(seed):
 def test_whatever_happens_the_retests_end_and_each_node_has_one_verdict(first):
     for seed in range(first, first + 30):
         check_wild_fleet(seed)
+
+
+@pytest.mark.parametrize(("size", "each", "count"), [(8, "node", 40), (8, "pair", 15)])
+def test_nodes_that_share_their_cores_are_not_bad_and_a_slow_one_among_them_is(size, each, count):
+    healthy = total(goals.healthy_and_crowded, count, size, each)
+    assert (healthy["bad"], healthy["untested"]) == (0, 0)
+    assert healthy["with_findings"] <= count / 15
+    found = total(goals.crowded_with_a_slow_node, count // 2, size, each)
+    assert (found["found_bad"], found["bad"]) == (count // 2, 0)

@@ -73,6 +73,7 @@ def letters(diagnosis):
         (PORT, "down down active down", "...."),
         (PORT, "down down down down active active", "ssss.."),
         (PORT, "active down", ".s"),
+        (PORT, "down " * 18 + "active active", "s" * 18 + ".."),
         (MEMORY, "503.1 503.5 503.2 503.9 502.8", "....."),
         (MEMORY, "503.1 503.5 487.2 503.9 502.8", "..B.."),
         (MEMORY, "503.1 503.5 540.0 503.9 502.8", "....."),

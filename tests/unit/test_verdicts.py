@@ -621,6 +621,15 @@ def test_a_wide_range_that_cannot_be_judged_is_in_the_headline():
     assert "2.0 times apart" in headline(found)
 
 
+@pytest.mark.parametrize("size", [12, 200])
+def test_like_nodes_that_lie_steadily_far_apart_are_a_finding(size):
+    fleet = Fleet(size)
+    fleet.faults.slow = {node: 1 - place / size / 2 for place, node in enumerate(fleet.nodes)}
+    (finding,) = fleet.sweep().findings
+    assert finding.kind == "group"
+    assert set(fleet.nodes[-3:]) <= set(finding.nodes) <= set(fleet.nodes[size // 2 :])
+
+
 def test_one_fast_node_does_not_make_the_rest_slow_and_most_nodes_are_no_switch():
     fleet = Fleet(10, leaf=4)
     slow(fleet, 1.3, 4)

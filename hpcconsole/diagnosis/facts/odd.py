@@ -7,11 +7,12 @@ from typing import NamedTuple
 from hpcconsole.diagnosis.facts.columns import Column, Share, is_better
 from hpcconsole.diagnosis.results import Basis, Oddity
 from hpcconsole.diagnosis.rules.many import too_many
-from hpcconsole.readers.facts import Compare
+from hpcconsole.readers.facts import HIGHEST, Compare
 
 _FEWEST_TO_DIFFER_BY_NATURE = 5
 _FEWEST_FOR_ALL = 3
 _ENOUGH_TO_SET_A_STANDARD = 0.25
+_ENOUGH_OF_THE_BEST = 0.03  # a state such as "active"; fewer may be gateways, with a port more
 
 
 class Blame(Enum):
@@ -103,7 +104,9 @@ def _standard(column: Column, shares: list[Share], peers: int) -> Share:
     """The commonest, unless a good part of the nodes do better, as when most ports are down."""
     usual = shares[0]
     for share in shares[1:]:
-        is_common = len(share.nodes) >= _ENOUGH_TO_SET_A_STANDARD * peers
+        is_right = column.rule.best not in ("", HIGHEST) and share.value == column.rule.best
+        enough = _ENOUGH_OF_THE_BEST if is_right and usual.value else _ENOUGH_TO_SET_A_STANDARD
+        is_common = len(share.nodes) >= enough * peers
         # What one node alone has, such as a job's own mount, the others do not lack.
         is_unique = len(share.nodes) == 1 and (usual.value is None or len(usual.nodes) > 1)
         if is_common and not is_unique and is_better(column.rule, share.value, usual.value):

@@ -5,7 +5,7 @@ as long. So no spread describes it, and a fault has to lie beyond nearly all tha
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -23,39 +23,61 @@ _UNPICKED = (Purpose.CONTROL, Purpose.SURVEY)
 def reach(trials: Sequence[Trial], logs: Floats, given: Sequence[float | None]) -> Floats:
     """For each column, how far a sound run may lie from the same nodes' best. 0 if it is steady.
 
-    Only nodes that were repeated without being suspects tell, so one that is slow at times cannot
-    excuse itself.
+    Suspects count only beside others that jump too, so nodes that are slow at times cannot excuse
+    themselves.
     """
-    members = _repeated(trials)
+    unpicked, suspects = _repeated(trials)
+    members = [*unpicked, *suspects]
     found = np.zeros(logs.shape[1])
     if len(members) < 2:
         return found
-    own_rows = [row for member in members for row in member]
     owners = np.repeat(np.arange(len(members)), list(map(len, members)))
     behind = np.vstack([logs[member] - np.fmin.reduce(logs[member]) for member in members])
-    batches = np.array([_batch_of(trials[row]) for row in own_rows])
+    batches = np.array([_batch_of(trials[row]) for member in members for row in member])
     least = np.array([max(LEAST_JUMP, (each or 0) / 2) for each in given])
     jumps = _apart_from_stalls(behind, batches) > least
-    fewest = max(2 if len(members) <= 6 else 3, _SHARE_OF_MEMBERS * len(members))
-    for column in np.flatnonzero(jumps.any(0)).tolist():
+    is_unpicked = owners < len(unpicked)
+    # A machine that slows down once, and stays so, is not erratic.
+    steps = np.vstack([np.diff(logs[member], axis=0) for member in members])
+    up_and_down = (steps > least).any(0) & (steps < -least).any(0)
+    for column in np.flatnonzero(up_and_down & (behind[is_unpicked] > least).any(0)).tolist():
         jumped = jumps[:, column]
-        if len(set(owners[jumped])) >= fewest and len(set(batches[jumped])) > 1:
+        by_themselves = _are_many(set(owners[jumped & is_unpicked]), len(unpicked), few=6)
+        in_all = _are_many(set(owners[jumped]), len(members), few=2)
+        if (by_themselves or in_all) and len(set(batches[jumped])) > 1:
             found[column] = np.nanquantile(behind[:, column], _NEARLY_ALL, method="higher")
     return np.where(found > 0, np.maximum(found, least), 0)
+
+
+def _are_many(jumpers: set[int], members: int, *, few: int) -> bool:
+    """Among so `few`, two are many."""
+    return len(jumpers) >= max(2 if members <= few else 3, _SHARE_OF_MEMBERS * members)
 
 
 def _batch_of(trial: Trial) -> int:
     return trial.ticket.batch if trial.ticket else 0
 
 
-def _repeated(trials: Sequence[Trial]) -> list[list[int]]:
-    """The rows of each node, pair or group that was run again as a control or in a survey."""
+def _repeated(trials: Sequence[Trial]) -> tuple[list[list[int]], list[list[int]]]:
+    """The rows of each control or surveyed member, and those of each suspect's retests.
+
+    A suspect's first run is left out: it was picked for being far off.
+    """
     unpicked = {t.nodes for t in trials if t.ticket and t.ticket.purpose in _UNPICKED}
-    own = defaultdict(list)
-    for row, trial in enumerate(trials):
+    own: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    retests: dict[tuple[object, ...], list[int]] = defaultdict(list)
+    for row, trial in enumerate(trials if unpicked else ()):
         if trial.nodes in unpicked:
             own[trial.nodes].append(row)
-    return [member for member in own.values() if len(member) > 1]
+        elif ticket := trial.ticket:
+            # Whichever sound partners it had.
+            seats = tuple(n if n in (ticket.about or trial.nodes) else "" for n in trial.nodes)
+            retests[seats, ticket.parent].append(row)
+    return _with_repeats(own.values()), _with_repeats(retests.values())
+
+
+def _with_repeats(members: Iterable[list[int]]) -> list[list[int]]:
+    return [rows for rows in members if len(rows) > 1]
 
 
 def _apart_from_stalls(behind: Floats, batches: Floats) -> Floats:

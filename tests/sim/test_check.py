@@ -1,0 +1,153 @@
+"""A check's phases, through the real driver on the simulated cluster."""
+
+import random
+
+import pytest
+
+from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis.results import Symptom
+from hpcconsole.engine import phases
+from hpcconsole.reports import standing
+from hpcconsole.reports.findings import of_run
+from hpcconsole.store import requests
+from tests.sim.fleet import named, verdicts
+from tests.sim.runner import Outcome
+from tests.sim.world import World
+
+RATE = {"command": "x", "metrics": {"rate": {"pattern": r"^(\S+)", "better": "higher"}}}
+TESTS = {
+    "one": RATE,
+    "pair": RATE | {"resources": {"nodes": 2}},
+    "group": RATE | {"each": 4, "resources": {"time": "1m"}},
+    "all": {"command": "x", "each": "all", "resources": {"time": "1m"}},
+}
+
+
+def checked(nodes=12, *, slow=(), hangs=(), tests=TESTS, seed=0, **options):
+    """A world whose check has been stored. The nodes that hang do so in groups only."""
+    chance = random.Random(seed)
+
+    def program(execution):
+        own = set(execution.nodes)
+        if own.intersection(hangs) and execution.step.attempt.case.test in ("group", "all"):
+            return Outcome(9999)
+        rate = (500 if own.intersection(slow) else 1000) * chance.gauss(1, 0.003)
+        return Outcome(3, stdout=f"{rate:.2f}\n")
+
+    world = World(nodes=nodes, program=program, seed=seed)
+    world.start(tests, check="quick", **options)
+    return world
+
+
+def nodes_of(run, test):
+    return {node for case in run.cases if case.test == test for node in case.nodes}
+
+
+def occupy(world, name):
+    world.scheduler.nodes[name].used = world.scheduler.nodes[name].cpus
+
+
+def test_each_phase_begins_when_the_one_before_has_ended():
+    world = checked()
+    assert {case.test for case in world.run.cases} == {"one"}
+    assert len(phases.awaited(world.run)) == 12
+    run = world.finish()
+    order = [execution.step.attempt.case.test for execution in world.executions]
+    assert order == sorted(order, key=list(TESTS).index)
+    assert all(len(nodes_of(run, test)) == 12 for test in TESTS)
+    assert (verdicts(run.diagnosis), phases.awaited(run)) == ({}, set())
+    assert standing.passed(run)
+
+
+def test_a_bad_node_is_kept_out_of_pairs_groups_and_the_collective():
+    run = checked(slow={"n5"}).finish()
+    assert (verdicts(run.diagnosis), named(run.diagnosis)) == ({"bad": {"n5"}}, {("node", "n5")})
+    for test in ("pair", "group", "all"):
+        assert nodes_of(run, test) == set(run.hardware) - {"n5"}
+
+
+def test_a_finding_is_there_before_the_pairs_begin():
+    world = checked(slow={"n5"})
+    world.follow(until=lambda: nodes_of(world.run, "pair"))
+    assert of_run.bad_nodes(world.run) == ["n5"]
+    assert "good" not in {each.verdict for each in world.run.diagnosis.standings}
+
+
+def test_a_node_that_hangs_groups_is_named_and_the_rest_run_together():
+    run = checked(16, hangs={"n6"}).finish()
+    assert verdicts(run.diagnosis) == {"bad": {"n6"}}
+    assert [each.symptom for each in run.diagnosis.findings] == [Symptom.HUNG]
+    assert nodes_of(run, "all") == set(run.hardware) - {"n6"}
+
+
+def test_a_busy_node_ends_as_untested_and_holds_nothing_up():
+    calm = checked()
+    calm.finish()
+    world = checked()
+    occupy(world, "n3")
+    run = world.finish()
+    assert verdicts(run.diagnosis) == {"untested": {"n3"}}
+    assert isinstance(run.diagnosis.by_node()["n3"].cause.cause, causes.StillBusy)
+    assert world.timeline.now < calm.timeline.now + 90
+    assert not standing.passed(run)
+
+
+def test_a_node_that_comes_free_before_the_users_deadline_gets_every_phase():
+    world = checked(deadline=3000)
+    occupy(world, "n3")
+    world.follow(until=lambda: world.timeline.now > 900)
+    assert len(nodes_of(world.run, "all")) == 11
+    world.scheduler.nodes["n3"].used = 0
+    world.scheduler.wake()
+    run = world.finish()
+    assert all("n3" in nodes_of(run, test) for test in TESTS)
+    assert verdicts(run.diagnosis) == {}
+
+
+def test_a_machine_that_is_all_busy_is_given_up_after_five_minutes():
+    world = checked(4)
+    for name in world.scheduler.nodes:
+        occupy(world, name)
+    run = world.finish()
+    assert verdicts(run.diagnosis) == {"untested": set(run.hardware)}
+    assert 300 < world.timeline.now < 400
+
+
+def test_a_cancelled_check_calls_no_node_good():
+    world = checked()
+    world.follow(until=lambda: nodes_of(world.run, "pair"))
+    requests.cancel(world.folder, [each.case for each in world.run.live], whole_run=True)
+    run = world.finish()
+    assert verdicts(run.diagnosis) == {"untested": set(run.hardware)}
+    assert not nodes_of(run, "group")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_client_that_is_killed_loses_and_doubles_no_phase(seed):
+    world = checked(8, slow={"n2"}, seed=seed)
+    for moment in range(2, 60, 3):
+        world.timeline.after(moment, lambda: setattr(world, "kill_in", world.chance.randrange(10)))
+    run = world.finish()
+    assert verdicts(run.diagnosis)["bad"] == {"n2"}
+    assert len(run.by_id) == len(run.cases)
+    assert len([case for case in run.cases if case.test == "all"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("nodes", "left_out"), [(1, "all, group, pair"), (2, "group"), (3, "group")]
+)
+def test_what_a_small_machine_cannot_run_is_named_and_is_no_failure(nodes, left_out):
+    run = checked(nodes).finish()
+    assert of_run.headline(run).endswith(f"Not tested: {left_out}.")
+    assert standing.passed(run)
+
+
+def test_a_test_waits_for_the_phase_of_what_it_needs():
+    tests = TESTS | {
+        "after": {"command": "x", "needs": ["pair"]},
+        "once": {"command": "x", "resources": {"nodes": 2}, "max_parallel": 1, "needs": ["all"]},
+    }
+    run = checked(8, tests=tests).finish()
+    assert [case.nodes for case in run.cases if case.test == "once"] == [()]
+    assert len(nodes_of(run, "after")) == 8
+    assert set(run.counts.elements()) == {"passed"}
