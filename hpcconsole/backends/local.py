@@ -16,6 +16,7 @@ from hpcconsole.backends.model import (
     Inexpressible,
     JobState,
     Node,
+    OneNodeOnly,
     Partition,
     Request,
     Seen,
@@ -95,7 +96,8 @@ hc_task=0 hc_job=${HC_JOB:-$$} hc_lanes=${HC_LANES:-1} HPCCONSOLE_NODES=${HOSTNA
         }
         for what, is_unmet in unmet.items():
             if is_unmet:
-                raise Inexpressible(f"it asks for {what}, which the local backend cannot give")
+                error = OneNodeOnly if part.node_count > 1 else Inexpressible
+                raise error(f"it asks for {what}, which the local backend cannot give")
         return []
 
     def submit_command(self, request: Request, script: str, log: str, after: str) -> str:

@@ -20,6 +20,10 @@ class Inexpressible(Exception):
     """The scheduler has no way to ask for this. The message names it."""
 
 
+class OneNodeOnly(Inexpressible):
+    """It asks for several nodes, of a backend that has one."""
+
+
 class Conflict(Inexpressible):
     """`extra_args` set what hpcconsole sets. No scheduler would do, so that is no mere skip."""
 

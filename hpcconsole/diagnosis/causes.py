@@ -122,6 +122,8 @@ class BadOutput(Failure, frozen=True):
     """Those that the program itself names as having failed."""
     devices: tuple[str, ...] = ()
     """Likewise, the GPUs or adapters."""
+    started_alone: bool = False
+    """Each rank ran as a job of one."""
 
 
 class WrongFact(BadOutput, frozen=True):
@@ -225,6 +227,8 @@ class Rejected(Unrunnable, frozen=True):
 
 class NeverRuns(Unrunnable, frozen=True):
     why: str
+    too_large: bool = False
+    """The nodes lack what it asks for. Otherwise a limit or a rule may be in its way."""
 
 
 class NeedsAbsent(Unrunnable, frozen=True):
@@ -300,6 +304,8 @@ class CalledSkip(Skip, frozen=True):
 
 class ClusterLacks(Skip, frozen=True):
     why: str
+    more_nodes: bool = False
+    """It needs several nodes, and there is only this machine."""
 
 
 class NodeLacks(Skip, frozen=True):

@@ -102,6 +102,7 @@ def of_output(faults: Sequence[Fault], assumption: str = "") -> Verdict:
         metric=first.metric,
         hosts=first.hosts,
         devices=first.devices,
+        started_alone=first.started_alone,
     )
     return Verdict(Status.FAILED, cause)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from hpcconsole.backends.cluster import Cluster
-from hpcconsole.backends.model import Conflict, Inexpressible, Node, Partition, Request
+from hpcconsole.backends.model import Conflict, Inexpressible, Node, OneNodeOnly, Partition, Request
 from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog.resources import Resources
 from hpcconsole.catalog.spec import Program, Spec
@@ -111,7 +111,8 @@ class Planner(Struct):
             except Conflict as error:
                 return Verdict(Status.ERROR, causes.BadRequest(str(error)))
             except Inexpressible as error:
-                return Verdict(Status.SKIPPED, causes.ClusterLacks(str(error)))
+                cause = causes.ClusterLacks(str(error), more_nodes=isinstance(error, OneNodeOnly))
+                return Verdict(Status.SKIPPED, cause)
         return None
 
     def host_obstacle(self, attempt: Attempt) -> Verdict | None:

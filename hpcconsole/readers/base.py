@@ -74,6 +74,8 @@ class Fault(NamedTuple):
     """It printed nothing at all, so the last line of its stderr is the best explanation."""
     devices: tuple[str, ...] = ()
     """The GPUs or adapters that the program names as having failed, named like their series."""
+    started_alone: bool = False
+    """Each rank ran as a job of one, as when the launcher and MPI do not understand each other."""
 
 
 class Reader(Protocol):

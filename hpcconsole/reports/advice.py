@@ -20,7 +20,12 @@ _NOT_ON_PATH = (
 _NO_SUCH_NODE = (
     "No node has what the test asks for. Lower its resources, or pick another --partition."
 )
-_COMMAND_NOT_FOUND = 127
+_OTHER_LAUNCHER = (
+    "The launcher and the MPI library do not speak the same PMI. Set `launcher` in "
+    "config.toml, or --launcher, to 'srun --mpi=pmix' (Open MPI), 'srun --mpi=pmi2' "
+    "(MPICH, MVAPICH, Intel MPI) or mpirun, and rerun."
+)
+_NOT_FOUND = 127
 
 _BY_CAUSE: dict[type[causes.Cause], str] = {
     causes.Suspended: _AVOID_PREEMPTION,
@@ -35,18 +40,11 @@ _BY_CAUSE: dict[type[causes.Cause], str] = {
     causes.OutOfMemory: _MORE_MEMORY,
     causes.Hang: "If it only needs longer, raise resources.time, as in --set time=30m.",
 }
-# What the scheduler, a launcher, the job's shell or a reader may have said.
+# Only other programs' words: the scheduler's, a launcher's, MPI's, the shell's or a module tool's.
 _BY_QUOTATION = {
     r"No space left|quota exceeded": FREE_SPACE,
-    r"started alone|direct launched|PMI\w* ?(init|error|support)|OPAL ERROR|MPI_Init": (
-        "The launcher and the MPI library do not speak the same PMI. Set `launcher` in "
-        "config.toml, or --launcher, to 'srun --mpi=pmix' (Open MPI), 'srun --mpi=pmi2' "
-        "(MPICH, MVAPICH, Intel MPI) or mpirun, and rerun."
-    ),
-    r"osu_\w+ (was not found|is not in)": (
-        "Point --osu-dir at the OSU binaries, or load their module with --setup."
-    ),
-    r"module load|module: command not found|Unable to locate a modulefile": (
+    r"direct launched|PMI\w* ?(init|error|support)|OPAL ERROR|MPI_Init": _OTHER_LAUNCHER,
+    r"module: command not found|Unable to locate a modulefile|module\(s\) are unknown": (
         "Check the name with `module avail`. If `module` itself is missing, source its init "
         "file in the cluster's `setup`."
     ),
@@ -54,7 +52,7 @@ _BY_QUOTATION = {
         "A library is missing in the job. Load its module with `modules` or the cluster's `setup`."
     ),
     r"command not found|execve\(\).*No such file": _NOT_ON_PATH,
-    r"memory limit|out of memory|oom.kill": _MORE_MEMORY,
+    r"exceeded (job )?memory limit|out of memory|oom.kill": _MORE_MEMORY,
     r"PartitionTimeLimit|time limit is invalid|MaxWall": (
         "Ask for less time, as in --set time=5m, or pick another --partition."
     ),
@@ -66,30 +64,36 @@ _BY_QUOTATION = {
         "Check the name: in --partition, config.toml, or the test's own resources or parameters. "
         "`hpcconsole doctor` lists the partitions or queues."
     ),
-    r"nodes, which the local backend": "To try it on this one machine, set the parameter nodes=1.",
     r"invalid qos": "Pass another --qos. `sacctmgr show qos` lists them.",
-    r"not permitted|may not use|Invalid(Account|QOS)": (
+    r"not permitted to (use this partition|run)|not in group permitted|Access to queue is denied"
+    r"|Invalid(Account|QOS)|(Account|QOS)NotAllowed": (
         "Pass another --account, --qos or --partition."
     ),
-    r"node configuration is not available": _NO_SUCH_NODE,
+    r"node configuration is not available|BadConstraints": _NO_SUCH_NODE,
 }
 
 
 def next_step(verdict: Verdict, evidence: Sequence[str]) -> str:
     """By its cause, or else by what that quotes, or else by the telling lines of its output."""
-    cause = verdict.cause
-    for cause_class, advice in _BY_CAUSE.items():
-        if isinstance(cause, cause_class):
-            return advice
-    if advice := _for_text(_quotations(verdict)):
+    if advice := _for_cause(verdict.cause) or _for_text(_quotations(verdict)):
         return advice
-    if isinstance(cause, causes.ExitCode) and cause.code == _COMMAND_NOT_FOUND:
-        return _NOT_ON_PATH
-    if isinstance(cause, causes.NeverRuns):
-        if re.search("limit of|allows", cause.why):
-            return "Ask for less, or pick another --qos or --partition."
-        return _NO_SUCH_NODE
-    return _for_text("\n".join(evidence))
+    if isinstance(verdict.cause, causes.NeverRuns):
+        return "Ask for less, or pick another --qos or --partition."
+    if advice := _for_text("\n".join(evidence)):
+        return advice
+    is_not_found = isinstance(verdict.cause, causes.ExitCode) and verdict.cause.code == _NOT_FOUND
+    return _NOT_ON_PATH if is_not_found else ""
+
+
+def _for_cause(cause: causes.Cause | None) -> str:
+    match cause:
+        case causes.BadOutput(started_alone=True):
+            return _OTHER_LAUNCHER
+        case causes.NeverRuns(too_large=True):
+            return _NO_SUCH_NODE
+        case causes.ClusterLacks(more_nodes=True):
+            return "To try it on this one machine, set the parameter nodes=1."
+    return next((text for kind, text in _BY_CAUSE.items() if isinstance(cause, kind)), "")
 
 
 def _quotations(verdict: Verdict) -> str:

@@ -74,13 +74,15 @@ def test_a_verdicts_parts_make_one_sentence(parts, sentence):
 @pytest.mark.parametrize(
     ("cause", "advice"),
     [
-        (causes.BadOutput("each rank started alone"), "--mpi=pmi2"),
-        (causes.JobError("module load gcc failed"), "module avail"),
+        (causes.BadOutput("", started_alone=True), "--mpi=pmi2"),
+        (causes.JobError("Unable to locate a modulefile for 'gcc'"), "module avail"),
         (causes.ExitCode(127), "PATH"),
         (causes.OutOfMemory(), "resources.memory"),
         (causes.TimeLimit(300), "resources.time"),
         (causes.Preempted("7"), "--reservation"),
-        (causes.NeverRuns("it asks for 9 nodes; debug has 4"), "No node has"),
+        (causes.NeverRuns("", too_large=True), "No node has"),
+        (causes.NeverRuns("anything else"), "Ask for less"),
+        (causes.ClusterLacks("", more_nodes=True), "nodes=1"),
         (causes.Rejected("Invalid account or account/partition combination"), "--account"),
         (causes.Rejected("Invalid partition name specified"), "--partition"),
     ],
@@ -93,3 +95,10 @@ def test_a_plain_exit_code_gets_its_next_step_from_the_output_or_has_none():
     failed = Verdict(Status.FAILED, causes.ExitCode(3))
     assert next_step(failed, []) == ""
     assert "library" in next_step(failed, ["x: error while loading shared libraries"])
+
+
+@pytest.mark.parametrize(
+    "words", ["each rank started alone", "module load x", "the memory limit", "write not permitted"]
+)
+def test_a_tests_own_message_is_not_taken_for_one_of_ours(words):
+    assert next_step(Verdict(Status.FAILED, causes.CalledFail(words)), []) == ""

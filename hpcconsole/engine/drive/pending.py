@@ -68,7 +68,7 @@ class Pending:
             self._leftovers.add(slot.job, target)
             return
         else:
-            obstacle = Verdict(Status.ERROR, causes.NeverRuns(why))
+            obstacle = Verdict(Status.ERROR, causes.NeverRuns(why, too_large=bool(too_large)))
         if obstacle:
             _log.info("job %s cannot start: %s", slot.job.name, type(obstacle.cause).__name__)
             context.stopping |= {step.attempt: obstacle for step in steps}

@@ -15,6 +15,8 @@ _UNIT = r"[(\[](?:[unmµμ]?s(?:ec)?|\w+/s(?:ec)?)[)\]]"
 LABELLED_HEADER = re.compile(rf"#\s*(?:Size|Operation|Bytes)\s.*(?:{_UNIT}|/s)")
 BARE_HEADER = re.compile(rf"#\s*[\w. ]{{1,30}}{_UNIT}(?:\s|$)")
 WINDOW_HEADER = re.compile(r"#[\d\s]+$")
+# Those of nccl-tests, perftest and IMB, whose rows begin with a size as OSU's do.
+FOREIGN_HEADER = re.compile(r"#\s*(?:size\s+count|bytes\s+#)")
 ON_GPU = re.compile(
     r"-(?:CUDA|ROCM|OPENACC|SYCL|MANAGED)\b|(?:Buffer|Memory) on (?:DEVICE|MANAGED)", re.IGNORECASE
 )

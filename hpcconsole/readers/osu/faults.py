@@ -108,7 +108,7 @@ def _without_table(output: Parser, expected: Expected, ending: str) -> Fault | N
         return Fault(Kind.FAILED_AFTER_TABLE, f"OSU printed its result and then failed ({ending})")
     if processes and expected.ranks and processes != expected.ranks:
         reason = f"MPI joined {processes:g} of the {expected.ranks} ranks: each rank started alone"
-        return Fault(Kind.NOT_AS_ASKED, reason)
+        return Fault(Kind.NOT_AS_ASKED, reason, started_alone=True)
     if processes:
         return _missing_part(output)
     if expected.benchmark == "osu_hello" and not output.printed and not ending:
@@ -116,7 +116,8 @@ def _without_table(output: Parser, expected: Expected, ending: str) -> Fault | N
     complaint = output.messages.complaint
     cause = complaint or ending
     if "requires" in cause and "two processes" in cause and (expected.ranks or 0) >= 2:
-        return Fault(Kind.NO_TABLE, f'each rank started alone, so OSU said "{cause}"')
+        reason = f'each rank started alone, so OSU said "{cause}"'
+        return Fault(Kind.NO_TABLE, reason, started_alone=True)
     if expected.on_gpu and re.search(r"option (?:-- 'd'|\[-d)|Not Enabled|Accel", complaint):
         return Fault(Kind.NOT_AS_ASKED, f"this build of OSU lacks that GPU support ({cause})")
     silent = not (output.printed or complaint)

@@ -42,6 +42,8 @@ class _Source:
     table: Table | None = None
     owes_result: bool = False
     last_row_at: int = 0
+    superseded: bool = False
+    """Another program's table has begun since its own."""
 
 
 class Parser:
@@ -118,7 +120,7 @@ class Parser:
     def _row(self, name: str, line: str) -> bool:
         """Whether the line was a row of the source's table, and nothing else."""
         source = self._sources.get(name)
-        if not source or not source.table or source.owes_result:
+        if not source or not source.table or source.owes_result or source.superseded:
             return False
         table = source.table
         rows = len(table.rows)
@@ -167,6 +169,8 @@ class Parser:
             source.section, source.owes_result = found[1], True
         elif self._is_header(source, line):
             self._begin(source, line)
+        elif comments.FOREIGN_HEADER.match(line):
+            source.superseded = True
         if comments.ON_GPU.search(line):
             self.on_gpu = source.names_gpu = True
 
@@ -204,6 +208,7 @@ class Parser:
 
     def _begin(self, source: _Source, header: str) -> None:
         columns = _COLUMN.findall(header[1:])
+        source.superseded = False
         self._comments.pop(source.name, None)
         titled = source
         if not source.title and self._last_titled.owes_result:

@@ -46,9 +46,11 @@ def coverage_of(run: Run) -> Coverage:
     standing, names = Standing(run), first(list(by_test), _MOST_TESTS)
     rows = [_row(run, standing, name, by_test[name]) for name in names.rows]
     diagnosis = of_run.diagnosis(run)
-    gaps = [*overview.not_tested(diagnosis), *overview.standing_entries(diagnosis), *_not_run(run)]
-    said = {*gaps, *map(overview.finding_entry, diagnosis.findings)}
-    notes = [entry for entry in of_run.entries(run, brief=False) if entry not in said]
+    not_tested = overview.not_tested(diagnosis)
+    gaps = [*not_tested, *overview.standing_entries(diagnosis), *_not_run(run)]
+    notes = [entry for entry in overview.note_entries(diagnosis) if entry not in not_tested]
+    if run.hardware:
+        notes = of_run.closing_entries(run) + notes
     return Coverage(
         first(gaps, _MOST_ENTRIES), Capped(rows, names.more), first(notes, _MOST_ENTRIES)
     )

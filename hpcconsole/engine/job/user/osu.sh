@@ -11,7 +11,7 @@ hc_osu() { # folder benchmark argument...
     fi
     if [[ $hc_folder ]]; then
         [[ -d $hc_folder ]] ||
-            hc_error "$hc_name was not found: there is no folder $hc_folder on $HOSTNAME"
+            hc_error "$hc_name was not found: there is no folder $hc_folder on $HOSTNAME; set osu_dir"
         hc_places=("$hc_folder")
     elif ! hc_binary=$(builtin type -P "$hc_name" || builtin type -P "mpitests-$hc_name"); then
         hc_mpirun=$(builtin type -P mpirun) || hc_mpirun=/usr/bin/mpirun
