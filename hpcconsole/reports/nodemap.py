@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from hpcconsole.backends.model import Node
+from hpcconsole.base.text import count
 from hpcconsole.base.units import format_moment
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, NodeVerdict, Standing, Why
 from hpcconsole.diagnosis.status import BAD, LIVE, Status, tally
@@ -130,6 +131,24 @@ def failures_so_far(run: Run) -> list[Entry]:
         reason = reasons.note(cases[0]).rstrip(".")
         text = f"{test} failed there: {reason}. That accuses no node until it is judged."
         entries.append(Entry("failed", short_hostlist(nodes), text, "warning", nodes, test))
+    return entries
+
+
+def tests_under_way(run: Run) -> list[Entry]:
+    """The tests that have cases to come, and how far each is."""
+    going = Counter(fleet.unplaced(attempt.case) for attempt in run.live)
+    running = {fleet.unplaced(each.case) for each in run.live if each.status is Status.RUNNING}
+    retests = Counter(fleet.unplaced(each.case) for each in run.live if each.case.retest)
+    totals = Counter(fleet.unplaced(case) for case in run.cases if not case.retest) if going else {}
+    entries = []
+    for test, left in going.items():
+        ended = totals.get(test, 0) - (left - retests[test])
+        text = f"{ended:,} of {count(totals.get(test, 0), 'case')} ended"
+        if retests[test]:
+            text += f"; {count(retests[test], 'retest')} to come"
+        entries.append(
+            Entry("running" if test in running else "waiting", test, f"{text}.", "muted")
+        )
     return entries
 
 

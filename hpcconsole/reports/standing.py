@@ -22,9 +22,8 @@ def passed(run: Run) -> bool:
 
 
 def progress(run: Run) -> tuple[int, int]:
-    """How many cases have ended, and of how many. Retests are no cases, and are counted apart."""
-    total = run.counts.total()
-    return total - run.unfinished, total
+    """For a bar: how much has ended, and of how much. Retests count."""
+    return len(run.cases) - len(run.live), len(run.cases)
 
 
 def retests(run: Run) -> int:

@@ -57,6 +57,15 @@ class Console(Host):
 
     def on_mount(self) -> None:
         self.set_focus(self.pane.main)
+        if self.session.is_polling_early():
+            self._draw_chrome()
+            self.background(self.session.await_early_poll, self._open, self._open)
+        else:
+            self._open()
+
+    def _open(self, _: object = None) -> None:
+        """An early answer is drawn before any other work begins, which would slow it down."""
+        self.pane.take_early_answer()
         self._draw_chrome()
         self.call_after_refresh(self._begin)
 

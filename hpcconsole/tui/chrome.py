@@ -42,10 +42,9 @@ class Header(Line):
         if cluster and run.cluster not in (name, name.partition(".")[0]):
             right.append(("", f" on {(run.cluster or run.backend)[:10]}"))
         if run.live:
-            from hpcconsole.reports import standing  # not before the first frame
-
-            ended, total = standing.progress(run)
-            right.append(("running", f" {ended:,}/{total:,}" if ended < total else " retests"))
+            total = run.counts.total()
+            ended = f"{total - run.unfinished:,}/{total:,}" if run.unfinished else "retests"
+            right.append(("running", f" {ended}"))
         self.say(left, right)
 
 

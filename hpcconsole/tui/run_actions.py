@@ -1,11 +1,8 @@
-"""Rerun, cancel and export: what several screens can do to a run."""
+"""Rerun, retest and cancel: what several screens can do to a run."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
-from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hpcconsole.api.options import parse_fields, yes_or_no
@@ -15,7 +12,7 @@ from hpcconsole.base.hostlist import fold
 from hpcconsole.base.text import count
 from hpcconsole.diagnosis.status import LIVE, Status
 from hpcconsole.tui import checking
-from hpcconsole.tui.dialogs import Confirm, Form, Pick
+from hpcconsole.tui.dialogs import Confirm, Form
 from hpcconsole.tui.host import Host
 
 if TYPE_CHECKING:
@@ -33,36 +30,6 @@ class How(NamedTuple):
 
 
 _AS_BEFORE = How()
-
-
-class _Choice(NamedTuple):
-    format: str
-    table: str
-    all_attempts: bool = False
-    params: bool = False
-
-
-_EXPORTS = {
-    "CSV: results, a row a case": _Choice("csv", "results"),
-    "CSV: metrics, a row a number": _Choice("csv", "metrics"),
-    "CSV: results of every attempt": _Choice("csv", "results", all_attempts=True),
-    "CSV: a sweep's nodes, with their verdicts": _Choice("csv", "nodes"),
-    "CSV: a sweep's findings": _Choice("csv", "findings"),
-    "CSV: the nodes' facts": _Choice("csv", "facts"),
-    "CSV: a burn-in's failures by round": _Choice("csv", "rounds"),
-    "CSV: a burn-in's drift, from cold to warm": _Choice("csv", "drift"),
-    "CSV: a burn-in's figures through its rounds": _Choice("csv", "trend"),
-    "CSV: results, with a column a parameter": _Choice("csv", "results", params=True),
-    "CSV: metrics, with a column a parameter": _Choice("csv", "metrics", params=True),
-    "JSON: results": _Choice("json", "results"),
-    "JSON: metrics": _Choice("json", "metrics"),
-    "JSON: a sweep's nodes": _Choice("json", "nodes"),
-    "JSON: a sweep's findings": _Choice("json", "findings"),
-    "JSON: the nodes' facts": _Choice("json", "facts"),
-    "Bundle: the whole run, to import elsewhere": _Choice("bundle", "bundle"),
-    "JUnit XML, for CI systems": _Choice("junit", "results"),
-    "HTML report, one offline file": _Choice("html", "report"),
-}
 
 
 def rerun(
@@ -184,42 +151,3 @@ def cancel_question(noun: str, names: Sequence[str], total: int) -> str:
     if len(names) > 5:
         some += ", …"
     return f"Cancel {count(total, noun)}?\n{some}"
-
-
-def export(host: Host, run_id: str) -> None:
-    from hpcconsole.reports.export import SUFFIXES
-
-    def picked(caption: str | None) -> None:
-        if not caption:
-            return
-        choice = _EXPORTS[caption]
-
-        def named(values: list[str] | None) -> None:
-            if values and (typed := values[0].strip()):
-                host.background(lambda: _save(host, run_id, choice, typed), host.tell)
-
-        name = f"{run_id}-{choice.table}{SUFFIXES[choice.format]}"
-        host.push_screen(Form("Export to", {"File": (name, "")}), named)
-
-    host.push_screen(Pick(f"Export run {run_id}", _EXPORTS), picked)
-
-
-def _save(host: Host, run_id: str, choice: _Choice, typed: str) -> str:
-    """Returns what to tell the user."""
-    from hpcconsole.reports import export as formats
-    from hpcconsole.reports import summary
-
-    client, path = host.session.client, Path(os.path.expanduser(typed)).absolute()
-    kind = formats.format_for(path, choice.format)
-    wanted = formats.Export(
-        format=kind, table=choice.table, all_attempts=choice.all_attempts, params=choice.params
-    )
-    if path.is_file() and not client.user.confirm(f"Replace {path}?"):
-        return "Not exported."
-    handle = client.all_runs.open(run_id)
-    formats.save(handle.stored, wanted, path)
-    for line in islice(summary.cut_metrics(handle.run), 1):
-        client.user.warn(line)
-    if not handle.run.finished:
-        return f"Exported to {path}, as it stands: the run has not ended."
-    return f"Exported to {path}"

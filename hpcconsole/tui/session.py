@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from hpcconsole.api import RunHandle
     from hpcconsole.api.background import BackgroundRuns
     from hpcconsole.api.connection import Connection, Listing
+    from hpcconsole.reports.queue import Row
     from hpcconsole.store.state import Run
+
+_HEAD_START = 0.5  # seconds; a slow scheduler must not keep the rest waiting
 
 
 class Trouble(NamedTuple):
@@ -34,7 +37,10 @@ class Session:
         self.cluster: Connection | None = None
         self.trouble: Trouble | None = None
         self.on_run_ended: Callable[[Run], None] = lambda run: None
+        self.early_queue: tuple[Listing, list[Row]] | None = None
+        """What `poll_early` found, once it has."""
         self._followed: BackgroundRuns | None = None
+        self._early_poll: threading.Thread | None = None
         self._polled_early_at: float | None = None
         self._configured = threading.Event()
         self._closing = threading.Event()
@@ -53,10 +59,21 @@ class Session:
             with contextlib.suppress(Problem, OSError):  # the console meets it again, and says so
                 self.configure()
                 if not self.settings.ssh:
-                    self.connect().my_jobs()
+                    from hpcconsole.reports.queue import folded
+
+                    listing = self.connect().my_jobs()
+                    self.early_queue = (listing, folded(listing))
 
         self._polled_early_at = time.monotonic()
-        threading.Thread(target=poll, daemon=True).start()
+        self._early_poll = threading.Thread(target=poll, daemon=True)
+        self._early_poll.start()
+
+    def is_polling_early(self) -> bool:
+        return self._early_poll is not None and self._early_poll.is_alive()
+
+    def await_early_poll(self) -> None:
+        if self._early_poll:
+            self._early_poll.join(_HEAD_START)
 
     def my_jobs(self, cluster: Connection) -> Listing:
         """The first call takes the early poll's answer, however slow the start has been."""

@@ -232,6 +232,7 @@ def _entries(run: Run, given: Given) -> list[Entry]:
     entries = of_run.entries(run, brief=many and not matches)
     confirmed = sum(entry.tone == "bad" for entry in entries)
     entries[confirmed:confirmed] = nodemap.failures_so_far(run)
+    entries += nodemap.tests_under_way(run)
     if matches:
         entries = [e for e in entries if matches(" ".join([e.label, e.subject, e.text, *e.nodes]))]
     if more := len(entries[2 * _MOST_ENTRIES :]):

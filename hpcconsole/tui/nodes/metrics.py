@@ -117,7 +117,7 @@ def _may_have_trouble(line: NodeLine) -> bool:
 def _columns(node: str) -> list[Column]:
     figures = [Column(title, right=True) for title in ("LEAST", "MEDIAN", "MOST")]
     own = Column(one_line(node)[-12:], right=True)
-    return [Column("METRIC", 0.44), *figures, Column("UNIT", 0.1), own, Column("")]
+    return [Column("METRIC", 0.5), *figures, Column("UNIT", 0.1), own, Column("")]
 
 
 def _name(spread: Spread) -> str:

@@ -62,6 +62,9 @@ class Pane(Container):
         """Those that a check is to be limited to."""
         return []
 
+    def take_early_answer(self) -> None:
+        """Shows what was fetched while the console started. It must start no work."""
+
     def entered(self) -> None:
         """It has come on screen."""
         self.sync()

@@ -12,7 +12,7 @@ from hpcconsole.base.units import format_moment
 from hpcconsole.diagnosis.status import BAD
 from hpcconsole.reports.outcome import outcome
 from hpcconsole.store.state import Run
-from hpcconsole.tui import keys, run_actions
+from hpcconsole.tui import exporting, keys
 from hpcconsole.tui.dialogs import Form, Reader
 from hpcconsole.tui.panes.lists import ListPane
 from hpcconsole.tui.widgets.base import Piece
@@ -114,7 +114,7 @@ class HistoryPane(ListPane[Summary]):
 
     def action_export(self) -> None:
         if self.table.current:
-            run_actions.export(self.host, self.table.current.id)
+            exporting.export(self.host, self.table.current.id)
 
     def action_copy(self) -> None:
         if run := self.table.current:

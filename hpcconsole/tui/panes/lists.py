@@ -47,6 +47,9 @@ class ListPane(Pane, Generic[Row]):
         """A screen's own filter."""
         return rows
 
+    def is_narrowed(self) -> bool:
+        return False
+
     def moved(self) -> None:
         """The cursor, the rows or the marks have changed."""
 
@@ -97,7 +100,8 @@ class ListPane(Pane, Generic[Row]):
             self.moved()
             self._end_arranging()
 
-        if len(rows) > _INLINE_UP_TO:
+        is_as_it_comes = not (matches or order or key is not None or self.is_narrowed())
+        if len(rows) > _INLINE_UP_TO and not is_as_it_comes:
             self.host.read_run(work, done, self._cannot_arrange)
             return
         try:

@@ -10,7 +10,7 @@ from hpcconsole.base import hostlist
 from hpcconsole.reports import standing
 from hpcconsole.reports.findings import of_run
 from hpcconsole.store.state import Run
-from hpcconsole.tui import keys, nodereader, run_actions
+from hpcconsole.tui import exporting, keys, nodereader, run_actions
 from hpcconsole.tui.latest import Latest
 from hpcconsole.tui.nodes.cases import CasesView
 from hpcconsole.tui.nodes.findings import FindingsView
@@ -273,7 +273,7 @@ class NodesPane(Pane):
 
     def action_export(self) -> None:
         if self._run:
-            run_actions.export(self.host, self._run.id)
+            exporting.export(self.host, self._run.id)
 
     def action_copy(self) -> None:
         run, here = self._run, self.marked_nodes() or self.view.nodes_here()

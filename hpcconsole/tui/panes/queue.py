@@ -85,6 +85,13 @@ class QueuePane(ListPane[Row]):
         self.tick()
         self.moved()
 
+    def take_early_answer(self) -> None:
+        session = self.host.session
+        if session.early_queue:
+            self._cluster, self._seen_at = session.cluster, time.time()
+            self.listing, self.everything = session.early_queue
+            self.rearrange()
+
     def entered(self) -> None:
         self.action_reload()
         self.sync()

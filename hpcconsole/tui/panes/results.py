@@ -13,7 +13,7 @@ from hpcconsole.reports.findings import overview
 from hpcconsole.reports.reproduce import Commands
 from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
-from hpcconsole.tui import keys, run_actions
+from hpcconsole.tui import exporting, keys, run_actions
 from hpcconsole.tui.panes.lists import ListPane
 from hpcconsole.tui.widgets.base import Piece, progress_bar
 from hpcconsole.tui.widgets.detail import Detail
@@ -104,6 +104,9 @@ class ResultsPane(ListPane[CaseRun]):
         text = f"{count(run.counts.total(), 'case')}, {count(retests, 'retest')}"
         return "muted", text if shown == len(run.cases) else f"{shown:,} of {text}"
 
+    def is_narrowed(self) -> bool:
+        return self.only_failures
+
     def narrowed(self, rows: Sequence[CaseRun]) -> Sequence[CaseRun]:
         return [case for case in rows if case.status in BAD] if self.only_failures else rows
 
@@ -180,7 +183,7 @@ class ResultsPane(ListPane[CaseRun]):
 
     def action_export(self) -> None:
         if self._run:
-            run_actions.export(self.host, self._run.id)
+            exporting.export(self.host, self._run.id)
 
     def action_edit(self) -> None:
         from hpcconsole.tui.editing import edit
