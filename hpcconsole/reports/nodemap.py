@@ -10,7 +10,7 @@ from hpcconsole.base.text import count
 from hpcconsole.base.units import format_moment
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, NodeVerdict, Standing, Why
 from hpcconsole.diagnosis.status import BAD, LIVE, Status, tally
-from hpcconsole.reports import reasons, summary
+from hpcconsole.reports import burn_in, reasons, summary
 from hpcconsole.reports.findings import notes, of_run
 from hpcconsole.reports.findings.actions import action
 from hpcconsole.reports.findings.evidence import evidence, label
@@ -177,10 +177,6 @@ def _graded(change: float) -> Mark:
 def story(run: Run, node: str) -> Iterator[tuple[str, str]]:
     """A node's verdict in this run, its findings and its cases."""
     yield from verdict_lines(run, node)
-    if run.burn_in:
-        from hpcconsole.reports import burn_in
-
-        yield from (("fact", line) for line in burn_in.of_node(run, node))
     cases = cases_on(run, node)
     for case in sorted(cases, key=lambda case: (case.retest, case.status not in BAD))[:200]:
         status = shown(run, case.last).status
@@ -195,6 +191,12 @@ def case_remark(case: CaseRun) -> str:
 
 
 def verdict_lines(run: Run, node: str) -> Iterator[tuple[str, str]]:
+    """Its verdict and its findings, and in a burn-in its failures by round and its drift."""
+    yield from _diagnosis_lines(run, node)
+    yield from (("fact", line) for line in burn_in.of_node(run, node))
+
+
+def _diagnosis_lines(run: Run, node: str) -> Iterator[tuple[str, str]]:
     diagnosis = of_run.diagnosis(run)
     own = diagnosis.by_node().get(node)
     if not own or own.why is Why.PENDING:

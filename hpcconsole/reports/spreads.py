@@ -187,7 +187,7 @@ def _columns(run: Run) -> dict[_Column, _Measured]:
     columns: dict[tuple[str, str, str, str, str], _Measured] = defaultdict(list)
     for case in run.cases:
         metrics = case.last.metrics
-        if not metrics or case.control or not (case.nodes or case.last.nodes):
+        if not metrics or case.control or case.past or not (case.nodes or case.last.nodes):
             continue
         test = fleet.unplaced(case)
         for series in metrics:

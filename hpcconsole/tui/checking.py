@@ -11,7 +11,7 @@ from hpcconsole.tui.dialogs import Form
 from hpcconsole.tui.host import Host
 
 _ASKED = ("nodes", "sample", "duration", "deadline", "threshold", "allow_untested", "name")
-_OPTIONS = [BY_KEY[key] for key in _ASKED if key in BY_KEY]
+_OPTIONS = [BY_KEY[key] for key in _ASKED]
 _PLAN_SECONDS = 20
 
 

@@ -9,7 +9,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from hpcconsole.diagnosis.results import Finding
-from hpcconsole.reports import nodemap, nodetable
+from hpcconsole.reports import burn_in, nodemap, nodetable
 from hpcconsole.reports.findings import layout, of_run
 from hpcconsole.reports.findings.actions import action
 from hpcconsole.reports.findings.evidence import subject
@@ -232,6 +232,7 @@ def _entries(run: Run, given: Given) -> list[Entry]:
     entries = of_run.entries(run, brief=many and not matches)
     confirmed = sum(entry.tone == "bad" for entry in entries)
     entries[confirmed:confirmed] = nodemap.failures_so_far(run)
+    entries += [Entry("burn-in", "", line, "muted") for line in burn_in.lines(run)]
     entries += nodemap.tests_under_way(run)
     if matches:
         entries = [e for e in entries if matches(" ".join([e.label, e.subject, e.text, *e.nodes]))]

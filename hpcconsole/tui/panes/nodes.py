@@ -147,6 +147,8 @@ class NodesPane(Pane):
         if self.picked.marks:
             right.append(("key", f"{len(self.picked.marks):,} marked  "))
         if self._run and self._run.live and not right:
+            if self._run.round:
+                right.append(("primary", f"round {self._run.round:,} "))
             right += progress_bar(*standing.progress(self._run))
         if len(self._path) == 1:
             self._names.offer([view.NAME for view in self._views()], self.view.NAME, right)
