@@ -10,7 +10,7 @@ from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, Symptom
 from hpcconsole.engine.groups import Group, groups, whole
 from hpcconsole.engine.pairs import pairs
 from hpcconsole.store.events import NewCase
-from hpcconsole.store.later import covered, still_owed
+from hpcconsole.store.later import covered, still_owed, unavailable
 from hpcconsole.store.model import LaterTest
 from hpcconsole.store.state import Run
 
@@ -33,11 +33,11 @@ def next_cases(run: Run, diagnosis: Diagnosis) -> list[NewCase]:
     unfit = {*_kept_out(diagnosis), *_out_of_reach(run), *waiting}
     done = covered(run)
     for phase in sorted({test.phase for test in run.later}):
-        cases = []
+        cases: list[NewCase] = []
         for test in run.later:
             if test.phase == phase:
                 cases += _cases_of(run, test, unfit, done.get(test.id))
-        if cases:
+        if cases := [case for case in cases if case.id not in run.by_id]:
             return cases
     return []
 
@@ -102,4 +102,6 @@ def _out_of_reach(run: Run) -> set[str]:
             lost.difference_update(nodes)
         elif len(nodes) == 1 and attempt.kind in (CauseKind.UNTESTED, CauseKind.SITE):
             lost.update(nodes)
+        else:
+            lost.update(unavailable(attempt))
     return lost

@@ -104,6 +104,26 @@ def test_a_node_that_comes_free_before_the_users_deadline_gets_every_phase():
     assert verdicts(run.diagnosis) == {}
 
 
+@pytest.mark.parametrize("how", ["taken", "drained"])
+def test_the_others_run_together_without_a_node_that_is_lost_between_phases(how):
+    world = checked()
+    world.follow(until=lambda: nodes_of(world.run, "all"))
+    if how == "taken":
+        world.scheduler.nodes["n3"].used += 2
+    else:
+        world.scheduler.nodes["n3"].drained = "bad DIMM"
+    run = world.finish()
+    assert verdicts(run.diagnosis) == {"untested": {"n3"}}
+    (ran,) = (case for case in run.cases if case.test == "all" and case.status == "passed")
+    assert len(ran.nodes) == 11
+
+
+def test_a_burn_in_repeats_every_phase():
+    run = checked(8, repeat=3).finish()
+    assert (run.round, verdicts(run.diagnosis)) == (3, {})
+    assert all(len(nodes_of(run, test)) == 8 for test in TESTS)
+
+
 def test_a_machine_that_is_all_busy_is_given_up_after_five_minutes():
     world = checked(4)
     for name in world.scheduler.nodes:

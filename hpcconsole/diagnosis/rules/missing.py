@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 
+from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.evidence import Outcome, Trial
 from hpcconsole.diagnosis.examination import Examination
 from hpcconsole.diagnosis.results import NodeVerdict, Note, Remark, Standing, Why
+from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 
 _WHY = {Outcome.PENDING: Why.PENDING, Outcome.NOT_RUN: Why.NOT_RUN, Outcome.SKIPPED: Why.SKIPPED}
@@ -24,6 +26,7 @@ def examine(exam: Examination) -> None:
                 exam.doubts[node] = _untested(exam, _WHY[trial.outcome], trial.cause)
             elif node not in ran:
                 not_meant[trial.cause][node] = None
+    _left_without_partners(exam, ran)
     for cause, nodes in not_meant.items():
         exam.notes.append(Note(Remark.NOT_MEANT, exam.test, tuple(nodes), cause=cause))
     _lacking_figures(exam)
@@ -33,6 +36,16 @@ def examine(exam: Examination) -> None:
     for node in kind_of.keys() - ran - excused:
         if kind_of[node] in kinds_that_ran:
             exam.doubts.setdefault(node, _untested(exam, Why.NOT_RUN))
+
+
+def _left_without_partners(exam: Examination, ran: set[str]) -> None:
+    """Another node kept their pair or group from running, and they had no other."""
+    standing = _untested(exam, Why.NOT_RUN, Verdict(Status.ERROR, causes.NoPartners()))
+    for trial in exam.originals:
+        if trial.outcome is Outcome.NOT_RUN:
+            for node in trial.nodes:
+                if node not in ran:
+                    exam.doubts.setdefault(node, standing)
 
 
 def odd_remarks(exam: Examination) -> None:
@@ -73,11 +86,11 @@ def _kept_from_running(trial: Trial, ran: set[str]) -> list[str]:
     """The nodes that a case which did not run counts against. Their partners had others."""
     if trial.outcome is Outcome.PENDING:
         return list(trial.nodes)
-    causes = [node for node in trial.nodes if node in trial.named]
-    causes = causes or [node for node in trial.nodes if node not in ran]
-    if not causes and trial.outcome is Outcome.SKIPPED:
+    found = [node for node in trial.nodes if node in trial.named]
+    found = found or [node for node in trial.nodes if node not in ran]
+    if not found and trial.outcome is Outcome.SKIPPED:
         return [trial.nodes[0]]  # where the command ran
-    return causes or list(trial.nodes)
+    return found or list(trial.nodes)
 
 
 def _lacking_figures(exam: Examination) -> None:

@@ -14,14 +14,19 @@ folder=$(readlink -f ../..)/mpi/$({ uname -m && echo "$mpicc" && getconf GNU_LIB
     sha256sum | cut -c1-16)
 mkdir -p "$folder"
 
+compile_probe() {
+    "$compiler" -std=gnu99 -O2 -pthread probe.c -o probe
+}
+
 build_probe() { # Sets probe.
     probe=$folder/probe-$(sha256sum <<<"$compiler" | cut -c1-16)
     (
         # Without locks, nodes build side by side. The rename keeps that safe.
         flock -w 60 9 2>/dev/null || true
         [[ ! -x $probe ]] || exit 0
-        "$compiler" -std=gnu99 -O2 -pthread probe.c -o probe &&
-            mv probe "$probe.$own_name" && mv "$probe.$own_name" "$probe"
+        # A wrapper may name a compiler that only the machine which built the MPI had.
+        compile_probe || OMPI_CC=cc MPICH_CC=cc I_MPI_CC=cc compile_probe || exit 1
+        mv probe "$probe.$own_name" && mv "$probe.$own_name" "$probe"
     ) 9>>"$probe.lock"
 }
 
@@ -97,7 +102,7 @@ choose_mpi() {
         "MPI in setup. $(sed -n 1p failures)"
     [[ -z $mpicc ]] || hc_error "mpicc is $mpicc, which cannot build an MPI program on $HOSTNAME"
     skip "it needs an mpicc that works, and none is on PATH, in the usual places or in a module;" \
-        "load MPI in setup, or --set mpicc=PATH"
+        "load MPI in setup, or --set mpicc=PATH. With OSU, --level full needs no compiler"
 }
 
 without_repeats() { # /bin is often /usr/bin.
