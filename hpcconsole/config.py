@@ -47,6 +47,9 @@ class Settings:
         "auto", "auto, pyxis or apptainer"
     )
     max_jobs: int = _key(1000, "how many jobs of one run may be in the queue at once")
+    steps: Literal["auto", "off"] = _key(
+        "auto", "auto: sweeps run as steps in a few allocations; off: as a job for each node"
+    )
     poll_interval: int = _key(30, "the time between scheduler polls, such as 30s")
     output_wait: int = _key(90, "how long a finished job's files may take to show, such as 90s")
     site: str = ""
@@ -209,6 +212,9 @@ def _typed(kind: Any, value: Any) -> Any:
 
 def _normalised(key: str, value: Any, folder: Path) -> Any:
     """A value in the one spelling that Settings has. A wrong type is left for `_typed` to name."""
+    if key == "steps":
+        word = str(value).strip().lower()
+        return {"true": "auto", "on": "auto", "false": "off"}.get(word, word)
     if key == "setup":
         return "\n".join(map(str, value)) if isinstance(value, list) else value
     words = value if isinstance(value, list) else [value]

@@ -15,6 +15,7 @@ from hpcconsole.base.errors import Unreachable
 from hpcconsole.shell.protocol import Reply, Shell
 
 if TYPE_CHECKING:
+    from hpcconsole.backends.steps import Steps
     from hpcconsole.catalog.resources import Resources
     from hpcconsole.config import Settings
 
@@ -129,6 +130,10 @@ class Backend(ABC):
     def topology(self, partition: Partition) -> Topology:
         """The switches that its nodes hang on. Empty if the scheduler knows of none."""
         return Topology()
+
+    def steps(self) -> Steps | None:
+        """How a sweep's jobs can run inside an allocation. None if they cannot."""
+        return None
 
     def arrival_script(self) -> str:
         """bash that waits, before a job's first case, until all its nodes can take work."""

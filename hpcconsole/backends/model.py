@@ -75,6 +75,8 @@ class JobState(StrEnum):
     """A node's prolog or health check would not let it start."""
     NOT_LAUNCHED = "not launched"
     """The script never got going."""
+    CUT_OFF = "cut off"
+    """It was a step, and its allocation ended for a reason that lay elsewhere."""
 
     @property
     def active(self) -> bool:
@@ -127,6 +129,8 @@ class Node:
     """It is powered down until a job asks for it, which can cost money."""
     labels: dict[str, str] = field(default_factory=dict)
     """Resources that are no amounts, such as PBS's model=milan."""
+    finishing: bool = False
+    """A job has ended on it, and it may be idle once the epilog is through."""
 
     @property
     def hardware(self) -> str:
@@ -144,6 +148,8 @@ class Partition:
     """Every partition's name."""
     closed: str = ""
     """Why no job can start in it, whatever state its nodes are in."""
+    max_nodes: int | None = None
+    """Of one job."""
 
     @cached_property
     def by_name(self) -> dict[str, Node]:

@@ -162,6 +162,16 @@ class StepCancelled(SiteTrouble, frozen=True):
     """Somebody cancelled what `launch` had started, and left the job alone."""
 
 
+class CutOff(SiteTrouble, frozen=True):
+    """It ran as a step of an allocation, which cost it its result. It is always run again."""
+
+    job: str
+    why: str = ""
+    """Why the allocation ended."""
+    as_a_step: bool = False
+    """The allocation went on, but the case cannot do as a step what it would in a job."""
+
+
 class Requeued(SiteTrouble, frozen=True):
     job: str
 

@@ -29,7 +29,7 @@ def end_jobs(folder: Path, cluster: Cluster, cases: Sequence[CaseRun], *, whole_
     attempts = list(run.live) if whole_run else [run.cases[case.index].last for case in cases]
     attempts = [attempt for attempt in attempts if attempt in run.live]
     try:
-        stop.end_jobs(cluster, run.remote, attempts)
+        stop.end_jobs(cluster, run, attempts)
     except Problem as error:
         raise Problem(f"The jobs could not be ended: {error}") from None
     told = f"Ended the jobs of {count(len(attempts), 'case')}."

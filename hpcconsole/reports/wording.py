@@ -63,6 +63,12 @@ def _preempted(cause: causes.Preempted) -> str:
     return f"job {cause.job} was preempted" if cause.job else "its job was preempted"
 
 
+def _cut_off(cause: causes.CutOff) -> str:
+    if cause.as_a_step:
+        return f"it could not run as a step of job {cause.job}, and needs a job of its own"
+    return f"job {cause.job}, which it shared with other nodes, ended under it: {cause.why}"
+
+
 def _disk_full(cause: causes.DiskFull) -> str:
     if cause.workdir:
         return f"No space left in the work directory {cause.workdir}"
@@ -145,6 +151,7 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.NodeDied: "a node failed under job {job} ({nodes})",
     causes.Preempted: _preempted,
     causes.StepCancelled: "its job step was cancelled outside hpcconsole",
+    causes.CutOff: _cut_off,
     causes.Requeued: "job {job} was interrupted and requeued",
     causes.Refused: "job {job} was not let onto its node: {why}",
     causes.NeverStarted: "job {job} never started: {why}",

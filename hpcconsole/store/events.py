@@ -108,6 +108,34 @@ class Intended(_Event, frozen=True, tag="intent"):
     packed: bool = False
     where: str = "job"
     host: str = ""
+    allocation: str = ""
+    hosts: tuple[str, ...] = ()
+
+
+class Allocating(_Event, frozen=True, tag="allocating"):
+    """An allocation is about to be submitted. The fields are an `Allocation`'s."""
+
+    token: str
+    name: str
+    at: float
+    nodes: tuple[str, ...]
+    seconds: int
+    gpus: int
+    kind: tuple[str, ...]
+
+
+class AllocationChanged(_Event, frozen=True, tag="allocation"):
+    """A field that has its default changes nothing."""
+
+    token: str
+    id: str = ""
+    warning: str = ""
+    given_back: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
+    closed: bool = False
+    abandoned: str = ""
+    dismissed: bool = False
+    over: bool = False
 
 
 class Resent(_Event, frozen=True, tag="resent"):
@@ -333,6 +361,8 @@ Event = (
     | AttemptsAdded
     | SettingsChanged
     | Intended
+    | Allocating
+    | AllocationChanged
     | Resent
     | Accepted
     | Returned

@@ -182,6 +182,10 @@ class Job(Struct, eq=False):
     where: str = "job"
     host: str = ""
     """Of the login node, for a job that is a process there."""
+    allocation: str = ""
+    """The token of the one in which it runs as a step. It then has that one's id."""
+    hosts: tuple[str, ...] = ()
+    """The nodes of a job that is a step."""
     id: str = ""
     """Empty until we know that the scheduler took it."""
     warning: str = ""
@@ -193,6 +197,32 @@ class Job(Struct, eq=False):
 
     def steps(self) -> Iterator[Step]:
         return (step for steps in self.live.values() for step in steps)
+
+
+class Allocation(Struct, eq=False):
+    """A submission that holds whole nodes, in which a sweep's jobs run as steps."""
+
+    token: str
+    name: str
+    at: float
+    nodes: tuple[str, ...]
+    seconds: int
+    gpus: int
+    """On each node."""
+    kind: tuple[str, ...]
+    """The partition and the extra_args of the tests that it is for."""
+    id: str = ""
+    warning: str = ""
+    held: set[str] = set()
+    """Its nodes that have been neither given back nor lost."""
+    lost: set[str] = set()
+    closed: bool = False
+    """It gets no more steps."""
+    abandoned: str = ""
+    """Why we gave it up, with whatever was running in it."""
+    dismissed: bool = False
+    """We cancelled it."""
+    over: bool = False
 
 
 class Step(Struct, eq=False):

@@ -22,6 +22,7 @@ from hpcconsole.readers.facts import Facts, Sheet
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store import events, format1, past
 from hpcconsole.store.model import (
+    Allocation,
     Attempt,
     BurnIn,
     CaseRun,
@@ -50,6 +51,7 @@ class Run(Struct, eq=False, weakref=True):
     jobs: dict[str, Job] = {}
     jobs_out: dict[str, Job] = {}
     """Those that still hold a step that has not ended."""
+    allocations: dict[str, Allocation] = {}
     live: dict[Attempt, None] = {}
     """The attempts that have no verdict yet, as an ordered set."""
     counts: Counter[Status] = field(default_factory=Counter)
@@ -251,12 +253,25 @@ class Run(Struct, eq=False, weakref=True):
         fields = asdict(event)
         del fields["tasks"]
         job = self.jobs[event.token] = Job(**fields)
+        if allocation := self.allocations.get(job.allocation):
+            job.id, job.warning = allocation.id, allocation.warning
         for task, keys in enumerate(event.tasks):
             for key in keys:
                 step = self.steps[key]
                 self._attach(step, job, task)
                 step.attempt.wait_reason = ""
                 self._changed(step.attempt)
+
+    def _on_allocating(self, event: events.Allocating) -> None:
+        self.allocations[event.token] = Allocation(**asdict(event), held=set(event.nodes))
+
+    def _on_allocation_changed(self, event: events.AllocationChanged) -> None:
+        allocation = self.allocations[event.token]
+        allocation.held.difference_update(event.given_back, event.lost)
+        allocation.lost.update(event.lost)
+        for name in ("id", "warning", "closed", "abandoned", "dismissed", "over"):
+            if value := getattr(event, name):
+                setattr(allocation, name, value)
 
     def _on_resent(self, event: events.Resent) -> None:
         self.jobs[event.token].tries += 1
@@ -419,6 +434,8 @@ _HANDLERS: dict[type, Callable[[Run, Any], None]] = {
     events.AttemptsAdded: Run._on_attempts_added,
     events.SettingsChanged: Run._on_settings_changed,
     events.Intended: Run._on_intended,
+    events.Allocating: Run._on_allocating,
+    events.AllocationChanged: Run._on_allocation_changed,
     events.Resent: Run._on_resent,
     events.Accepted: Run._on_accepted,
     events.Returned: Run._on_returned,

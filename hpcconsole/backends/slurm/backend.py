@@ -43,6 +43,7 @@ from hpcconsole.base.errors import BadInput, Unreachable, did_you_mean
 from hpcconsole.shell.protocol import Reply
 
 if TYPE_CHECKING:
+    from hpcconsole.backends.steps import Steps
     from hpcconsole.catalog.resources import Resources
     from hpcconsole.config import Settings
 
@@ -161,10 +162,12 @@ class Slurm(Backend):
         return requests.launcher(parts, settings.launcher, pair)
 
     def arrival_script(self) -> str:
-        has_prolog = replies.is_set(self.config, "Prolog")
-        if not has_prolog or "Alloc" in self.config.get("PrologFlags", ""):
-            return ""
-        return environment.RUN_PROLOGS
+        return environment.RUN_PROLOGS if replies.has_late_prologs(self.config) else ""
+
+    def steps(self) -> Steps | None:
+        from hpcconsole.backends.slurm import steps  # only sweeps need it
+
+        return steps.SlurmSteps(self) if steps.has_steps(self.version) else None
 
     def move_script(self, pair: Sequence[str], script: str) -> str:
         return environment.move_script(pair, script)
@@ -253,6 +256,7 @@ class Slurm(Backend):
             max_time=min((rules.max_time for rules in chosen if rules.max_time), default=None),
             others=tuple(every),
             closed="; ".join(closed) if all(closed) else "",
+            max_nodes=min((rules.max_nodes for rules in chosen if rules.max_nodes), default=None),
         )
 
     def _nodes(self, partitions: set[str], reservation: str) -> tuple[Node, ...]:

@@ -90,6 +90,7 @@ def node(cells: Sequence[str], *, reserved_for_us: bool) -> Node:
         features="" if features == "(null)" else features,
         idle=word in ("idle", "planned", "maint", "reserved"),
         unusable=unusable,
+        finishing=word == "completing",
         asleep=state.endswith((_POWERED_DOWN, _POWERING_DOWN, _ABOUT_TO_POWER_DOWN)),
     )
 

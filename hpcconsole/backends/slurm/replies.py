@@ -169,5 +169,10 @@ def is_set(config: Mapping[str, str], key: str) -> bool:
     return value not in (None, "(null)", "preempt/none")
 
 
+def has_late_prologs(config: Mapping[str, str]) -> bool:
+    """Whether a node runs its prolog only at a job's first step there."""
+    return is_set(config, "Prolog") and "Alloc" not in config.get("PrologFlags", "")
+
+
 def settings(text: str) -> dict[str, str]:
     return dict(re.findall(r"^(\w+(?:\[\d+\])?) += (.*?) *$", text, re.MULTILINE))

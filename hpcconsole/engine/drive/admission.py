@@ -19,13 +19,16 @@ class Admission:
         self._out = [
             next(iter(steps)) for job in run.jobs_out.values() for steps in job.live.values()
         ]
-        self.room = min(run.settings.max_jobs - len(self._out), window)
-        self.at_max_jobs = len(self._out) >= run.settings.max_jobs
+        steps = sum(bool(job.allocation) for job in run.jobs_out.values())
+        in_the_queue = len(self._out) - steps + len(context.holds.out())
+        self.room = min(run.settings.max_jobs - in_the_queue, window)
+        self.at_max_jobs = in_the_queue >= run.settings.max_jobs
         self.chosen: list[Task] = []
         self._tasks_of_test = Counter(step.attempt.case.test for step in self._out)
         self._taken_nodes = {
             name for step in self._out if not self._is_stuck(step) for name in step.attempt.hosts
         }
+        self._taken_nodes.update(context.holds.by_node())
         self._idle_nodes_wait = False
 
     @property
@@ -69,6 +72,6 @@ class Admission:
     def _is_stuck(self, step: Step) -> bool:
         """A job that waits for a busy node must not keep its other nodes from being tested."""
         job = step.job
-        if not job or len(step.attempt.hosts) < 2 or step.task in job.began:
+        if not job or job.allocation or len(step.attempt.hosts) < 2 or step.task in job.began:
             return False
         return self._context.age(job) > (5 if step.attempt.wait_reason else 20)

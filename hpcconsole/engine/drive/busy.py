@@ -8,6 +8,7 @@ from math import inf
 from hpcconsole.backends.model import Target
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.drive.leftovers import Leftovers
+from hpcconsole.engine.drive.watch import Watch
 from hpcconsole.engine.plan import Task
 from hpcconsole.store.model import Attempt, Job
 
@@ -17,8 +18,9 @@ _log = logging.getLogger(__name__)
 
 
 class BusyNodes:
-    def __init__(self, context: Context, leftovers: Leftovers) -> None:
+    def __init__(self, context: Context, leftovers: Leftovers, watch: Watch) -> None:
         self._context = context
+        self._watch = watch
         self._leftovers = leftovers
         self._ours_until: dict[str, float] = {}
         """When each node last ran a case of ours. The scheduler calls such a node busy too."""
@@ -58,7 +60,8 @@ class BusyNodes:
         lately = context.now() - 2 * _FRESH
         for host in hosts:
             node = partition.by_name.get(host)
-            if not (node and node.idle) and self._ours_until.get(host, -inf) < lately:
+            ours_until = max(self._ours_until.get(host, -inf), context.holds.freed.get(host, -inf))
+            if not (node and node.idle) and ours_until < lately:
                 return True
         return False
 
@@ -66,7 +69,16 @@ class BusyNodes:
         attempt = next(job.steps()).attempt
         if not job.id or job.began or attempt.definition.stages or attempt.cancelling:
             return False
-        return self._context.age(job) > _GRACE and self._any_busy(attempt.hosts, attempt)
+        context = self._context
+        if job.allocation or context.age(job) <= _GRACE:
+            return False
+        if not self._any_busy(attempt.hosts, attempt):
+            return False
+        # It may be what its nodes are busy with, during a long prolog. Only the queue can tell.
+        if context.seen_pending.get(job, -inf) < context.now() - _GRACE:
+            self._watch.hurry(_GRACE - 1 if job in context.seen_pending else _FRESH / 2)
+            return False
+        return True
 
     def _withdraw(self, job: Job) -> None:
         """If it starts after all, it claims its steps, and their next job is a mere duplicate."""

@@ -10,6 +10,7 @@ from hpcconsole.base.clock import Clock
 from hpcconsole.base.text import one_line
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive.errands import Errands, Threads, Workers
+from hpcconsole.engine.drive.holds import Holds
 from hpcconsole.engine.drive.partitions import Partitions
 from hpcconsole.engine.drive.workdir import Workdir
 from hpcconsole.engine.plan import Planner
@@ -53,6 +54,7 @@ class Context:
         self.errands = Errands(outside.workers, self.clock)
         self.partitions = Partitions(cluster, self.errands, self.clock)
         self.planner = Planner(run, cluster, read_partition=self.partitions.get)
+        self.holds = Holds(run, self.clock)
 
         self.endings: dict[Attempt, Ending] = {}
         """Attempts that end without an exit record, until their logs are in."""
@@ -60,6 +62,8 @@ class Context:
         """Attempts whose jobs must be taken out of the queue, and their verdicts after that."""
         self.submitting: set[Job] = set()
         """Jobs whose submit is under way, so that the queue says nothing of them yet."""
+        self.seen_pending: dict[Job, float] = {}
+        """The jobs that the last poll found waiting in the queue, with that poll's moment."""
         self.spent: list[str] = []
         """Files and folders of ended attempts, to delete if empty: inodes are under quota."""
         self.troubles: dict[str, str] = {}

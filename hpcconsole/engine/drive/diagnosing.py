@@ -139,6 +139,7 @@ class Diagnoser:
             if attempt.ended and context.seconds_since(attempt.ended) < 2 * _FRESH
             for node in attempt.hosts
         }
+        ours.update(context.holds.by_node())
         busy = set()
         for name in self._partition_names():
             known = context.cluster.known_partition(name, run.settings.reservation)

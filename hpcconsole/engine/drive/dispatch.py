@@ -1,7 +1,9 @@
 """Takes waiting steps through their `needs`, the planner and admission, to the submitter."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hpcconsole.base.errors import BadInput, Unreachable
 from hpcconsole.diagnosis import causes
@@ -15,8 +17,12 @@ from hpcconsole.engine.drive.leftovers import Leftovers
 from hpcconsole.engine.drive.partitions import NotYet
 from hpcconsole.engine.drive.submit import Submitter
 from hpcconsole.engine.drive.turns import Turns
+from hpcconsole.engine.drive.watch import Watch
 from hpcconsole.engine.plan import Task
 from hpcconsole.store.model import Attempt, Step
+
+if TYPE_CHECKING:
+    from hpcconsole.engine.drive.allocations.stepping import Stepping
 
 _JOBS_A_ROUND_TRIP = 50
 _LONG_QUEUE = 500
@@ -32,12 +38,20 @@ class _Rank(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, context: Context, submitter: Submitter, leftovers: Leftovers) -> None:
+    def __init__(
+        self,
+        context: Context,
+        submitter: Submitter,
+        leftovers: Leftovers,
+        watch: Watch,
+        stepping: Stepping | None,
+    ) -> None:
         self._context = context
+        self._stepping = stepping
         self._submitter = submitter
         self._gates = Gates(context.run)
         self._turns = Turns(context.run)
-        self._busy = BusyNodes(context, leftovers)
+        self._busy = BusyNodes(context, leftovers, watch)
         # A step is at a gate, then unchecked, then unplanned, and then in a task of the queue.
         self._held: set[Step] = set()
         """All of those."""
@@ -53,7 +67,12 @@ class Dispatcher:
     @property
     def can_go_on(self) -> bool:
         """Whether another tick, straight away, might submit more."""
-        return self._can_plan or (self._changed and self._can_send)
+        can_place = self._stepping is not None and self._stepping.can_go_on
+        return self._can_plan or can_place or (self._changed and self._can_send)
+
+    def wanted_nodes(self) -> set[str]:
+        """Those for which jobs of their own wait."""
+        return {node for task in self._queue for node in task.shape.hosts}
 
     @property
     def _can_plan(self) -> bool:
@@ -67,7 +86,7 @@ class Dispatcher:
 
     def consider(self, attempts: Iterable[Attempt]) -> None:
         for attempt in attempts:
-            self._changed = True
+            self._changed = self._context.holds.changed = True
             self._busy.consider(attempt)
             if attempt in self._context.run.live:
                 step = _next_to_submit(attempt)
@@ -87,6 +106,8 @@ class Dispatcher:
             self._open_gates()
         if self._can_plan:
             self._try_to_plan()
+        if self._stepping:
+            self._place(self._stepping)
         now = self._context.now()
         # Time alone can free a node or a place, so even a quiet queue gets a pass each second.
         if not self._can_send or now < self._rest_until + (0 if self._changed else 1):
@@ -154,6 +175,14 @@ class Dispatcher:
         except BadInput:  # one test's bad partition must not stop the others
             tasks = self._context.planner.tasks(list(filter(self._has_a_partition, steps)))
         self._unplanned.clear()
+        self._enqueue(self._stepping.offer(tasks) if self._stepping else tasks)
+
+    def _place(self, stepping: Stepping) -> None:
+        self._changed |= self._context.holds.changed  # nodes may have been given back
+        if left := stepping.place(self._still_waiting, self._held.difference_update):
+            self._enqueue(left)
+
+    def _enqueue(self, tasks: list[Task]) -> None:
         self._queue += tasks
         self._queue.sort(key=self._rank)
         self._changed, self._rest_until = True, 0

@@ -28,6 +28,7 @@ from hpcconsole.store.journal import Writer
 from hpcconsole.store.model import Attempt
 
 if TYPE_CHECKING:
+    from hpcconsole.engine.drive.allocations.stepping import Stepping
     from hpcconsole.engine.drive.diagnosing import Diagnoser
     from hpcconsole.engine.drive.rounds import Rounds
 
@@ -71,10 +72,14 @@ class Driver:
         self._collector = Collector(context, self._watch)
         self._stopper = Stopper(context, self._watch)
         self._submitter = Submitter(context, self._watch)
-        self._dispatcher = Dispatcher(context, self._submitter, self._leftovers)
         self._is_sweep = any(case.nodes for case in run.cases)
+        self._stepping = self._make_stepping() if self._is_sweep or run.later else None
+        self._dispatcher = Dispatcher(
+            context, self._submitter, self._leftovers, self._watch, self._stepping
+        )
         # An ended attempt may be owed a retry by a driver that was killed.
-        self._changed = {case.last: None for case in run.cases if case.last.retries} | run.live
+        owed = filter(retries.may_be_owed_one, (case.last for case in run.cases))
+        self._changed = dict.fromkeys(owed) | run.live
         self._last_news = self._next_tick = self._saved_at = context.now()
         self._saved_version = 0
         self._failures = 0
@@ -90,7 +95,7 @@ class Driver:
     def _owes_nothing(self) -> bool:
         context = self._context
         owed = self._changed or self._stopper.busy or self._leftovers.busy or context.errands.acting
-        return not owed
+        return not (owed or (self._stepping and self._stepping.busy))
 
     def tick(self) -> float:
         """Returns how long to wait before the next. Raises LoginNeeded."""
@@ -120,6 +125,8 @@ class Driver:
         self._context.run.on_change = None
         self._context.errands.finish_acting()
         self._submitter.take_answers()
+        if self._stepping:
+            self._stepping.close()
         self._context.journal.commit()
         if self._context.run.finished:
             self._inbox.tidy()
@@ -136,9 +143,11 @@ class Driver:
         moved |= self._judge()
         moved |= self._submit()
         self._watch.tick()
-        self._leftovers.tick()
         if self._is_sweep or context.run.undiagnosed:
             self._diagnoser.tick()
+        if self._stepping:
+            self._stepping.tick(self._dispatcher.wanted_nodes)
+        self._leftovers.tick()
         return self._go_on_to_next_round() or moved
 
     def _go_on_to_next_round(self) -> bool:
@@ -192,6 +201,13 @@ class Driver:
         moved = self._dispatcher.tick()
         self._share_changes()
         return moved
+
+    def _make_stepping(self) -> Stepping | None:
+        if not (steps := self._context.cluster.backend.steps()):
+            return None
+        from hpcconsole.engine.drive.allocations.stepping import Stepping
+
+        return Stepping(self._context, steps, self._watch, self._submitter, self._leftovers)
 
     @cached_property
     def _diagnoser(self) -> Diagnoser:

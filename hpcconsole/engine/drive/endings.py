@@ -8,7 +8,7 @@ from hpcconsole.engine.drive.context import Context
 from hpcconsole.store.model import Job, Step
 
 OUT_OF_MEMORY = Verdict(Status.FAILED, causes.OutOfMemory())
-_NOT_ITS_FAULT = (JobState.NODE_FAIL, JobState.PREEMPTED, JobState.PENDING)
+_NOT_ITS_FAULT = (JobState.NODE_FAIL, JobState.PREEMPTED, JobState.PENDING, JobState.CUT_OFF)
 
 
 def job_ended(context: Context, job: Job, task: int, seen: Seen | None) -> None:
@@ -61,11 +61,23 @@ def by_scheduler(context: Context, step: Step, seen: Seen | None) -> Verdict | N
     return Verdict(Status.ERROR, cause) if cause else None
 
 
+def spoilt_as_a_step(context: Context, step: Step, found: Verdict, output: bytes) -> Verdict | None:
+    """The verdict of a case that might have passed in a job of its own."""
+    if found.status is Status.PASSED or not (step.job and step.job.allocation):
+        return None
+    steps = context.cluster.backend.steps()
+    if not (steps and steps.were_in_the_way(output)):
+        return None
+    return Verdict(Status.ERROR, causes.CutOff(step.shown_job, as_a_step=True))
+
+
 def _interruption(step: Step, seen: Seen) -> causes.Cause | None:
     job = step.shown_job
     match seen.state:
         case JobState.NODE_FAIL:
             return causes.NodeDied(job, seen.nodes or ",".join(step.nodes))
+        case JobState.CUT_OFF:
+            return causes.CutOff(job, seen.reason)
         case JobState.PREEMPTED:
             return causes.Preempted(job)
         case JobState.REFUSED:

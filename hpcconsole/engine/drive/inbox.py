@@ -28,7 +28,7 @@ class Inbox:
     def read(self) -> bool:
         """Whether there was news. The journal must be committed between calls."""
         context = self._context
-        if not context.run.jobs:
+        if not (context.run.jobs or context.run.allocations):
             return False
         spent = []
         if len(context.spent) > _SPENT_AT_ONCE:
@@ -73,6 +73,8 @@ class Inbox:
                     return self._take_exit(record.fields)
                 case "left":
                     self._take_left(record.fields)
+                case "allocation":
+                    self._context.holds.take_record(record.fields)
         except (LookupError, ValueError):  # its case ends as an error when its job does
             _log.debug("the record %s is damaged", name)
             return False

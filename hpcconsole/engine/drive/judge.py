@@ -43,6 +43,7 @@ def conclude(
             workdir=context.run.settings.workdir,
             measured=bool(metrics),
         )
+        found = endings.spoilt_as_a_step(context, step, found, stdout + stderr) or found
         if found.kind is Kind.SITE:
             metrics = []
     evidence = []

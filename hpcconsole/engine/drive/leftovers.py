@@ -13,7 +13,7 @@ from hpcconsole.backends.model import JobState, Seen, Target
 from hpcconsole.base.errors import Problem
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.drive.survey import Survey, tasks_of
-from hpcconsole.store.model import Job
+from hpcconsole.store.model import Allocation, Job
 
 _log = logging.getLogger(__name__)
 
@@ -21,7 +21,8 @@ _log = logging.getLogger(__name__)
 class Leftovers:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._waiting: dict[Target, Job] = {}
+        self._waiting: dict[Target, str] = {}
+        """With where each runs."""
         self._cancelling: Future[None] | None = None
 
     @property
@@ -29,9 +30,19 @@ class Leftovers:
         return bool(self._waiting or self._cancelling)
 
     def add(self, job: Job, target: Target) -> None:
-        self._waiting[target] = job
+        self._waiting[target] = job.where
+
+    def add_allocation(self, allocation: Allocation) -> None:
+        """By name, which takes any duplicate too, unless the id says which cluster."""
+        elsewhere = self._context.cluster.backend.is_elsewhere(allocation.id)
+        self._waiting[Target(allocation.name, allocation.id if elsewhere else "")] = "job"
 
     def find(self, survey: Survey) -> None:
+        for allocation in self._context.run.allocations.values():
+            states = {seen.state for seen in survey.seen.get(allocation.name, ())}
+            missed_its_cancel = allocation.dismissed and JobState.RUNNING in states
+            if missed_its_cancel or (allocation.over and JobState.PENDING in states):
+                self.add_allocation(allocation)
         for job in self._context.run.jobs.values():
             for seen in survey.seen.get(job.name, ()):
                 if tasks := _in_the_way(seen, job):
@@ -53,8 +64,8 @@ class Leftovers:
         if self._waiting and not self._cancelling:
             _log.info("cancelling %d leftover jobs", len(self._waiting))
             targets = defaultdict(list)
-            for target, job in self._waiting.items():
-                targets[job.where].append(target)
+            for target, where in self._waiting.items():
+                targets[where].append(target)
             self._waiting = {}
             cluster = self._context.cluster
             self._cancelling = self._context.errands.act(lambda: cancel(cluster, targets))

@@ -7,7 +7,7 @@ from hpcconsole.base.text import decode, one_line
 from hpcconsole.readers.facts import Rise
 from hpcconsole.store import events
 
-KINDS = ("start", "facts", "exit", "left")
+KINDS = ("start", "facts", "exit", "left", "allocation")
 """In the order in which they are taken."""
 _FACTS = ("kernel", "gpu_driver", "modules", "mpi", "cpu")
 Fields = dict[str, str]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hpcconsole.diagnosis.causes import ACCUSING, BuildFailed, Kind
+from hpcconsole.diagnosis.causes import ACCUSING, BuildFailed, CutOff, Kind
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.rerun import retry_row
@@ -14,13 +14,19 @@ def retry(context: Context, attempts: Iterable[Attempt]) -> None:
     if context.run.cancelled:
         return
     for attempt in filter(_is_owed_a_retry, attempts):
-        row = retry_row(attempt, attempt.definition, attempt.retries - 1)
+        left = attempt.retries if isinstance(attempt.cause, CutOff) else attempt.retries - 1
+        row = retry_row(attempt, attempt.definition, left)
         now = context.clock.wall()
         context.emit(events.AttemptsAdded(at=now, deadline=attempt.deadline, attempts=[row]))
 
 
+def may_be_owed_one(attempt: Attempt) -> bool:
+    """Sharing an allocation was our own idea, so what that costs a case is made up for."""
+    return bool(attempt.retries) or isinstance(attempt.cause, CutOff)
+
+
 def _is_owed_a_retry(attempt: Attempt) -> bool:
-    if not attempt.retries or attempt is not attempt.case.last or attempt.cancelling:
+    if not may_be_owed_one(attempt) or attempt is not attempt.case.last or attempt.cancelling:
         return False
     if attempt.case.nodes and attempt.kind in ACCUSING:
         return False  # in a sweep it would hide the node that failed; retests do that work

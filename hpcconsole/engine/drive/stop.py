@@ -20,6 +20,7 @@ from hpcconsole.engine.drive.watch import Watch
 from hpcconsole.engine.drive.workdir import Workdir
 from hpcconsole.store import events
 from hpcconsole.store.model import Attempt, Job, Step
+from hpcconsole.store.state import Run
 
 _RETRY_AFTER = 5  # seconds
 _log = logging.getLogger(__name__)
@@ -159,11 +160,16 @@ class Stopper:
             del self._strays[step]
 
 
-def end_jobs(cluster: Cluster, remote: str, attempts: Collection[Attempt]) -> None:
+def end_jobs(cluster: Cluster, run: Run, attempts: Collection[Attempt]) -> None:
     """Takes the attempts' jobs off the scheduler now, without a driver. Raises Problem."""
-    workdir = Workdir(cluster.shell, remote)
+    workdir = Workdir(cluster.shell, run.remote)
     _mark_in_packs(workdir, _claim(workdir, _unended_steps(attempts)))
-    cancel(cluster, _targets(cluster, _unended_steps(attempts)))
+    targets = _targets(cluster, _unended_steps(attempts))
+    if len(attempts) == len(run.live):
+        for each in run.allocations.values():
+            if not each.over:
+                targets.setdefault("job", []).append(Target(each.name, each.id))
+    cancel(cluster, targets)
 
 
 def _beat_the_deadline(attempt: Attempt, ending: Verdict) -> bool:
@@ -181,7 +187,11 @@ def _claim(workdir: Workdir, steps: list[Step]) -> set[Step]:
 
 
 def _mark_in_packs(workdir: Workdir, running: Iterable[Step]) -> None:
-    workdir.mark_cancelled([step.key for step in running if step.job and step.job.packed])
+    workdir.mark_cancelled([step.key for step in running if step.job and _is_shared(step.job)])
+
+
+def _is_shared(job: Job) -> bool:
+    return job.packed or bool(job.allocation)
 
 
 def _targets(cluster: Cluster, steps: list[Step]) -> dict[str, list[Target]]:
@@ -189,7 +199,7 @@ def _targets(cluster: Cluster, steps: list[Step]) -> dict[str, list[Target]]:
     ending = set(steps)
     idle: dict[Job, set[int]] = defaultdict(set)
     for job, task in dict.fromkeys((step.job, step.task) for step in steps if step.job):
-        if ending.issuperset(job.live.get(task, ())):
+        if not job.allocation and ending.issuperset(job.live.get(task, ())):
             idle[job].add(task)
     targets = defaultdict(list)
     for job, tasks in idle.items():

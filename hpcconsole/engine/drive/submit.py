@@ -61,11 +61,14 @@ class Submitter:
             return 0
         return self._window
 
-    def prepare(self, arrays: Sequence[Sequence[Task]]) -> list[Submission]:
+    def prepare(
+        self, arrays: Sequence[Sequence[Task]], *, as_steps: bool = False
+    ) -> list[Submission]:
         """Writes the scripts and sends what they need. If that does not fit, they end as errors."""
         context = self._context
         jobs = [
-            script.write(context.planner, array, chained=bool(_parent(array))) for array in arrays
+            script.write(context.planner, array, chained=bool(_parent(array)), as_step=as_steps)
+            for array in arrays
         ]
         attempts = [step.attempt for array in arrays for task in array for step in task.steps]
         uploads: dict[str, bytes | str] = {

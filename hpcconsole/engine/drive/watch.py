@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from hpcconsole.backends.model import JobState, Seen
 from hpcconsole.base.errors import Unreachable
-from hpcconsole.engine.drive import survey
+from hpcconsole.engine.drive import sightings, survey
 from hpcconsole.engine.drive.context import Context
+from hpcconsole.engine.drive.holds import Hold
 from hpcconsole.engine.drive.leftovers import Leftovers
 from hpcconsole.engine.drive.missing import Missing, Slot
 from hpcconsole.engine.drive.pending import Pending
@@ -35,6 +36,7 @@ class Word(NamedTuple):
 
 class _Poll(NamedTuple):
     jobs: list[Job]
+    holds: list[Hold]
     future: Future[Survey]
 
 
@@ -105,7 +107,7 @@ class Watch:
             self._take_answer(self._poll)
             self.just_answered = True
         self._pending.tick()
-        if not (context.run.jobs_out or self._asked):
+        if not (context.run.jobs_out or self._asked or context.holds.out()):
             context.troubles.pop("scheduler", None)
         elif not self._poll:
             self._poll_if_due()
@@ -124,12 +126,16 @@ class Watch:
             return
         wanted = dict.fromkeys(context.run.jobs_out.values()) | self._asked
         jobs = [job for job in wanted if job not in context.submitting]
-        if not jobs:
+        shared = {context.holds[job.allocation] for job in jobs if job.allocation}
+        holds = [hold for hold in shared.union(context.holds.out()) if not hold.submitting]
+        if not (jobs or holds):
             return
-        questions = list(map(self._question, jobs))
+        questions = [self._question(job) for job in jobs if not job.allocation]
+        for each in (hold.allocation for hold in holds):
+            questions.append(Question(each.name, each.id, "job", 1, each.at, frozenset([0])))
         self._gap = min(self._gap * 2, context.run.settings.poll_interval)
         future = context.errands.ask(lambda: survey.take(cluster, questions, newer_than))
-        self._poll = _Poll(jobs, future)
+        self._poll = _Poll(jobs, holds, future)
 
     def _question(self, job: Job) -> Question:
         if job in self._asked:
@@ -151,7 +157,12 @@ class Watch:
         self._polled = answer.began
         self._listed = {}
         self._pending.forget_sightings()
+        context.seen_pending = {}
         self.hurry(within)
+        for hold in poll.holds:
+            if hold.since <= answer.began:
+                listed = answer.by_task(hold.allocation.name, hold.allocation.id, 1)
+                sightings.note(context, hold, listed.get(0), answer.began)
         for job in poll.jobs:
             self._asked.pop(job, None)
             # A poll that began before a job's last submit had ended proves nothing about it.
@@ -159,9 +170,16 @@ class Watch:
                 job not in context.submitting
                 and context.sent.get(job, context.began) <= answer.began
             ):
-                self._listed[job] = answer.by_task(job.name, job.id, job.size)
+                self._listed[job] = self._tasks_of(job, answer)
                 self._take_job(job, self._listed[job])
         self._leftovers.find(answer)
+
+    def _tasks_of(self, job: Job, answer: Survey) -> dict[int, Seen]:
+        if not job.allocation:
+            return answer.by_task(job.name, job.id, job.size)
+        holds = self._context.holds
+        seen = sightings.of_job(holds[job.allocation], job, holds.ends.get(job))
+        return {0: seen} if seen else {}
 
     def _take_job(self, job: Job, listed: dict[int, Seen]) -> None:
         context = self._context
@@ -184,7 +202,9 @@ class Watch:
                 self._missing.requeued(slot, seen)
             else:
                 self._missing.active(slot)
-                self._pending.saw(slot, seen)
+                if not job.allocation:  # whether that can start is not its steps' concern
+                    context.seen_pending[job] = self._polled
+                    self._pending.saw(slot, seen)
                 # A poll from before a step began must not put its old reason back.
                 notes[seen.reason] += (step for step in steps if not step.started)
         for reason, waiting in notes.items():

@@ -62,7 +62,7 @@ class Launch(NamedTuple):
 
 
 class Workdir:
-    """Methods raise Unreachable. The two that submit wait for the scheduler, and are errands."""
+    """Methods raise Unreachable. Those that submit wait for the scheduler, and are errands."""
 
     def __init__(self, shell: Shell, path: str) -> None:
         self._shell = shell
@@ -142,6 +142,25 @@ class Workdir:
             for launch in launches
         ]
         return self._shell.run_all(list(map(self._submitting, launches)), 120, shown=shown)
+
+    def submit_allocation(self, launch: Launch, folder: str) -> Reply:
+        requests = quote(f"{self._path}/{folder}/requests")
+        script = f"{make_folders(self._path)} {requests} || exit {CANNOT_WRITE}\n"
+        return self._shell.run(script + self._submitting(launch), 120, shown=launch.command)
+
+    def post(self, scripts: Mapping[str, str], requests: Mapping[str, str]) -> str:
+        """Writes steps' scripts, and then requests to allocations. Returns any complaint."""
+        lines = [f"cd {quote(self._path)} || exit"]
+        # One that is there may be running, and bash reads a script as it goes.
+        lines += [
+            f"[[ -s {name} ]] || printf %s {quote(text)} >{name} || {{ rm -f {name}; failed=1; }}"
+            for name, text in scripts.items()
+        ]
+        lines += [
+            f"{files.write_script(name, text)} || failed=1" for name, text in requests.items()
+        ]
+        reply = self._run("\n".join([*lines, "[[ -z ${failed-} ]]"]), 300)
+        return reply.complaint if reply.code else ""
 
     def submit_cleanup(self, launch: Launch, folder: str) -> Reply | None:
         """None if the attempt with that folder owes no cleanup."""

@@ -31,11 +31,18 @@ def make_folders(remote: str) -> str:
     return f"mkdir -p {quote(remote)}/{{inbox,jobs,files,out,work}}"
 
 
+def script_name(token: str) -> str:
+    return f"jobs/{token}.sh"
+
+
 def script_path(remote: str, token: str) -> str:
-    return f"{remote}/jobs/{token}.sh"
+    return f"{remote}/{script_name(token)}"
 
 
-def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> Submission:
+def write(
+    planner: Planner, tasks: Sequence[Task], *, chained: bool = False, as_step: bool = False
+) -> Submission:
+    """As a step it starts on its first node, once all its nodes are ready."""
     run = planner.run
     backend = planner.cluster.backend_for(tasks[0].shape.where)
     token = os.urandom(5).hex()
@@ -54,7 +61,7 @@ def write(planner: Planner, tasks: Sequence[Task], *, chained: bool = False) -> 
         *building.kinds(planner, defining_steps, tasks[0].shape.hosts),
         f"hc_meeting=({shlex.join(_meeting(run.remote, tasks[0].steps[0]))})",
     ]
-    if arrival := backend.arrival_script():
+    if not as_step and (arrival := backend.arrival_script()):
         lines.append(arrival)
     if pair := _pair_of(planner, tasks[0].steps[0]):
         lines.append(backend.move_script(pair, script_path(run.remote, token)))

@@ -99,5 +99,6 @@ hc_lost_time_to_build() { # index
 
 hc_is_cancelled() { # index. A case with a job of its own is cancelled through the scheduler.
     # Every eighth round is enough, and spares the file server.
-    ((${#hc_keys[@]} > 1 && hc_rounds % 8 == 0)) && [[ -e $hc_run/out/${hc_keys[$1]}.cancel ]]
+    [[ ${HPCCONSOLE_STEP_NODES-} ]] || ((${#hc_keys[@]} > 1)) || return 1
+    ((hc_rounds % 8 == 0)) && [[ -e $hc_run/out/${hc_keys[$1]}.cancel ]]
 }

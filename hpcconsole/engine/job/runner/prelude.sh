@@ -18,6 +18,9 @@ hc_write_prelude() { # Sets hc_prelude.
         hc_then hc_load_modules "${hc_modules[@]}"
     fi
     rest+="hc_variables=($variables); hc_set_variables"$'\n'
+    if [[ ${HPCCONSOLE_STEP_BIN-} ]]; then # its srun keeps a step's case on its own nodes
+        rest+='PATH=$HPCCONSOLE_STEP_BIN:$PATH'$'\n'
+    fi
     if ((${#hc_programs[@]} > 0)); then
         hc_then hc_need "${hc_programs[@]}"
     fi
