@@ -5,13 +5,14 @@ import compileall
 import tempfile
 from pathlib import Path
 
-from benchmarks import against_release, console, fleet, history, large_runs, runs
+from benchmarks import against_release, console, fleet, history, large_runs, runs, sweeps
 from benchmarks.bench import HERE, Bench, install_peers
 from tests.support.lab import Lab
 
 BENCHMARKS = {
     "jobs": runs.short_cases,
     "array": runs.beside_an_array,
+    "sweep": sweeps.under_limits,
     "local": runs.local,
     "verdict": runs.verdict_delay,
     "list": runs.listing,

@@ -131,6 +131,8 @@ class AllocationChanged(_Event, frozen=True, tag="allocation"):
     id: str = ""
     warning: str = ""
     given_back: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+    """They were given back, but the scheduler refused that."""
     lost: tuple[str, ...] = ()
     closed: bool = False
     abandoned: str = ""

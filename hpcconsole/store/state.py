@@ -268,6 +268,7 @@ class Run(Struct, eq=False, weakref=True):
     def _on_allocation_changed(self, event: events.AllocationChanged) -> None:
         allocation = self.allocations[event.token]
         allocation.held.difference_update(event.given_back, event.lost)
+        allocation.held.update(event.kept)
         allocation.lost.update(event.lost)
         for name in ("id", "warning", "closed", "abandoned", "dismissed", "over"):
             if value := getattr(event, name):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hpcconsole.backends.base import Backend, Poll
 from hpcconsole.backends.listing import Listing
 from hpcconsole.backends.model import Answer, JobState, Node, Partition, Seen, Submitted
+from hpcconsole.backends.steps import StepLimits, Steps
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
 from tests.sim.scheduler import INVALID, LIMIT
@@ -24,7 +25,11 @@ class Sim(Backend):
         return json.loads(self.output_of(self._argv(verb, **argument)))
 
     def greet(self):
-        self.max_array = self._call("config")["max_array"]
+        site = self._call("config")
+        self.max_array, self._has_steps = site["max_array"], site["has_steps"]
+
+    def steps(self):
+        return SimSteps(self._call) if self._has_steps else None
 
     def directives(self, request):
         return []
@@ -70,10 +75,44 @@ class Sim(Backend):
         if name not in ("", "all"):
             raise BadInput(f"There is no partition '{name}'.")
         nodes = [
-            Node(node, "up", cpus, 8 << 30, idle=not used, unusable=drained)
-            for node, cpus, used, drained in self._call("nodes")
+            Node(node, "up", cpus, 8 << 30, idle=not used, unusable=drained, finishing=finishing)
+            for node, cpus, used, drained, finishing in self._call("nodes")
         ]
         return Partition("all", tuple(nodes))
+
+
+class SimSteps(Steps):
+    """`allocation.py` stands for the bash."""
+
+    def __init__(self, call):
+        self._call = call
+
+    def limits(self):
+        return StepLimits(at_once=512, in_all=40_000)
+
+    def can_give(self, wants, settings):
+        return True
+
+    def can_confine(self, text):
+        return True
+
+    def were_in_the_way(self, output):
+        return False
+
+    def directives(self, request):
+        return []
+
+    def functions(self):
+        return ""
+
+    def arguments(self, wants, nodes, gpus):
+        return [str(wants.time)]
+
+    def warm_up(self, job_id, node_count):
+        pass
+
+    def shrink(self, job, keep):
+        self._call("shrink", name=job.name, keep=keep)
 
 
 def _seen(row):

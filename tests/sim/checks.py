@@ -27,6 +27,7 @@ class Audit:
     def check(self):
         self.each_step_ran_at_most_once()
         self.the_journal_has_what_the_client_had()
+        self.no_node_had_two_of_a_sweeps_cases_at_once()
         for attempt in self.attempts:
             self.the_verdict_is_true(attempt)
             self.no_result_is_lost(attempt)
@@ -40,6 +41,15 @@ class Audit:
     def each_step_ran_at_most_once(self):
         counts = Counter(execution.step.key for execution in self.world.executions)
         assert max(counts.values(), default=1) == 1, f"a step ran twice: {counts}"
+
+    def no_node_had_two_of_a_sweeps_cases_at_once(self):
+        """The scheduler sees to that between jobs, but only the driver can between steps."""
+        free_from = {}
+        for execution in self.world.executions:
+            if execution.as_step and execution.reported:
+                for node in execution.nodes:
+                    assert free_from.get(node, 0) <= execution.at, f"{node} ran two cases at once"
+                    free_from[node] = execution.reported
 
     def the_journal_has_what_the_client_had(self):
         assert self.run.finished
@@ -68,6 +78,9 @@ class Audit:
             return
         if attempt.cancelling and attempt.status is Status.CANCELLED:
             assert self.world.cancel_was_asked
+        elif isinstance(attempt.cause, causes.CutOff):
+            again = attempt is not attempt.case.last or self.world.cancel_was_asked
+            assert again, f"not run again: {_tell(attempt)}"
         elif own:
             # With the scheduler's word on a job, records get only a moment to show; and a crash
             # at the time of that is put down to it.
@@ -88,12 +101,12 @@ class Audit:
             needed = self.run.by_id[attempt.cause.case]
             return any(each.status is not Status.PASSED for each in needed.attempts)
         if isinstance(attempt.cause, causes.NodeUnusable):
-            return self.had(faults.Drain)
+            return self.had(faults.Drain, faults.NodeDies)
         if isinstance(attempt.cause, causes.ControlTooLate):
             return attempt.case.control
         if attempt.kind is Kind.UNTESTED:
             return self._deadline_had_passed(attempt)
-        if isinstance(attempt.cause, causes.NeverRuns):
+        if isinstance(attempt.cause, causes.NeverRuns | causes.Rejected):
             return self.schedule.work[int(attempt.case.test[1:])].shape == "too_large"
         if isinstance(attempt.cause, causes.SubmitUnanswered):
             return self.had(faults.Lose, faults.Outage, faults.LinkDown, faults.Kill, faults.KillOn)
@@ -136,7 +149,9 @@ class Audit:
         if attempt.status is Status.FAILED and attempt.retries and not attempt.case.nodes:
             assert not is_last or self.world.cancel_was_asked, f"not retried: {_tell(attempt)}"
         reruns = sum(isinstance(fault, faults.Rerun) for _, fault in self.schedule.faults)
-        assert attempt.number <= 1 + self.schedule.retries + reruns
+        cuts = sum(isinstance(each.cause, causes.CutOff) for each in attempt.case.attempts)
+        assert cuts <= 2
+        assert attempt.number <= 1 + self.schedule.retries + reruns + cuts
         assert is_last or attempt.status is not Status.PASSED or reruns
 
     def nothing_is_left_behind(self):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 from concurrent.futures import Future
+from pathlib import Path
 from unittest import mock
 
 from hpcconsole.backends import detect
@@ -186,6 +187,24 @@ class SimWorkdir:
                 )
             return list(map(self._submit, launches))
 
+    def submit_allocation(self, launch, folder):
+        with self._link.request():
+            assert launch.token in self._world.allocations, "it went out before its intent was safe"
+            return self._submit(launch)
+
+    def post(self, scripts, requests):
+        with self._link.request():
+            for name in scripts:
+                assert Path(name).stem in self._world.plans, (
+                    "it went out before its intent was safe"
+                )
+            for name, text in requests.items():
+                token = Path(name).parents[1].stem
+                self._world.requests[token] += text.splitlines()
+                if allocation := self._world.allocations[token]:
+                    allocation.wake()
+            return ""
+
     def submit_cleanup(self, launch, folder):
         with self._link.request():
             self._world.cleanups[launch.token] = folder
@@ -232,6 +251,8 @@ class Journal(Writer):
             for event in added:
                 if isinstance(event, events.Intended):
                     self._link.world.note_intent(event, self._run)
+                elif isinstance(event, events.Allocating):
+                    self._link.world.allocations[event.token] = None
         self._link.may_die()
 
 

@@ -1,6 +1,7 @@
 """What can go wrong. Each is applied to a World at its moment. `pick` chooses its victim."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from hpcconsole.backends.model import JobState
 from hpcconsole.diagnosis.status import BAD, LIVE
@@ -115,16 +116,81 @@ class EndJob:
 
     def __call__(self, world):
         scheduler = world.scheduler
-        tasks = [task for task in scheduler.active if world.plan_of(task)]
+        tasks = [
+            task for task in scheduler.active if world.plan_of(task) or world.is_allocation(task)
+        ]
         if self.fate is not JobState.CANCELLED:
             tasks = [task for task in tasks if task.state is JobState.RUNNING]
         if task := _one_of(tasks, self.pick):
-            for step in world.plan_of(task).steps:
-                world.blows[step.key].append(self.fate)
+            world.blow(_token(task), self.fate, task.index)
             at_once = self.fate in (JobState.NODE_FAIL, JobState.NOT_LAUNCHED)
             scheduler.end(task, self.fate, at_once=at_once)
         elif world.timeline.now < 30:
             world.timeline.after(0.7, self, world)
+
+
+@dataclass(frozen=True)
+class EndStep:
+    """Someone kills one step of an allocation."""
+
+    pick: int = 0
+
+    def __call__(self, world):
+        steps = [(a, token) for a in world.allocations.values() if a for token in a.running()]
+        if steps:
+            allocation, token = _one_of(steps, self.pick)
+            world.blow(token, JobState.NOT_LAUNCHED)
+            allocation.steps[token].kill()
+        elif world.timeline.now < 30:
+            world.timeline.after(0.7, self, world)
+
+
+@dataclass(frozen=True)
+class NodeDies:
+    """Under an allocation, which outlives it. The scheduler notices only later."""
+
+    pick: int = 0
+    noticed_after: float = 20
+
+    def __call__(self, world):
+        running = [task for task in world.scheduler.active if task.process]
+        tasks = [task for task in running if world.is_allocation(task)]
+        if task := _one_of(tasks, self.pick):
+            node = _one_of(task.nodes, self.pick)
+            node.dead = True
+            task.process.node_died(node)
+            if node is task.process.host:
+                world.blow(_token(task), JobState.CUT_OFF)
+            world.timeline.after(self.noticed_after, _set_down, world, node)
+        elif world.timeline.now < 30:
+            world.timeline.after(0.7, self, world)
+
+
+def _set_down(world, node):
+    scheduler, node.drained = world.scheduler, "down"
+    for task in [task for task in scheduler.active if node in task.nodes]:
+        if world.is_allocation(task) and task.state is JobState.RUNNING and len(task.nodes) > 1:
+            scheduler.take_away(task, node)
+        elif world.plan_of(task) or world.is_allocation(task):
+            world.blow(_token(task), JobState.NODE_FAIL, task.index)
+            scheduler.end(task, JobState.NODE_FAIL, at_once=True)
+        else:
+            scheduler.end(task, JobState.NODE_FAIL, at_once=True)
+
+
+def _token(task):
+    return Path(task.job.script).stem
+
+
+@dataclass(frozen=True)
+class SlowStart:
+    """From now on a node's prolog takes so much longer."""
+
+    pick: int
+    seconds: float
+
+    def __call__(self, world):
+        _one_of(world.scheduler.nodes.values(), self.pick).slow_start = self.seconds
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ class Execution:
     stopped: str = ""
     reported: float | None = None
     """When its exit record was written."""
+    as_step: bool = False
 
 
 class Plan(NamedTuple):
@@ -37,6 +38,7 @@ class Plan(NamedTuple):
     deadline: float | None
     """On the cluster's clock."""
     patience: float
+    as_step: bool = False
 
 
 class Runner:
@@ -118,7 +120,7 @@ class Runner:
 
     def _start(self, step, limit):
         nodes = tuple(node.name for node in self._task.nodes)
-        execution = Execution(step, nodes, self._timeline.now)
+        execution = Execution(step, nodes, self._timeline.now, as_step=self._plan.as_step)
         execution.outcome = self._world.program(execution)
         self._world.executions.append(execution)
         self._running[execution] = None
@@ -132,7 +134,7 @@ class Runner:
             self._timeline.after(limit, self._finish, execution, "timeout")
         else:
             self._timeline.after(execution.outcome.seconds, self._finish, execution, "")
-        if len(self._plan.steps) > 1:
+        if len(self._plan.steps) > 1 or self._plan.as_step:
             self._watch_for_cancel(execution)
 
     def _watch_for_cancel(self, execution):

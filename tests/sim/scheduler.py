@@ -21,6 +21,11 @@ class Node:
     used: int = 0
     drained: str = ""
     """Why no job starts on it."""
+    dead: bool = False
+    """Nothing runs on it, which the scheduler may not know yet."""
+    slow_start: float = 0
+    """Seconds that its prolog takes beyond the site's, at an allocation's first step."""
+    finishing: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,18 @@ class Site:
     schedule_every: float = 0.5
     prolog: float = 0
     epilog: float = 0
+    running_limit: int | None = None
+    """Of tasks that run at once."""
+    max_nodes: int | None = None
+    """Larger jobs are rejected, and sinfo does not tell."""
+    has_steps: bool = False
+    """Whether its backend offers them."""
+    forbids_steps: bool = False
+    forbids_shrinking: bool = False
+    step: float = 0.1
+    """To start one."""
+    steps_a_second: float = 100
+    """That one allocation can start."""
 
 
 @dataclass(eq=False)
@@ -104,15 +121,40 @@ class Scheduler:
             return refusal.code, refusal.message
 
     def _config(self):
-        return {"max_array": self.site.max_array}
+        return {"max_array": self.site.max_array, "has_steps": self.site.has_steps}
 
     def _nodes(self):
-        return [[node.name, node.cpus, node.used, node.drained] for node in self.nodes.values()]
+        return [[n.name, n.cpus, n.used, n.drained, n.finishing] for n in self.nodes.values()]
+
+    def _shrink(self, name, keep):
+        for task in self.active:
+            if task.job.name == name and task.state is JobState.RUNNING:
+                if self.site.forbids_shrinking or not set(keep) <= {
+                    node.name for node in task.nodes
+                }:
+                    raise Refusal(INVALID, "the job cannot be shrunk to those nodes")
+                for node in [node for node in task.nodes if node.name not in set(keep)]:
+                    self.take_away(task, node)
+
+    def take_away(self, task, node):
+        """The job goes on without the node."""
+        task.nodes.remove(node)
+        node.finishing = True
+        if task.process:
+            task.process.node_left(node)
+        self.timeline.after(self.site.epilog, self._free, task, node)
+
+    def _free(self, task, node):
+        node.used -= task.job.cpus or node.cpus
+        node.finishing = False
+        self.wake()
 
     def _submit(self, tasks, after, **request):
         site = self.site
         if site.max_time and request["seconds"] > site.max_time:
             raise Refusal(INVALID, "the time limit is too long")
+        if site.max_nodes and request["node_count"] > site.max_nodes:
+            raise Refusal(INVALID, "it asks for too many nodes")
         if site.submit_limit and len(self.active) + tasks > site.submit_limit:
             raise Refusal(LIMIT, "the limit on submitted jobs is reached")
         job = Job(str(next(self._ids)), parent=self.jobs.get(after), **request)
@@ -162,7 +204,11 @@ class Scheduler:
 
     def _schedule(self):
         self._pass_is_due = False
-        for task in [task for task in self.active if task.state is JobState.PENDING]:
+        pending = [task for task in self.active if task.state is JobState.PENDING]
+        running = len(self.active) - len(pending)
+        for task in pending:
+            if running == self.site.running_limit:
+                break
             parent = task.job.parent and task.job.parent.tasks[0]
             if parent and parent.state.active:
                 continue
@@ -170,6 +216,7 @@ class Scheduler:
                 self.end(task, JobState.CANCELLED)
             elif nodes := self._room_for(task.job):
                 self._start(task, nodes)
+                running += 1
 
     def _room_for(self, job):
         wanted = max(job.node_count, len(job.hosts))
@@ -183,7 +230,7 @@ class Scheduler:
         task.runs += 1
         for node in nodes:
             node.used += task.job.cpus or node.cpus
-        self._later(self.site.prolog, task, self._begin)
+        self._later(self.site.prolog + nodes[0].slow_start, task, self._begin)
 
     def _later(self, seconds, task, action):
         """Unless the task has been requeued, or has ended, by then."""
@@ -196,7 +243,7 @@ class Scheduler:
         self.timeline.after(seconds, act)
 
     def _begin(self, task):
-        if task.state is JobState.RUNNING:
+        if task.state is JobState.RUNNING and not task.nodes[0].dead:
             task.process = self._launch(task, lambda code: self._exited(task, code))
             limit = task.job.seconds + _OVER_TIME
             self._later(limit, task, lambda task: self.end(task, JobState.TIMEOUT))
@@ -220,11 +267,13 @@ class Scheduler:
         task.state, task.process, task.code = JobState.ENDING, None, code
         if code > 128 and task.fate is JobState.ENDED:
             task.fate = JobState.NOT_LAUNCHED
+        for node in task.nodes:
+            node.finishing = True
         self._later(self.site.epilog, task, self._release)
 
     def _release(self, task):
         for node in task.nodes:
-            node.used -= task.job.cpus or node.cpus
+            self._free(task, node)
         if task.fate is JobState.PENDING:
             task.state, task.nodes = JobState.PENDING, []
             self.wake()

@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 
 from hypothesis import strategies as st
 
@@ -29,7 +29,7 @@ SHAPES = {
     "each_node": {"command": "x", "each": "node"},
     "each_pair": {"command": "x", "each": "pair"},
     "admin": {"command": "x", "admin": True},
-    "too_large": {"command": "x", "resources": {"nodes": 9}},
+    "too_large": {"command": "x", "resources": {"nodes": 99}},
 }
 _COMMON = ("array", "pack", "serial_pack", "chain", "each_node")
 
@@ -83,7 +83,7 @@ class Schedule:
         world = World(self.nodes, self.site, self.program, self.seed, **settings)
         world.records_a_look, world.setup_seconds = self.records_a_look, self.setup_seconds
         options = {"retries": self.retries, "deadline": self.deadline, "retest": self.retest}
-        world.start(self.tests(), rounds=1, allow_admin=True, **options)
+        world.start(self.tests(), rounds=1 + self.site.has_steps, allow_admin=True, **options)
         for moment, fault in self.faults:
             world.timeline.after(moment, fault, world)
         world.finish(within=3600)
@@ -104,7 +104,7 @@ def from_seed(seed):
         prolog=one_of([0, 0, 2]),
         epilog=one_of([0, 0, 3]),
     )
-    return Schedule(
+    schedule = Schedule(
         work=[Work(shape, chance.randint(1, 4), chance.random() < 0.3) for shape in shapes],
         faults=[(_moment(chance), _fault(chance)) for _ in range(chance.randint(1, 7))],
         site=site,
@@ -116,6 +116,33 @@ def from_seed(seed):
         setup_seconds=one_of([0.05, 0.05, 2]),
         retest=one_of([False, True]),
         seed=seed,
+    )
+    return _with_steps(schedule, chance) if chance.random() < 0.4 else schedule
+
+
+def _with_steps(schedule, chance):
+    """On a site that has them, with a sweep among its tests and the faults that they can meet."""
+    one_of, pick = chance.choice, chance.randrange(8)
+    site = replace(
+        schedule.site,
+        has_steps=True,
+        forbids_steps=chance.random() < 0.05,
+        forbids_shrinking=chance.random() < 0.15,
+        running_limit=one_of([None, None, 1, 2]),
+        max_nodes=one_of([None, None, None, 9]),
+    )
+    theirs = [
+        faults.EndStep(pick),
+        faults.NodeDies(pick, one_of([3, 20, 100])),
+        faults.SlowStart(pick, one_of([8, 30, 100])),
+    ]
+    more = [(_moment(chance), fault) for fault in theirs if chance.random() < 0.25]
+    return replace(
+        schedule,
+        site=site,
+        nodes=one_of([3, 4, 6, 12]),
+        work=[*schedule.work[:2], Work(one_of(["each_node", "each_pair"]))],
+        faults=schedule.faults + more,
     )
 
 

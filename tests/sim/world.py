@@ -22,6 +22,7 @@ from hpcconsole.store.definitions import Specs
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.model import Options
 from tests.sim import client
+from tests.sim.allocation import Allocation
 from tests.sim.client import Client, Killed
 from tests.sim.clock import ClientClock, Timeline
 from tests.sim.disk import Disk
@@ -71,6 +72,12 @@ class World:
         self.plans = {}
         """By a job's token, each task's."""
         self.cleanups = {}
+        self.allocations = {}
+        """By token: the model of its script, once that has begun."""
+        self.requests = defaultdict(list)
+        """By an allocation's token: those that it has yet to read."""
+        self._steps_in = defaultdict(list)
+        self._blown = defaultdict(list)
         self.last_seen = None
         """The run as the last client that left in good order had it."""
         self.blows = defaultdict(list)
@@ -159,15 +166,35 @@ class World:
                 packed=intent.packed,
                 deadline=deadline and deadline + self.client.cluster.clock_offset,
                 patience=max(run.settings.output_wait, 30),
+                as_step=bool(intent.allocation),
             )
             plans.append(plan)
+        if intent.allocation:
+            self._steps_in[intent.allocation].append(intent.token)
+            for fate in self._blown[intent.allocation]:
+                self.blow(intent.token, fate)
+
+    def blow(self, token, fate, task=0):
+        """Notes that a fault has ended a job, or an allocation and so all that is sent to it."""
+        if token in self.allocations:
+            self._blown[token].append(fate)
+            for each in self._steps_in[token]:
+                self.blow(each, fate)
+        else:
+            for step in self.plans[token][task].steps:
+                self.blows[step.key].append(fate)
+
+    def is_allocation(self, task):
+        return Path(task.job.script).stem in self.allocations
 
     def plan_of(self, task):
-        """None for the job of a cleanup."""
+        """None for an allocation, or the job of a cleanup."""
         plans = self.plans.get(Path(task.job.script).stem)
         return plans and plans[task.index]
 
     def _launch(self, task, on_exit):
         if plan := self.plan_of(task):
             return Runner(self, plan, task, on_exit)
+        if self.is_allocation(task):
+            return Allocation(self, Path(task.job.script).stem, task, on_exit)
         return Cleanup(self, self.cleanups[Path(task.job.script).stem], on_exit)

@@ -95,7 +95,10 @@ class SlurmSteps(Steps):
         return bool(_IN_THE_WAY.search(output.decode("latin-1")))
 
     def directives(self, request: Request) -> list[str]:
-        return [*self._backend.directives(request), "#SBATCH --no-kill"]
+        # The list says how many. Were a site to shorten it, --nodes would fill up with others.
+        lines = self._backend.directives(request)
+        kept = [line for line in lines if not line.startswith("#SBATCH --nodes=")]
+        return [*kept, "#SBATCH --no-kill"]
 
     def functions(self) -> str:
         config, folder = self._backend.config, Path(__file__).with_name("stepping")

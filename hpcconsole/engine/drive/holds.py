@@ -45,6 +45,8 @@ class Hold(Struct, eq=False):
     """When the oldest request went out that it has not answered."""
     last_request: float = -inf
     seen: Seen | None = None
+    listed_nodes: set[str] = set()
+    """Those that the last poll found it running on."""
     polled: float = -inf
     in_state_since: float = inf
     """The first poll that found it as the last one did, listed or not."""

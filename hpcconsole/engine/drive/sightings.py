@@ -29,14 +29,14 @@ def note(context: Context, hold: Hold, seen: Seen | None, polled: float) -> None
     if hold.polled < hold.since or (seen and seen.state) != (hold.seen and hold.seen.state):
         hold.in_state_since = polled
     hold.seen, hold.polled = seen, polled
+    hold.listed_nodes = nodes_of(seen) if seen and seen.state is JobState.RUNNING else set()
     if not seen or allocation.over:
         return
     if not allocation.id:
         context.emit(events.AllocationChanged(allocation.token, id=seen.job_id))
         context.holds.changed = True
     # The scheduler takes a node that is down out of the allocation, and lets the rest go on.
-    left = nodes_of(seen) if seen.state is JobState.RUNNING else set()
-    if left and (lost := allocation.held - left):
+    if hold.listed_nodes and (lost := allocation.held - hold.listed_nodes):
         context.emit(events.AllocationChanged(allocation.token, lost=tuple(sorted(lost))))
         context.holds.changed = True
 
@@ -52,6 +52,8 @@ def of_job(hold: Hold, job: Job, end: StepEnd | None) -> Seen | None:
     allocation, whole, hosts = hold.allocation, hold.seen, job.hosts
     own = Seen(job.name, job.id, (), JobState.RUNNING, nodes=",".join(hosts))
     if lost := [node for node in hosts if node in allocation.lost]:
+        if not job.began:  # so nothing shows that the node was ever there
+            return own._replace(state=JobState.CUT_OFF, reason=f"it lacks {','.join(lost)}")
         return own._replace(state=JobState.NODE_FAIL, nodes=",".join(lost))
     if allocation.abandoned:
         return own._replace(state=JobState.CUT_OFF, reason=allocation.abandoned, nodes="")

@@ -24,7 +24,7 @@ hc_main() {
         kill -KILL $$
     fi
     set -o noclobber
-    { printf '%s\n' "${hc_nodes[@]}" >"$hc_folder/nodes"; } 2>/dev/null || exit 0 # a second copy
+    { : >"$hc_folder/began"; } 2>/dev/null || exit 0 # a second copy
     set +o noclobber
     exec {hc_never}<> <(:) # reading it is a sleep that starts no process
     trap 'hc_ending=signal' TERM INT HUP

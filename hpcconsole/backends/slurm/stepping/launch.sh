@@ -14,6 +14,7 @@ hc_prepare() { # Sets hc_host. Fails if steps cannot be confined here.
         *) kept+=("$name") ;;
         esac
     done
+    scontrol show hostnames "$SLURM_JOB_NODELIST" >"$hc_folder/nodes" || return
     declare -p "${kept[@]}" >"$hc_folder/job.env" || return
     unset "${!SRUN_@}" SLURM_{CPU_BIND,HINT,DISTRIBUTION,EXCLUSIVE,LABELIO} # the setup's, for tests
     command -p mkdir -p "$hc_folder/bin" || return

@@ -115,7 +115,7 @@ class Minder:
             self._timed.add(hold)
             if hold.seen and hold.seen.state is JobState.RUNNING:
                 self._appetite.began_after(hold.began - hold.in_state_since)
-        self._shun(report.cold)
+        self._shun(report.cold | allocation.lost)
         if now > hold.opened + _NODE_READY_WITHIN:
             self._shun(report.unready)
         if allocation.abandoned:
@@ -207,8 +207,7 @@ class Minder:
 
     def _abandon(self, hold: Hold, jobs: Sequence[Job], why: str) -> None:
         _log.info("giving up allocation %s: %s", hold.allocation.name, why)
-        lost = hold.allocation.lost
-        self._take_out([job for job in jobs if lost.isdisjoint(hosts_of(job))])
+        self._take_out(jobs)
         self._change(events.AllocationChanged(hold.allocation.token, closed=True, abandoned=why))
         self._watch.hurry()
 

@@ -9,11 +9,11 @@ from hpcconsole.backends.model import JobState, Target
 from hpcconsole.backends.steps import Steps
 from hpcconsole.base.errors import Problem
 from hpcconsole.engine import phases
-from hpcconsole.engine.drive import sightings
 from hpcconsole.engine.drive.allocations.sharing import Sharer
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.drive.holds import Hold, hosts_of
 from hpcconsole.engine.drive.leftovers import Leftovers
+from hpcconsole.engine.drive.watch import Watch
 from hpcconsole.engine.job import allocation as script
 from hpcconsole.store import events
 from hpcconsole.store.model import Job
@@ -22,7 +22,7 @@ from hpcconsole.store.model import Job
 _FOR_RETESTS = 6  # for which an idle node is kept
 _FOR_THE_NEXT_PHASE = 90
 _FOR_OTHER_JOBS = 1
-_BETWEEN_SHRINKS = 3
+_AFTER_A_SHRINK, _AFTER_A_REFUSAL = 3, 60
 _ENDS_WITHIN = 3  # after it was asked to; then it is cancelled
 
 _log = logging.getLogger(__name__)
@@ -30,14 +30,16 @@ _log = logging.getLogger(__name__)
 
 class Releaser:
     def __init__(
-        self, context: Context, steps: Steps, sharer: Sharer, leftovers: Leftovers
+        self, context: Context, steps: Steps, sharer: Sharer, leftovers: Leftovers, watch: Watch
     ) -> None:
         self._context = context
         self._steps = steps
         self._sharer = sharer
         self._leftovers = leftovers
+        self._watch = watch
         self._shrinks: dict[Hold, Future[None]] = {}
         self._shrunk: dict[Hold, float] = {}
+        self._refused: set[Hold] = set()
         self._asked_to_end: dict[Hold, float] = {}
         self._awaited: set[str] = set()
         self._awaited_at = -inf
@@ -57,7 +59,7 @@ class Releaser:
         spare = self._spare(hold, allocation.held - in_use, wanted_by_jobs)
         host = hold.report.host if hold.report else ""
         # The node that runs its script cannot be given back, nor any before that has begun.
-        cannot_shrink = host in spare or (bool(spare) and not host)
+        cannot_shrink = host in spare or (bool(spare) and (not host or hold in self._refused))
         if not in_use and (cannot_shrink or 2 * len(spare) >= len(allocation.held)):
             self._context.emit(events.AllocationChanged(allocation.token, closed=True))
             self._end(hold)
@@ -77,7 +79,7 @@ class Releaser:
         if not idle or context.run.finished or context.run.cancelled or hold.allocation.closed:
             return idle
         awaited = self._awaited_nodes()
-        spare = set()
+        spare, nearly = set(), set()
         for node in idle:
             if node in context.holds.shunned:
                 kept = 0
@@ -85,9 +87,12 @@ class Releaser:
                 kept = _FOR_OTHER_JOBS
             else:
                 kept = _FOR_THE_NEXT_PHASE if node in awaited else _FOR_RETESTS
-            if now >= hold.used.get(node, hold.since) + kept:
+            idle_for = now - hold.used.get(node, hold.since)
+            if idle_for >= kept:
                 spare.add(node)
-        return spare
+            elif idle_for >= kept / 3 and node not in awaited:
+                nearly.add(node)
+        return spare | nearly if spare else spare  # Slurm may allow only one shrink
 
     def _awaited_nodes(self) -> set[str]:
         """By a check's later phases, unless keeping them might keep something of ours waiting."""
@@ -108,17 +113,23 @@ class Releaser:
             self._shrunk[hold] = now
             try:
                 self._shrinks.pop(hold).result()
-            except Problem as error:  # the next poll shows that, and it is tried again
+                self._refused.discard(hold)
+            except Problem as error:
                 _log.warning("allocation %s keeps its nodes: %s", allocation.name, error)
+                self._refused.add(hold)
+                self._watch.hurry()
         last = self._shrunk.get(hold, -inf)
-        has_too_many = hold.polled > last and _has_more(hold)
-        if not (spare or has_too_many) or now < last + _BETWEEN_SHRINKS:
-            return
-        if spare:
-            _log.info("giving back %d nodes of allocation %s", len(spare), allocation.name)
-            context.emit(events.AllocationChanged(allocation.token, given_back=tuple(spare)))
-            context.journal.commit()  # or a later driver would take them for lost
+        if hold.polled > last and (kept := _still_has(hold)):
+            context.emit(events.AllocationChanged(allocation.token, kept=kept))
             context.holds.changed = True
+        if not spare or now < last + (
+            _AFTER_A_REFUSAL if hold in self._refused else _AFTER_A_SHRINK
+        ):
+            return
+        _log.info("giving back %d nodes of allocation %s", len(spare), allocation.name)
+        context.emit(events.AllocationChanged(allocation.token, given_back=tuple(sorted(spare))))
+        context.journal.commit()  # or a later driver would take them for lost
+        context.holds.changed = True
         target, keep = Target(allocation.name, allocation.id), sorted(allocation.held)
         self._shrinks[hold] = context.errands.act(lambda: self._steps.shrink(target, keep))
 
@@ -141,9 +152,9 @@ class Releaser:
             self._leftovers.add_allocation(allocation)
 
 
-def _has_more(hold: Hold) -> bool:
-    """Whether the scheduler lists nodes in it that were given back."""
-    seen = hold.seen
-    if not seen or seen.state is not JobState.RUNNING:
-        return False
-    return not sightings.nodes_of(seen) <= hold.allocation.held
+def _still_has(hold: Hold) -> tuple[str, ...]:
+    """The nodes that were given back, and that the scheduler lists in it all the same."""
+    if not hold.listed_nodes or hold.listed_nodes <= hold.allocation.held:
+        return ()
+    allocation = hold.allocation
+    return tuple(sorted(hold.listed_nodes.intersection(allocation.nodes) - allocation.held))

@@ -31,7 +31,7 @@ class Stepping:
         self._watch = watch
         self._sharer = Sharer(context, steps, submitter)
         self._minder = Minder(context, watch, self._sharer)
-        self._releaser = Releaser(context, steps, self._sharer, leftovers)
+        self._releaser = Releaser(context, steps, self._sharer, leftovers, watch)
         self._placed = self._rest_until = -inf
 
     @property

@@ -22,6 +22,7 @@ from hpcconsole.engine.plan import Task
 from hpcconsole.shell.protocol import Reply
 from hpcconsole.store import events
 
+_FEWEST_JOBS = 3  # fewer would start as soon in jobs of their own
 _log = logging.getLogger(__name__)
 
 
@@ -70,7 +71,7 @@ class Taker:
         gpus = {name: nodes[name].gres.get("gpu", 0) for wish in wishes for name in wish.hosts}
         most = self._appetite.most_nodes(partition, min(len(wish.hosts) for wish in wishes))
         for lot in allot(wishes, gpus, most):
-            if len(lot.wishes) > 1:
+            if len(lot.wishes) >= _FEWEST_JOBS:
                 self._send(lot, [tasks[position] for position in lot.wishes], partition)
                 return []
         return list(tasks)
