@@ -426,7 +426,7 @@ class Run(Struct, eq=False, weakref=True):
 
 _OF_ONE_ROUND = (
     *("cases", "by_id", "steps", "jobs", "jobs_out", "live", "counts", "concluded"),
-    *("sheets", "failed_builds", "undiagnosed"),
+    *("sheets", "failed_builds", "undiagnosed", "allocations"),
 )
 _exit_fields = attrgetter(*Exit._fields)
 _HANDLERS: dict[type, Callable[[Run, Any], None]] = {

@@ -108,7 +108,8 @@ class Rounds:
             return self._ended_at + min(_FIRST_BACKOFF * 2.0 ** (idle - 1), _LONGEST_BACKOFF)
         if context.cluster.backend.name == "local":
             return context.began + _PERIOD_WITHOUT_A_SCHEDULER
-        jobs = sum(job.size for job in context.run.jobs.values())
+        jobs = sum(job.size for job in context.run.jobs.values() if not job.allocation)
+        jobs += len(context.run.allocations)
         by_number = min(ledger.rounds * _PERIOD_A_ROUND, _STEADY_PERIOD)
         return context.began + max(_LEAST_PERIOD, by_number, jobs * _PERIOD_A_JOB)
 

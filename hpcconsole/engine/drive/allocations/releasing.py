@@ -76,7 +76,8 @@ class Releaser:
 
     def _spare(self, hold: Hold, idle: set[str], wanted_by_jobs: Collection[str]) -> set[str]:
         context, now = self._context, self._context.now()
-        if not idle or context.run.finished or context.run.cancelled or hold.allocation.closed:
+        is_through = not (context.run.live or context.run.undiagnosed)
+        if not idle or is_through or context.run.cancelled or hold.allocation.closed:
             return idle
         awaited = self._awaited_nodes()
         spare, nearly = set(), set()
