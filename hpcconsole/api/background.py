@@ -105,6 +105,7 @@ class BackgroundRuns:
     def _publish(self, own: _Followed) -> None:
         run = own.handle.run
         own.trouble = None
+        own.handle.keep_a_standby()
         if own.progress and own.progress.version == run.version:
             return
         stranded = not self._logins.is_unaided(run.settings) and own.handle.has_held_back_work()
@@ -147,7 +148,8 @@ class BackgroundRuns:
             if progress and progress.finished and not own.asked_again:
                 continue
             unaided = not progress or self._logins.is_unaided(progress.settings)
-            if unaided and (own.handle.drove or own.trouble or own.asked_again or not progress):
+            needs_one = unaided and not own.handle.has_standby
+            if needs_one and (own.handle.drove or own.trouble or own.asked_again or not progress):
                 carry_on_in_background(own.handle.id)
             partings.append(Parting(own.handle.id, progress.tally if progress else "", unaided))
         return partings

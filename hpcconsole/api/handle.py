@@ -120,6 +120,11 @@ class RunHandle(Following):
         """For the background process, which has nobody to tell and no reason to hurry."""
         began = time.monotonic()
 
+        def note_contact() -> None:  # a burn-in goes on for longer than the patience lasts
+            nonlocal began
+            if not self.run.stale:
+                began = time.monotonic()
+
         def try_again(error: Exception) -> float:
             if not isinstance(error, Unreachable | OSError):
                 raise error
@@ -128,7 +133,7 @@ class RunHandle(Following):
                 raise Unreachable(describe(error)) from None
             return _UNATTENDED_RETRY
 
-        self.follow(on_error=try_again, patience=_UNATTENDED_PATIENCE)
+        self.follow(each_step=note_contact, on_error=try_again, patience=_UNATTENDED_PATIENCE)
 
     def detach(self) -> None:
         """Submits what can go now, and leaves the rest to a background process."""

@@ -28,6 +28,7 @@ _RUNNER_FILES = (
     "ending",
     "main",
 )
+_BUILD_FILES = ("build", "build_making", "build_time")
 _STARTUP_FILE = '[[ ! -r $hc_startup_file ]] || builtin source "$hc_startup_file"\n'
 
 
@@ -60,11 +61,11 @@ def runner_for(job_environment: str, specs: Sequence[Spec]) -> Runner:
 def _assemble(job_environment: str, helpers: tuple[str, ...]) -> Runner:
     case_shell = "".join(_source("user", name) for name in helpers)
     setup_shell = _source("user", "state") + _STARTUP_FILE + PROFILES + _source("user", "setup")
+    runner_files = (*_RUNNER_FILES, *(_BUILD_FILES if "build" in helpers else ()))
     text = "\n".join(
         [
             job_environment,
-            *(_source("runner", name) for name in _RUNNER_FILES),
-            _source("runner", "build") if "build" in helpers else "",
+            *(_source("runner", name) for name in runner_files),
             f"hc_case_shell={quote(case_shell)}",
             f"hc_setup_shell={quote(setup_shell)}\n",
         ]
