@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
+from operator import attrgetter
 from statistics import median
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ from hpcconsole.store.state import Run
 
 _LARGEST = 1e300  # beyond it, a difference of two values overflows
 _MOST_FAMILIES = 16
+_SAMPLE = 500
 _ANY = "*"
 _NARROWEST = 0.1  # of the median: a tight fleet should look tight
 
@@ -159,16 +161,18 @@ def spreads_of(run: Run) -> list[Spread]:
     """Every metric that has a direction, in the order of the run's cases."""
     leaves, found = Leaves(run.topology), []
     kinds = fleet.kinds_of(run)
+    is_mixed = len(set(kinds.values())) > 1
     for column, measured in _columns(run).items():
         size = _size_of_findings(run, column)
         if size is None:
             size = _telling_size(measured, column.better)
-        by_kind: dict[frozenset[str], list[Reading]] = defaultdict(list)
+        by_kind: dict[frozenset[str | None], list[Reading]] = defaultdict(list)
         for reading in _readings(measured, size, column.better):
-            by_kind[frozenset([kinds.get(node, "") for node in reading.nodes])].append(reading)
+            own = frozenset(map(kinds.get, reading.nodes)) if is_mixed else frozenset()
+            by_kind[own].append(reading)
         for kind, readings in by_kind.items():
             _compare(readings, column.better, leaves)
-            readings.sort(key=lambda reading: reading.value)
+            readings.sort(key=attrgetter("value"))
             spread = Spread(
                 test=column.test,
                 metric=column.metric,
@@ -176,7 +180,7 @@ def spreads_of(run: Run) -> list[Spread]:
                 unit=column.unit,
                 better=column.better,
                 size=size,
-                hardware=" with ".join(sorted(kind)) if len(by_kind) > 1 else "",
+                hardware=" with ".join(sorted(filter(None, kind))) if len(by_kind) > 1 else "",
                 readings=readings,
             )
             found.append(spread)
@@ -228,7 +232,8 @@ def _size_of_findings(run: Run, column: _Column) -> int | None:
 def _telling_size(measured: _Measured, better: str) -> int | None:
     """A rate shows at the largest size, and a time at the smallest."""
     end = max if better == "higher" else min
-    sizes = Counter(end(series.sizes, default=None) for _, series in measured)
+    sample = measured[:: 1 + len(measured) // _SAMPLE]
+    sizes = Counter(end(series.sizes, default=None) for _, series in sample)
     return sizes.most_common(1)[0][0]
 
 
@@ -263,7 +268,8 @@ def _compare(readings: list[Reading], better: str, leaves: Leaves) -> None:
     for reading in readings:
         nodes = reading.nodes
         series = reading.series if named[reading.series] > 1 else _ANY
-        alike[series, len(nodes), leaves.height(nodes)].append(reading)
+        size = len(nodes)
+        alike[series, size, leaves.height(nodes) if size > 1 else 0].append(reading)
     for group in alike.values():
         if len(group) > 1:
             usual = median([reading.value for reading in group])

@@ -170,10 +170,12 @@ class FindingsView(View[_Answer]):
         self.post_message(self.Outdated())
 
     def _share_room(self) -> None:
-        """The findings come first, then the map, and the spread has what is left."""
+        """The findings come first, then the map, and then the spread."""
         width, height = self.size
         words = max(self.list.length, 3)
         for_map = max(height - words - _MAP_FRAME, height // 6)
+        if for_map >= 3 * _LEAST_SPREAD:  # a large machine's map would fill any screen
+            for_map -= for_map // 3
         rows = self.map.rows_within(width, max(for_map, 1))
         left = min(height - words - rows - _MAP_FRAME, _MOST_SPREAD)
         self.map.styles.height = rows + 1
