@@ -253,7 +253,7 @@ class BuildFailed(Unrunnable, frozen=True):
 
 
 class BuildUnfinished(Unrunnable, frozen=True):
-    """Its job's time or memory ran out first."""
+    """It was killed, or its job's time or memory ran out first."""
 
 
 class Unjudgeable(Unrunnable, frozen=True):

@@ -57,9 +57,18 @@ class Commands:
         if finding.symptom not in (Symptom.FAILED, Symptom.HUNG):
             words += self._standard(case, finding)
         tries = _tries(finding)
-        if tries > 1:
+        if rounds := self._rounds_to_show(finding):
+            words.append(f"--repeat={rounds}")
+        elif tries > 1:
             words += [f"--set=try={number}" for number in range(1, tries + 1)]
         return self._command(case, words)
+
+    def _rounds_to_show(self, finding: Finding) -> int:
+        """For a burn-in's fault that took heat or luck to show. Else 0."""
+        if not self._run.burn_in:
+            return 0
+        rounds = self._run.burn_in.ledger.counted
+        return rounds if finding.warming or finding.rounds.count < rounds else 0
 
     def _standard(self, case: CaseRun, finding: Finding) -> list[str]:
         """What the case is to be held against: a bound, or else good nodes that run it too."""

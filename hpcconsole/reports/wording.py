@@ -169,7 +169,7 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.NeverRuns: "it can never run: {why}",
     causes.NeedsAbsent: "it needs {test}, which is not in this run",
     causes.BuildFailed: "the build failed on {node}: {why}",
-    causes.BuildUnfinished: "its job ran out of time or memory before the build had ended",
+    causes.BuildUnfinished: "it was killed, or ran out of time or memory, before it had its build",
     causes.BuildUnmet: "its build failed; see {case}",
     causes.Unjudgeable: "{why}",
     causes.UnreadFact: "{why}",

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import pairwise, takewhile
 from statistics import median
 
 from msgspec import Struct
@@ -16,7 +17,8 @@ _FEWEST_ROUNDS = 4
 _FEWEST_NODES = 3
 _LEAST_EFFECT = 0.03
 _SIGMAS = 5
-_CONFIRMING = 3  # means at the end, each of which must be out of line
+_ROUNDS_TO_CONFIRM = 6
+_BY_CHANCE = 0.002  # how often a group's hiccups may pass for a drift
 _MANY = 8  # nodes that drift together share a cause, such as a rack's cooling
 _SIGMA_OF_MAD = 1.4826
 _SIGMA_OF_JITTER = 0.886
@@ -65,13 +67,17 @@ def _with_usual(group: list[Drift]) -> list[Drift]:
     return [replace(drift, usual=usual) for drift in group]
 
 
+def _means(track: Track) -> list[float]:
+    return [mean for mean in track.means if mean is not None]
+
+
 def _cold(track: Track) -> Sequence[float]:
     return track.first[: max(1, track.count // 4)]
 
 
 def _warm(track: Track, stretch: int) -> Sequence[float]:
     """The means of the last quarter of the rounds."""
-    means = [mean for mean in track.means if mean is not None]
+    means = _means(track)
     if track.count < 2 * stretch or len(means) < 2:
         return [track.latest]
     return means[-max(1, len(means) // 4) :]
@@ -103,6 +109,7 @@ def _odd_ones(group: Sequence[Drift], least: float) -> Iterator[Finding]:
     usual_loss, usual_warm = median(d.loss for d in group), median(d.warm for d in group)
     spread = _SIGMA_OF_MAD * median(abs(d.loss - usual_loss) for d in group)
     jitter = median(d.track.jitter for d in group)
+    needed = _enough_in_a_row(group, sign, max(least, _SIGMAS * spread))
     for drift in group:
         track = drift.track
         noise = _SIGMA_OF_JITTER * jitter * math.sqrt(1 / len(_cold(track)) + 4 / track.count)
@@ -111,15 +118,17 @@ def _odd_ones(group: Sequence[Drift], least: float) -> Iterator[Finding]:
         ends_behind = sign * (drift.warm - usual_warm) > abs(usual_warm) * limit / 2
         if drift.loss - usual_loss <= limit or not ends_behind:
             continue
-        last = [mean for mean in track.means if mean is not None][-_CONFIRMING:]
-        stays = all(sign * (mean / drift.cold - 1) - usual_loss > limit for mean in last)
+        losses = (sign * (mean / drift.cold - 1) for mean in reversed(_means(track)))
+        in_a_row = len(list(takewhile(bool, (loss - usual_loss > limit / 2 for loss in losses))))
+        if in_a_row < needed:
+            continue
         yield Finding(
             kind=Kind.NODE,
             name=drift.nodes[0],
             nodes=drift.nodes,
             test=drift.test,
             symptom=Symptom.SLOW,
-            confirmed=stays and track.count >= 2 * _CONFIRMING,
+            confirmed=in_a_row > needed and track.count >= _ROUNDS_TO_CONFIRM,
             basis=Basis.PEERS,
             measure=Measure(
                 metric=track.metric,
@@ -135,6 +144,19 @@ def _odd_ones(group: Sequence[Drift], least: float) -> Iterator[Finding]:
             reproduce_on=drift.nodes,
             warming=Warming(drift.change, sign * usual_loss),
         )
+
+
+def _enough_in_a_row(group: Sequence[Drift], sign: int, effect: float) -> int:
+    """For how many of its last means a node must be out of line, for that to be no hiccup.
+
+    A hiccup is a mean from which a node recovers. One that sags with the heat has none.
+    """
+    pairs = [pair for drift in group for pair in pairwise(_means(drift.track))]
+    hiccups = sum(sign * (before - after) > effect * abs(after) for before, after in pairs)
+    chance = min(hiccups / max(len(pairs), 1), 0.5)
+    if not chance:
+        return 2
+    return max(2, math.ceil(math.log(_BY_CHANCE / len(group)) / math.log(chance)))
 
 
 def _excess(finding: Finding) -> float:

@@ -5,6 +5,7 @@
 # in N.files and prints to N.log. The file's one line is: STATE EPOCH NODE DETAIL. A try that died,
 # hung or skipped may be its node's doing, so the next case to come makes another.
 
+hc_longest_silence=30 # seconds, of a builder that writes once a second
 hc_most_tries=3
 hc_most_hangs=2 # a job has time for so many builds
 
@@ -13,7 +14,7 @@ hc_get_build() { # In the case's own process and directory. It exits if there is
     local state epoch builder detail tries=0 hangs=0 began
     trap 'asked=1' TERM
     hc_uptime began
-    echo "$(((4 * (hc_build_time + hc_patience) + 300) * hc_second)) building" >"$HC_BASE.build"
+    echo "$(((4 * (hc_build_time + hc_longest_silence) + 300) * hc_second)) building" >"$HC_BASE.build"
     hc_find_build_key
     folder=$hc_run/built/$key
     mkdir -p -- "$folder" || hc_give_up "cannot create $folder"
@@ -48,7 +49,7 @@ hc_await_build() { # Until the try has ended, or its builder has fallen silent.
             read -r state epoch builder detail <<<"$line"
         fi
         [[ $state == building ]] || return 0
-        if [[ -e $folder/$((try + 1)) ]] || ((now - heard_at > hc_patience * hc_second)); then
+        if [[ -e $folder/$((try + 1)) ]] || ((now - heard_at > hc_longest_silence * hc_second)); then
             state=died detail="its job died"
             return 0
         fi
