@@ -3,7 +3,8 @@
 import datetime
 import re
 import shlex
-from typing import Annotated, Any
+from functools import cache
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
@@ -17,6 +18,12 @@ _BASHS_OWN = re.compile(
 
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @classmethod
+    @cache
+    def empty(cls) -> Self:
+        """With every default. One will do for all, and making it is a third of checking a test."""
+        return cls.model_construct()
 
 
 def as_text(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from hpcconsole.base import hostlist
@@ -14,16 +15,18 @@ _SPECIAL = re.compile(r"[^!-~\w]|[,@]|%(?=[0-9A-Fa-f]{2})")
 def case_id(test: str, params: Mapping[str, str], nodes: Sequence[str] = ()) -> str:
     text = test
     if params:
-        text += ":" + ",".join(f"{key}={_escaped(params[key])}" for key in sorted(params))
+        text += ":" + ",".join(map(_setting, sorted(params.items())))
     if len(nodes) > _MOST_SPELLED_OUT:
         return f"{text}@{hostlist.fold(nodes)}"
     return f"{text}@{','.join(nodes)}" if nodes else text
 
 
-def _escaped(value: str) -> str:
-    if value.isalnum():
-        return value
-    return _SPECIAL.sub(lambda found: quote(found[0], safe="", errors="surrogateescape"), value)
+@lru_cache(maxsize=4096)
+def _setting(param: tuple[str, str]) -> str:
+    """Cached, since a matrix repeats a few values in many cases."""
+    key, value = param
+    escaped = _SPECIAL.sub(lambda found: quote(found[0], safe="", errors="surrogateescape"), value)
+    return f"{key}={escaped}"
 
 
 def split_id(text: str) -> tuple[str, dict[str, str], str]:

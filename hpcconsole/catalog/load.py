@@ -139,6 +139,12 @@ class _BuiltInTest(Test):
         return Label(get("description", ""), tuple(get("tags", ())), get("admin", False))
 
 
+def built_in_table(source: Path, name: str) -> Table | None:
+    """As it is shipped, without what the user's files add to it."""
+    test = _built_in_tests(source).get(name) if source.is_file() else None
+    return test.table if test else None
+
+
 def _built_in_tests(path: Path) -> dict[str, Test]:
     """Each has to begin with a line such as [tests."smoke.job"], and be whole: no `extends`."""
 

@@ -58,13 +58,13 @@ class Program(Model):
     )
     modules: Lines = ()
     env: dict[Variable, Text] = {}
-    resources: Resources = Field(default_factory=Resources.model_construct)
+    resources: Resources = Field(default_factory=Resources.empty)
     components: tuple[Resources, ...] = Field((), description="The parts of a heterogeneous job")
     launch_args: Lines = Field((), description="More options for the launcher")
     container: Container | None = None
     wrapper: Text = Field("", description="A profiler or the like, around each rank")
     core_dumps: Flag = False
-    expect: Expect = Field(default_factory=Expect.model_construct)
+    expect: Expect = Field(default_factory=Expect.empty)
     metrics: dict[Line, Metric] = {}
     facts: dict[FactName, Fact] = Field({}, description="Texts that like nodes must share")
 
@@ -101,7 +101,7 @@ class Spec(Program):
     build_time: Seconds = Field(DEFAULT_TIME, description="The build's own time limit")
     matrix: dict[Variable, Annotated[Any, schema("array", "string", "number", "boolean")]] = {}
     params: dict[Variable, Text] = Field({}, description="Defaults that --set can change")
-    requires: Requires = Field(default_factory=Requires.model_construct)
+    requires: Requires = Field(default_factory=Requires.empty)
     stages: tuple[Stage, ...] = Field((), max_length=100)
     skip: Annotated[Text, schema("string", "boolean")] = Field(
         "", description="Why it does not apply, usually under `on`; false: it does"

@@ -329,8 +329,7 @@ def _filled(value: Any, path: KeyPath, value_of: Callable[[str, KeyPath], str]) 
     return value
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
+class Case(NamedTuple):
     test: Test
     params: Params
     """Its matrix and --set values."""

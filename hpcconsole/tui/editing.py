@@ -11,7 +11,7 @@ from textual.app import SuspendNotSupported
 from hpcconsole.base import paths
 from hpcconsole.base.errors import describe
 from hpcconsole.base.tomlfile import Table
-from hpcconsole.catalog.load import BUILTIN
+from hpcconsole.catalog.load import BUILTIN, built_in_table
 from hpcconsole.tui.base_app import BaseApp
 
 
@@ -38,6 +38,7 @@ def _own_copy(name: str, source: Path, table: Table) -> Path:
     """A built-in test is edited as a copy among the user's tests, where its name wins."""
     path = paths.config_files()[-1].parent / "tests" / f"{name}.toml"
     if not path.exists():
+        table = built_in_table(source, name) or table
         if "files" in table:  # they stay beside the built-in file
             table = table | {"files": [str(source.parent / file) for file in table["files"]]}
         document = {"tests": {name: table}}
