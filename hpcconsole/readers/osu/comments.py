@@ -24,6 +24,7 @@ ON_GPU = re.compile(
 # Each line that the patterns above find holds one of these words, but for a window's header.
 _SECTION_WORDS = ("Uni-directional", "Message Rate")
 _UNIT_ENDS = ("s)", "s]", "sec)", "sec]")
+_FOREIGN_WORDS = (" count ", "#bytes")
 _WORDS = ("OSU", "OMB", "Datatype", "Size", "Operation", "Bytes", *_SECTION_WORDS)
 _FEW = 3
 _GPU_WORDS = ("-cuda", "-rocm", "-openacc", "-sycl", "-managed", "er on ", "ry on ")
@@ -38,7 +39,8 @@ def without_filler(
         return lines
     said = [lines[number] for number in comments]
     text = "\n".join(said).replace("\N{NO-BREAK SPACE}", " ")
-    telling = lines_with((*_WORDS, *keywords), text) | lines_with(_GPU_WORDS, text.casefold())
+    telling = lines_with((*_WORDS, *_FOREIGN_WORDS, *keywords), text)
+    telling |= lines_with(_GPU_WORDS, text.casefold())
     telling |= {place for place in lines_with(_UNIT_ENDS, text) if re.search(_UNIT, said[place])}
     if any("#" in said[place][1:] for place in telling):
         return lines  # a prefix may begin with #
