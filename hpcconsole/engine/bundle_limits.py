@@ -12,6 +12,7 @@ from hpcconsole.store.state import Run
 MOST_STEPS = 2_000_000
 MOST_EXPANDED_NODES = 2_000_000
 _LATEST_MOMENT = 1e11
+_LARGEST_SIZE = 10**300
 _NODE = re.compile(r"\w[\w.:\[\]-]{0,254}")
 
 
@@ -55,7 +56,9 @@ class Budget:
             if self._expanded_nodes > MOST_EXPANDED_NODES:
                 raise Damaged(f"its hostlists name more than {MOST_EXPANDED_NODES:,} nodes")
         for series in event.metrics:
-            if series.sizes and (len(series.sizes) != len(series.values) or min(series.sizes) < 0):
+            if series.sizes and (
+                len(series.sizes) != len(series.values) or not _are_sizes(series.sizes)
+            ):
                 raise Damaged("a curve in it has sizes that do not fit its values")
 
     def _check_nodes(self, nodes: Iterable[str]) -> None:
@@ -64,3 +67,7 @@ class Budget:
             if not _NODE.fullmatch(node):
                 raise Damaged(f"{one_line(node, 80)!r} in it is no node's name")
             self._nodes.add(node)
+
+
+def _are_sizes(sizes: list[int]) -> bool:
+    return min(sizes) >= 0 and max(sizes) < _LARGEST_SIZE

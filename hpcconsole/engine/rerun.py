@@ -50,7 +50,10 @@ class Rerun:
     ) -> None:
         """`connect` is for asking which partition is the default, if a test's `on` needs that."""
         if run.settings.from_bundle:
-            raise BadInput("This run came in a bundle, and nothing in it is run. Use `run`.")
+            raise BadInput(
+                "This run came in a bundle, and nothing in it is ever run. "
+                "`hpcconsole run CASE` runs your own test of that name."
+            )
         if not run.settings.scheduler:
             raise BadInput("An imported run cannot be rerun: it has no tests.")
         self._run, self._specs = run, Specs()

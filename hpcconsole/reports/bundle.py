@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace as replace_settings
+from functools import lru_cache
 from itertools import islice
 from typing import IO, Any
 
@@ -61,6 +62,7 @@ class _Hider:
         nodes = (node for case in run.cases for each in case.attempts for node in each.nodes)
         self._names = {name: name for name in (*tests, *run.hardware, *nodes)}
         self._names |= {case.id: shared.case_id(case) for case in run.cases}
+        self._masked = lru_cache(maxsize=4096)(self._mask)
         rules: dict[type, Callable[[Any], Any]] = {
             str: self._text,
             Settings: self._settings,
@@ -77,8 +79,9 @@ class _Hider:
         self.rewrite = Rewriter(rules, _REFERENCES)
 
     def _text(self, text: str) -> str:
-        if text in self._names:
-            return self._names[text]
+        return self._names.get(text) or self._masked(text)
+
+    def _mask(self, text: str) -> str:
         masked = self._shared.sentence(text)
         return text if masked == clean(text) and "\x1b" not in text else masked
 

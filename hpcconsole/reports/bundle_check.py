@@ -3,6 +3,7 @@
 from collections import deque
 from pathlib import Path
 
+from hpcconsole.diagnosis.verdict import PASSED
 from hpcconsole.reports import facts_table, findings_tables, summary, tables
 from hpcconsole.reports.findings import of_run
 from hpcconsole.reports.shareable import InFolder, Shareable
@@ -17,10 +18,9 @@ def check_showable(run: Run, folder: Path) -> None:
     shared = Shareable(InFolder(run, folder), keep_secrets=True)
     standing = Standing(run)
     for case in run.cases:
-        summary.case_line(case, 0)
         for attempt in case.attempts:
-            tables.result_row(shared, standing, attempt)
-            if attempt.verdict and attempt.verdict.cause:
+            if attempt.shown != PASSED or attempt.number > 1:  # a plain pass has no words
+                tables.result_row(shared, standing, attempt)
                 list(summary.account(run, case, attempt))
     list(summary.conclusions(run))
     of_run.headline(run)

@@ -20,34 +20,49 @@ class Rewriter:
         """A rule replaces each value of exactly its type. `kept_fields` are passed over."""
         self._rules = rules
         self._kept_fields = frozenset(kept_fields)
+        self._walkers: dict[type, Callable[[Any], Any]] = {}
 
     def __call__(self, value: T) -> T:
-        rule = self._rules.get(type(value))
-        rewritten: T = rule(value) if rule else self.inside(value)
+        kind = type(value)
+        rewritten: T = (self._rules.get(kind) or self._walkers.get(kind) or self.inside)(value)
         return rewritten
 
     def inside(self, value: Any) -> Any:
         """Rewrites its parts. A rule can call this for those that it does not handle."""
-        if value is None or isinstance(value, str | int | float):
-            return value
-        if isinstance(value, Struct):
-            return structs.replace(value, **self._fields(value, value.__struct_fields__))
-        if isinstance(value, dict):
-            return {self(key): self(item) for key, item in value.items()}
-        if hasattr(value, "_fields"):
-            return value._replace(**self._fields(value, value._fields))
-        if isinstance(value, list) and _NUMBERS.issuperset(map(type, value)):
-            return value  # most of a run is such lists
-        if isinstance(value, list | tuple | set | frozenset):
-            return type(value)(map(self, value))
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            names = [field.name for field in dataclasses.fields(value)]
-            return dataclasses.replace(value, **self._fields(value, names))
-        return value
+        kind = type(value)
+        if kind not in self._walkers:
+            self._walkers[kind] = self._walker_for(kind)
+        return self._walkers[kind](value)
 
-    def _fields(self, value: object, names: Collection[str]) -> dict[str, Any]:
-        return {
-            name: self(field)
-            for name in names
-            if (field := getattr(value, name)) and name not in self._kept_fields
-        }
+    def _walker_for(self, kind: Any) -> Callable[[Any], Any]:
+        if issubclass(kind, Struct):
+            return self._by_fields(kind.__struct_fields__, structs.replace)
+        if hasattr(kind, "_fields"):
+            return self._by_fields(kind._fields, kind._replace)
+        if hasattr(kind, "__dataclass_fields__"):
+            return self._by_fields(kind.__dataclass_fields__, dataclasses.replace)
+        if issubclass(kind, dict):
+            return lambda value: {self(key): self(item) for key, item in value.items()}
+        if issubclass(kind, list | tuple | set | frozenset):
+            return self._items
+        return lambda value: value
+
+    def _items(self, items: Any) -> Any:
+        if _NUMBERS.issuperset(map(type, items)):
+            return items  # most of a run is lists of numbers
+        return type(items)(map(self, items))
+
+    def _by_fields(
+        self, fields: Collection[str], replace: Callable[..., Any]
+    ) -> Callable[[Any], Any]:
+        names = [name for name in fields if name not in self._kept_fields]
+
+        def walk(value: Any) -> Any:
+            changed = {}
+            for name in names:
+                field = getattr(value, name)
+                if field and type(field) not in _NUMBERS and (new := self(field)) is not field:
+                    changed[name] = new
+            return replace(value, **changed) if changed else value
+
+        return walk

@@ -281,3 +281,24 @@ def test_a_bundle_comes_by_itself_and_other_archives_are_no_outputs(hpc, sweep):
     assert "by itself" in hpc("import", "out.gz", "run.zip", status=2)
     assert "Unpack it" in hpc("import", "out.gz", status=2)
     assert len(stored_runs()) == 1
+
+
+def test_a_burn_in_arrives_with_its_rounds_and_kept_logs(user, hpc):
+    user.define("""
+        [tests.t]
+        each = "node"
+        command = 'echo x >>HERE/n; n=$(wc -l <HERE/n); echo "rate $n"; ((n != 2))'
+        metrics.rate = { pattern = '^rate (\\d+)', better = "higher" }
+    """)
+    user("run", "t", "--repeat", "3", "--no-retest", status=1)
+
+    def told():
+        rounds = hpc("export", "--table", "rounds").replace(latest().id, "RUN")
+        return tables(hpc), rounds, hpc("logs", "t:round=2@*")
+
+    before = told()
+    assert before[2] == "rate 2\n"
+    hpc("export", "-o", "run.zip")
+    hpc("import", "run.zip", status=1)
+    assert told() == before
+    assert "Not passed" in hpc("export", "--format", "html")

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from hpcconsole.base.errors import BadInput
-from hpcconsole.reports.changes import Comparison
 from hpcconsole.reports.page.capping import Capped, first
 from hpcconsole.reports.shareable import InFolder, Shareable
 from hpcconsole.store import folders, history
@@ -30,6 +29,8 @@ def since_baseline(shared: Shareable) -> Changes:
         if folders.labels(run.id).baseline:
             return Changes("", ["This run is the baseline."], nothing)
         return Changes("", ["There is no baseline with these tests to compare with."], nothing)
+    from hpcconsole.reports.changes import Comparison  # with numpy behind it
+
     # Its texts may hold secrets that this run never saw.
     old = InFolder(baseline, folders.root() / baseline.id)
     masked = Shareable(old, keep_secrets=shared.keeps_secrets).sentence
