@@ -16,6 +16,7 @@ from hpcconsole.store import folders
 from tests.support import stored
 
 OSU_TABLE = HERE.parent / "tests/data/osu/latency.txt"
+SIZES = (5_000, 40_000)
 MEGABYTES = 20
 PATTERNS = {
     "alternatives in any case": ["(?i)error|fail"],
@@ -66,7 +67,7 @@ def small_run(bench):
 
 def plain_runs(bench):
     """A curve of 23 sizes a case. One case in a hundred fails."""
-    for cases in (5_000, 40_000):
+    for cases in SIZES:
         print(f"{cases:,} cases")
         case = _store(bench, partial(stored.plain, cases))
         _side_by_side(bench, "show", f"show {case}", f"logs {case}", "plot", "export", repeats=3)
@@ -74,9 +75,9 @@ def plain_runs(bench):
 
 def sweeps(bench):
     """Three rounds of pairs, with a curve each."""
-    for cases in (5_000, 40_000):
+    for cases in SIZES:
         print(f"{cases:,} cases")
-        case = _store(bench, partial(stored.sweep, cases * 2 // 3))
+        case = _store(bench, partial(stored.sweep, cases * 2 // 3, with_jobs=True))
         _side_by_side(bench, "show", f"logs {case}", "plot", "suspects", repeats=3)
 
 
@@ -138,7 +139,7 @@ def readers(bench):
         ("a case with one metric", metric % r"^rate (\S+)", "rate 105.5\n"),
         ("a case with a curve of 25", metric % r"^(?P<size>\d+) (?P<value>\S+)", curve),
     ):
-        ours, theirs = _judging(bench, test, bench.user.write("output", text), repeats=5000)
+        ours, theirs = _judging(bench, test, bench.user.write("output", text), repeats=100)
         line(f"{name}, CPU", ours * 1e6, "us", **{release.COMMIT: theirs * 1e6})
     noise = "# step 12 of the solver, and more words\n" * 500_000
     output = bench.user.write("output", noise + OSU_TABLE.read_text() + noise)

@@ -5,6 +5,7 @@ python judging.py TEST_FILE OUTPUT_FILE REPEATS
 
 import sys
 import time
+import timeit
 from pathlib import Path
 
 from hpcconsole.catalog.load import load
@@ -30,12 +31,10 @@ def main(test_file, output_file, repeats):
     spec = load([Path(test_file)]).tests["judged"].first
     with open(output_file, "rb") as output:
         chunks = list(iter(lambda: output.read(CHUNK), b""))
-    if int(repeats) > 1:
-        judge(spec, chunks)  # what a run does once for all its cases
-    began = time.process_time()
-    for _ in range(int(repeats)):
-        judge(spec, chunks)
-    print((time.process_time() - began) / int(repeats))
+    # The least, since the first also does what a run does once for all its cases.
+    rounds = 30 if int(repeats) > 1 else 1
+    timer = timeit.Timer(lambda: judge(spec, chunks), timer=time.process_time)
+    print(min(timer.repeat(rounds, int(repeats))) / int(repeats))
 
 
 main(*sys.argv[1:])

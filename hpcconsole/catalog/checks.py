@@ -157,6 +157,13 @@ class Metric(Model):
         return low, high
 
     @cached_property
+    def takes_any_value(self) -> bool:
+        """Whether any finite value passes, at any size and in any series."""
+        return (
+            self.size is None and not self.references and self.bounds_at("", None) == (None, None)
+        )
+
+    @cached_property
     def references_by_point(self) -> dict[tuple[str | None, int | None], Reference]:
         """By series and size."""
         return {(each.series, each.size): each for each in self.references}

@@ -64,7 +64,7 @@ class _MetricCheck:
         self._unmet = dict.fromkeys(metric.references_by_point)
         """What its references name and the output has not shown."""
         self._only_at_size = metric.size
-        self._judges_each = bool(self._unmet) or metric.bounds_at("", metric.size) != (None, None)
+        self._any_value_will_do = metric.takes_any_value
         self._was_seen = False
         self._kept_count = self._dropped = 0
 
@@ -81,7 +81,9 @@ class _MetricCheck:
                 self._fail(f'{self.name} is not a number in "{one_line(match[0], 80)}"')
                 continue
             series = one_line(match["series"] or "", 200) if has_series else ""
-            if self._judges_each or not (self._was_seen and math.isfinite(value)):
+            if self._any_value_will_do and math.isfinite(value):
+                self._was_seen = True
+            else:
                 self._judge(series, size, value, self.metric.unit)
             if self._kept_count < MOST_VALUES:
                 self._keep(series, size, value, match[value_group])
@@ -231,7 +233,8 @@ class Checks:
         """`measured` is what readers have found, and `program` what to call its source."""
         if self._banned_line:
             yield Fault(Kind.CHECK_FAILED, self._banned_line)
-        yield from (Fault(Kind.CHECK_FAILED, reason) for reason in self._unmet_patterns())
+        for reason in self._unmet_patterns():
+            yield Fault(Kind.CHECK_FAILED, reason)
         for check in self._metrics:
             if check.metric.pattern is None:
                 check.judge_series(measured)

@@ -26,8 +26,7 @@ def lines_with(words: Iterable[str], text: str) -> set[int]:
 
 class Lines:
     def __init__(self) -> None:
-        utf8 = codecs.getincrementaldecoder("utf-8-sig")("replace")
-        self._decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
+        self._decoder: io.IncrementalNewlineDecoder | None = None
         self._rest = ""
         self.overflowed = False
         """Whether a line was too long. Nothing is given from there on: a part could mislead."""
@@ -39,7 +38,7 @@ class Lines:
         """The lines that are whole now, each with a line break at its end."""
         if self.overflowed:
             return ""
-        text = strip_escapes(self._rest + self._decoder.decode(data, last).replace("\0", ""))
+        text = strip_escapes(self._rest + self._decoded(data, last=last).replace("\0", ""))
         # Any line but the first fits in one chunk.
         if len(text) > LONGEST and text.find("\n", 0, LONGEST + 1) < 0:
             self.overflowed = True
@@ -50,3 +49,11 @@ class Lines:
         end = text.rfind("\n") + 1
         self._rest = text[end:]
         return text[:end]
+
+    def _decoded(self, data: bytes, *, last: bool) -> str:
+        if self._decoder is None:
+            if last and data.isascii() and b"\r" not in data:  # as most outputs are, and whole
+                return data.decode()
+            utf8 = codecs.getincrementaldecoder("utf-8-sig")("replace")
+            self._decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
+        return self._decoder.decode(data, last)

@@ -3,7 +3,6 @@
 import logging
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.plugins import READERS
@@ -27,12 +26,14 @@ class Output:
     """Every method raises ReaderFailed."""
 
     def __init__(self, name: str, asked: Asked) -> None:
-        self._name = name
+        self._name, self._guard = name, _Guard(name)
+        self._series: list[Series] | None = None
+        """Until it is fed again."""
         try:
             kind: type[Reader] = READERS.load(name)
         except BadInput as error:
             raise ReaderFailed(str(error)) from None
-        with self._guarded():
+        with self._guard:
             self.reader = kind(asked)
         self._prefixes = {
             stream: Prefixes(kind.signature, whole_lines=kind.writes_whole_lines)
@@ -41,22 +42,26 @@ class Output:
 
     def feed(self, stream: str, lines: Sequence[str]) -> None:
         reader, prefixes = self.reader, self._prefixes[stream]
+        self._series = None
         sifts = reader.keywords and not (reader.line_starts and len(lines) < FEW_LINES)
-        with self._guarded():
+        with self._guard:
             if stream == "stdout" and len(lines) >= FEW_LINES and not prefixes.may_be_comments:
                 lines = reader.without_filler(lines)
+            longest, strip, read = reader.longest_line, prefixes.strip, reader.read
             for line in _wanted(reader, prefixes, stream, lines) if sifts else lines:
                 # Text that was copied from a web page has no-break spaces.
-                raw = line[: reader.longest_line].replace("\N{NO-BREAK SPACE}", " ")
-                source, text = prefixes.strip(raw)
-                reader.read(Line(text, source, raw, stream))
+                raw = line[:longest].replace("\N{NO-BREAK SPACE}", " ")
+                source, text = strip(raw)
+                read(Line(text, source, raw, stream))
 
     def series(self) -> list[Series]:
-        with self._guarded():
-            return [_storable(series) for series in self.reader.series()]
+        if self._series is None:
+            with self._guard:
+                self._series = [_storable(series) for series in self.reader.series()]
+        return self._series
 
     def fault(self, exit_code: int | None) -> Fault | None:
-        with self._guarded():
+        with self._guard:
             fault = self.reader.fault(exit_code)
             if fault is None:
                 return None
@@ -70,20 +75,27 @@ class Output:
             )
 
     def benchmark(self) -> str:
-        with self._guarded():
+        with self._guard:
             return one_line(self.reader.benchmark(), 200)
 
     def assumption(self) -> str:
-        with self._guarded():
-            voids = dict.fromkeys(series.void for series in self.reader.series() if series.void)
-            remarks = [f"not a measurement: {why}" for why in voids]
+        voids = dict.fromkeys(series.void for series in self.series() if series.void)
+        remarks = [f"not a measurement: {why}" for why in voids]
+        with self._guard:
             return one_line("; ".join(filter(None, [*remarks, self.reader.assumption()])))
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
+
+class _Guard:
+    """Turns whatever a reader raises into ReaderFailed. A class, since it is entered so often."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, Exception):
             # Without the message, which may quote the job's output.
             trace = "".join(traceback.format_tb(error.__traceback__))
             _log.error("the reader %s raised %s\n%s", self._name, type(error).__name__, trace)

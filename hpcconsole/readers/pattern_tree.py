@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import deque
+from functools import lru_cache
+from math import prod
 from typing import NamedTuple
 
 _TOKEN = re.compile(
@@ -25,6 +27,8 @@ _TOKEN = re.compile(
 )
 _REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _DEEPEST = 20
+_MOST_STEPS = 10**8
+"""About a second's work."""
 
 
 class Unusual(Exception):
@@ -102,3 +106,27 @@ def characters(node: Node) -> set[str]:
     if isinstance(node, Group):
         return {each for branch in node.branches for part in branch for each in characters(part)}
     return set()
+
+
+@lru_cache(maxsize=1024)
+def longest_harmless(pattern: str) -> int:
+    """The length of line up to which the pattern cannot take long, however it backtracks."""
+    try:
+        ways, repeats = _choices(parse(pattern))
+    except Unusual:
+        return 0
+    # A search starts at each character, and each repeat can end at each.
+    return int((_MOST_STEPS / (ways * (len(pattern) + 1))) ** (1 / (repeats + 1))) - 1
+
+
+def _choices(node: Node) -> tuple[int, int]:
+    """How many ways its alternatives give, and how many repeats it has. Raises Unusual."""
+    if isinstance(node, Repeat):
+        if not isinstance(node.node, Character):
+            raise Unusual
+        return 1, 1
+    if not isinstance(node, Group):
+        return 1, 0
+    inner = [_choices(part) for branch in node.branches for part in branch]
+    ways = len(node.branches) * prod(ways for ways, _ in inner)
+    return min(ways, _MOST_STEPS), sum(repeats for _, repeats in inner)

@@ -62,7 +62,8 @@ class Prefixes:
         """The names in the line's prefix, and the line without it."""
         if "[" in line or "<" in line:
             line = _LABEL.sub("", line)
-        prefix = self._prefix(line)
+        known = self._known_start.search(line, 0, _SEARCHED)
+        prefix = self._prefix(line, known) if known or self._shapes else ""
         if not prefix or prefix.isspace():
             return "", line
         text = line[len(prefix) :]
@@ -74,8 +75,7 @@ class Prefixes:
                 text = text.replace(label, " ")
         return _source(prefix), text
 
-    def _prefix(self, line: str) -> str:
-        known = self._known_start.search(line, 0, _SEARCHED)
+    def _prefix(self, line: str, known: re.Match[str] | None) -> str:
         if known and known.start() <= _LONGEST:
             prefix = line[: known.start()]
             self._learn(prefix)

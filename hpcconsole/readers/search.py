@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import compress, islice
+from itertools import chain, compress, islice
 from time import monotonic, thread_time
 from typing import TYPE_CHECKING
 
 from hpcconsole.base.pattern import compiled, required_text
+from hpcconsole.readers.pattern_tree import longest_harmless
 
 if TYPE_CHECKING:
     from regex import Match
@@ -66,12 +67,14 @@ class Searchable:
 
     def matches(self, pattern: str) -> Iterator[Match[str]]:
         """Raises TooSlow. Only CPU time counts, so a busy or suspended client changes nothing."""
-        required = required_text(pattern)
-        if required not in self._text:
-            return
+        if required_text(pattern) not in self._text:
+            return iter(())
+        engine = compiled(pattern)
+        if len(self._text) <= longest_harmless(engine.pattern):  # so no clock need be read
+            return chain.from_iterable(map(engine.finditer, self.lines))
         budget = _Budget(pattern, SECONDS + len(self._text) * _SECONDS_A_CHARACTER)
         lines = self.lines if len(self._text) < WORTH_SIFTING else self._sifted(pattern, budget)
-        yield from _matches(pattern, lines, budget)
+        return _matches(pattern, lines, budget)
 
     def _sifted(self, pattern: str, budget: _Budget) -> Iterable[str]:
         """Every line that matches, and as few others as is cheap to arrange."""
@@ -89,19 +92,29 @@ class Searchable:
 
 
 def _matches(pattern: str, lines: Iterable[str], budget: _Budget) -> Iterator[Match[str]]:
-    required, find = required_text(pattern), compiled(pattern).finditer
+    required, engine = required_text(pattern), compiled(pattern)
+    find, harmless = engine.finditer, longest_harmless(engine.pattern)
     for line in lines:
         if required not in line:
             continue
-        # `regex` times out by the wall clock. With CPU time left, the line is searched again.
-        already_given = 0
-        while True:
-            try:
-                for match in islice(find(line, timeout=budget.seconds), already_given, None):
-                    already_given += 1
-                    yield match
-                break
-            except TimeoutError:
-                budget.check(line)
+        if len(line) <= harmless:  # a timeout would cost more than the search
+            yield from find(line)
+        else:
+            yield from _timed_matches(find, line, budget)
         if monotonic() > budget.next_check:
+            budget.check(line)
+
+
+def _timed_matches(
+    find: Callable[..., Iterator[Match[str]]], line: str, budget: _Budget
+) -> Iterator[Match[str]]:
+    """`regex` times out by the wall clock. With CPU time left, the line is searched again."""
+    already_given = 0
+    while True:
+        try:
+            for match in islice(find(line, timeout=budget.seconds), already_given, None):
+                already_given += 1
+                yield match
+            return
+        except TimeoutError:
             budget.check(line)

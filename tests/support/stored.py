@@ -22,10 +22,11 @@ from hpcconsole.store.state import Run
 SIZES = [1 << power for power in range(23)]
 
 
-def sweep(count):
+def sweep(count, *, with_jobs=False):
     """Three rounds of pairs with an OSU-sized curve each, and their retests.
 
-    A quarter of the nodes are of a smaller kind, and one in 500 is 30% slow.
+    A quarter of the nodes are of a smaller kind, and one in 500 is 30% slow. `with_jobs` adds
+    the jobs, records and logs that a real sweep has.
     """
     chance, now = random.Random(1), time.time()
     nodes = [Node(f"n{n}", "idle", 64 if n % 4 else 32, 1 << 38) for n in range(count)]
@@ -51,13 +52,30 @@ def sweep(count):
                 rate = min(map(speed.get, case.nodes))
                 values = [round(size**0.5 * rate * chance.gauss(1, 0.02), 2) for size in SIZES]
                 metrics = [Series("", "bandwidth", "MB/s", "higher", SIZES, values)]
-                emit(Concluded(case.index, 1, now, PASSED, metrics=metrics))
+                logs = _ran(journal, emit, case, metrics[0], now) if with_jobs else []
+                emit(Concluded(case.index, 1, now, PASSED, metrics=metrics, logs=logs))
             diagnosis, experiments = fleet.judge_run(run, may_retest=True)
             cases = new_cases(run, Specs(), experiments)
         emit(Judged(diagnosis))
     stored = folders.Stored(folders.root() / run.id)
     stored.save_summary()
     return stored.run
+
+
+def _ran(journal, emit, case, series, at):
+    """In a job of its own, with a log."""
+    key, token, job = f"{case.index}.1.0", f"{case.index:010x}", str(case.index + 1)
+    emit(events.Intended(token, "bw", at, 1, journal.keep(b"#!/bin/bash\n"), "sbatch", [[key]]))
+    emit(events.Accepted(token, job))
+    emit(events.Started(key, token, 0, at, job, case.nodes))
+    log = _log(journal, series)
+    emit(events.Exited(key, at, 0, ok=True, stdout=log.size))
+    return [log]
+
+
+def _log(journal, series):
+    output = "".join(f"{size} {value}\n" for size, value in series.points()).encode()
+    return events.KeptLog(0, "stdout", len(output), len(output), journal.keep(output))
 
 
 def plain(count, *, sizes=SIZES, seed=1):
@@ -86,8 +104,7 @@ def plain(count, *, sizes=SIZES, seed=1):
 
 def end(journal, index, series, at, attempt=1):
     code = 0 if index % 100 or attempt > 1 else 1
-    output = "".join(f"{size} {value}\n" for size, value in series.points()).encode()
-    log = events.KeptLog(0, "stdout", len(output), len(output), journal.keep(output))
+    log = _log(journal, series)
     verdict = Verdict(Status.FAILED, ExitCode(code, (0,))) if code else PASSED
-    journal.add(events.Exited(f"{index}.{attempt}.0", at, code, ok=not code, stdout=len(output)))
+    journal.add(events.Exited(f"{index}.{attempt}.0", at, code, ok=not code, stdout=log.size))
     journal.add(Concluded(index, attempt, at, verdict, metrics=[series], logs=[log]))

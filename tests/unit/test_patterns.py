@@ -7,6 +7,7 @@ import pytest
 
 from hpcconsole.base.pattern import compiled, required_text
 from hpcconsole.readers import search
+from hpcconsole.readers.pattern_tree import longest_harmless
 from hpcconsole.readers.search import Searchable
 
 PARTS = [
@@ -53,6 +54,20 @@ def test_a_pattern_finds_what_it_finds_in_pythons_re():
     assert spared > 100
 
 
+@pytest.mark.parametrize(
+    ("pattern", "least", "most"),
+    [
+        (r"^(?P<size>\d+) (?P<value>\S+)", 100, 200),
+        (".*.*.*.*.*.*.*x", 1, 10),
+        ("(a|a)" * 30, -1, 0),
+        ("(a+)+$", 0, 0),
+        (r"(a*)\1b", 0, 0),
+    ],
+)
+def test_only_a_line_that_cannot_take_long_is_searched_without_a_timeout(pattern, least, most):
+    assert least <= longest_harmless(pattern) <= most
+
+
 def test_a_class_as_grep_spells_it_means_what_it_does_there():
     assert Searchable("no digits\nrank 12\n").first("[[:digit:]]+$") == "rank 12"
 
@@ -67,5 +82,6 @@ def test_a_client_that_was_suspended_goes_on_where_it_was(monkeypatch):
                 raise TimeoutError
             yield match
 
-    monkeypatch.setattr(search, "compiled", lambda _: SimpleNamespace(finditer=suspended_once))
+    engine = SimpleNamespace(finditer=suspended_once, pattern=r"(\d)+")
+    monkeypatch.setattr(search, "compiled", lambda _: engine)
     assert [match[0] for match in Searchable("1234\n5\n").matches(r"\d")] == list("12345")

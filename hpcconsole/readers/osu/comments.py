@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from hpcconsole.readers.lines import lines_with
 
@@ -17,7 +18,7 @@ BARE_HEADER = re.compile(rf"#\s*[\w. ]{{1,30}}{_UNIT}(?:\s|$)")
 WINDOW_HEADER = re.compile(r"#[\d\s]+$")
 # Those of nccl-tests, perftest and IMB, whose rows begin with a size as OSU's do.
 FOREIGN_HEADER = re.compile(r"#\s*(?:size\s+count|bytes\s+#)")
-ON_GPU = re.compile(
+_ON_GPU = re.compile(
     r"-(?:CUDA|ROCM|OPENACC|SYCL|MANAGED)\b|(?:Buffer|Memory) on (?:DEVICE|MANAGED)", re.IGNORECASE
 )
 
@@ -28,6 +29,11 @@ _FOREIGN_WORDS = (" count ", "#bytes")
 _WORDS = ("OSU", "OMB", "Datatype", "Size", "Operation", "Bytes", *_SECTION_WORDS)
 _FEW = 3
 _GPU_WORDS = ("-cuda", "-rocm", "-openacc", "-sycl", "-managed", "er on ", "ry on ")
+
+
+@lru_cache(maxsize=64)
+def names_gpu(comment: str) -> bool:
+    return bool(_ON_GPU.search(comment))
 
 
 def without_filler(

@@ -6,6 +6,7 @@ died afterwards when there is no exit code to show it.
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 _TIME = r"(\d+(?:\.\d+)?) ms"
 _INIT = re.compile(rf"nprocs: (\d+), min: {_TIME}, max: {_TIME}, avg: {_TIME}")
@@ -52,7 +53,13 @@ KEYWORDS = (
     *("test requires", "nvalid option", "nvalid Accel", "upport"),
 )
 """Each line that the patterns above find holds one. `Messages` needs no others."""
-ANY_KEYWORD = re.compile("|".join(map(re.escape, KEYWORDS)))
+_KEYWORD = re.compile("|".join(map(re.escape, KEYWORDS)))
+
+
+@lru_cache(maxsize=64)
+def may_be_one(line: str) -> bool:
+    """For titles and headers, which are the same in each case of a sweep."""
+    return bool(_KEYWORD.search(line))
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from hpcconsole.readers.base import Line
 from hpcconsole.readers.metrics import Series
@@ -100,7 +101,7 @@ class Parser:
         return osu_series.of_start_up(self.messages.summary) + osu_series.of_tables(self.tables)
 
     def read(self, line: Line) -> None:
-        if self.overflowed:
+        if self._kept > MOST_LINES:
             return
         self._line_number += 1
         whole = line.text
@@ -111,7 +112,7 @@ class Parser:
             self.printed = True
             self._last_traced = ""
             if text.startswith("#"):
-                if messages.ANY_KEYWORD.search(line.raw):
+                if messages.may_be_one(line.raw):
                     self.messages.read(line.raw)  # one without a line break runs into a title
                 self._comment(line.source, text)
             elif not self._row(line.source, piece):
@@ -171,7 +172,7 @@ class Parser:
             self._begin(source, line)
         elif comments.FOREIGN_HEADER.match(line):
             source.superseded = True
-        if comments.ON_GPU.search(line):
+        if comments.names_gpu(line):
             self.on_gpu = source.names_gpu = True
 
     def _datatype(self, source: _Source, datatype: str) -> None:
@@ -207,7 +208,7 @@ class Parser:
         )
 
     def _begin(self, source: _Source, header: str) -> None:
-        columns = _COLUMN.findall(header[1:])
+        columns = list(_columns(header))
         source.superseded = False
         self._comments.pop(source.name, None)
         titled = source
@@ -235,3 +236,8 @@ class Parser:
         )
         self.tables.append(source.table)
         self._kept += 1
+
+
+@lru_cache(maxsize=64)
+def _columns(header: str) -> tuple[str, ...]:
+    return tuple(_COLUMN.findall(header[1:]))

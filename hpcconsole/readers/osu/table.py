@@ -45,6 +45,7 @@ class Table:
     """Whether OSU printed its validation summary, which comes after the last row."""
     _partial: list[str] = field(default_factory=list)
     """The cells of a row that broke off, and that a later line may finish."""
+    _sizes: list[int] = field(default_factory=list)
     _lost_row: bool = False
     _last_lines: deque[str] = field(default_factory=lambda: deque(maxlen=3))
 
@@ -61,7 +62,9 @@ class Table:
 
     @property
     def sizes(self) -> list[int]:
-        return [int(row[0]) for row in self.rows] if self.sized else []
+        if self.sized and len(self._sizes) < len(self.rows):
+            self._sizes = [int(row[0]) for row in self.rows]
+        return self._sizes
 
     @property
     def torn(self) -> bool:
@@ -72,6 +75,9 @@ class Table:
         """Adds the row that the line holds or completes. False if it holds any other text."""
         words = line.split()
         is_plain = not self._partial and _PLAIN_NUMBERS.fullmatch(line)
+        if is_plain and self.rows and len(words) == self.width and self._could_come_next(words[0]):
+            self._add(line, list(map(float, words)))
+            return True
         cells = words if is_plain else self._leading_cells(words)
         only_cells = len(cells) == len(words)
         if self._partial and only_cells and len(self._partial) + len(cells) == self.width:
@@ -91,12 +97,15 @@ class Table:
             return False
         if self._partial:
             self._replace_partial([])
-        self._last_lines.append(line.rstrip())
         if not self.rows:
             self.steps = [step_of(cell) for cell in cells]
-        self.rows.append(list(map(float if is_plain else _cell, cells)))
-        self.followed_by = ""
+        self._add(line, list(map(_cell, cells)))
         return only_cells
+
+    def _add(self, line: str, row: list[Cell]) -> None:
+        self._last_lines.append(line.rstrip())
+        self.rows.append(row)
+        self.followed_by = ""
 
     def _replace_partial(self, cells: list[str]) -> None:
         if self._partial:
