@@ -33,6 +33,8 @@ BENCHMARKS = {
     "watching": large_runs.watching,
     "output": large_runs.large_output,
     "many-runs": history.many_runs,
+    "nightly": history.nightly,
+    "node-past": history.node_past,
     "import": history.imports,
     "fleet": fleet.sweeps,
 }

@@ -30,10 +30,10 @@ class Comparison:
         if old != new:
             history = outcomes.nights_before(lookup.summary_of(new), now)
             self._found = compare(before.results, now.results, threshold, history)
-        if not self._found.compared and set(before.ids).isdisjoint(now.ids):
+        if not self._found.compared and set(before.ids.split()).isdisjoint(now.ids.split()):
             raise BadInput(
-                f"Runs {old} and {new} have no case in common. Cases match by their whole "
-                f"ids, with parameters and nodes: {before.ids[0]} is not {now.ids[0]}."
+                f"Runs {old} and {new} have no case in common. Cases match by their whole ids, "
+                f"with parameters and nodes: {before.cases[0].id} is not {now.cases[0].id}."
             )
         self.changes = self._found.changes
         subjects = dict.fromkeys(map(attrgetter("kind", "case", "nodes"), self.changes))
@@ -50,7 +50,8 @@ class Comparison:
     def has_news(self) -> bool:
         """Whether anything changed, or the comparison cannot show that nothing did."""
         changed = self._kinds.keys() - {ChangeKind.ISOLATED}
-        return bool(changed or self.facts or self._node_facts) or not self.passed
+        shown = self.passed and self._found.passed_both and self._before.about.finished
+        return bool(changed or self.facts or self._node_facts or not shown)
 
     def rows(self) -> list[Row]:
         return self._rows.of(self.changes)
@@ -63,6 +64,8 @@ class Comparison:
         yield f"From {self.old} to {self.new}: {self._outcome()}"
         if not self._found.compared:
             yield "Nothing was compared: no case ran to a result in both."
+        elif not (self._found.passed_both or self._kinds):
+            yield "No case passed in both."
         if fitted := self._found.fitted:
             metrics = count(self._found.metrics, "metric")
             yield f"For {fitted:,} of {metrics}, the threshold is fitted to its own history."

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from hpcconsole.backends.model import Node
 from hpcconsole.base.text import count
-from hpcconsole.base.units import format_moment
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, NodeVerdict, Standing, Why
-from hpcconsole.diagnosis.status import BAD, LIVE, Status, tally
+from hpcconsole.diagnosis.status import BAD, LIVE, Status
 from hpcconsole.reports import burn_in, reasons, summary
 from hpcconsole.reports.findings import notes, of_run
 from hpcconsole.reports.findings.actions import action
@@ -19,7 +18,7 @@ from hpcconsole.reports.findings.layout import Entry
 from hpcconsole.reports.findings.standings import because_of, why
 from hpcconsole.reports.spreads import Spread
 from hpcconsole.reports.standing import shown
-from hpcconsole.store import fleet, history
+from hpcconsole.store import fleet
 from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
 
@@ -210,19 +209,3 @@ def _diagnosis_lines(run: Run, node: str) -> Iterator[tuple[str, str]]:
             yield "advice", action(finding)
     yield from (("advice", notes.cleared(each)) for each in diagnosis.cleared if node in each.nodes)
     yield from (("fact", notes.remark(note)) for note in diagnosis.notes if node in note.nodes)
-
-
-def past(run: Run, node: str) -> Iterator[tuple[str, str]]:
-    """How it fared in the runs before, newest first. Each line costs the reading of a run."""
-    told = False
-    for earlier in history.earlier_runs(run):
-        cases = cases_on(earlier, node)
-        if own := [case for case in cases if not case.retest]:
-            told = True
-            verdict = by_verdict(earlier, {node: cases}).get(node, ABSENT)
-            counts = tally(Counter(case.status for case in own))
-            when = format_moment(earlier.created)
-            remark = verdict.note or summary.remark(own[0])
-            yield verdict.tone, f"{when}  {verdict.meaning}: {counts}  {remark}"
-    if not told:
-        yield "fact", f"It was in none of the last {history.MOST_RUNS}."

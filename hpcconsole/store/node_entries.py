@@ -1,4 +1,7 @@
-"""Works out what a run holds about each of its nodes."""
+"""Works out what a run holds about each of its nodes.
+
+Every run does so as it ends, so what only some need is imported where it is used.
+"""
 
 import math
 from collections import defaultdict
@@ -7,10 +10,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from hpcconsole.catalog.ids import case_id
-from hpcconsole.diagnosis.medians import middle_of, points_of
 from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.store import facts, node_index
+from hpcconsole.store import node_index
 from hpcconsole.store.model import Attempt
 from hpcconsole.store.node_index import Contents, Entry, Figure, Head, Trouble
 from hpcconsole.store.state import Run
@@ -25,11 +27,8 @@ def parts_of(run: Run) -> list[object]:
     diagnosis = _diagnosis(run)
     _add_verdicts(entries, diagnosis)
     figures = _add_cases(entries, run)
-    sheets = {sheet: number for number, sheet in enumerate(run.sheets)}
-    for test, nodes in facts.by_test(run).items():
-        for node, read in nodes.items():
-            if node != facts.NO_NODE:
-                entries[node].facts[test] = (sheets[read.sheet], dict(read.own))
+    if run.sheets:
+        _add_facts(entries, run)
     findings = [*diagnosis.findings, *diagnosis.cleared]
     head = Head(
         cluster=run.cluster,
@@ -38,7 +37,7 @@ def parts_of(run: Run) -> list[object]:
         judged_anew=run.judged_anew,
         entry_parts=node_index.entry_parts(len(entries)),
         findings=len(findings),
-        sheets=len(sheets),
+        sheets=len(run.sheets),
     )
     return node_index.parts_of(head, Contents(entries, findings, run.sheets, figures))
 
@@ -67,6 +66,16 @@ def _add_verdicts(entries: dict[str, Entry], diagnosis: Diagnosis) -> None:
             entries[node].cleared.append(number)
 
 
+def _add_facts(entries: dict[str, Entry], run: Run) -> None:
+    from hpcconsole.store import facts
+
+    sheets = {sheet: number for number, sheet in enumerate(run.sheets)}
+    for test, nodes in facts.by_test(run).items():
+        for node, read in nodes.items():
+            if node != facts.NO_NODE:
+                entries[node].facts[test] = (sheets[read.sheet], dict(read.own))
+
+
 def _add_cases(entries: dict[str, Entry], run: Run) -> list[tuple[Figure, ...]]:
     """Returns the lists of figures that the entries refer to. Retests are only evidence."""
     measured: dict[str, dict[Figure, list[float]]] = defaultdict(lambda: defaultdict(list))
@@ -89,17 +98,26 @@ def _add_cases(entries: dict[str, Entry], run: Run) -> list[tuple[Figure, ...]]:
     lists: dict[tuple[Figure, ...], int] = {(): 0}
     for node, values in measured.items():
         entries[node].figures = lists.setdefault(tuple(values), len(lists))
-        entries[node].values = [v[0] if len(v) == 1 else middle_of(v) for v in values.values()]
+        entries[node].values = list(map(_median, values.values()))
     return list(lists)
 
 
 def _figures(test: str, attempt: Attempt) -> Iterator[tuple[Figure, float]]:
     """A curve has two: at its smallest size and at its largest."""
     for series in attempt.metrics:
-        if series.void or not (points := points_of(series)):
+        if series.void:
             continue
-        ends = dict.fromkeys([min(series.sizes), max(series.sizes)] if series.sizes else [None])
-        for size in ends:
-            if math.isfinite(value := points.get(size, math.nan)):
+        ends = (min(series.sizes), max(series.sizes)) if series.sizes else (None,)
+        for size in dict.fromkeys(ends):
+            values = [value for at, value in series.points() if at == size and math.isfinite(value)]
+            if values:
                 name = (test, series.metric, series.series, size, series.unit, series.better)
-                yield Figure._make(name), value
+                yield Figure._make(name), _median(values)
+
+
+def _median(values: list[float]) -> float:
+    if len(values) == 1:
+        return values[0]
+    from hpcconsole.diagnosis.medians import middle_of
+
+    return middle_of(values)

@@ -46,7 +46,8 @@ class Outcome(NamedTuple):
 
     about: About
     values: Values
-    ids: list[str]
+    ids: str
+    """Of its cases, a line each."""
     cases: list[CaseResult]
     diagnosis: Diagnosis | None
     facts: FactsRead

@@ -43,7 +43,7 @@ def of_run(run: Run) -> Outcome:
             thresholds=[(*metric, share) for metric, share in thresholds(run).items()],
         ),
         values=Values.of(metrics),
-        ids=[case.id for case in cases],
+        ids="\n".join(case.id for case in cases),
         cases=cases,
         diagnosis=fleet.diagnosis_of(run),
         facts=FactsRead.of(run.sheets, facts.by_test(run)),

@@ -35,7 +35,7 @@ def outcome_of(run_id: str) -> Outcome:
         return Outcome(
             about=about,
             values=parts.read(1, Values),
-            ids=parts.read(2, list[str]),
+            ids=parts.read(2, str),
             cases=parts.read(3, list[CaseResult]),
             diagnosis=parts.read(4, Diagnosis | None) if about.swept_nodes else None,
             facts=parts.read(5, FactsRead),
@@ -77,6 +77,6 @@ def nights_before(run: Summary, outcome: Outcome) -> Iterator[Night]:
 
 def _night(run_id: str) -> tuple[About, Night]:
     with contextlib.suppress(Miss), index.of_run(run_id, INDEX).reading() as parts:
-        return parts.read(0, About), Night(parts.read(2, list[str]), parts.read(1, Values))
+        return parts.read(0, About), Night(parts.read(2, str), parts.read(1, Values))
     outcome = outcome_of(run_id)
     return outcome.about, Night(outcome.ids, outcome.values)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from textual.widget import Widget
 from textual.widgets import Static
 
+from hpcconsole.api.runs import StoredRuns
+from hpcconsole.base.errors import BadInput
 from hpcconsole.diagnosis.causes import BadOutput
 from hpcconsole.diagnosis.marks import ShowsFinding, ShowsSuspicion
 from hpcconsole.diagnosis.status import BAD
@@ -27,10 +29,11 @@ def open_node(host: Host, run: Run | None, node: str) -> None:
     def work() -> tuple[list[Piece], curves.Chart | None]:
         if not run:
             return [("fact", "There is no run yet.")], None
-        earlier = [("heading", "Earlier runs"), _READING]
+        earlier = [("heading", "Its past"), _READING]
         return [*nodemap.story(run, node), *earlier], _chart(run, node)
 
-    host.read_run(work, lambda found: host.push_screen(NodeReader(run, node, *found)))
+    runs = host.session.client.all_runs
+    host.read_run(work, lambda found: host.push_screen(NodeReader(runs, run, node, *found)))
 
 
 def open_findings(host: Host, run: Run | None, width: int) -> None:
@@ -74,15 +77,29 @@ def _metric_at_fault(attempt: Attempt) -> str:
     return named if named in metrics else metrics[0]
 
 
+def _past(runs: StoredRuns, node: str, run_id: str) -> list[Piece]:
+    from hpcconsole.reports.node_past import text
+
+    try:
+        return list(text.lines(runs.node_past(node, run_id)))
+    except BadInput:
+        return [("muted", "No stored run had it.")]
+
+
 class NodeReader(Reader):
     BINDINGS = keys.bindings("aside(-1)", "aside(1)", "view")
     DEFAULT_CSS = "NodeReader PlotView { height: 55%; }"
 
     def __init__(
-        self, run: Run | None, node: str, lines: list[Piece], chart: curves.Chart | None
+        self,
+        runs: StoredRuns,
+        run: Run | None,
+        node: str,
+        lines: list[Piece],
+        chart: curves.Chart | None,
     ) -> None:
         super().__init__(f"Node {node}" + (f": {chart.title}" if chart else ""), lines)
-        self._run, self._node = run, node
+        self._runs, self._run, self._node = runs, run, node
         self.plot = PlotView()
         self.plot.can_focus = False
         self.plot.display = bool(chart and chart.xs)
@@ -92,19 +109,11 @@ class NodeReader(Reader):
         self.action_view()
 
     def on_mount(self) -> None:
-        """Twenty large runs take seconds to read, so each is added as it comes."""
         host, run = app_of(self), self._run
-
-        def work(run: Run) -> None:
-            for line in nodemap.past(run, self._node):
-                if not self.is_attached:
-                    return
-                host.from_thread(self._extend, [line, _READING])
-
         if run:
             host.background(
-                lambda: work(run),
-                lambda _: self._extend([]),
+                lambda: _past(self._runs, self._node, run.id),
+                self._extend,
                 lambda why: self._extend([("bad", why)]),
             )
 

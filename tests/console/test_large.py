@@ -4,7 +4,7 @@ import subprocess
 import sys
 import threading
 
-from hpcconsole.store import fleet, history
+from hpcconsole.store import fleet, node_past
 from hpcconsole.tui.session import Session
 from hpcconsole.tui.widgets.table import Table
 from tests.support import stored
@@ -74,17 +74,17 @@ async def test_plots_do_not_give_their_own_limit_as_the_total(console):
 async def test_a_node_opens_before_its_earlier_runs_are_read(console, monkeypatch):
     for _ in range(3):
         stored.sweep(100)
-    go, read = threading.Event(), history.earlier_runs
-    monkeypatch.setattr(history, "earlier_runs", lambda run: go.wait(40) and read(run))
+    go, read = threading.Event(), node_past.past_of
+    monkeypatch.setattr(node_past, "past_of", lambda *asked: go.wait(40) and read(*asked))
     async with console("results", size=(120, 50)) as hands:
         await hands.see("bw@")
         await hands.press("6")
         await hands.see("X n7")
         await hands.press("enter", "d")
         await hands.see("Reading…")
-        assert "failed    bw@n7," in hands.text and "bad: 3 failed" not in hands.text
+        assert "failed    bw@n7," in hands.text and "It was bad in" not in hands.text
         go.set()
-        await hands.until(lambda: hands.text.count("bad: 3 failed") == 2)
+        await hands.see("It was bad in 3 of the 3 runs")
         await hands.until(lambda: "Reading…" not in hands.text)
 
 

@@ -54,7 +54,7 @@ class Suite:
         ]
         ids = [str(number) for number in range(METRICS)]
         cases = [CaseResult(each, each, (), Status.PASSED) for each in ids]
-        history = [Night(ids, values) for values in reversed(nights[:-1])]
+        history = [Night("\n".join(ids), values) for values in reversed(nights[:-1])]
         old, new = (RunResults(cases, values) for values in nights[-2:])
         return [(each.kind, int(each.case)) for each in compare(old, new, None, history).changes]
 

@@ -42,7 +42,7 @@ def test_no_run_can_be_named_previous(user):
     ("before", "now", "status", "said"),
     [
         (100, 101, 0, ""),
-        (FAILED, FAILED, 0, ""),
+        (FAILED, FAILED, 0, "No case passed in both"),
         (100, 50, 1, "worse"),
         (100, FAILED, 1, "new failure"),
         (FAILED, 100, 0, "fixed"),

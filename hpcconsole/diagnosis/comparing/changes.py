@@ -44,8 +44,8 @@ class CaseResult(Struct, frozen=True, array_like=True, gc=False):
 class Night(NamedTuple):
     """An earlier run, as far as it shows what is usual."""
 
-    ids: Sequence[str]
-    """Of its cases."""
+    ids: str
+    """Of its cases, a line each. They are mostly those of the newer run, and then not split."""
     values: Values
 
 
@@ -112,6 +112,7 @@ class Differences:
     still_failing: int
     limits: tuple[float, float] | None
     """The lowest and the highest share by which a metric had to move to count."""
+    passed_both: int = 0
     metrics: int = 0
     """How many were compared. Each case's count by themselves."""
     fitted: int = 0

@@ -66,6 +66,7 @@ def compare(
             before.status in _WRONG and now.status in _WRONG for before, now in eventful
         ),
         limits=moves.limits,
+        passed_both=len(matched) - len(eventful) + len(regrouped),
         metrics=moves.metrics,
         fitted=moves.fitted,
     )

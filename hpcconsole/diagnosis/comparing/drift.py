@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hpcconsole.diagnosis.comparing.own_noise import RARE, row_medians, student
-from hpcconsole.diagnosis.comparing.values import Flags, Floats, Indexes
+from hpcconsole.diagnosis.comparing.values import Flags, Floats, Indexes, distinct
 
 LEAST_DRIFT = 0.03
 WINDOWS = (8, 12, 20, 35, 60)
@@ -52,7 +52,7 @@ def drifts(history: Floats, jump: Floats, least: Floats, normal: float) -> Drift
     clearest = np.ones(len(nights))
     for window in sorted({min(window, length) for window in WINDOWS}):
         counts = np.minimum(since_jump, window)
-        for count in np.unique(counts[counts >= WINDOWS[0]]):
+        for count in distinct(counts[counts >= WINDOWS[0]]):
             rows = np.flatnonzero(counts == count)
             recent = nights[rows, -count:]
             clearness, start = _trend(recent, least[rows], normal)

@@ -15,7 +15,7 @@ from hpcconsole.diagnosis.comparing.like_cases import (
 )
 from hpcconsole.diagnosis.comparing.limits import Terms
 from hpcconsole.diagnosis.comparing.points import Points, effects
-from hpcconsole.diagnosis.comparing.values import Flags, Indexes
+from hpcconsole.diagnosis.comparing.values import Flags, Indexes, distinct
 from hpcconsole.diagnosis.status import Status
 
 
@@ -33,7 +33,7 @@ class Kinds:
             track += [len(self.subjects)] * len(columns)
             self._columns += sorted(columns, key=lambda column: column[0])
             first_tracks.append(points.track[members[0]])
-            self.subjects.append(_subject(run, np.unique(points.track[members])))
+            self.subjects.append(_subject(run, distinct(points.track[members])))
         self.first_tracks = np.array(first_tracks, np.intp)
         firsts = np.array([column[0] for column in self._columns], np.intp)
         sign, given = points.sign[firsts], alone.given[firsts]

@@ -30,7 +30,7 @@ class Lineup:
         signs = np.array([_SIGNS.get(heading.better, 0.0) for heading in values.headings])
         self.signs: Floats = signs[values.tracks["heading"]]
         sign = np.repeat(self.signs, lengths)
-        ids = [case.id for case in new.cases]
+        ids = "\n".join([case.id for case in new.cases])
         past = past_of((_figures_in(night, values, ids) for night in history), values.figures, sign)
         before = tracks.figures_beside(values, old.values, matches)
         broke = (partners >= 0) & ~passed(old.cases)[partners]
@@ -69,12 +69,14 @@ def _known_steps(one: Floats, other: Floats) -> Floats:
     return np.where((one > 0) & (other > 0), np.minimum(one, other), np.maximum(one, other))
 
 
-def _figures_in(night: Night, values: Values, ids: list[str]) -> Floats:
+def _figures_in(night: Night, values: Values, ids: str) -> Floats:
     if night.ids == ids:
-        cases = np.arange(len(ids))
+        if values.is_laid_out_like(night.values):
+            return night.values.figures
+        cases = np.arange(ids.count("\n") + 1)
     else:
-        index = {case: at for at, case in enumerate(night.ids)}
-        cases = np.array([index.get(case, tracks.ABSENT) for case in ids], np.intp)
+        index = {case: at for at, case in enumerate(night.ids.split("\n"))}
+        cases = np.array([index.get(case, tracks.ABSENT) for case in ids.split("\n")], np.intp)
     matches = tracks.match_tracks(values, night.values, cases)
     return tracks.figures_beside(values, night.values, matches)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpcconsole.diagnosis.comparing.values import Flags, Floats, Indexes
+from hpcconsole.diagnosis.comparing.values import Flags, Floats, Indexes, distinct
 
 FEWEST_NIGHTS = 5
 LEAST_CHANGE = 0.02
@@ -26,7 +26,8 @@ _STEADY_LIMIT = 0.023
 _MOST_SPREADS = 7
 _FAMILY = 20
 """So many figures of one metric show how much their spreads differ."""
-_MOST_BORROWED = 30
+_LEAST_BORROWED, _MOST_BORROWED = 3, 30
+"""Degrees of freedom. A family that is worth fewer is too mixed to say anything."""
 _MEDIAN_VARIANCE = 1.57  # times that of a mean
 _ROWS_AT_A_TIME = 8192  # they stay in the CPU's cache
 
@@ -86,7 +87,7 @@ def student(normal: float | Floats, freedom: Floats | Indexes) -> Floats:
 def histories(past: Floats, nights: Indexes, chosen: Indexes) -> Iterator[tuple[Indexes, Floats]]:
     """The chosen points in batches with as many nights. Each point is a row, without its gaps."""
     counts = nights[chosen]
-    for count in np.flatnonzero(np.bincount(counts)):
+    for count in distinct(counts):
         alike = chosen[counts == count]
         for start in range(0, len(alike), _ROWS_AT_A_TIME):
             points = alike[start : start + _ROWS_AT_A_TIME]
@@ -127,7 +128,7 @@ def _with_family(variance: Floats, freedom: Floats, families: Families) -> tuple
 
     That adds degrees of freedom. It never lowers a variance: one figure may be the noisy one.
     """
-    _, family = np.unique(families.number, return_inverse=True)
+    family = np.searchsorted(distinct(families.number), families.number)
     speaks = families.typical & (variance > 0)
     members = np.bincount(family, speaks)
 
@@ -140,7 +141,7 @@ def _with_family(variance: Floats, freedom: Floats, families: Families) -> tuple
     by_chance = mean(2 / (freedom - 1))
     unexplained = mean((logs - usual) ** 2) - by_chance * (1 - 1 / np.sqrt(members[family]))
     borrowed = 2 / np.maximum(unexplained, 2 / _MOST_BORROWED)
-    known = members[family] >= _FAMILY
+    known = (members[family] >= _FAMILY) & (borrowed >= _LEAST_BORROWED)
     blend = (borrowed * np.exp(usual) + freedom * variance) / (borrowed + freedom)
     return (
         np.where(known, np.maximum(variance, blend), variance),

@@ -80,13 +80,17 @@ def worsenings(old: Floats, new: Floats, sign: Floats) -> Floats:
 
 def past_of(newest_first: Iterable[Floats], new: Floats, sign: Floats) -> Floats:
     """The rows of `Points.past`. A figure that is not over 0 has no ratio, and so no past."""
-    divisor, signs = np.where(new > 0, new, np.nan), sign.astype(np.float32)
+    divisor, signs = np.where(new > 0, new, np.nan).astype(np.float32), sign.astype(np.float32)
     rows = []
     for figures in newest_first:
-        row = np.log(figures / divisor, dtype=np.float32)
+        row = figures.astype(np.float32)
+        row /= divisor
+        np.log(row, out=row)
         row *= signs
-        row[np.isinf(row)] = np.nan
-        if not np.isnan(row).all():
+        finite = np.isfinite(row)
+        if not finite.all():
+            row[~finite] = np.nan
+        if finite.any():
             rows.append(row)
     return np.array(rows[::-1], np.float32).reshape(len(rows), len(new))
 

@@ -7,7 +7,15 @@ from statistics import median
 import numpy as np
 
 from hpcconsole.diagnosis.comparing.changes import CaseResult, Change, ChangeKind
-from hpcconsole.diagnosis.comparing.values import MOST_DEVICES, Indexes, Shape, Values, by_size
+from hpcconsole.diagnosis.comparing.values import (
+    MOST_DEVICES,
+    Floats,
+    Indexes,
+    Shape,
+    Values,
+    by_size,
+    distinct,
+)
 from hpcconsole.readers.metrics import Series
 
 ABSENT = -1
@@ -31,22 +39,19 @@ def match_tracks(own: Values, other: Values, cases: Indexes) -> Indexes:
     return np.where(theirs[nearest] == wanted, nearest, ABSENT)
 
 
-def figures_beside(own: Values, other: Values, matches: Indexes) -> np.ndarray:
+def figures_beside(own: Values, other: Values, matches: Indexes) -> Floats:
     """The other run's figure for each own one, or NaN. `matches` is from `match_tracks`."""
+    if own.is_laid_out_like(other) and np.array_equal(matches, np.arange(len(matches))):
+        return other.figures
     present = matches >= 0
     if not present.any():
         return np.full(len(own.figures), np.nan)
     own_shapes = own.tracks["shape"].astype(np.intp)
     other_shapes = other.tracks["shape"][matches]
-    same_layout = (
-        own.shapes == other.shapes
-        and np.array_equal(matches, np.arange(len(other.tracks)))
-        and np.array_equal(own_shapes, other_shapes)
-    )
-    if same_layout:
-        return other.figures
     # Few pairs of shapes occur, so each pair's sizes are looked up once.
-    pairs, pair_of = np.unique(own_shapes * len(other.shapes) + other_shapes, return_inverse=True)
+    keys = own_shapes * len(other.shapes) + other_shapes
+    pairs = distinct(keys)
+    pair_of = np.searchsorted(pairs, keys)
     places = [
         _places(own.shapes[mine], other.shapes[theirs])
         for mine, theirs in (divmod(pair, len(other.shapes)) for pair in pairs.tolist())

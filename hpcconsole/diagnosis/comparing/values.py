@@ -96,6 +96,13 @@ class Values(Struct, frozen=True):
         """Track after track. All are finite."""
         return np.frombuffer(self.figure_bytes, _FIGURE)
 
+    def is_laid_out_like(self, other: Self) -> bool:
+        """Whether each figure is of the same case number, metric and size in both."""
+        if self.headings != other.headings or self.shapes != other.shapes:
+            return False
+        fields = ("case", "heading", "shape")
+        return all(np.array_equal(self.tracks[field], other.tracks[field]) for field in fields)
+
     def lengths(self) -> Indexes:
         """How many figures each track has."""
         lengths = np.array([len(shape.sizes) for shape in self.shapes], np.intp)
@@ -109,7 +116,7 @@ class Values(Struct, frozen=True):
     def metrics_of(self, cases: Sequence[int]) -> dict[int, list[Series]]:
         """Those cases' metrics again, with repeats as their median."""
         found: dict[int, list[Series]] = {case: [] for case in cases}
-        chosen = np.isin(self.tracks["case"], cases)
+        chosen = np.array([case in found for case in self.tracks["case"].tolist()], bool)
         rows = zip(self.tracks[chosen].tolist(), self.starts()[chosen].tolist(), strict=True)
         for (case, heading_number, shape, step, _), start in rows:
             heading, sizes = self.headings[heading_number], self.shapes[shape].sizes
@@ -140,6 +147,12 @@ def _sound(metrics: Sequence[Series]) -> Iterator[Series]:
             series = first._replace(sizes=sizes, values=values)
         by_name[name] = series
     return iter(by_name.values())
+
+
+def distinct(numbers: Indexes) -> Indexes:
+    """In order. `np.unique` would first spend 20 ms importing masked arrays."""
+    ordered = np.sort(numbers)
+    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) > 0]
 
 
 def by_size(series: Series) -> dict[int | None, list[float]]:
