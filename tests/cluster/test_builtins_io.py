@@ -40,8 +40,12 @@ def test_fio_runs_its_four_jobs(slurm, scratch):
 @pytest.mark.parametrize(
     ("dd", "status", "reason"),
     [
-        ('$real "$@"; [[ $2 != */2 ]] || echo x 1<>"${2#of=}"', "failed", "read back differently"),
-        ('[[ $2 != */2 ]] && exec $real "$@"', "failed", "could not write"),
+        (
+            '$real "$@"; [[ $2 != */copy-2.0 ]] || echo x 1<>"${2#of=}"',
+            "failed",
+            "read back differently",
+        ),
+        ('[[ $2 != */copy-2.0 ]] && exec $real "$@"', "failed", "could not write"),
         ("echo 'dd: Invalid argument' >&2; false", "skipped", "has no direct I/O"),
         ("echo 'dd: Input/output error' >&2; false", "failed", "Input/output error"),
     ],

@@ -12,9 +12,11 @@ from hpcconsole.reports.findings import of_run
 from hpcconsole.store import requests
 from tests.sim.fleet import named, verdicts
 from tests.sim.runner import Outcome
+from tests.sim.scheduler import Site
 from tests.sim.world import World
 
 RATE = {"command": "x", "metrics": {"rate": {"pattern": r"^(\S+)", "better": "higher"}}}
+STEPS = Site(has_steps=True, prolog=10)
 TESTS = {
     "one": RATE,
     "pair": RATE | {"resources": {"nodes": 2}},
@@ -23,7 +25,7 @@ TESTS = {
 }
 
 
-def checked(nodes=12, *, slow=(), hangs=(), tests=TESTS, seed=0, **options):
+def checked(nodes=12, *, slow=(), hangs=(), tests=TESTS, seed=0, site=None, **options):
     """A world whose check has been stored. The nodes that hang do so in groups only."""
     chance = random.Random(seed)
 
@@ -34,7 +36,7 @@ def checked(nodes=12, *, slow=(), hangs=(), tests=TESTS, seed=0, **options):
         rate = (500 if own.intersection(slow) else 1000) * chance.gauss(1, 0.003)
         return Outcome(3, stdout=f"{rate:.2f}\n")
 
-    world = World(nodes=nodes, program=program, seed=seed)
+    world = World(nodes=nodes, site=site, program=program, seed=seed)
     world.start(tests, check="quick", **options)
     return world
 
@@ -73,17 +75,19 @@ def test_a_finding_is_there_before_the_pairs_begin():
     assert "good" not in {each.verdict for each in world.run.diagnosis.standings}
 
 
-def test_a_node_that_hangs_groups_is_named_and_the_rest_run_together():
-    run = checked(16, hangs={"n6"}).finish()
+@pytest.mark.parametrize("site", [Site(), STEPS], ids=["jobs", "steps"])
+def test_a_node_that_hangs_groups_is_named_and_the_rest_run_together(site):
+    run = checked(16, hangs={"n6"}, site=site).finish()
     assert verdicts(run.diagnosis) == {"bad": {"n6"}}
     assert [each.symptom for each in run.diagnosis.findings] == [Symptom.HUNG]
     assert nodes_of(run, "all") == set(run.hardware) - {"n6"}
 
 
-def test_a_busy_node_ends_as_untested_and_holds_nothing_up():
-    calm = checked()
+@pytest.mark.parametrize("site", [Site(), STEPS], ids=["jobs", "steps"])
+def test_a_busy_node_ends_as_untested_and_holds_nothing_up(site):
+    calm = checked(site=site)
     calm.finish()
-    world = checked()
+    world = checked(site=site)
     occupy(world, "n3")
     run = world.finish()
     assert verdicts(run.diagnosis) == {"untested": {"n3"}}

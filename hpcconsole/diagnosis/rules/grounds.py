@@ -76,7 +76,9 @@ def _metrics(exam: Examination) -> list[list[int]]:
 
 def _unjudged(exam: Examination, norm: Norm, column: int) -> Standing:
     measure, why = exam.scores.table.heading(column), Why.NO_PEERS
-    if not norm.peerless and norm.counts[column] > 1:
+    if norm.erratic[column]:
+        why = Why.TOO_NOISY  # no spread describes it
+    elif not norm.peerless and norm.counts[column] > 1:
         why = Why.TOO_COARSE if norm.coarse[column] else Why.TOO_NOISY
         spread = max(norm.seen[column], norm.repeats[column])
         measure = replace(measure, spread=float(spread), peers=int(norm.counts[column]))

@@ -25,6 +25,7 @@ _REASONS = {
     Why.FAILED_EVERYWHERE: "{test} failed everywhere, so it accuses no node.",
     Why.NO_FAIR_TRIAL: "{test} had no fair trial there: it never ran with sound partners only.",
 }
+_ERRATIC = "In {test}, {metric} is too noisy to judge: on the same nodes it jumps from run to run."
 
 
 def why(diagnosis: Diagnosis, standing: Standing) -> str:
@@ -44,7 +45,8 @@ def why(diagnosis: Diagnosis, standing: Standing) -> str:
     if measure and measure.value is not None and measure.expected is not None:
         value, expected = (amount(each, measure.unit) for each in (measure.value, measure.expected))
         span = f", from {expected} at best to {value} at worst"
-    return _REASONS[standing.why].format(
+    has_no_spread = standing.why is Why.TOO_NOISY and not (measure and measure.spread)
+    return (_ERRATIC if has_no_spread else _REASONS[standing.why]).format(
         value=value,
         expected=expected,
         range=span,

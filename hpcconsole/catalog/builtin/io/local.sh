@@ -14,25 +14,34 @@ ext* | xfs | btrfs | zfs | f2fs | overlayfs) ;;
         "if it is a local disk, name it with --set directory=PATH"
     ;;
 esac
+whole seconds 1
 cap_megabytes 20
 need_direct_io
 
-# The streams copy one more file, which has to stay in the page cache.
+# Each stream copies one more file, which stays in the page cache, until its time or its room is up.
 streams=4 block=4
-blocks=$(($(smallest $((megabytes / (streams + 1))) $(($(memory_megabytes) / 2))) / block))
+blocks=$(($(smallest $((megabytes / (streams + 1))) $(($(memory_megabytes) / 2)) 32) / block))
+most_copies=$(((megabytes / (blocks * block) - 1) / streams))
 dd if=/dev/urandom of="$scratch/source" bs=${block}M count="$blocks" iflag=fullblock conv=fsync status=none ||
     fail "could not write in ${scratch%/*}"
 
 write_stream() {
-    dd if="$scratch/source" of="$scratch/$1" bs=${block}M oflag=direct conv=fsync status=none
+    local copy end=$((began + seconds * 1000000000))
+    for ((copy = 0; copy == 0 || copy < most_copies && $(date +%s%N) < end; copy++)); do
+        dd if="$scratch/source" of="$scratch/copy-$1.$copy" bs=${block}M oflag=direct conv=fsync status=none ||
+            return
+    done
 }
 
 read_stream() {
-    dd if="$scratch/$1" of=/dev/null bs=${block}M iflag=direct status=none
+    local file
+    for file in "$scratch/copy-$1".*; do
+        dd if="$file" of=/dev/null bs=${block}M iflag=direct status=none || return
+    done
 }
 
 measure() { # write or read
-    local began stream pid pids=()
+    local began nanoseconds stream pid pids=()
     began=$(date +%s%N)
     for ((stream = 0; stream < streams; stream++)); do
         "$1_stream" "$stream" &
@@ -41,13 +50,15 @@ measure() { # write or read
     for pid in "${pids[@]}"; do
         wait "$pid" || fail "could not $1 in ${scratch%/*}"
     done
-    awk -v what="$1" -v megabytes=$((streams * blocks * block)) -v nanoseconds=$(($(date +%s%N) - began)) \
+    nanoseconds=$(($(date +%s%N) - began))
+    copies=("$scratch"/copy-*)
+    awk -v what="$1" -v megabytes=$((${#copies[@]} * blocks * block)) -v nanoseconds="$nanoseconds" \
         'BEGIN { printf "%s %.1f MiB/s, over %d MiB\n", what, megabytes * 1e9 / nanoseconds, megabytes }'
 }
 
 measure write
 measure read
-for ((stream = 0; stream < streams; stream++)); do
-    dd if="$scratch/$stream" bs=${block}M iflag=direct status=none | cmp - "$scratch/source" ||
+for file in "${copies[@]}"; do
+    dd if="$file" bs=${block}M iflag=direct status=none | cmp - "$scratch/source" ||
         fail "a file in ${scratch%/*} read back differently from how it was written"
 done
