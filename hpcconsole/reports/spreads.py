@@ -42,7 +42,10 @@ class Reading(Struct, gc=False):
     series: str
     value: float
     usual: float | None = None
-    """The median of like hardware over as many switches. None if it has no like."""
+    """The median of like hardware over as many switches, without what shows a finding.
+
+    None if it has no like.
+    """
     worse: float = 0
     """How much worse than `usual`, as a logarithm. Below 0 it is better."""
 
@@ -161,17 +164,22 @@ def spreads_of(run: Run) -> list[Spread]:
     """Every metric that has a direction, in the order of the run's cases."""
     leaves, found = Leaves(run.topology), []
     kinds = fleet.kinds_of(run)
-    is_mixed = len(set(kinds.values())) > 1
+    commonness = Counter(kinds.values())
     for column, measured in _columns(run).items():
         size = _size_of_findings(run, column)
         if size is None:
             size = _telling_size(measured, column.better)
-        by_kind: dict[frozenset[str | None], list[Reading]] = defaultdict(list)
+        by_kinds: dict[frozenset[str | None], list[Reading]] = defaultdict(list)
         for reading in _readings(measured, size, column.better):
-            own = frozenset(map(kinds.get, reading.nodes)) if is_mixed else frozenset()
-            by_kind[own].append(reading)
-        for kind, readings in by_kind.items():
+            own = frozenset(map(kinds.get, reading.nodes)) if len(commonness) > 1 else frozenset()
+            by_kinds[own].append(reading)
+        by_kind: dict[str, list[Reading]] = defaultdict(list)
+        for own, readings in by_kinds.items():
             _compare(readings, column.better, leaves)
+            # Pairs of two kinds are compared with each other, and shown with the commoner kind.
+            names = sorted(filter(None, own))
+            by_kind[max(names, key=commonness.__getitem__, default="")] += readings
+        for kind, readings in by_kind.items():
             readings.sort(key=attrgetter("value"))
             spread = Spread(
                 test=column.test,
@@ -180,7 +188,7 @@ def spreads_of(run: Run) -> list[Spread]:
                 unit=column.unit,
                 better=column.better,
                 size=size,
-                hardware=" with ".join(sorted(filter(None, kind))) if len(by_kind) > 1 else "",
+                hardware=kind if len(by_kind) > 1 else "",
                 readings=readings,
             )
             found.append(spread)
@@ -272,7 +280,8 @@ def _compare(readings: list[Reading], better: str, leaves: Leaves) -> None:
         alike[series, size, leaves.height(nodes) if size > 1 else 0].append(reading)
     for group in alike.values():
         if len(group) > 1:
-            usual = median([reading.value for reading in group])
+            sound = [each.value for each in group if not each.case.attempts[-1].finding]
+            usual = median(sound or [each.value for each in group])
             for reading in group:
                 reading.usual, reading.worse = usual, worsening(reading.value, usual, better)
 

@@ -44,7 +44,7 @@ class SwitchGrid:
     leaves: list[str]
     crossings: dict[frozenset[str], Crossing]
     outward: dict[str, Crossing]
-    """All the pairs between a leaf and any other."""
+    """The pairs between a leaf and any other. Those with a faulty leaf count only for that."""
     findings: dict[str, Finding]
     """By switch."""
 
@@ -85,14 +85,15 @@ def _grid(
     figures: dict[int, _Figure] = {}
     for spread in kinds:
         figures |= _figures(spread, leaves)
+    every = of_run.diagnosis(run).findings
+    findings = {f.name: f for f in every if f.kind is Kind.SWITCH and f.test == test}
     between, outward = defaultdict(list), defaultdict(list)
     for case in cases:
         ends = frozenset(leaves.of_node[node] for node in case.nodes)
         between[ends].append(case)
         if len(ends) == 2:
-            for leaf in ends:
+            for leaf in ends & findings.keys() or ends:
                 outward[leaf].append(case)
-    findings = of_run.diagnosis(run).findings
     return SwitchGrid(
         test=test,
         label=kinds[0].label if kinds else "",
@@ -100,7 +101,7 @@ def _grid(
         leaves=sorted(set(leaves.of_node.values()), key=hostlist.natural),
         crossings={ends: _crossing(own, figures) for ends, own in between.items()},
         outward={leaf: _crossing(own, figures) for leaf, own in outward.items()},
-        findings={f.name: f for f in findings if f.kind is Kind.SWITCH and f.test == test},
+        findings=findings,
     )
 
 

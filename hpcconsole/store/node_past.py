@@ -50,6 +50,8 @@ def past_of(node: str, clusters: Collection[str], notify: Callable[[str], None])
         except Problem:
             if (folders.root() / run_id).exists():  # or else it was pruned meanwhile
                 unreadable.append(run_id)
+    if len(wanted) >= _WORTH_A_NOTICE:
+        notify("")
     visits = sorted(filter(None, found), key=lambda visit: visit.run, reverse=True)
     having = list(dict.fromkeys(visit.head.cluster for visit in visits))
     own = clusters or having[:1]

@@ -3,6 +3,7 @@ import time
 from contextlib import asynccontextmanager
 
 import pytest
+from textual import events
 
 from hpcconsole.tui.app import Console
 from hpcconsole.tui.session import Session
@@ -20,6 +21,12 @@ class Hands:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+
+    async def burst(self, *keys):
+        """As if typed ahead, with no pause between them."""
+        for key in keys:
+            await self.app.on_event(events.Key(key, key if len(key) == 1 else None))
+        await self.until(lambda: not self.app._keyboard._held)
 
     async def until(self, condition):
         give_up = time.monotonic() + 40

@@ -95,5 +95,11 @@ async def test_history_keeps_to_the_cluster_and_imports_a_bundle(console, user):
         await hands.see("2 runs; u adds 1 of other clusters")
         await hands.press("u")
         await hands.see("3 runs of every cluster")
-        await hands.press("O", *"missing.zip", "enter")
-        await hands.notice("missing.zip")
+        await hands.press("O", *"gone", "enter")
+        await hands.notice("gone")
+        await hands.press("O")
+        await hands.see("Each node")
+        hands.app.screen.query("Input")[0].value = "my run.zip"
+        await hands.press("enter")
+        await hands.until(lambda: hands.app.current == "results")
+        assert not hands.app.selection.run.has_cluster

@@ -30,11 +30,11 @@ async def test_every_view_shows_the_planted_faults_at_80_by_24(console):
         await hands.see("tens of % worse: 1")
         await hands.press("v", "j")
         await hands.see("copy (gpu*) of gpu: 128 values")
-        await hands.press(*["left"] * 32)
+        await hands.burst(*["left"] * 32)
         await hands.see("n6 gpu2: 12.")
         await hands.press("v", "n")
         await hands.see("Switch leaf2 is slow.")
-        assert "-50%" in line_with(hands, " leaf2  ")
+        assert line_with(hands, "-50%").startswith("leaf2")
 
 
 async def test_the_table_sorts_by_the_picked_test_and_filters_by_switch(console):
@@ -48,7 +48,7 @@ async def test_the_table_sorts_by_the_picked_test_and_filters_by_switch(console)
         await hands.until(lambda: table.rows[0].node == "n3")
         await hands.press("S")
         await hands.until(lambda: table.rows[-1].node == "n3")
-        await hands.press("/", *"leaf4", "enter", "a")
+        await hands.burst("/", *"leaf4", "enter", "a")
         await hands.see("8 marked")
         assert sorted(hands.app.pane.marked_nodes()) == [f"n{n}" for n in range(25, 33)]
 
@@ -69,6 +69,15 @@ async def test_enter_leads_from_a_switch_to_a_log_and_esc_leads_back(console):
         await hands.see("> slow")
 
 
+async def test_a_nodes_page_says_that_this_is_the_third_time(console):
+    for _ in range(3):
+        checked.machine()
+    async with console("nodes", size=(140, 24)) as hands:
+        await hands.see("> bad")
+        await hands.press("enter")
+        await hands.see("It was bad in 3 of the 3 runs")
+
+
 async def test_the_findings_do_not_wait_for_the_figures(console, monkeypatch):
     checked.machine()
     go, figures_of = threading.Event(), nodes.figures_of
@@ -77,7 +86,7 @@ async def test_the_findings_do_not_wait_for_the_figures(console, monkeypatch):
         await hands.see("Check its uplinks.")
         await hands.press("v")
         await hands.see("Working it out")
-        await hands.press("j", "right", "enter", "space", "v", "n")
+        await hands.burst("j", "right", "enter", "space", "v", "n")
         await hands.see("n6  bad")
         go.set()
         await hands.press("v")
@@ -93,7 +102,7 @@ async def test_no_key_breaks_a_view_at_any_size(console, size):
         pane = hands.app.pane
         for index in range(5):
             pane._pick_view(index)
-            await hands.press(*keys)
+            await hands.burst(*keys)
             await hands.until(lambda: pane.ready)
         assert [n.message for n in hands.app._notifications if n.severity == "error"] == []
 

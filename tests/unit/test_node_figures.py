@@ -65,7 +65,13 @@ def test_a_slow_uplink_is_one_row_of_the_grid(count):
     slow = {ends for ends, crossing in grid.crossings.items() if crossing.worse > 0.1}
     assert slow == {ends for ends in grid.crossings if len(ends) == 2 and "leaf2" in ends}
     assert grid.outward["leaf2"].off == pytest.approx(-0.5, abs=0.02)
+    assert abs(grid.outward["leaf1"].off) < 0.02
     assert abs(grid.between("leaf2", "leaf2").off) < 0.02 and list(grid.findings) == ["leaf2"]
+
+
+def test_a_fault_that_spoils_most_pairs_is_not_taken_for_the_usual():
+    net = spreads_of(checked.machine(24))[-1]
+    assert max(reading.off for reading in net.readings) < 0.02
 
 
 def test_nodes_are_grouped_by_leaf_with_strays_last(run):

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from textual.widget import Widget
 
+from hpcconsole.api.runs import StoredRuns
+from hpcconsole.base.errors import BadInput
 from hpcconsole.diagnosis.status import BAD
 from hpcconsole.reports import nodemap, standing
 from hpcconsole.reports.spreads import Reading, Spread, signed
@@ -45,13 +47,28 @@ class CasesView(View[_Listed]):
         self.table = Table[_Row](_COLUMNS, self._cells, lambda row: row.case.index)
         self._about, self._spread = Detail(), SpreadView()
         self._metric = 0
+        self._verdict: list[Piece] = []
+        self._past: list[Piece] = []
 
     def compose(self) -> Iterable[Widget]:
         yield from (self._about, self.table, self._spread)
 
     def open(self, subject: Subject) -> None:
-        self.of, self._metric = subject, 0
+        self.of, self._metric, self._past = subject, 0, []
         self.show(_Listed([], [], "Looking…"), afresh=True)
+        runs, run = self.host.session.client.all_runs, self.host.selection.run
+
+        def found(lines: list[Piece]) -> None:
+            if subject is self.of:
+                self._past = lines
+                self._say_about()
+
+        if run and subject.nodes:
+            self.host.background(lambda: _past(runs, subject.nodes[0], run.id), found)
+
+    def _say_about(self) -> None:
+        self._about.say([*self._verdict[:1], *self._past, *self._verdict[1:]])
+        self.on_resize()
 
     @property
     def case(self) -> CaseRun | None:
@@ -83,15 +100,15 @@ class CasesView(View[_Listed]):
             tests = list(map(fleet.unplaced, cases))
             cursor = tests.index(self.of.test) if self.of.test in tests else 0
             self.table.forget_widths()
-        self._about.say(shown.about)
-        self.on_resize()
+        self._verdict = shown.about
+        self._say_about()
         self.table.empty_text = shown.empty_text
         self.table.show(shown.rows, cursor)
         self.on_table_moved()
 
     def on_resize(self) -> None:
         needed = self._about.lines_needed(self.app.size.width)
-        self._about.styles.height = min(needed, max(self.size.height // 3, 6))
+        self._about.styles.height = min(needed, max(self.size.height // 3, 7))
 
     def _cells(self, row: _Row) -> list[Piece]:
         off = row.figures[0][1].off if row.figures else None
@@ -130,6 +147,17 @@ class CasesView(View[_Listed]):
         self._metric += 1
         self.on_table_moved()
         return True
+
+
+def _past(runs: StoredRuns, node: str, run_id: str) -> list[Piece]:
+    """Whether this is the third time. Nothing for a node that only one run has had."""
+    from hpcconsole.reports.node_past import verdicts
+
+    try:
+        past = runs.node_past(node, run_id)
+    except BadInput:
+        return []
+    return [("muted", " ".join(verdicts.headline(past)[:2]))] if len(past.visits) > 1 else []
 
 
 def _rows(run: Run, cases: Sequence[CaseRun], spreads: Sequence[Spread]) -> list[_Row]:

@@ -78,7 +78,7 @@ class MetricsView(View[_Listed]):
                 row.tones.get(self.picked.node, ""),
                 signed(own.off) if own and own.off is not None else "",
             ),
-            ("muted", "".join(outline) if self.size.width >= 110 else ""),
+            ("muted", "".join(outline).replace("█", "▆") if self.size.width >= 130 else ""),
         ]
 
     def on_table_moved(self) -> None:

@@ -192,7 +192,7 @@ class SwitchesView(View[_Arranged]):
         other = shown.columns[column] if column >= 0 else leaf
         name = f"Inside {leaf}" if other == leaf else f"{leaf} with {other}"
         if column == _OUTWARD:
-            name = f"{leaf} with any other leaf"
+            name = f"{leaf} with other leaves"
         return name, self.grid.crossing(leaf, column)
 
     def on_grid_widget_moved(self) -> None:

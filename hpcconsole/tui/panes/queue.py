@@ -208,7 +208,12 @@ class QueuePane(ListPane[Row]):
         """The open run's case that the job holds. Of several, one that has started."""
         if not (run := self.shown_run):
             return None
-        own_jobs = (own for own in run.jobs_out.values() if own.name == job.name)
+        holding = {token for token, each in run.allocations.items() if each.name == job.name}
+        own_jobs = (
+            own
+            for own in run.jobs_out.values()
+            if own.name == job.name or own.allocation in holding
+        )
         steps = [step for own in own_jobs for step in own.steps()]
         if not steps:
             return None
