@@ -41,7 +41,7 @@ class BaseApp(App[str]):
 
     CSS = """
     /* Notices take lines of their own above the keys, so that they cover nothing. */
-    ToastRack { layer: default; max-height: 40%; overflow-y: hidden; }
+    ToastRack { layer: default; max-height: 65%; overflow-y: hidden; }
     ToastHolder { align-horizontal: left; }
     Toast { padding: 0 1; margin-top: 0; width: 1fr; max-width: 100%; background: $panel; }
     .-wide ListPane > Container { layout: horizontal; }

@@ -67,7 +67,10 @@ class CasesView(View[_Listed]):
             self.host.background(lambda: _past(runs, subject.nodes[0], run.id), found)
 
     def _say_about(self) -> None:
-        self._about.say([*self._verdict[:1], *self._past, *self._verdict[1:]])
+        """What to do comes before the past, and remarks last, since a small screen cuts the end."""
+        remarks = [line for line in self._verdict if line[0] == "fact"]
+        main = [line for line in self._verdict if line[0] != "fact"]
+        self._about.say([*main, *self._past, *remarks])
         self.on_resize()
 
     @property
@@ -108,7 +111,7 @@ class CasesView(View[_Listed]):
 
     def on_resize(self) -> None:
         needed = self._about.lines_needed(self.app.size.width)
-        self._about.styles.height = min(needed, max(self.size.height // 3, 7))
+        self._about.styles.height = min(needed, max(self.size.height // 3, 8))
 
     def _cells(self, row: _Row) -> list[Piece]:
         off = row.figures[0][1].off if row.figures else None
@@ -157,7 +160,7 @@ def _past(runs: StoredRuns, node: str, run_id: str) -> list[Piece]:
         past = runs.node_past(node, run_id)
     except BadInput:
         return []
-    return [("muted", " ".join(verdicts.headline(past)[:2]))] if len(past.visits) > 1 else []
+    return [("muted", verdicts.headline(past)[1])] if len(past.visits) > 1 else []
 
 
 def _rows(run: Run, cases: Sequence[CaseRun], spreads: Sequence[Spread]) -> list[_Row]:

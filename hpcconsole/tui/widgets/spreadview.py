@@ -79,7 +79,9 @@ class SpreadView(Canvas):
 
     def _title(self, spread: Spread) -> list[Piece]:
         about = f" of {spread.test}" + (f" on {spread.hardware}" if spread.hardware else "")
-        about += f": {count(len(spread.readings), 'value')}; {spread.better} is better"
+        for more in (f": {count(len(spread.readings), 'value')}", f"; {spread.better} is better"):
+            if len(spread.label + about + more) < self.size.width - 1:
+                about += more
         return [("key", one_line(spread.label)), ("muted", one_line(about))]
 
     def _labels(self, spread: Spread, histogram: Histogram) -> list[Piece]:
