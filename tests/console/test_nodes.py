@@ -48,7 +48,7 @@ async def test_the_table_sorts_by_the_picked_test_and_filters_by_switch(console)
         await hands.until(lambda: table.rows[0].node == "n3")
         await hands.press("S")
         await hands.until(lambda: table.rows[-1].node == "n3")
-        await hands.burst("/", *"leaf4", "enter", "a")
+        await hands.burst("slash", *"leaf4", "enter", "a")
         await hands.see("8 marked")
         assert sorted(hands.app.pane.marked_nodes()) == [f"n{n}" for n in range(25, 33)]
 
