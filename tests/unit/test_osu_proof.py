@@ -6,7 +6,8 @@ import re
 import pytest
 
 from hpcconsole.catalog.osu_sizes import SizeRange
-from hpcconsole.readers.osu.faults import Expected, assumption, find_fault
+from hpcconsole.readers.osu.expected import Expected
+from hpcconsole.readers.osu.faults import assumption, find_fault
 from tests.support.osu import OWN, read
 
 LATENCY = (OWN / "latency.txt").read_text()

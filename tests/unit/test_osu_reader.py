@@ -5,7 +5,8 @@ import pytest
 
 from hpcconsole.catalog.osu_sizes import SizeRange
 from hpcconsole.readers.osu import parser
-from hpcconsole.readers.osu.faults import Expected, find_fault
+from hpcconsole.readers.osu.expected import Expected
+from hpcconsole.readers.osu.faults import find_fault
 from tests.support.osu import OWN, read
 
 LATENCY = (OWN / "latency.txt").read_text()

@@ -6,7 +6,8 @@ import math
 import pytest
 
 from hpcconsole.catalog.osu_sizes import in_arguments
-from hpcconsole.readers.osu.faults import Expected, find_fault
+from hpcconsole.readers.osu.expected import Expected
+from hpcconsole.readers.osu.faults import find_fault
 from tests.support.osu import read
 from tests.support.tools import shared
 

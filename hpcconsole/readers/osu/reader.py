@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hpcconsole.readers.base import Asked, Fault, Line, Reader
 from hpcconsole.readers.metrics import Series
 from hpcconsole.readers.osu import command, comments, faults
-from hpcconsole.readers.osu.faults import Expected
+from hpcconsole.readers.osu.expected import Expected
 from hpcconsole.readers.osu.parser import KEYWORDS, Parser
 from hpcconsole.readers.osu.table import ROW_START
 

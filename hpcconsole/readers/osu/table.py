@@ -78,7 +78,9 @@ class Table:
         if is_plain and self.rows and len(words) == self.width and self._could_come_next(words[0]):
             self._add(line, list(map(float, words)))
             return True
-        cells = words if is_plain else self._leading_cells(words)
+        return self._take_cells(line, words, words if is_plain else self._leading_cells(words))
+
+    def _take_cells(self, line: str, words: list[str], cells: list[str]) -> bool:
         only_cells = len(cells) == len(words)
         if self._partial and only_cells and len(self._partial) + len(cells) == self.width:
             cells, self._partial = self._partial + cells, []  # a warning had split this row

@@ -1,0 +1,1 @@
+"""A function for each event, which applies it to a run. `state.py` has their table."""
