@@ -20,7 +20,7 @@ from hpcconsole.store import cache, folders
 if TYPE_CHECKING:
     from hpcconsole.store.folders import Stored
 
-_LAYOUT = 2
+_LAYOUT = 3
 """Raise it when what an index holds changes."""
 
 

@@ -13,7 +13,7 @@ from hpcconsole.readers.facts import Facts, Sheet
 from hpcconsole.store import codec
 from hpcconsole.store.cache import Parts
 
-_NODES_A_PART, _MOST_PARTS = 4, 512
+_NODES_A_PART, _MOST_PARTS = 4, 128
 
 
 class Figure(NamedTuple):
@@ -49,6 +49,12 @@ class Entry(Struct, array_like=True):
     values: list[float] = []
     facts: dict[str, tuple[int, dict[str, str | None]]] = {}
     """For each test, its sheet and where the node differs from that."""
+
+
+class _Entries(Struct, array_like=True):
+    """A class, since msgspec works a bare `dict[str, Entry]` out anew at every reading."""
+
+    by_node: dict[str, Entry] = {}
 
 
 class Head(Struct, frozen=True, array_like=True):
@@ -96,9 +102,9 @@ def entry_parts(nodes: int) -> int:
 
 def parts_of(head: Head, contents: Contents) -> list[object]:
     """The head, the entries by a hash of their names, and a part for each thing that they share."""
-    entries: list[dict[str, Entry]] = [{} for _ in range(head.entry_parts)]
+    entries = [_Entries() for _ in range(head.entry_parts)]
     for node, entry in contents.entries.items():
-        entries[_part_of(node, head)][node] = entry
+        entries[_part_of(node, head)].by_node[node] = entry
     figures = map(codec.encode, contents.figures)
     return [head, *entries, *contents.findings, *contents.sheets, *(f.decode() for f in figures)]
 
@@ -110,7 +116,7 @@ def _part_of(node: str, head: Head) -> int:
 def visit_in(parts: Parts, run_id: str, node: str) -> Visit | None:
     """None if the run did not have the node. Letter case matters only where it has to."""
     head: Head = parts.read(0, Head)
-    entries: dict[str, Entry] = parts.read(1 + _part_of(node, head), dict[str, Entry])
+    entries: dict[str, Entry] = parts.read(1 + _part_of(node, head), _Entries).by_node
     if node not in entries:
         node = next((name for name in entries if name.lower() == node.lower()), "")
     if not (entry := entries.get(node)):
@@ -145,4 +151,4 @@ def _figures(text: str) -> tuple[Figure, ...]:
 def nodes_in(parts: Parts) -> list[str]:
     head: Head = parts.read(0, Head)
     numbers = range(1, 1 + head.entry_parts)
-    return [node for number in numbers for node in parts.read(number, dict[str, Entry])]
+    return [node for number in numbers for node in parts.read(number, _Entries).by_node]

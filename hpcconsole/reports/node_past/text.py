@@ -65,13 +65,14 @@ def _table(headings: Sequence[str], rows: list[_Row]) -> Iterator[Line]:
 
 def _run_rows(visits: Sequence[Visit]) -> list[_Row]:
     rows = [_run_row(visit) for visit in visits[:_NEWEST_RUNS]]
-    for _, stretch in groupby(visits[_NEWEST_RUNS:], key=_likeness):
+    for likeness, stretch in groupby(visits[_NEWEST_RUNS:], key=_likeness):
         alike = list(stretch)
         row = _run_row(alike[0])
         if len(alike) > 1:
             since = format_moment(alike[-1].head.created)
             started, run, verdict, cases, reason = row.cells
-            more = f"Likewise {count(len(alike) - 1, 'run')} before it, from {since}."
+            lead = "Likewise" if likeness else "No trouble in"
+            more = f"{lead} {count(len(alike) - 1, 'run')} before it, from {since}."
             row = _Row((started, run, verdict, cases, f"{reason} {more}".strip()), row.tone)
         rows.append(row)
     return rows
