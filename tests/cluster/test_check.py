@@ -112,6 +112,21 @@ def test_the_launcher_flag_is_found_by_trying(slurm):
     assert "started by srun --mpi=pmix" in slurm("facts").stdout
 
 
+@pytest.mark.parametrize(("crashes", "status"), [(1, "passed"), (9, "failed")])
+def test_a_crash_at_the_start_gets_one_more_try(slurm, crashes, status):
+    slurm.stand_in(
+        "srun",
+        f"""
+        [[ $* == *' pair 2 '* ]] || exec $real "$@"
+        if echo >>HERE/tries && (($(wc -l <HERE/tries) <= {crashes})); then
+            echo 'srun: error: n2: task 1: Segmentation fault' >&2; exit 139
+        fi
+        exec $real "$@"
+        """,
+    )
+    assert slurm.verdict("mpi.pair:patience=100@n[1-2]", "--no-retest")[0] == status
+
+
 def test_ranks_that_share_a_node_prove_nothing(slurm):
     slurm.configure(launcher="srun --mpi=pmix --nodes=1 --nodelist=n1 --overlap -O -n {tasks}")
     slurm.stand_in("mpicc", 'exec $real "$@"')  # which has no mpiexec beside it

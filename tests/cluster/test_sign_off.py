@@ -15,6 +15,7 @@ SMALL += " --rounds 1 --no-retest --threshold 10000%"
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)  # three checks
 def test_the_pages_commands_run(slurm, lab):
     need("mpicc", "cc")
     lab.need_pmix()

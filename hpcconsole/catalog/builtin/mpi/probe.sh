@@ -58,15 +58,27 @@ what_went_wrong() { # exit-code report complaints: prints nothing if all is well
     fi
 }
 
+start_probe() { # mode: writes report and complaints
+    local words=("$probe" "$1" "$node_count" "$seconds" "$patience") status=0
+    (launch "${words[@]}") >report 2>complaints </dev/null || status=$?
+    # On a loaded node, Open MPI crashes in MPI_Init now and then. A broken node does so again.
+    if ((status != 0)) && [[ ! -s report ]] && grep -q 'Segmentation fault' complaints; then
+        echo "MPI crashed as it started, so it is started once more"
+        status=0
+        (launch "${words[@]}") >report 2>complaints </dev/null || status=$?
+    fi
+    return "$status"
+}
+
 try_way() ( # kind name way
     local status=0 wrong
     use_way "$3"
     export HC_BASE=$PWD/try # a launcher that is missing is no verdict yet
-    (launch "$probe" hello "$node_count" 1 "$patience") >tried 2>complaints </dev/null || status=$?
-    wrong=$(what_went_wrong "$status" tried complaints)
+    start_probe hello || status=$?
+    wrong=$(what_went_wrong "$status" report complaints)
     if [[ $wrong ]]; then
         echo "$compiler with $way_in_words: $wrong" | tee -a failures
-        if [[ $3 == given ]] && ! grep -q '^HUNG ' tried; then cat complaints >>first-complaints; fi
+        if [[ $3 == given ]] && ! grep -q '^HUNG ' report; then cat complaints >>first-complaints; fi
         exit 1
     fi
     printf '%s\n' "$@" >"$folder/choice.$own_name"
@@ -125,7 +137,7 @@ run_probe() { # mode
     fi
     use_way "${choice[2]}"
     echo "mpi: ${choice[1]}, started by $way_in_words"
-    launch "$probe" "$1" "$node_count" "$seconds" "$patience" >report 2>complaints </dev/null || status=$?
+    start_probe "$1" || status=$?
     wrong=$(what_went_wrong "$status" report complaints)
     with_directions <report
     if grep -q '^HUNG ' report && ! grep -q '^FAULT ' report; then
