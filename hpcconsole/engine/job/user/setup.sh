@@ -1,7 +1,7 @@
 # The shell that runs the cluster's setup. It tells the runner how far it has come, and leaves its
 # state in a file. `profiles.sh` has just run.
 
-hc_tell() { builtin echo "$1 ${2:-0} ." >&173; }
+hc_tell() { builtin echo " $1 ${2:-0} ." >&173; }
 
 hc_line_failed() { # line. Only the setup's own lines count: what they call has its own status.
     ((${#BASH_SOURCE[@]} == 1)) || builtin return 0
