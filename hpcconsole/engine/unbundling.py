@@ -63,6 +63,8 @@ def import_bundle(path: Path, cluster: str, check: Callable[[Run, Path], None]) 
             try:
                 _copy(source, run, journal)
                 _bring_to_an_end(run, journal)
+                if not run.finished:
+                    raise Damaged("its run cannot be brought to an end")
                 check(run, draft)
             except (Damaged, OSError, *bundle.DAMAGE):
                 raise

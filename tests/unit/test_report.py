@@ -12,6 +12,7 @@ from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.results import Kind, NodeVerdict, Note, Remark, Standing, Why
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.reports.page.coverage import coverage_of
 from tests.support import checked
 from tests.support.diagnosed import diagnosis_with, finding, names, of_every_kind, store
 
@@ -90,6 +91,14 @@ def test_it_says_what_was_not_tested_and_claims_no_more(page):
     assert re.search(
         "Not tested.* mpi was not tested: load an MPI module.* Tested", page()["coverage"]
     )
+
+
+def test_a_drained_node_under_a_slow_switch_is_still_said_to_be_untested():
+    run = store(diagnosis_with(8, [finding(Kind.SWITCH, "leaf1", names(1, 4))]))
+    run.unusable = {"n2": "drained: awaiting parts", "n3": "down, and back since"}
+    run.by_id["t@n2"].last.status = Status.ERROR
+    gaps = coverage_of(run).gaps.rows
+    assert [(gap.subject, gap.text) for gap in gaps] == [("n2", "drained: awaiting parts")]
 
 
 def test_a_plain_run_has_its_failures_scaling_and_nothing_from_outside(user, page):

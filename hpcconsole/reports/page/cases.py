@@ -66,7 +66,8 @@ def failures_of(shared: Shareable, commands: Commands) -> Capped[Failure]:
     chosen = [failing[index] for index in of_each_kind(failing, _MOST_FAILURES, _kind)]
     # A pass that a finding is about has been told of already.
     own = [case for case in chosen if not case.last.finding]
-    opened = {own[index] for index in of_each_kind(own, _MOST_OPEN, _kind)}
+    one_a_reason = list({reasons.note(case): case for case in reversed(own)}.values())
+    opened = {one_a_reason[index] for index in of_each_kind(one_a_reason, _MOST_OPEN, _kind)}
     specs, room = Specs(), _TEXT_IN_ALL // max(1, len(chosen))
     rows = [_failure(shared, specs, commands, case, room) for case in chosen]
     rows = [row._replace(is_open=case in opened) for case, row in zip(chosen, rows, strict=True)]

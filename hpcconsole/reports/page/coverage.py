@@ -1,12 +1,15 @@
 """What each test reached, and what was not tested."""
 
 from collections import Counter, defaultdict
+from itertools import chain
 from typing import NamedTuple
 
 from hpcconsole.base.text import count
+from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.reports import reasons
 from hpcconsole.reports.findings import of_run, overview
+from hpcconsole.reports.findings.figures import short_hostlist
 from hpcconsole.reports.findings.layout import Entry
 from hpcconsole.reports.page.capping import Capped, first
 from hpcconsole.reports.page.verdict import Share
@@ -47,7 +50,8 @@ def coverage_of(run: Run) -> Coverage:
     rows = [_row(run, standing, name, by_test[name]) for name in names.rows]
     diagnosis = of_run.diagnosis(run)
     not_tested = overview.not_tested(diagnosis)
-    gaps = [*not_tested, *overview.standing_entries(diagnosis), *_not_run(run)]
+    gaps = [*not_tested, *overview.standing_entries(diagnosis)]
+    gaps += [*_out_of_service(run, diagnosis), *_not_run(run)]
     notes = [entry for entry in overview.note_entries(diagnosis) if entry not in not_tested]
     if run.hardware:
         notes = of_run.closing_entries(run) + notes
@@ -75,6 +79,18 @@ def _shape(cases: list[CaseRun]) -> str:
     if size > 2:
         return f"groups of {size:,}" if len(cases) > 1 else "all together"
     return ("", "each alone", "in pairs")[size]
+
+
+def _out_of_service(run: Run, diagnosis: Diagnosis) -> list[Entry]:
+    """Those that a finding about their switch or group has given another verdict."""
+    named = (each.nodes for each in diagnosis.standings if each.finding is not None)
+    nodes = run.unusable.keys() & chain.from_iterable(named)
+    if nodes:  # some may have come back, and been tested after all
+        nodes -= {node for case in run.cases if case.last.status in _RAN for node in case.nodes}
+    alike = defaultdict(list)
+    for node in sorted(nodes):
+        alike[run.unusable[node]].append(node)
+    return [Entry("not run", short_hostlist(own), why, "warning") for why, own in alike.items()]
 
 
 def _not_run(run: Run) -> list[Entry]:

@@ -72,7 +72,7 @@ def _other_spreads(run: Run) -> Iterator[Spread]:
 
 def _row(shared: Shareable, spread: Spread) -> MetricRow:
     histogram = spread.histogram(BINS)
-    failing = {histogram.bin_of(each.value) for each in _failing(spread)}
+    failing = {histogram.bin_of(each.value) for each in _failing(shared.run, spread)}
     # By square roots, or one slow node among thousands would not show.
     tallest = math.sqrt(max(histogram.counts))
     bars = [
@@ -89,11 +89,17 @@ def _row(shared: Shareable, spread: Spread) -> MetricRow:
     )
 
 
-def _failing(spread: Spread) -> list[Reading]:
-    """The worst value of each case that failed. Its other devices may be sound."""
+def _failing(run: Run, spread: Spread) -> list[Reading]:
+    """Of each case that failed, or shows a finding about this metric, the worst device's value."""
+    showing = {
+        case
+        for finding in (run.diagnosis.findings if run.diagnosis else ())
+        if finding.test == spread.test and finding.measure and spread.holds(finding.measure)
+        for case in finding.cases
+    }
     worst: dict[int, Reading] = {}
     for reading in spread.readings:
-        if reading.case.status is Status.FAILED:
+        if reading.case.id in showing or reading.case.last.status is Status.FAILED:
             index = reading.case.index
             if index not in worst or reading.worse > worst[index].worse:
                 worst[index] = reading

@@ -28,13 +28,17 @@ class Picture(NamedTuple):
 
 
 def pictures_of(run: Run, spreads: Sequence[Spread]) -> list[Picture]:
-    """One a test, with those that found a switch first."""
+    """One a test, of the metric that is furthest off, with those that found a switch first."""
     by_test: dict[str, SwitchGrid] = {}
     for grid in grids_of(run, spreads):
         if len(grid.leaves) > 1:
-            by_test.setdefault(grid.test, grid)
+            by_test[grid.test] = max(by_test.get(grid.test, grid), grid, key=_worst_crossing)
     grids = sorted(by_test.values(), key=lambda grid: not grid.findings)
     return [_picture(grid) for grid in grids[:_MOST_PICTURES]]
+
+
+def _worst_crossing(grid: SwitchGrid) -> float:
+    return max((crossing.worse for crossing in grid.crossings.values()), default=0)
 
 
 def _picture(grid: SwitchGrid) -> Picture:
