@@ -146,7 +146,7 @@ class Diagnoser:
             for node in known[1].nodes if known else ():
                 if node.unusable or not (node.idle or node.name in ours):
                     busy.add(node.name)
-        return busy & run.hardware.keys()
+        return busy & {*run.hardware, *run.partners}
 
     def _give_up_on_late_controls(self) -> None:
         """One that is still queued when the rest of its batch is long over could show nothing."""
