@@ -21,7 +21,7 @@ HEADINGS = (
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1_000_000, help="the first")
-    parser.add_argument("--suites", type=int, default=500, help="healthy ones a row")
+    parser.add_argument("--suites", type=int, default=300, help="healthy ones a row")
     args = parser.parse_args()
     print(f"| {' | '.join(HEADINGS)} |\n{'|---' * len(HEADINGS)}|")
     seed = args.seed
