@@ -165,6 +165,10 @@ class Spec(Program):
             by_stage.append(tuple(dict.fromkeys(filter(None, names))))
         return tuple(by_stage)
 
+    @property
+    def cleanup_launches(self) -> bool:
+        return _launches(self.cleanup)
+
     def _inherited(self, stage: Stage) -> Program:
         given = stage.model_fields_set
         values: dict[str, Any] = {

@@ -58,7 +58,7 @@ def _say_case(run: Run, case: CaseRun) -> None:
 
 
 def _show_json(handle: RunHandle, cases: list[CaseRun]) -> None:
-    from hpcconsole.reports import findings_tables, tables
+    from hpcconsole.reports import burn_in, findings_tables, tables
     from hpcconsole.reports.shareable import Shareable
     from hpcconsole.reports.standing import Standing, passed
 
@@ -76,6 +76,7 @@ def _show_json(handle: RunHandle, cases: list[CaseRun]) -> None:
             "passed": passed(run),
             "counts": +run.counts,
             "nodes": findings_tables.document(unmasked) if run.hardware else None,
+            "burn_in": burn_in.document(run),
             "facts": {name: sorted(values) for name, values in run.facts.items()},
             "cases": [row._asdict() for row in results],
         }

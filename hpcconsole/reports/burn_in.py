@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hpcconsole.base.text import count, one_line
 from hpcconsole.base.units import at_size, format_duration
 from hpcconsole.diagnosis.burn_in.drift import Drift
 from hpcconsole.diagnosis.burn_in.ledger import CaseRecord, Ending, Ledger, Track
+from hpcconsole.diagnosis.status import NodeVerdict
 from hpcconsole.reports.findings.figures import amount, cause_text, short_hostlist, signed_percent
 from hpcconsole.reports.wording import in_rounds
 from hpcconsole.store import burn_in
@@ -58,6 +59,21 @@ def progress(run: Run) -> str:
     return text
 
 
+def document(run: Run) -> dict[str, Any] | None:
+    """For `show --json`."""
+    if not run.burn_in:
+        return None
+    ledger = run.burn_in.ledger
+    return {
+        "rounds": ledger.counted,
+        "seconds": round(ledger.seconds, 1),
+        "ending": run.burn_in.ending,
+        "failed_rounds": {
+            name: case.failed.spans for name, case in ledger.cases.items() if case.failed.count
+        },
+    }
+
+
 def _length(run: Run) -> str:
     assert run.burn_in
     ledger, ending = run.burn_in.ledger, run.burn_in.ending
@@ -68,7 +84,7 @@ def _length(run: Run) -> str:
         text = f"Burn-in: {progress(run)}."
     if ledger.idle.count and ledger.counted:
         text += f" No case could start in {in_rounds(ledger.idle)}, which does not count."
-    if ledger.counted and not ledger.went_wrong:
+    if ledger.counted and not (ledger.went_wrong or (run.diagnosis and run.diagnosis.findings)):
         text += " No case failed." if ending else " No case has failed in an earlier round."
     return text
 
@@ -192,6 +208,8 @@ class RoundNews:
         if ledger.rounds == self._told + 1:
             rounds = f"Round {ledger.rounds:,}"
         what = _since(ledger, self._told)
+        if run.diagnosis and (bad := run.diagnosis.nodes(NodeVerdict.BAD)):
+            what += f"; bad so far: {short_hostlist(bad)}"
         self._told, self._told_at, self._lines = ledger.rounds, now, self._lines + 1
         return one_line(f"{rounds} ended at {format_duration(ledger.seconds)}: {what}.")
 

@@ -75,7 +75,7 @@ def diagnose(
         # The ids of an earlier round's retests now stand for other cases, or for none.
         own = [name for name in finding.cases if name in ledger.cases]
         cases = finding.cases if finding.round == run.round and not goes_on else tuple(own)
-        past_ids = (past_id(name, finding.round) for name in own)
+        past_ids = (past_id(name, finding.round) for name in finding.cases)
         kept_as = next((name for name in past_ids if name in kept), "")
         findings.append(replace(finding, cases=cases, kept_as=kept_as))
     return replace(found, findings=tuple(findings))
@@ -94,6 +94,7 @@ def worth_keeping(run: Run) -> list[Attempt]:
     """The first and the latest failures of each case, and as many whole rounds as are small."""
     attempts = [case.last for case in run.cases if case.past]
     attempts += [_telling(case) for case in run.cases if not case.retest]
+    attempts += _only_witnesses(run)
     failures: dict[str, list[Attempt]] = {}
     for attempt in filter(_went_wrong, attempts):
         failures.setdefault(_original_id(attempt.case), []).append(attempt)
@@ -106,6 +107,17 @@ def worth_keeping(run: Run) -> list[Attempt]:
     cut_round = _round_of(others[len(fitting)], run) if len(fitting) < len(others) else 0
     kept.update(attempt for attempt in fitting if _round_of(attempt, run) > cut_round)
     return [attempt for attempt in attempts if attempt in kept]
+
+
+def _only_witnesses(run: Run) -> list[Attempt]:
+    """The retests that alone show a finding, such as a control that failed."""
+    found = run.burn_in.own_diagnosis if run.burn_in else None
+    witnesses = {}
+    for finding in found.findings if found else ():
+        cases = [run.by_id[name] for name in finding.cases if name in run.by_id]
+        if cases and all(case.retest for case in cases):
+            witnesses[cases[0]] = cases[0].last
+    return list(witnesses.values())
 
 
 def _went_wrong(attempt: Attempt) -> bool:

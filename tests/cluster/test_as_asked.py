@@ -186,6 +186,22 @@ def test_a_chain_cancelled_between_stages_is_cleaned_up_where_it_ran(slurm, lab,
     assert (slurm.home / "cleaned").read_text() == "it's kept n4\n"
 
 
+@pytest.mark.parametrize("how", [(), ("--pack", "--set", "n=1", "--set", "n=2")], ids=str)
+def test_a_cleanup_can_launch_after_a_cancel(slurm, lab, how):
+    slurm.define("""
+        [tests.t]
+        resources.nodes = 2
+        command = 'touch HERE/began; sleep 600'
+        cleanup = "launch sh -c 'echo $SLURM_PROCID >>HERE/cleaned'"
+    """)
+    slurm("run", "t", *how, "--detach")
+    until((slurm.home / "began").exists)
+    slurm("cancel")
+    assert {row["reason"] for row in slurm.rows()} == {"cancelled from hpcconsole"}
+    assert sorted((slurm.home / "cleaned").read_text().split()) == ["0", "1"]
+    until(lambda: not lab.jobs())
+
+
 def test_a_cleanup_between_stages_that_fails_says_so(slurm, lab):
     slurm.define(HELD_CHAIN)
     slurm("run", "chain", "--set", "code=3", "--detach")

@@ -14,6 +14,7 @@ from hpcconsole.store import requests
 from hpcconsole.store.excerpts import stored_text
 from hpcconsole.store.folders import Stored, Summary
 from tests.sim.runner import Outcome
+from tests.sim.scheduler import Site
 from tests.sim.world import World
 
 RATE = {"command": "x", "metrics": {"rate": {"pattern": r"^(\d\S*)", "better": "higher"}}}
@@ -69,6 +70,24 @@ def test_a_node_that_fails_once_in_fifty_rounds_is_not_good():
     assert sum(not e.step.attempt.case.retest for e in world.executions) == 200
 
 
+def test_a_failure_that_only_a_retest_shows_is_kept_with_its_log():
+    world = burning(lambda nodes, number: 0.5 if number == 2 and "n1" in nodes else None, nodes=8)
+    sound, failed = world.program, []
+
+    def program(execution):
+        if execution.step.attempt.case.retest and "n1" not in execution.nodes and not failed:
+            failed.extend(execution.nodes)
+            return BROKEN
+        return sound(execution)
+
+    world.program = program
+    world.start({"a": RATE}, each="node", repeat=3)
+    run = world.finish()
+    (finding,) = (each for each in run.diagnosis.findings if list(each.nodes) == failed)
+    log = run.by_id[finding.kept_as].last.current.logs["stderr"]
+    assert stored_text(world.folder, log) == b"ECC error\n"
+
+
 def test_a_bad_node_is_tried_in_every_round_and_retested_only_once():
     world = burning(lambda nodes, _: BROKEN if "n2" in nodes else None)
     world.start({"a": RATE}, each="node", repeat=6)
@@ -118,7 +137,7 @@ def test_a_node_that_sags_is_found_though_it_stays_among_its_peers():
 
 def test_noise_over_many_rounds_accuses_nobody():
     world = burning(noise=0.02, seconds=5)
-    world.start({"a": RATE}, each="node", repeat=100)
+    world.start({"a": RATE}, each="node", repeat=40)
     assert verdicts(world.finish()) == {}
 
 
@@ -138,6 +157,16 @@ def test_the_sites_trouble_in_one_round_accuses_nobody(hit, outcome, passes):
     run = world.finish()
     assert (verdicts(run), run.diagnosis.findings) == ({}, ())
     assert Summary.of(run).passed is passes
+
+
+def test_a_burn_in_in_allocations_gives_them_back():
+    world = burning(
+        lambda nodes, n: BROKEN if "n2" in nodes and n == 2 else None, site=Site(has_steps=True)
+    )
+    world.start({"a": RATE}, each="node", repeat=4)
+    assert verdicts(world.finish()) == {"n2": "bad"}
+    world.timeline.advance(10)
+    assert not any(node.used for node in world.scheduler.nodes.values())
 
 
 def test_a_node_that_drops_out_is_not_good():

@@ -24,6 +24,7 @@ from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 
 _NOW_AND_THEN = 0.1  # of the rounds: noise and the site's trouble come no more often
+_MANY_ROUNDS = 20
 _MAY_MISS = 0.2
 _RANK = {verdict: rank for rank, verdict in enumerate(NodeVerdict)}
 _OF_ONE_ROUND = (Remark.HICCUP, Remark.FAILED_ONCE, Remark.MOMENT, Remark.SHIFTED)
@@ -56,6 +57,10 @@ def _over_all_rounds(record: FindingRecord, ledger: Ledger) -> Finding:
     confirmed = finding.confirmed and (record.alone > 0 or mostly)
     if finding.kind in OF_ONE_NODE and finding.symptom in BROKE and record.alone > 1:
         confirmed = True
+    # Over many rounds, chance gets past even the retests.
+    is_old = record.shown.last < ledger.rounds - ledger.cut_short
+    if finding.symptom in SLOW and record.shown.count == 1 and is_old:
+        confirmed = confirmed and ledger.counted < _MANY_ROUNDS
     return replace(
         finding,
         confirmed=confirmed,

@@ -23,6 +23,7 @@ from hpcconsole.store.model import Attempt, Job, Step
 from hpcconsole.store.state import Run
 
 _RETRY_AFTER = 5  # seconds
+_TIME_TO_CLEAN_UP = 330
 _log = logging.getLogger(__name__)
 
 
@@ -41,6 +42,8 @@ class Stopper:
         self._context = context
         self._watch = watch
         self._signalled: set[Attempt] = set()
+        self._cleaning_up: dict[Attempt, float] = {}
+        """Those whose jobs were left to end by themselves, and until when."""
         self._deadlines: set[float] = set()
         self._strays: dict[Step, None] = {}
         """The later stages of chains that have ended."""
@@ -65,6 +68,7 @@ class Stopper:
         context = self._context
         with contextlib.suppress(NotYet):
             self._enforce_deadlines()
+        self._end_slow_cleanups()
         try:
             if not self._stop and self.busy and context.now() >= self._retry_at:
                 self._stop = self._begin()
@@ -121,12 +125,38 @@ class Stopper:
         running = _claim(context.workdir, [s for s in _unended_steps(verdicts) if s not in claimed])
         _mark_in_packs(context.workdir, running)
         cluster = context.cluster
-        targets = _targets(cluster, _unended_steps(verdicts) + strays)
+        spared = self._spare_for_cleanups(running, verdicts)
+        to_end = [step for step in _unended_steps(verdicts) if step not in spared]
+        targets = _targets(cluster, to_end + strays)
         if not targets:
             return _Stop(verdicts, running, strays, None)
         _log.info("stopping %d attempts and %d later stages", len(verdicts), len(strays))
         future = context.errands.act(lambda: cancel(cluster, targets))
         return _Stop(verdicts, running, strays, future)
+
+    def _spare_for_cleanups(
+        self, running: set[Step], verdicts: dict[Attempt, Verdict]
+    ) -> set[Step]:
+        """A cancelled job can launch nothing, so these are told by a mark, and end their jobs."""
+        context = self._context
+        spared = {
+            step
+            for step in running
+            if verdicts[step.attempt] is verdict.CANCELLED and step.attempt not in self._signalled
+            if context.planner.specs.of(step.attempt).cleanup_launches
+        }
+        context.workdir.mark_cancelled([step.key for step in spared])
+        self._cleaning_up |= {step.attempt: context.now() + _TIME_TO_CLEAN_UP for step in spared}
+        return spared
+
+    def _end_slow_cleanups(self) -> None:
+        context = self._context
+        for attempt, due in list(self._cleaning_up.items()):
+            if attempt not in context.run.live:
+                del self._cleaning_up[attempt]
+            elif context.now() > due:
+                context.stopping[attempt] = verdict.CANCELLED
+                del self._cleaning_up[attempt]
 
     def _claim_taken_back(self, steps: list[Step]) -> set[Step]:
         """Returns those that a job has begun after all, just as it was taken back."""

@@ -155,8 +155,14 @@ def _corroboration(finding: Finding) -> list[str]:
     if finding.controls:
         sentences.append("Good nodes ran beside the retests.")
     if not finding.confirmed and finding.symptom not in (Symptom.SOMETIMES_SLOW, Symptom.DIFFERS):
-        sentences.append("No retest has confirmed or cleared this.")
+        sentences.append(_unconfirmed(finding))
     return sentences
+
+
+def _unconfirmed(finding: Finding) -> str:
+    if finding.of_rounds > 1 or finding.warming:
+        return "The rounds so far are not enough to confirm this."
+    return "No retest has confirmed or cleared this."
 
 
 def _rises(finding: Finding) -> str:

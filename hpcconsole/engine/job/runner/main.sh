@@ -97,8 +97,8 @@ hc_lost_time_to_build() { # index
     [[ -e $hc_run/out/${hc_keys[$1]}.build ]] && hc_build_took_its_time "$1"
 }
 
-hc_is_cancelled() { # index. A case with a job of its own is cancelled through the scheduler.
-    # Every eighth round is enough, and spares the file server.
-    [[ ${HPCCONSOLE_STEP_NODES-} ]] || ((${#hc_keys[@]} > 1)) || return 1
+hc_is_cancelled() { # index. A case with a job of its own is cancelled through the scheduler,
+    # unless its cleanup needs that job. Every eighth round is enough, and spares the file server.
+    [[ ${HPCCONSOLE_STEP_NODES-} || $hc_cleanup ]] || ((${#hc_keys[@]} > 1)) || return 1
     ((hc_rounds % 8 == 0)) && [[ -e $hc_run/out/${hc_keys[$1]}.cancel ]]
 }
