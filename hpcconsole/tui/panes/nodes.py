@@ -11,7 +11,6 @@ from hpcconsole.reports import standing
 from hpcconsole.reports.findings import of_run
 from hpcconsole.store.state import Run
 from hpcconsole.tui import exporting, keys, nodereader, run_actions
-from hpcconsole.tui.latest import Latest
 from hpcconsole.tui.nodes.cases import CasesView
 from hpcconsole.tui.nodes.findings import FindingsView
 from hpcconsole.tui.nodes.heading import ViewNames
@@ -22,6 +21,7 @@ from hpcconsole.tui.nodes.switches import SwitchesView
 from hpcconsole.tui.nodes.table import TableView
 from hpcconsole.tui.nodes.view import Given, Picked, View
 from hpcconsole.tui.panes.base import Pane
+from hpcconsole.tui.panes.latest import Latest
 from hpcconsole.tui.widgets.base import Paragraph, Piece, progress_bar
 
 _READER_MARGINS = 8
