@@ -1,6 +1,7 @@
 """Judges a sweep when its cases have ended, and adds the retests that the diagnosis asks for."""
 
 import logging
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property, partial
 
@@ -28,6 +29,7 @@ class Diagnoser:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._awaits_nodes = False
+        self._patience = patience.Patience(context)
 
     def tick(self) -> None:
         context = self._context
@@ -35,12 +37,12 @@ class Diagnoser:
             self._give_up_on_late_controls()
         if self._is_due() and not (self._awaits_nodes and context.partitions.reading):
             self._judge()
-        if context.run.options.check and patience.may_give_up(context):
+        if (context.run.options.check or context.run.burn_in) and self._patience.is_wearing():
             self._send_for_nodes()
-            patience.give_up(context, self._busy_nodes())
-        elif context.run.burn_in and patience.may_give_up(context):
-            self._send_for_nodes()
-            patience.give_up(context, stragglers.not_worth_a_wait(context.run, self._busy_nodes()))
+            busy: Collection[str] = self._busy_nodes(but_finishing=True)
+            if not context.run.options.check:
+                busy = stragglers.not_worth_a_wait(context.run, set(busy))
+            self._patience.give_up_in_time(busy)
 
     @cached_property
     def _baseline(self) -> Run | None:
@@ -130,7 +132,7 @@ class Diagnoser:
                 continue  # the retests will meet it, and say so
         return sent
 
-    def _busy_nodes(self) -> set[str]:
+    def _busy_nodes(self, *, but_finishing: bool = False) -> set[str]:
         """The scheduler may still call a node busy that has just run a case of ours."""
         context, run = self._context, self._context.run
         ours = {
@@ -144,7 +146,8 @@ class Diagnoser:
         for name in self._partition_names():
             known = context.cluster.known_partition(name, run.settings.reservation)
             for node in known[1].nodes if known else ():
-                if node.unusable or not (node.idle or node.name in ours):
+                comes_free = node.name in ours or (but_finishing and node.finishing)
+                if node.unusable or not (node.idle or comes_free):
                     busy.add(node.name)
         return busy & {*run.hardware, *run.partners}
 

@@ -8,7 +8,8 @@ from hpcconsole.diagnosis.status import Status
 from hpcconsole.engine.drive.context import Context
 
 # Seconds in which no case runs or ends.
-_FOR_BUSY_NODES = 20
+_BEFORE_LOOKING = 5
+_FOR_BUSY_NODES = 15  # longer than the nodes' states are kept: one look may still show our own job
 _FOR_THE_QUEUE = {"quick": 300, "full": 1800, "burn": 1800}
 
 
@@ -20,28 +21,38 @@ def only_busy_nodes_are_left(context: Context, busy: Collection[str]) -> bool:
     )
 
 
-def may_give_up(context: Context) -> bool:
-    """Whether the check has stood still for a while. A deadline of the user's own is kept."""
-    run = context.run
-    if not (run.live and run.options.retest_time) or context.stopping or run.stale:
-        return False
-    if any(attempt.status is Status.RUNNING for attempt in run.live):
-        return False
-    return _still_for(context) > _FOR_BUSY_NODES
+class Patience:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._blocked_since = inf
 
+    def is_wearing(self) -> bool:
+        """Whether the run has stood still for a while. A deadline of the user's own is kept."""
+        context, run = self._context, self._context.run
+        applies = run.live and run.options.retest_time and not (context.stopping or run.stale)
+        is_still = applies and all(attempt.status is not Status.RUNNING for attempt in run.live)
+        if not is_still or _still_for(context) <= _BEFORE_LOOKING:
+            self._blocked_since = inf
+            return False
+        return True
 
-def give_up(context: Context, busy: Collection[str]) -> None:
-    """Ends the waiting cases as untested: soon if they are all that keeps an answer back."""
-    run = context.run
-    has_an_answer = any(attempt.started for attempt in run.concluded)
-    soon = has_an_answer and only_busy_nodes_are_left(context, busy)
-    if not soon and _still_for(context) <= _FOR_THE_QUEUE.get(run.options.check, inf):
-        return
-    for attempt in run.live:
-        if not (attempt.started or attempt.current.index):
-            own = tuple(node for node in attempt.hosts if node in busy)
-            cause = causes.GaveUpWaiting(bool(attempt.hosts), own, attempt.wait_reason)
-            context.stopping[attempt] = verdict.untested(cause, allowed=run.options.allow_untested)
+    def give_up_in_time(self, busy: Collection[str]) -> None:
+        """Ends the waiting cases as untested: soon if busy nodes alone keep an answer back."""
+        context, run = self._context, self._context.run
+        has_an_answer = any(attempt.started for attempt in run.concluded)
+        if has_an_answer and only_busy_nodes_are_left(context, busy):
+            self._blocked_since = min(self._blocked_since, context.now())
+        else:
+            self._blocked_since = inf
+        soon = context.now() - self._blocked_since > _FOR_BUSY_NODES
+        if not soon and _still_for(context) <= _FOR_THE_QUEUE.get(run.options.check, inf):
+            return
+        for attempt in run.live:
+            if not (attempt.started or attempt.current.index):
+                own = tuple(node for node in attempt.hosts if node in busy)
+                cause = causes.GaveUpWaiting(bool(attempt.hosts), own, attempt.wait_reason)
+                allowed = run.options.allow_untested
+                context.stopping[attempt] = verdict.untested(cause, allowed=allowed)
 
 
 def _still_for(context: Context) -> float:
