@@ -46,6 +46,7 @@ def team(slurm, lab, osu_dir):
     return slurm
 
 
+@pytest.mark.timeout(1200)
 def test_the_example_suite_runs_as_its_page_says(team):
     shutil.copytree(SUITE, team.home / "suite")
     # The lab's nodes are one machine, whose hard limit need not be the example's.
@@ -60,7 +61,9 @@ def test_the_example_suite_runs_as_its_page_says(team):
             team.env |= [words[0].split("=")]
         elif words[0] == "run":
             # The lab's nodes share two CPUs, so their speeds mean nothing.
-            team(*words, "--threshold", "100000%")
+            run = team.start(*words, "--threshold", "100000%")
+            said = run.communicate()  # a dozen builds can outlast the usual wait on a busy machine
+            assert run.returncode == 0, "".join(said)
             ran.setdefault(words[-1], team.statuses())
         elif words[0] == "compare":
             assert team(*words, status=None).returncode in (0, 1)
