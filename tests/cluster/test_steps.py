@@ -14,6 +14,10 @@ GIVEN = (
     " gpus=$(tr -cd 01 <<<$CUDA_VISIBLE_DEVICES | wc -c)"
     " memory=$SLURM_MEM_PER_NODE/$SLURM_MEM_PER_CPU tasks=$SLURM_NTASKS"
 )
+ONE_WAITS = """
+    [tests.t]
+    command = 'until [[ $SLURMD_NODENAME != n3 || -e HERE/go ]]; do sleep 0.1; done'
+"""
 
 
 @pytest.fixture(scope="module")
@@ -137,15 +141,23 @@ def test_a_step_gets_what_a_job_of_its_own_would(slurm):
 
 
 def test_nodes_go_back_while_one_is_still_under_test(slurm, lab):
-    slurm.define("""
-        [tests.t]
-        command = 'until [[ $SLURMD_NODENAME != n3 || -e HERE/go ]]; do sleep 0.1; done'
-    """)
+    slurm.define(ONE_WAITS)
     client = slurm.start("run", "t", "--each", "node", "--nodes", "n[1-6]")
     slurm.wait_for("t@n3", "running")
     until(lambda: int(lab.jobs("%D", states="R")[0]) < 6)
     (slurm.home / "go").touch()
     assert "6 of 6 nodes are good" in slurm.finish(client).stdout
+
+
+def test_an_exclusive_allocation_is_never_shrunk(slurm, lab):
+    slurm.stand_in("sbatch", 'exec $real --exclusive "$@"')
+    slurm.define(ONE_WAITS)
+    client = slurm.start("run", "t", "--each", "node", "--nodes", "n[1-6]")
+    slurm.wait_for("t@n3", "running")
+    until(lambda: "it is an exclusive job" in (slurm.runs()[0] / "hpcconsole.log").read_text())
+    assert lab.jobs("%D", states="R") == ["6"]
+    (slurm.home / "go").touch()
+    slurm.finish(client)
 
 
 def test_a_cancel_ends_one_step_and_then_the_allocation(slurm, lab):

@@ -99,14 +99,14 @@ class Allocation:
         nodes = [self._world.scheduler.nodes[name] for name in self._nodes_of[token]]
         if self.steps[token] is not None or self._gone:
             return
-        if self._ending == "signal" or nodes[0].dead or nodes[0] not in self.task.nodes:
+        if self._ending == "signal" or any(n.dead or n not in self.task.nodes for n in nodes):
             self._timeline.after(_FAILS_AFTER, self._ended, token, "killed")
             return
         job = SimpleNamespace(lanes=1, seconds=seconds)
         step = SimpleNamespace(job=job, index=0, nodes=nodes, id=self.task.id)
 
         def exited(code):
-            if not nodes[0].dead:  # else nobody hears of it until the node is set down
+            if not any(node.dead for node in nodes):  # else it hangs until that is set down
                 self._ended(token, "killed" if code > 128 else "ended")
 
         self.steps[token] = Runner(self._world, self._world.plans[token][0], step, exited)

@@ -51,10 +51,16 @@ for pause in 0.1 0.1 0.2 0.2 0.2 0.3 0.5 0.5 1 1 2 4 0; do
     [[ $said == *pending* ]] || break
     sleep "$pause"
 done"""
-# scontrol leaves two scripts in its working directory.
+# Slurm goes on counting an exclusive job on the nodes that are taken from it. From then on, each
+# exclusive job there leaves them unusable for minutes. 22.05 and 26.05 both do that.
 _SHRINK = """\
-[[ $(timeout 100 squeue {on} --noheader --jobs={id} --format=%j) == *{name}* ]] || exit
-folder=$(mktemp -d) && cd "$folder" || exit
+job=$(timeout 100 scontrol {on} show job {id}) && [[ $job == *{name}* ]] || exit
+if [[ $job == *' Exclusive='* ]]; then
+    [[ $job != *' Exclusive=NODE'* && $job != *' Exclusive=TOPO'* ]]
+else
+    [[ $job != *' OverSubscribe=NO'* ]]
+fi || {{ echo 'it is an exclusive job' >&2; exit 1; }}
+folder=$(mktemp -d) && cd "$folder" || exit # for the two scripts that scontrol writes
 timeout 100 {command}
 code=$?
 rm -rf -- "$folder"

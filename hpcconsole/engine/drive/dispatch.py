@@ -13,6 +13,7 @@ from hpcconsole.engine.drive.admission import Admission
 from hpcconsole.engine.drive.busy import BusyNodes
 from hpcconsole.engine.drive.context import Context
 from hpcconsole.engine.drive.gates import Gates
+from hpcconsole.engine.drive.holds import hosts_of
 from hpcconsole.engine.drive.leftovers import Leftovers
 from hpcconsole.engine.drive.partitions import NotYet
 from hpcconsole.engine.drive.submit import Submitter
@@ -71,8 +72,12 @@ class Dispatcher:
         return self._can_plan or can_place or (self._changed and self._can_send)
 
     def wanted_nodes(self) -> set[str]:
-        """Those for which jobs of their own wait."""
-        return {node for task in self._queue for node in task.shape.hosts}
+        """Those for which jobs of their own wait, here or in the scheduler's queue."""
+        wanted = {node for task in self._queue for node in task.shape.hosts}
+        for job in self._context.run.jobs_out.values():
+            if not (job.allocation or job.began):
+                wanted.update(hosts_of(job))
+        return wanted
 
     @property
     def _can_plan(self) -> bool:

@@ -52,6 +52,7 @@ class Hold(Struct, eq=False):
     """The first poll that found it as the last one did, listed or not."""
     used: dict[str, float] = {}
     """When each node last had a step, or one waiting for it."""
+    last_step: float = -inf
     steps_spent: int = 0
 
     @property
@@ -123,4 +124,4 @@ class Holds:
 
 def hosts_of(job: Job) -> tuple[str, ...]:
     """Of a job that is out."""
-    return next(job.steps()).attempt.hosts
+    return job.hosts or next(job.steps()).attempt.hosts

@@ -7,6 +7,7 @@ hc_prepare() { # Sets hc_host. Fails if steps cannot be confined here.
     hc_find_default_memory
     # What describes the whole allocation, or this node, must not reach a step.
     unset SLURM_{NTASKS,NPROCS,NTASKS_PER_NODE,TASKS_PER_NODE,NO_KILL,JOB_GPUS,GPUS_ON_NODE} \
+        SLURM_{CPUS,TRES}_PER_TASK SRUN_CPUS_PER_TASK \
         SLURM_MEM_PER_{CPU,NODE} {CUDA,ROCR}_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK
     for name in "${!SLURM_@}" "${!SRUN_@}"; do
         case $name in

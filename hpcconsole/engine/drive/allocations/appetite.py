@@ -24,6 +24,8 @@ class Appetite:
         self._most_nodes = min(_MOST_NODES, limits.in_all // _STEPS_A_NODE)
         self._frugal = False
         self._mishaps = 0
+        self.counts_cpus = True
+        """Whether to ask for every CPU by number. A site may keep some back for itself."""
         self.patience: float = _FIRST_PATIENCE
         """How long an allocation that has its nodes may take to begin."""
 
@@ -43,9 +45,12 @@ class Appetite:
         return min(longest + extra, max(longest, partition.max_time or longest + extra))
 
     def was_refused(self, allocation: Allocation) -> None:
-        """First it asks for less time, and then for half as many nodes, until one is taken."""
-        if self._frugal:
+        """It asks for less time, then as an exclusive job, and then for half as many nodes."""
+        if self._frugal and self.counts_cpus:
+            self.counts_cpus = False
+        elif self._frugal:
             self._most_nodes = min(self._most_nodes, len(allocation.nodes) // 2)
+            self.counts_cpus = True
         self._frugal = True
         _log.info("allocations are now short, and of %d nodes at most", self._most_nodes)
 

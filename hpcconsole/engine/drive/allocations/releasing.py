@@ -20,7 +20,7 @@ from hpcconsole.store.model import Job
 
 # In seconds.
 _FOR_RETESTS = 6  # for which an idle node is kept
-_FOR_THE_NEXT_PHASE = 90
+_FOR_CASES_TO_COME = 90  # since the allocation last started a step
 _FOR_OTHER_JOBS = 1
 _AFTER_A_SHRINK, _AFTER_A_REFUSAL = 3, 60
 _ENDS_WITHIN = 3  # after it was asked to; then it is cancelled
@@ -43,6 +43,8 @@ class Releaser:
         self._asked_to_end: dict[Hold, float] = {}
         self._awaited: set[str] = set()
         self._awaited_at = -inf
+        self._diagnosis: object = None
+        self._for_phases: set[str] | None = None
 
     def release(self, hold: Hold, jobs: Sequence[Job], wanted_by_jobs: Collection[str]) -> None:
         """`jobs` are out in it. The other nodes named are wanted by jobs of their own."""
@@ -82,13 +84,16 @@ class Releaser:
         awaited = self._awaited_nodes()
         spare, nearly = set(), set()
         for node in idle:
+            used = hold.used.get(node, hold.since)
             if node in context.holds.shunned:
                 kept = 0
             elif node in wanted_by_jobs or node in self._sharer.wanted_elsewhere:
                 kept = _FOR_OTHER_JOBS
+            elif node in awaited:
+                kept, used = _FOR_CASES_TO_COME, max(used, hold.last_step)
             else:
-                kept = _FOR_THE_NEXT_PHASE if node in awaited else _FOR_RETESTS
-            idle_for = now - hold.used.get(node, hold.since)
+                kept = _FOR_RETESTS
+            idle_for = now - used
             if idle_for >= kept:
                 spare.add(node)
             elif idle_for >= kept / 3 and node not in awaited:
@@ -96,15 +101,23 @@ class Releaser:
         return spare | nearly if spare else spare  # Slurm may allow only one shrink
 
     def _awaited_nodes(self) -> set[str]:
-        """By a check's later phases, unless keeping them might keep something of ours waiting."""
+        """By retests and later phases, unless keeping them might keep a job of ours waiting."""
         context = self._context
         if context.now() > self._awaited_at + 1:
             self._awaited_at = context.now()
             seen = (hold.seen for hold in context.holds.out() if not hold.report)
             queued = any(each and each.state is JobState.PENDING for each in seen)
             anywhere = any(not hosts_of(job) for job in context.seen_pending if job.live)
-            self._awaited = set() if queued or anywhere else phases.awaited(context.run)
+            self._awaited = set() if queued or anywhere else self._for_cases_to_come()
         return self._awaited
+
+    def _for_cases_to_come(self) -> set[str]:
+        run = self._context.run
+        # Phases change only with a diagnosis, and working them out costs the number of cases.
+        if run.diagnosis is not self._diagnosis or self._for_phases is None:
+            self._diagnosis, self._for_phases = run.diagnosis, phases.awaited(run)
+        in_line = (a for a in run.live if a.case.batch and not a.current.job)
+        return self._for_phases.union(*(attempt.hosts for attempt in in_line))
 
     def _shrink(self, hold: Hold, spare: set[str]) -> None:
         context, allocation, now = self._context, hold.allocation, self._context.now()

@@ -141,6 +141,7 @@ class Sharer:
             (task,) = submission.tasks
             nodes = self._partition_of(task).by_name
             chosen[task].steps_spent += _steps_of(task)
+            chosen[task].last_step = context.now()
             self.post.start(chosen[task], submission, [nodes[name] for name in task.shape.hosts])
         return [submission.tasks[0] for submission in submissions]
 

@@ -116,18 +116,24 @@ class Taker:
         self._submit = _Submit(hold, context.errands.act(submit))
 
     def _wants(self, lot: Lot, tasks: Sequence[Task], partition: Partition) -> Resources:
-        """Whole nodes, since cases that are still to come may need all of them."""
+        """Whole nodes, since cases that are still to come may need all of them.
+
+        If it can, it takes every CPU and is not exclusive, since Slurm cannot safely shrink that.
+        """
         in_a_row: Counter[str] = Counter()
         for task in tasks:
             in_a_row.update(dict.fromkeys(task.shape.hosts, task.shape.parts[0].time))
         longest = max(task.shape.parts[0].time for task in tasks)
         busiest = 10**9 if self._context.run.later else max(in_a_row.values())
         gpus = {partition.by_name[name].gres.get("gpu", 0) for name in lot.nodes}
+        cpus = {partition.by_name[name].cpus for name in lot.nodes}
+        by_number = len(cpus) == 1 and self._appetite.counts_cpus
         like = tasks[0].shape.parts[0]
         return Resources.model_construct(
             nodes=len(lot.nodes),
             tasks_per_node=1,
-            exclusive=True,
+            cpus_per_task=cpus.pop() if by_number else None,
+            exclusive=not by_number,
             memory=0,
             gpus=gpus.pop() if len(gpus) == 1 else 0,
             time=self._appetite.seconds(partition, longest, busiest),
