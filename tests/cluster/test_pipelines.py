@@ -190,9 +190,10 @@ def test_ranks_run_in_an_image_that_is_pulled_once(slurm, apptainer):
     slurm.define(f"""
         [tests.a]
         matrix.n = [1, 2]
-        resources.nodes = 2
+        resources = {{ nodes = 2, extra_args = "--exclude=n[3-4]" }}
         container = {{ image = "{image}", mounts = ["HERE/data:/data:ro"] }}
         env.LD_LIBRARY_PATH = "/own $(x)"
+        build = "launch cat /inside | grep -c image | grep -x 1"
         command = "launch sh -c 'cat /inside /data/mounted; echo $LD_LIBRARY_PATH'"
         expect.stdout = ["in the image", "from the host", '^/own ..x.$']
     """)
@@ -211,7 +212,7 @@ def test_ranks_run_in_an_image_that_is_pulled_once(slurm, apptainer):
     )
     slurm("run", "a", "fabric", "--tests", cloudai)
     assert set(slurm.statuses().values()) == {"passed"}
-    assert (slurm.home / "calls").read_text().split() == ["pull", *["exec"] * 6]
+    assert (slurm.home / "calls").read_text().split() == ["pull", *["exec"] * 7]
 
 
 @pytest.mark.parametrize(

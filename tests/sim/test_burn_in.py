@@ -264,6 +264,14 @@ def test_a_cancel_ends_it_for_good_and_a_watcher_keeps_up():
     assert (watcher.run.finished, watcher.run.burn_in) == (True, run.burn_in)
 
 
+def test_a_burn_in_opens_without_the_note_of_its_first_journal():
+    world = burning()
+    world.start({"a": RATE}, repeat=4)
+    whole = world.finish().burn_in
+    (world.folder / "first-journal").unlink()
+    assert Stored(world.folder).run.burn_in == whole
+
+
 def test_no_round_begins_that_the_deadline_would_cut_short():
     world = burning(seconds=100)
     world.start({"a": RATE}, each="node", repeat=50, deadline=450)

@@ -26,6 +26,8 @@ def standalone(draft: Draft, cluster: Cluster, reason: Callable[[Verdict], str])
         "submit_jobs() {",
         ":",
     ]
+    if run.burn_in:
+        lines.insert(3, "# It is one round of the burn-in.")
     first_steps = []
     for attempt in run.live:
         if obstacle := planner.obstacle(attempt):
