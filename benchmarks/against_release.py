@@ -62,7 +62,7 @@ def small_run(bench):
     bench.time(release.HPCCONSOLE, "run", "smoke", XDG_DATA_HOME=str(bench.folder / "old-data"))
     commands = ("--version", "runs", "show", "show --json", "logs smoke.job", "plot", "wait")
     exports = ("export", "export --format junit", "export --format html")
-    _side_by_side(bench, *commands, *exports, "list", repeats=3 * bench.repeats)
+    _side_by_side(bench, *commands, *exports, "list", repeats=2 * bench.repeats)
 
 
 def plain_runs(bench):
