@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from hpcconsole.catalog.ids import case_id, split_id
-from hpcconsole.diagnosis.burn_in import drift, folding, verdicts
+from hpcconsole.diagnosis.burn_in import drift, folding
 from hpcconsole.diagnosis.burn_in.drift import Drift
 from hpcconsole.diagnosis.burn_in.folding import Result, Round
 from hpcconsole.diagnosis.burn_in.ledger import Ledger
@@ -69,6 +69,8 @@ def diagnose(
         return None
     groups = like_drifts(run, ledger)
     drifting = drift.findings(groups, run.options.threshold, outcome_making.thresholds(run))
+    from hpcconsole.diagnosis.burn_in import verdicts  # which loads numpy
+
     found = verdicts.diagnose(ledger, run.burn_in.own_diagnosis or Diagnosis(), drifting)
     findings = []
     for finding in found.findings:
