@@ -14,7 +14,7 @@ from hpcconsole.diagnosis.causes import ACCUSING
 from hpcconsole.diagnosis.hardware import like_hardware
 from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.store import fleet, outcome_making
+from hpcconsole.store import fleet
 from hpcconsole.store.events import KeptLog, NewCase, PastAttempt, PastStep
 from hpcconsole.store.journal import read_blob
 from hpcconsole.store.model import Attempt, Blob, CaseRun, Past
@@ -67,10 +67,12 @@ def diagnose(
     """Of all the rounds in the ledger, or None if it is no sweep. `kept` has the ids at hand."""
     if not (run.burn_in and run.hardware):
         return None
+    # These load numpy, which a report of any other run can spare.
+    from hpcconsole.diagnosis.burn_in import verdicts
+    from hpcconsole.store import outcome_making
+
     groups = like_drifts(run, ledger)
     drifting = drift.findings(groups, run.options.threshold, outcome_making.thresholds(run))
-    from hpcconsole.diagnosis.burn_in import verdicts  # which loads numpy
-
     found = verdicts.diagnose(ledger, run.burn_in.own_diagnosis or Diagnosis(), drifting)
     findings = []
     for finding in found.findings:
