@@ -34,15 +34,21 @@ hc_main() {
     exit "$hc_failed"
 }
 
-hc_listen() { # Waits a moment for a line such as `<ended 3 4711>`, and fails if none comes.
+hc_has_news() { read -r -t 0 -u "$hc_wake"; }
+
+# Waits a moment, and fails if no line comes. A read that times out may lose what it has taken, so
+# each line begins with a space, and only that is waited for.
+hc_await_news() {
+    hc_has_news || read -r -t 0.25 -n 1 -u "$hc_wake" _ || hc_has_news
+}
+
+hc_listen() { # Takes a line such as `ended 3 4711`, or fails.
     local news index pid
-    read -r -t 0.25 -u "$hc_wake" news index pid || return 1
-    [[ $pid == *'>' ]] || return 1 # the timeout tore the line, and the patrol makes up for it
-    pid=${pid%>}
+    hc_await_news && read -r -u "$hc_wake" news index pid || return 1
     case $news in
-    '<began') hc_commands[index]=$pid ;;
-    '<lost') hc_lost[index]=1 ;;
-    '<ended')
+    began) hc_commands[index]=$pid ;;
+    lost) hc_lost[index]=1 ;;
+    ended)
         if [[ ${hc_pids[index]-} == "$pid" ]]; then
             hc_reap "$index"
         fi
@@ -55,7 +61,7 @@ hc_patrol() { # Four times a second: time limits, cancels, and cases that died w
     hc_patrolled=$hc_tick hc_rounds=$((hc_rounds + 1))
     for i in "${!hc_pids[@]}"; do
         if ! kill -0 "${hc_pids[i]}" 2>/dev/null; then
-            hc_reap "$i"
+            hc_has_news || hc_reap "$i" # its last words come first: output may have been lost
         elif [[ ${hc_stopped[i]-} || ${hc_codes[i]-} ]]; then # told to end, or in its cleanup
             if ((hc_tick >= hc_due[i])); then
                 kill -KILL -- "-${hc_pids[i]}"

@@ -8,7 +8,7 @@ hc_give_up() { # why
 }
 
 hc_command_process() {
-    trap 'echo "<ended $hc_i $BASHPID>" >&"$hc_wake"' EXIT
+    trap 'echo " ended $hc_i $BASHPID" >&"$hc_wake"' EXIT
     trap : TERM USR1 # the command gets them too, and we report how it went
     hc_group=$BASHPID
     if [[ $hc_broken ]]; then
@@ -57,7 +57,7 @@ hc_execute_copying_stderr() { # Its stdout goes to descriptor 3.
 
 hc_execute() {
     if [[ $hc_piped ]]; then
-        echo "<began $hc_i $BASHPID>" >&"$hc_wake"
+        echo " began $hc_i $BASHPID" >&"$hc_wake"
     fi
     exec {hc_wake}>&-
     hc_user_shell -e -o pipefail -c "$hc_command" "$hc_test"
@@ -70,13 +70,13 @@ hc_copy() {
 
 hc_outcome() { # command's-code copy's-code: returns the first, and tells of a failed copy
     if (($2 == 1)); then
-        echo "<lost $hc_i 0>" >&"$hc_wake"
+        echo " lost $hc_i 0" >&"$hc_wake"
     fi
     return "$1"
 }
 
 hc_cleanup_process() {
-    trap 'echo "<ended $hc_i $BASHPID>" >&"$hc_wake"' EXIT
+    trap 'echo " ended $hc_i $BASHPID" >&"$hc_wake"' EXIT
     trap : TERM
     "$BASH" "$hc_dir.undo" {hc_wake}>&-
     local code=$?

@@ -53,9 +53,7 @@ hc_run_setup() { # Sets hc_progress to how far it came.
     while [[ -z $hc_stop ]]; do
         alive=1 # looked at first, so that its last words are not missed
         kill -0 "$hc_setup_pid" 2>/dev/null || alive=''
-        # A read that times out may have taken part of a line. So only its leading space is at risk.
-        read -r -t 0 -u "$hc_wake" || read -r -t 0.25 -n 1 -u "$hc_wake" _
-        if read -r -t 0 -u "$hc_wake" && read -r -t 60 -u "$hc_wake" word number _; then
+        if hc_await_news && read -r -t 60 -u "$hc_wake" word number _; then
             hc_progress=$word hc_failed_line=$number
             allowed=$(((hc_limit > 600 ? hc_limit : 600) * hc_second))
         elif [[ -z $alive ]]; then
