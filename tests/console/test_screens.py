@@ -272,7 +272,7 @@ async def test_admin_tests_list_their_changes_and_wait_for_a_yes(console, user):
 async def test_no_key_on_any_screen_breaks_the_console(request, console, size, with_a_run):
     if with_a_run:
         request.getfixturevalue("after_a_run")
-    leaving = ("quit", "edit", "command_palette", "open", "rerun", "rerun_failed")
+    leaving = ("quit", "edit", "command_palette", "open", "rerun", "retest", "rerun_failed")
     async with console(size=size) as hands:
         await hands.until(lambda: hands.app.session.cluster)
         for number, name in enumerate(SCREENS, 1):
