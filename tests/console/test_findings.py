@@ -6,7 +6,7 @@ from tests.support.diagnosed import ODD, diagnosis_with, of_every_kind, store
 async def test_the_map_leads_to_each_finding_and_to_the_whole_summary(console):
     store(of_every_kind())
     async with console("nodes") as hands:
-        await hands.see("X n1    X n2    S n3    L n4    L n5    . n6")
+        await hands.see("n1  XXSLL...SS")
         assert "1 switch is slow" in hands.text and "X bad: 2  L slow link: 2" in hands.text
         await hands.see("496 GiB")
         await hands.press("y", "j", "j", "j", "enter")
