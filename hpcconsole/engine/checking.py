@@ -93,7 +93,16 @@ class _Placer(Struct):
         if why := self._obstacle(case, each, nodes):
             placed.omitted[case.id] = why
         elif any(node.name in placed.swept for node in nodes):
-            placed.parts.append(Part(case, each, phase_of(each), nodes))
+            placed.parts.append(
+                Part(case, each, phase_of(each), nodes, self._hosts(case, each, nodes))
+            )
+
+    def _hosts(self, case: Case, each: str, nodes: list[Node]) -> tuple[str, ...]:
+        spec = case.spec
+        is_plain_job = spec.where == "job" and not any(p.components for p in spec.programs)
+        if each or not is_plain_job or not (self.options.nodes or self.options.sample):
+            return ()
+        return sweep.confined(sweep.Fleet([case], nodes, []))[0]
 
     def _obstacle(self, case: Case, each: str, nodes: Sequence[Node]) -> str:
         """Why these nodes could not run it even if all were up, or nothing."""
@@ -152,6 +161,7 @@ class _Placer(Struct):
                 )
             else:
                 placed.cases.append(part.case)
+                placed.hosts[part.case.id] = part.hosts
         if not any(fewest_nodes(part.each) > 1 for part in placed.parts):
             placed.partners = {}
 

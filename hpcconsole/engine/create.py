@@ -98,6 +98,7 @@ class Draft(Struct, frozen=True):
                 each=part.each,
                 phase=int(part.phase),
                 nodes=tuple(node.name for node in part.nodes if part.each),
+                hosts=part.hosts,
             )
             for part in self.later
         ]

@@ -60,6 +60,7 @@ def _cases_of(run: Run, test: LaterTest, unfit: set[str], done: set[str] | None)
             params=test.params,
             definition=test.definition,
             nodes=nodes,
+            hosts=test.hosts or None,
             retries=run.options.retries,
         )
         for nodes in found

@@ -31,6 +31,8 @@ class Part(NamedTuple):
     phase: Phase
     nodes: list[Node]
     """Those that it is meant for."""
+    hosts: tuple[str, ...] = ()
+    """Where --nodes or --sample confines one that runs once."""
 
 
 class Placement(Struct):

@@ -129,6 +129,8 @@ class LaterTest(Struct, frozen=True):
     phase: int
     nodes: tuple[str, ...]
     """Those that it is meant for, partners included."""
+    hosts: tuple[str, ...] = ()
+    """Where one that runs once has to, if anywhere."""
 
 
 class Batch(Struct, frozen=True):

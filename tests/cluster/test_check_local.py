@@ -17,6 +17,18 @@ def test_one_machine_is_checked_and_the_headline_claims_no_network(user):
     assert ("write", "") in measured(user)
 
 
+def test_the_headline_names_a_test_that_runs_once_and_could_not(user):
+    user.define("""
+        [tests.licence]
+        tags = ["check"]
+        where = "login"
+        command = "skip there is no lmstat"
+    """)
+    done = user("check", "licence", "node.clock", "--set", "max_skew=600")
+    assert "1 of 1 node is good. Not tested: licence." in done.stdout
+    assert "licence was not tested: there is no lmstat" in done.stdout
+
+
 def test_a_parameter_goes_only_to_the_tests_that_take_it(user):
     user("check", "io.shared", "node.clock", "--set", "max_skew=600")
     assert {case.partition("@")[0] for case in user.results()} == {

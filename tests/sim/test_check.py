@@ -175,3 +175,12 @@ def test_a_test_waits_for_the_phase_of_what_it_needs():
     assert [case.nodes for case in run.cases if case.test == "once"] == [()]
     assert len(nodes_of(run, "after")) == 8
     assert set(run.counts.elements()) == {"passed"}
+
+
+@pytest.mark.parametrize("needs", [[], ["pair"]])
+def test_a_test_that_runs_once_keeps_to_the_given_nodes(needs):
+    once = {"command": "x", "resources": {"nodes": 2}, "max_parallel": 1, "needs": needs}
+    world = World(nodes=8, program=lambda execution: Outcome(stdout="10.5\n"))
+    world.start(TESTS | {"once": once}, check="quick", nodes="n[5-8]")
+    assert world.finish().by_id["once"].status == "passed"
+    assert {node for each in world.executions for node in each.nodes} == {"n5", "n6", "n7", "n8"}

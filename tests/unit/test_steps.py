@@ -30,9 +30,14 @@ def test_a_job_that_is_larger_than_any_allocation_is_in_none():
 def test_nodes_are_kept_apart_by_their_gpus_only_where_those_are_needed():
     gpus = {"a": 4, "b": 4}
     assert lots("a b c d", gpus=gpus) == [("abcd", [0, 1, 2, 3])]
-    wishes = [Wish((name,), "", name in gpus) for name in "abcd"] + [Wish(("b", "c"), "", needs_gpus=False)]
+    wishes = [Wish((name,), "", name in gpus) for name in "abcd"] + [
+        Wish(("b", "c"), "", needs_gpus=False)
+    ]
     found = allot(wishes, {"c": 0, "d": 0} | gpus, 4)
-    assert [(lot.nodes, lot.wishes) for lot in found] == [(["a", "b"], [0, 1]), (["c", "d"], [2, 3])]
+    assert [(lot.nodes, lot.wishes) for lot in found] == [
+        (["a", "b"], [0, 1]),
+        (["c", "d"], [2, 3]),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +60,9 @@ def test_what_could_reach_past_a_step_is_noticed(text, confined):
 
 
 def test_every_built_in_test_of_a_check_can_be_a_step():
-    tests = [test for test in load([BUILTIN]).tests.values() if "check" in test.table.get("tags", ())]
+    tests = [
+        test for test in load([BUILTIN]).tests.values() if "check" in test.table.get("tags", ())
+    ]
     assert len(tests) > 5
     for test in tests:
         spec = test.spec({})

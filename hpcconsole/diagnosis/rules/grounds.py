@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from msgspec.structs import replace
 
-from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis import causes, noise
 from hpcconsole.diagnosis.examination import Examination
 from hpcconsole.diagnosis.measuring.norms import Norm
 from hpcconsole.diagnosis.measuring.table import Flags
@@ -76,11 +76,11 @@ def _metrics(exam: Examination) -> list[list[int]]:
 
 def _unjudged(exam: Examination, norm: Norm, column: int) -> Standing:
     measure, why = exam.scores.table.heading(column), Why.NO_PEERS
-    if norm.erratic[column]:
-        why = Why.TOO_NOISY  # no spread describes it
+    spread = max(norm.seen[column], norm.repeats[column])
+    if norm.erratic[column] and spread <= noise.TOO_NOISY:
+        why = Why.TOO_NOISY  # by its jumps, which its spread does not show
     elif not norm.peerless and norm.counts[column] > 1:
         why = Why.TOO_COARSE if norm.coarse[column] else Why.TOO_NOISY
-        spread = max(norm.seen[column], norm.repeats[column])
         measure = replace(measure, spread=float(spread), peers=int(norm.counts[column]))
         figures, value_of = norm.figures[:, column], exam.scores.table.value_of
         if why is Why.TOO_NOISY and not np.isnan(figures).all():

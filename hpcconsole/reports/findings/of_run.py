@@ -7,8 +7,10 @@ from hpcconsole.catalog.ids import split_id
 from hpcconsole.diagnosis.results import Diagnosis, NodeVerdict, Standing, Why
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.reports.findings import notes, overview
+from hpcconsole.reports.findings.figures import cause_text
 from hpcconsole.reports.findings.layout import Entry, Told
 from hpcconsole.store import fleet
+from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
 
 _MOST_GAPS = 10
@@ -33,13 +35,21 @@ def headline(run: Run) -> str:
     if fleet.diagnosis_of(run) is None:
         return f"Its {count(len(run.hardware), 'node')} will be judged when the cases have ended."
     text = overview.headline(diagnosis(run))
-    if run.options.check and (gaps := _gaps(diagnosis(run))):
+    if run.options.check and (gaps := _gaps(run)):
         text += f" Not tested: {gaps}."
     return text if run.finished else f"So far, {text}"
 
 
-def _gaps(found: Diagnosis) -> str:
-    names = sorted({split_id(note.test)[0] for note in found.notes if notes.is_a_gap(note)})
+def _skipped_once(run: Run) -> list[CaseRun]:
+    """A check's tests that are in no sweep, and so in no diagnosis, and could not run."""
+    if not run.options.check:
+        return []
+    return [c for c in run.cases if not (c.nodes or c.retest) and c.status is Status.SKIPPED]
+
+
+def _gaps(run: Run) -> str:
+    swept = {split_id(note.test)[0] for note in diagnosis(run).notes if notes.is_a_gap(note)}
+    names = sorted(swept.union(case.test for case in _skipped_once(run)))
     if len(names) > _MOST_GAPS:
         names[_MOST_GAPS - 1 :] = [f"and {len(names) - _MOST_GAPS + 1} more"]
     return ", ".join(names)
@@ -59,6 +69,9 @@ def told(run: Run, *, brief: bool) -> Told:
 def closing_entries(run: Run) -> list[Entry]:
     """What the run adds to its diagnosis."""
     closing = []
+    for case in _skipped_once(run):
+        text = f"{case.id} was not tested: {cause_text(case.last.verdict)}"
+        closing.append(Entry("not run", "", text, "warning"))
     if pairs := _pairs_tested(run):
         possible = count(comb(len(run.hardware) + len(run.partners), 2), "possible pair")
         closing.append(Entry("covered", "", f"{pairs:,} of {possible} ran.", "muted"))
