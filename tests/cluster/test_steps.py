@@ -87,7 +87,7 @@ def test_however_a_case_starts_its_ranks_it_sees_only_its_own_nodes(slurm, launc
     slurm("run", "t", "--each", "pair", "--rounds", "1", "--nodes", "n[1-6]")
     assert len(job_ids(slurm)) == 1
     outputs = printed(slurm)
-    assert len(outputs) == 3
+    assert len(outputs) == len(slurm.rows())
     for pair, text in outputs.items():
         own = set(pair.split(","))
         ranks = re.findall(r"(?m)^on (\S+)", text)
@@ -130,6 +130,7 @@ def test_a_step_gets_what_a_job_of_its_own_would(slurm):
     words = ("run", "t-*", "--each", "node", "--nodes", "n[7-8]")
     slurm(*words, "--steps", "off")
     in_jobs = printed(slurm)
+    until(lambda: not lab.jobs())
     slurm(*words)
     assert len(job_ids(slurm)) == 1
     # Whether an exclusive job that asks for no GPU is told of them depends on the release.

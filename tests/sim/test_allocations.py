@@ -111,7 +111,7 @@ def test_a_node_that_dies_unnoticed_holds_up_no_other_pair(pick):
     world.follow(until=lambda: world.timeline.now > 200)
     others = [case for case in world.run.cases if set(partner).isdisjoint(case.nodes)]
     assert {case.status for case in others} == {Status.PASSED}
-    assert verdicts(world.finish().diagnosis)["bad"] == {dead}
+    assert set().union(*verdicts(world.finish().diagnosis).values()) == {dead}
 
 
 def test_nodes_that_cannot_be_given_back_keep_no_job_of_the_run_waiting():

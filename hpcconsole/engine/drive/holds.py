@@ -46,7 +46,7 @@ class Hold(Struct, eq=False):
     last_request: float = -inf
     seen: Seen | None = None
     listed_nodes: set[str] = set()
-    """Those that the last poll found it running on."""
+    """Those that the last poll found in it."""
     polled: float = -inf
     in_state_since: float = inf
     """The first poll that found it as the last one did, listed or not."""

@@ -15,6 +15,8 @@ _FATES = {
     "killed": JobState.NOT_LAUNCHED,
     "dropped": JobState.CANCELLED,
 }
+# While a job is ending, only the nodes that are not through yet are listed.
+_LISTS_ALL_NODES = (JobState.RUNNING, JobState.NOT_LAUNCHED, JobState.NODE_FAIL)
 _COLLAPSES = {
     JobState.NODE_FAIL: "one of its nodes failed",
     JobState.TIMEOUT: "it reached its time limit",
@@ -29,7 +31,7 @@ def note(context: Context, hold: Hold, seen: Seen | None, polled: float) -> None
     if hold.polled < hold.since or (seen and seen.state) != (hold.seen and hold.seen.state):
         hold.in_state_since = polled
     hold.seen, hold.polled = seen, polled
-    hold.listed_nodes = nodes_of(seen) if seen and seen.state is JobState.RUNNING else set()
+    hold.listed_nodes = nodes_of(seen) if seen and seen.state in _LISTS_ALL_NODES else set()
     if not seen or allocation.over:
         return
     if not allocation.id:
@@ -64,6 +66,8 @@ def of_job(hold: Hold, job: Job, end: StepEnd | None) -> Seen | None:
     own = own._replace(state=whole.state, reason=whole.reason, ended=whole.ended)
     if whole.state is JobState.REFUSED and not nodes_of(whole).isdisjoint(hosts):
         return own._replace(nodes=whole.nodes)
+    if whole.state is JobState.NODE_FAIL and allocation.held.issubset(hosts):
+        return own
     if whole.state is JobState.REFUSED or whole.state in _COLLAPSES:
         why = whole.reason or _COLLAPSES.get(whole.state, "")
         return own._replace(state=JobState.CUT_OFF, reason=why, nodes="")

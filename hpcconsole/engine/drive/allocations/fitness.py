@@ -39,7 +39,7 @@ class Fitness:
     def _stays_within(self, step: Step) -> bool:
         context, attempt = self._context, step.attempt
         settings, spec = context.run.settings, context.planner.specs.of(attempt)
-        key = (id(spec), settings.setup, settings.launcher)
+        key = (id(spec), settings.setup, settings.launcher, *attempt.case.params.values())
         if key not in self._confined:
             program = spec.programs[0]
             texts = [program.command, program.wrapper, *program.launch_args, spec.cleanup]
