@@ -73,7 +73,7 @@ def test_a_nodes_tests_share_one_job(engineer):
 def test_a_busy_node_is_left_at_the_deadline_and_goes_last(engineer, lab):
     lab("sbatch", "-o", "/dev/null", "--exclusive", "-w", "n1", "--wrap=sleep 300")
     until(lambda: lab.jobs(states="R"))
-    words = ("run", "rate", "--each", "node", "--nodes", "n[1-4]", "--deadline", "6s")
+    words = ("run", "rate", "--each", "node", "--nodes", "n[1-4]", "--deadline", "20s")
     assert "untested n1  still busy at the deadline" in engineer(*words, status=1).stdout
     assert max(engineer.rows(), key=lambda row: int(row["job_id"]))["nodes"] == "n1"
     assert len(lab.jobs()) == 1
@@ -82,8 +82,8 @@ def test_a_busy_node_is_left_at_the_deadline_and_goes_last(engineer, lab):
 
 
 def test_no_case_of_a_pack_starts_after_the_deadline(slurm):
-    slurm.define("[tests.a]\nmatrix.n = [1, 2]\ncommand = 'echo $n >>HERE/ran; sleep 8'")
-    client = slurm.start("run", "a", "--each", "node", "--nodes", "n1", "--deadline", "5s")
+    slurm.define("[tests.a]\nmatrix.n = [1, 2]\ncommand = 'echo $n >>HERE/ran; sleep 18'")
+    client = slurm.start("run", "a", "--each", "node", "--nodes", "n1", "--deadline", "15s")
     until((slurm.home / "ran").exists)
     client.kill()
     until(lambda: "hc-" not in slurm("queue").stdout)
