@@ -129,9 +129,13 @@ def test_a_node_that_hangs_unnoticed_holds_up_no_other(slurm, lab):
     try:
         client = slurm.start(*SWEEP)
         until(lambda: passed(slurm) == all_but("n4"), 120)
+        slurm("cancel", status=None)  # unless Slurm has noticed by now, and so the run has ended
+        slurm.finish(client, status=None)
     finally:
         os.kill(lab.pid("n4"), signal.SIGCONT)
-    assert "6 of 6 nodes are good" in slurm.finish(client).stdout
+        with lab.stopped("n4"):  # a fresh slurmd registers at once
+            pass
+    assert bad_and_untested(slurm) == ([], ["n4"])
 
 
 def test_an_allocation_ends_by_itself_and_wait_loses_nothing(slurm, lab):

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from math import inf
 from typing import NamedTuple
 
@@ -111,7 +112,11 @@ class Taker:
         hold.submitting = True
 
         def submit() -> Submitted:
-            return self._parse(workdir.submit_allocation(launch, allocation.folder(token)))
+            answer = self._parse(workdir.submit_allocation(launch, allocation.folder(token)))
+            if answer.answer is Answer.ACCEPTED:
+                with suppress(Unreachable):  # it only saves time
+                    self._steps.warm_up(answer.job_id, len(hosts))
+            return answer
 
         self._submit = _Submit(hold, context.errands.act(submit))
 
@@ -161,7 +166,6 @@ class Taker:
         _log.info("allocation %s of %d nodes: %s %s", taken.name, size, answer.answer, answer[1:])
         if answer.answer is Answer.ACCEPTED:
             context.emit(events.AllocationChanged(taken.token, answer.job_id, answer.message))
-            context.errands.ask(lambda: self._steps.warm_up(answer.job_id, size))
         elif answer.answer is not Answer.UNCLEAR:  # else the polls will tell
             context.emit(events.AllocationChanged(taken.token, closed=True, over=True))
             if answer.answer is Answer.BUSY:
