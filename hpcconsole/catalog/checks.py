@@ -73,6 +73,11 @@ class ReaderChoice(Model):
     file: OwnFile = Field("", description="Read this file, which the command writes, not stdout")
 
 
+def free_bound(better: object) -> str:
+    """The key for the side that a reference with this direction leaves open, if there is one."""
+    return {"higher": "max", "lower": "min"}.get(str(better).strip().lower(), "")
+
+
 class Metric(Model):
     pattern: Pattern | None = Field(
         None,
@@ -114,7 +119,8 @@ class Metric(Model):
         has_reference = self.reference is not None or "references" in self.model_fields_set
         if self.tolerance is not None and not has_reference:
             raise ValueError("tolerance needs a reference")
-        if self.reference is not None and (self.min, self.max) != (None, None):
+        bounds = {key for key in ("min", "max") if getattr(self, key) is not None}
+        if self.reference is not None and bounds - {free_bound(self.better)}:
             raise ValueError("give min and max, or reference and tolerance, not both")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from hpcconsole.base.errors import BadInput, did_you_mean, in_file
 from hpcconsole.base.tomlfile import Table
+from hpcconsole.catalog.checks import free_bound
 from hpcconsole.catalog.fields import listed
 from hpcconsole.catalog.site import Place
 
@@ -89,9 +90,11 @@ class Merged:
 
     def _lay(self, below: Table, above: Table, path: KeyPath, layer: Layer) -> None:
         rivals = _RIVALS.get(_kind(path), {})
+        free = free_bound(above.get("better", below.get("better")))
         for key in above:
             for rival in rivals.get(key, ()):
-                below.pop(rival, None)
+                if free not in (key, rival):
+                    below.pop(rival, None)
         for key, value in above.items():
             here = (*path, key)
             self._givers[here] = layer

@@ -69,6 +69,27 @@ def test_on_follows_the_partition_that_the_job_goes_to(cases, where, modules, le
     assert (case.spec.modules, low(case)) == ((modules,), least)
 
 
+@pytest.mark.parametrize(
+    ("better", "own", "later", "bounds"),
+    [
+        ("higher", "reference = 100", "max = 500", (95, 500)),
+        ("Higher", "max = 500", "reference = 100", (95, 500)),
+        ("lower", "reference = 100", "min = 1", (1, 105)),
+        ("higher", "reference = 100", "min = 50", (50, None)),
+        ("higher", "min = 99, max = 500", "reference = 100", (95, 500)),
+        ("", "min = 1, max = 500", "reference = 100", (95, 105)),
+    ],
+)
+def test_a_later_bound_leaves_the_one_on_the_other_side(cases, better, own, later, bounds):
+    (case,) = cases(f"""
+        [tests.a]
+        command = "true"
+        metrics.rate = {{ pattern = '(.+)', better = "{better}", {own} }}
+        on.beta.metrics.rate.{later}
+    """)
+    assert case.spec.metrics["rate"].bounds_at("", None) == bounds
+
+
 def test_each_case_of_a_sweep_across_partitions_gets_its_own_keys_and_matrix(cases):
     text = f"""{TRIAD}
     matrix.queue = ["cpu", "gpu"]
