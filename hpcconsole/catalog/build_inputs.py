@@ -3,6 +3,7 @@
 The build is given no others, so a value that is missed here cannot reach another case's build.
 """
 
+import fnmatch
 import io
 import re
 from collections.abc import Iterable, Mapping
@@ -11,9 +12,15 @@ from pathlib import PurePath
 from hpcconsole.catalog.spec import Spec
 
 _LARGEST_SCRIPT = 4 << 20
-_READ = re.compile(r"(?:\$[{(]*[#!]?|\$ENV\{|environ\W+(?:get\W+)?|getenv\W+|ifn?def +)(\w+)")
+_READ = re.compile(
+    r"(?:\$[{(]*[#!]?|\$?ENV\{|ENV(?:IRON)?\[\W*|environ\W+(?:get\W+)?|getenv\W+|ifn?def +"
+    r"|printenv +\W?|\[ +(?:! +)?-v +)(\w+)"
+)
 _ARITHMETIC = re.compile(r"\(\((.*?)\)\)")
 _WORD = re.compile(r"[\w.+-]+")
+_GLOB = re.compile(r"[\w.+*?-]*[*?][\w.+*?-]*")
+# Build tools find these by themselves.
+_OF_BUILDS = re.compile(r"(GNU)?makefile|CMakeLists\.txt|meson\.build|setup\.py|SConstruct", re.I)
 _COMPILED = re.compile(r"\.(c|cc|cpp|cxx|h|hh|hpp|cu|cuh|hip|f|f\d\d|go|rs)$", re.IGNORECASE)
 # Build tools read these without being told to.
 _OF_TOOLS = re.compile(
@@ -44,8 +51,10 @@ def read_by_files(spec: Spec, archive: bytes) -> set[str]:
     """The variables read by the test's files, but for the files that only its commands use."""
     scripts = _scripts(archive)
     commands = "\n".join([*(program.command for program in spec.programs), spec.cleanup])
-    unclaimed = scripts.keys() - _named_from(commands, scripts)  # such as a Makefile
-    start = "\n".join([spec.build, *unclaimed])
+    unclaimed = scripts.keys() - _named_from(commands, scripts)
+    globs = [glob for glob in _GLOB.findall(spec.build) if glob.strip("*?")]
+    globbed = [name for glob in globs for name in fnmatch.filter(scripts, glob)]
+    start = "\n".join([spec.build, *unclaimed, *globbed, *filter(_OF_BUILDS.fullmatch, scripts)])
     return {name for file in _named_from(start, scripts) for name in names_read(scripts[file])}
 
 

@@ -82,6 +82,25 @@ def test_a_value_that_is_used_indirectly_gets_its_own_build(user, build, more):
     user("run", "t")
 
 
+@pytest.mark.parametrize(
+    ("build", "file"),
+    [
+        ("make -s", "Makefile"),
+        ("for each in *.sh; do bash $each >made; done", "step.sh"),
+        ("printenv opt >made || true", "step.sh"),
+        ("awk 'BEGIN { print ENVIRON[\"opt\"] }' >made", "step.sh"),
+    ],
+    ids=["a makefile", "a glob", "printenv", "awk"],
+)
+def test_a_value_reaches_the_build_though_only_the_command_names_its_file(user, build, file):
+    need("make")
+    user.write("config/hpcconsole/tests/Makefile", "made:\n\techo $(opt) >made\n")
+    user.write("config/hpcconsole/tests/step.sh", 'echo "${opt:-default}"\n')
+    command = f'test -e {file}; [[ $(<made) == "$opt" ]]'
+    define(user, build, command, f'matrix.opt = ["a", "b"]\nfiles = ["{file}"]')
+    user("run", "t")
+
+
 def test_a_parameter_that_only_the_commands_script_reads_costs_no_build(user):
     user.write("config/hpcconsole/tests/run.sh", './program "$n"\n')
     define(user, command="source run.sh", more='files = ["run.sh"]\nmatrix.n = [1, 2, 3]')
