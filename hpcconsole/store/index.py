@@ -20,7 +20,7 @@ from hpcconsole.store import cache, folders
 if TYPE_CHECKING:
     from hpcconsole.store.folders import Stored
 
-_LAYOUT = 3
+_LAYOUT = 4
 """Raise it when what an index holds changes."""
 
 

@@ -38,6 +38,7 @@ def parts_of(run: Run) -> list[object]:
         entry_parts=node_index.entry_parts(len(entries)),
         findings=len(findings),
         sheets=len(run.sheets),
+        first_id=run.options.origin.id if run.options.origin else run.id,
     )
     return node_index.parts_of(head, Contents(entries, findings, run.sheets, figures))
 

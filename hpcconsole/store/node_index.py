@@ -65,6 +65,8 @@ class Head(Struct, frozen=True, array_like=True):
     entry_parts: int
     findings: int
     sheets: int
+    first_id: str
+    """The run's id, or for one from a bundle, the id that it had where it ran."""
 
 
 class Contents(NamedTuple):

@@ -55,7 +55,7 @@ def past_of(node: str, clusters: Collection[str], notify: Callable[[str], None])
     visits = sorted(filter(None, found), key=lambda visit: visit.run, reverse=True)
     having = list(dict.fromkeys(visit.head.cluster for visit in visits))
     own = clusters or having[:1]
-    visits = [visit for visit in visits if visit.head.cluster in own]
+    visits = _as_they_ran([visit for visit in visits if visit.head.cluster in own])
     return NodePast(
         node=visits[0].node if visits else node,
         cluster=visits[0].head.cluster if visits else next(iter(clusters), ""),
@@ -63,6 +63,15 @@ def past_of(node: str, clusters: Collection[str], notify: Callable[[str], None])
         elsewhere=[cluster for cluster in having if cluster not in own],
         unreadable=unreadable,
     )
+
+
+def _as_they_ran(newest_first: list[Visit]) -> list[Visit]:
+    """An imported run has a new id. It belongs where it ran, and counts once however many came."""
+    by_first_id: dict[str, Visit] = {}
+    for visit in newest_first:
+        if visit.run == visit.head.first_id or visit.head.first_id not in by_first_id:
+            by_first_id[visit.head.first_id] = visit
+    return [by_first_id[first_id] for first_id in sorted(by_first_id, reverse=True)]
 
 
 def nodes_of(run_id: str) -> list[str]:

@@ -52,6 +52,18 @@ def test_it_says_that_this_is_the_third_time(user):
     assert [run["run"] for run in past(user, "n3", "--failures")["runs"]] == [ids[2]]
 
 
+def test_an_imported_run_stands_where_it_ran_and_counts_once(user):
+    good, bad = sweep(), sweep("n2")
+    cluster = past(user, "n2")["cluster"]
+    user("export", good, "--format", "bundle", "-o", "old.zip")
+    user("import", "old.zip", "--cluster", cluster)
+    assert [run["run"] for run in past(user, "n2")["runs"]] == [bad, good]
+    shutil.rmtree(folders.root() / good)
+    user("import", "old.zip", "--cluster", cluster)
+    document = past(user, "n2")
+    assert (document["verdict"], document["counts"]) == ("bad", {"bad": 1, "good": 1})
+
+
 def test_a_pass_of_other_tests_or_no_verdict_does_not_end_a_time(user):
     sweep("n2")
     diagnosed.store(diagnosed.diagnosis_with(8), params={"other": "test"})
