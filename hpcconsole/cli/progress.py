@@ -81,7 +81,10 @@ def report(run: Run, attempts: Sequence[Attempt] = ()) -> int:
     if run.diagnosis and run.diagnosis.findings:
         warn("`hpcconsole suspects` lists the bad nodes, and how to reproduce each finding.")
     elif any(run.counts[status] for status in BAD) and run.has_cluster:
-        warn("`hpcconsole logs CASE` prints a case's output; `hpcconsole rerun` tries again.")
+        again = "`hpcconsole rerun` tries again"
+        if run.burn_in:
+            again = "no rerun takes a failure back, so start a new burn-in after the repair"
+        warn(f"`hpcconsole logs CASE` prints a case's output; {again}.")
     elif not run.counts[Status.PASSED] and run.finished:
         warn("No case passed, so the run does not count as passed.")
     return 0 if standing.passed(run) else 1
