@@ -15,6 +15,13 @@ from hpcconsole.reports.change_rows import Row, Rows
 from hpcconsole.reports.findings.figures import percent, short_hostlist
 from hpcconsole.store import lookup, outcomes
 
+_NOTES = {
+    ChangeKind.ISOLATED: (
+        f"Isolated: under {SIZES_IN_A_ROW} sizes in a row, which is no regression."
+    ),
+    ChangeKind.MOVED: "Moved: the metric has no `better`, so that is no regression.",
+}
+
 
 class Comparison:
     HEADINGS = ("CHANGE", "CASE", "NODES", "METRIC", "DETAIL")
@@ -74,8 +81,7 @@ class Comparison:
         findings = self._now.diagnosis.cleared if self._now.diagnosis else ()
         if cleared := {node for each in findings for node in each.nodes}:
             yield f"A rerun cleared a finding of the newer run, on {short_hostlist(cleared)}."
-        if ChangeKind.ISOLATED in self._kinds:
-            yield f"Isolated: under {SIZES_IN_A_ROW} sizes in a row, which is no regression."
+        yield from (_NOTES[kind] for kind in self._kinds if kind in _NOTES)
         yield from self._underneath()
         yield from fact_changes.lines(self._node_facts)
         for run_id, outcome in ((self.old, self._before), (self.new, self._now)):
@@ -97,7 +103,9 @@ class Comparison:
             return "no verdict changed, and there is no metric to compare"
         least, most = map(percent, self._found.limits)
         noisiest = "" if least == most else f" (up to {most} where its noise is high or unknown)"
-        return f"no verdict changed, and no metric by {least}{noisiest}"
+        judged = all(heading.better for heading in self._now.values.headings)
+        others = "" if judged else "; those without `better` are not judged"
+        return f"no verdict changed, and no metric by {least}{noisiest}{others}"
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -308,3 +308,9 @@ def _rebuilt_summary(folder: Path) -> Summary:
 def _read(path: str) -> bytes:
     with open(path, "rb") as file:
         return file.read()
+
+
+def before(run: Run | Summary, among: int | None = None) -> Iterator[Summary]:
+    """The earlier runs of its cluster that can be read, newest first. It looks at `among` runs."""
+    earlier = summaries([run_id for run_id in ids() if run_id < run.id][:among])
+    return (each for each in earlier if each.readable and each.cluster == run.cluster)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -17,6 +18,8 @@ from hpcconsole.store.folders import Summary
 
 if TYPE_CHECKING:
     from hpcconsole.store.state import Run
+
+_MOST_CANDIDATES = 30
 
 
 class Scope(Struct, frozen=True):
@@ -119,24 +122,35 @@ def baseline_of(run: Run | Summary) -> str | None:
     return next((each.id for each in _baselines() if each.cluster == run.cluster), None)
 
 
-def before(run: Run | Summary, among: int | None = None) -> Iterator[Summary]:
-    """The earlier runs of its cluster that can be read, newest first. It looks at `among` runs."""
-    earlier = folders.summaries([run_id for run_id in folders.ids() if run_id < run.id][:among])
-    return (each for each in earlier if each.readable and each.cluster == run.cluster)
-
-
 def _previous(run_id: str) -> str:
     """The id of the run before that one, on its cluster, with the same tests."""
     run = summary_of(run_id)
-    related = None
-    for earlier in before(run):
-        if earlier.tests == run.tests:
-            return earlier.id
-        if related is None and set(earlier.tests) & set(run.tests):
-            related = earlier
+    same_tests = (earlier.id for earlier in folders.before(run) if earlier.tests == run.tests)
+    if candidates := list(islice(same_tests, _MOST_CANDIDATES)):
+        return _most_alike(run_id, candidates)
+    related = next((each for each in folders.before(run) if set(each.tests) & set(run.tests)), None)
     where = f" on {run.cluster}" if run.cluster else ""
     mend = f" Run {related.id} has some of them: name it to use it." if related else ""
     raise BadInput(f"Run {run.id} has no previous run: none{where} had the same tests.{mend}")
+
+
+def _most_alike(run_id: str, candidates: list[str]) -> str:
+    """A run in another partition, or one by hand with other parameters, is not last night's."""
+    if len(candidates) == 1:
+        return candidates[0]
+    from hpcconsole.store.outcomes import selection_of  # with numpy behind it
+
+    own, same_partition = selection_of(run_id), []
+    for candidate in candidates:
+        try:
+            other = selection_of(candidate)
+        except Problem:
+            return candidate  # it may be the one, and whoever opens it will say what is wrong
+        if other == own:
+            return candidate
+        if other.partition == own.partition:
+            same_partition.append(candidate)
+    return (same_partition or candidates)[0]
 
 
 def summary_of(run_id: str) -> Summary:

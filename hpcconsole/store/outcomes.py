@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from hpcconsole.base.errors import Problem
 from hpcconsole.diagnosis.comparing.changes import CaseResult, Night
 from hpcconsole.diagnosis.comparing.values import Values
 from hpcconsole.diagnosis.results import Diagnosis
-from hpcconsole.store import folders, index, lookup
+from hpcconsole.store import folders, index
 from hpcconsole.store.cache import Miss
 from hpcconsole.store.outcome import About, FactsRead, Outcome
 
@@ -25,6 +25,21 @@ _MOST_RUNS_READ = 3 * MOST_NIGHTS
 _MOST_RUNS_SEARCHED = 2000
 _ENOUGH_FIGURES, _FEWEST_RUNS = 10_000_000, 12
 """The history of a very large run is cut short, which bounds the time and the memory."""
+
+
+class Selection(NamedTuple):
+    """What a run was asked to do, whichever nodes it found."""
+
+    partition: str
+    cases: set[tuple[str, bool]]
+    """Their ids without nodes, and whether they are swept."""
+
+
+def selection_of(run_id: str) -> Selection:
+    """Raises Problem if the run cannot be read."""
+    about, night = _night(run_id)
+    parts = (case.partition("@") for case in night.ids.split("\n"))
+    return Selection(about.partition, {(test, bool(nodes)) for test, _, nodes in parts})
 
 
 def outcome_of(run_id: str) -> Outcome:
@@ -57,7 +72,7 @@ def nights_before(run: Summary, outcome: Outcome) -> Iterator[Night]:
         return
     wanted = Counter(dict.fromkeys(run.tests, MOST_NIGHTS))
     runs = figures = 0
-    for earlier in lookup.before(run, among=_MOST_RUNS_SEARCHED):
+    for earlier in folders.before(run, among=_MOST_RUNS_SEARCHED):
         if wanted.keys().isdisjoint(earlier.tests):
             continue
         try:

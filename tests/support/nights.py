@@ -18,12 +18,12 @@ _FIRST_NIGHT = 1_767_225_600
 _DAY = 86_400
 
 
-def store_night(results, cluster="test"):
+def store_night(results, cluster="test", partition=""):
     """`results` has a rate, a list of series or a verdict for each case id. Returns the id."""
     at = _FIRST_NIGHT + len(folders.ids()) * _DAY
     run_id = time.strftime("%Y%m%d-%H%M%S-0000", time.gmtime(at))
     cases = [NewCase(case, split_id(case)[1], split_id(case)[0]) for case in results]
-    settings = Settings(cluster, scheduler="local")
+    settings = Settings(cluster, scheduler="local", partition=partition)
     with folders.creating(run_id, settings, Options("nightly")) as (_, journal):
         for test in {case.definition for case in cases}:
             journal.add(Defined.of(Definition(test, test, "", {"command": "true"})))

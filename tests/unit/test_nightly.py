@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from hpcconsole.readers.metrics import Series
 from tests.support.nights import FAILED, SKIPPED, store_night
 
 
@@ -24,6 +25,52 @@ def test_previous_is_the_run_before_on_that_cluster_with_the_same_tests(user):
     assert user.rows("previous")[0]["run"] == second
     assert second in user("label", "previous", "--name", "kept").stdout
     user("plot", "--with", "previous")
+
+
+def test_previous_keeps_to_the_partition_where_it_can(user):
+    cpu, gpu = store_night({"a": 100}, partition="cpu"), store_night({"a": 900}, partition="gpu")
+    assert compared(user, "previous") == (cpu, gpu)
+    cpu_again = store_night({"a": 100}, partition="cpu")
+    assert compared(user, "previous") == (cpu, cpu_again)
+    slower = store_night({"a": 450}, partition="gpu")
+    assert compared(user, "previous", status=1) == (gpu, slower)
+
+
+@pytest.mark.parametrize("by_hand", [{"a:n=7": 10}, {"a:n=1": 100}, {"a:n=1@n1": 100}], ids=str)
+def test_a_run_by_hand_does_not_take_last_nights_place(user, by_hand):
+    last_night = store_night({"a:n=1": 100, "a:n=2": 100})
+    store_night(by_hand)
+    tonight = store_night({"a:n=1": 100, "a:n=2": 50})
+    assert compared(user, "previous", status=1) == (last_night, tonight)
+
+
+def test_a_loss_shows_on_a_node_that_the_previous_run_left_out(user):
+    store_night({"a@n1": 100, "a@n2": 100})
+    store_night({"a@n1": 100})
+    store_night({"a@n1": 100, "a@n2": 50})
+    said = user("compare", "previous", "--quiet", status=1).stdout
+    assert "100 -> 50 MB/s (-50%) since it was last measured" in said
+
+
+@pytest.mark.parametrize(
+    ("values", "said"),
+    [
+        ([100, 101, 99, 100, 100, 20], "100 -> 20 (-80%)"),
+        ([100, 101, 99, 100, 100, 0], "100 -> 0 (-100%)"),
+        ([100, 101, 99, 100, 100, 20, 20], ""),
+        ([100, 101, 99, 100, 100, 95], ""),
+        ([100, 60, 150, 80, 100, 20], ""),
+        ([100, 20], ""),
+    ],
+)
+def test_a_steady_metric_with_no_direction_is_news_when_it_jumps(user, values, said):
+    for value in values:
+        store_night({"a": [Series.of("score", [value])], "b": 100})
+    quiet = user("compare", "previous", "--quiet").stdout
+    assert said in quiet
+    assert bool(quiet) == bool(said)
+    if not said:
+        assert "those without `better` are not judged" in user("compare", "previous").stdout
 
 
 def test_a_run_with_no_previous_one_is_an_error_even_when_quiet(user):

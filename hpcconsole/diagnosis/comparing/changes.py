@@ -69,6 +69,8 @@ class ChangeKind(StrEnum):
     NOT_JUDGED = "not judged now"
     FIXED = "fixed"
     BETTER = "better"
+    MOVED = "moved"
+    """A steady metric has jumped, and it does not say which way is better."""
     ADDED = "new case"
     ISOLATED = "isolated"
     """A curve moved at fewer sizes in a row than count."""
@@ -78,7 +80,9 @@ class ChangeKind(StrEnum):
         return self not in _HARMLESS
 
 
-_HARMLESS = frozenset({ChangeKind.FIXED, ChangeKind.BETTER, ChangeKind.ADDED, ChangeKind.ISOLATED})
+_HARMLESS = frozenset(
+    {ChangeKind.FIXED, ChangeKind.BETTER, ChangeKind.MOVED, ChangeKind.ADDED, ChangeKind.ISOLATED}
+)
 
 
 class Change(Struct, frozen=True, gc=False):

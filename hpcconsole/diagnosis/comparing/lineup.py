@@ -1,9 +1,11 @@
 """The points of a comparison: the figures of the newer run that can be held against something."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from hpcconsole.diagnosis import noise
 from hpcconsole.diagnosis.comparing import tracks
 from hpcconsole.diagnosis.comparing.changes import CaseResult, Night, RunResults
 from hpcconsole.diagnosis.comparing.points import Points, past_of, worsenings
@@ -11,6 +13,16 @@ from hpcconsole.diagnosis.comparing.values import Flags, Floats, Indexes, Values
 from hpcconsole.diagnosis.status import Status
 
 _SIGNS = {"higher": -1.0, "lower": 1.0}
+_STEADY_NIGHTS, _RECENT_NIGHTS = 5, 10
+_TIMES_ITS_SWING = 5
+
+
+class Stray(NamedTuple):
+    """A plain value with no direction, which was steady and has moved far."""
+
+    track: int
+    old: float
+    new: float
 
 
 class Lineup:
@@ -31,16 +43,23 @@ class Lineup:
         self.signs: Floats = signs[values.tracks["heading"]]
         sign = np.repeat(self.signs, lengths)
         ids = "\n".join([case.id for case in new.cases])
-        past = past_of((_figures_in(night, values, ids) for night in history), values.figures, sign)
         before = tracks.figures_beside(values, old.values, matches)
-        broke = (partners >= 0) & ~passed(old.cases)[partners]
+        aimless = sign == 0
+        nights = (_figures_in(night, values, ids) for night in history)
+        past = past_of(nights, np.where(aimless, before, values.figures), sign + aimless)
+        plain = np.flatnonzero(aimless & (lengths[track] == 1) & ~np.isnan(before))
+        at = plain[_left_its_level(before[plain], values.figures[plain], past[:, plain])]
+        self.strays = [Stray(int(track[n]), float(before[n]), float(values.figures[n])) for n in at]
+        # A group that the older run lacks is compared by its nodes instead.
+        followed = (partners >= 0) | np.array([len(case.nodes) < 2 for case in new.cases], bool)
+        broke = followed & ~passed(old.cases)[partners]
         self.from_earlier_run: Flags = (matches < 0) & broke[values.tracks["case"]]
-        """The tracks of cases that the older run did not get as far as measuring."""
+        """The tracks of cases that the older run lacks, or did not get as far as measuring."""
         if len(past) and self.from_earlier_run.any():
             before, gaps = before.copy(), np.flatnonzero(self.from_earlier_run[track])
             before[gaps] = values.figures[gaps] * np.exp(_last_known(past[:, gaps]) * sign[gaps])
         self.sizes, size = _sizes(values)
-        usable = (sign != 0) & ~np.isnan(before)
+        usable = ~aimless & ~np.isnan(before)
         kept = slice(None) if usable.all() else usable
         before, now, sign = before[kept], values.figures[kept], sign[kept]
         self.points = Points(
@@ -59,6 +78,16 @@ def passed(cases: Sequence[CaseResult]) -> Flags:
     """With one more that is False, which is what an index of ABSENT gets."""
     status = Status.PASSED
     return np.array([*(case.status is status for case in cases), False])
+
+
+def _left_its_level(old: Floats, new: Floats, past: Floats) -> Flags:
+    """Here `past` is measured from `old`, so that a fall to zero counts too."""
+    known = ~np.isnan(past)
+    recent = known & (np.cumsum(known[::-1], axis=0)[::-1] <= _RECENT_NIGHTS)
+    swing = np.abs(np.where(recent, past, 0)).max(axis=0, initial=0)
+    limit = np.maximum(_TIMES_ITS_SWING * swing, noise.UNKNOWN_NOISE_CHANGE)
+    left: Flags = (recent.sum(axis=0) >= _STEADY_NIGHTS) & (np.abs(new / old - 1) >= limit)
+    return left
 
 
 def _of_old(old: Values, field: str, matches: Indexes) -> Floats:

@@ -81,6 +81,7 @@ class Moves:
 
     def changes(self) -> Iterator[Change]:
         yield from self._losses()
+        yield from self._strays()
         kinds, new = self._kinds, self._new
         found = list(self._of(self._medians, kinds.first_tracks, kinds.subjects, of_median=True))
         own = [new.cases[case] for case in new.values.tracks["case"].tolist()]
@@ -91,6 +92,14 @@ class Moves:
             moved = {(change.case, change.nodes, change.metric) for change in found}
             found = [c for c in found if (c.case, c.nodes, plain.get(c.metric)) not in moved]
         yield from found
+
+    def _strays(self) -> Iterator[Change]:
+        values = self._new.values
+        for track, old, new in self._lineup.strays:
+            case = self._new.cases[values.tracks["case"][track]]
+            heading = values.headings[values.tracks["heading"][track]]
+            about = (ChangeKind.MOVED, case.test, case.id, case.nodes, heading.label)
+            yield Change(*about, old=old, new=new, unit=heading.unit)
 
     def _losses(self) -> Iterator[Change]:
         old, new, partners = self._old, self._new, self._partners
