@@ -163,6 +163,33 @@ def test_a_slow_uplink_is_blamed_on_the_switch_and_on_no_node(size, leaf, latenc
     ]
 
 
+@pytest.mark.parametrize("slow", [[1], [0, 1, 2, 3]], ids=["leaf", "spine"])
+def test_a_node_that_never_ran_is_untested_even_below_a_slow_switch(slow):
+    fleet = Fleet(20, leaf=5)
+    if len(slow) == 1:
+        fleet.faults.slow_uplink = {1: 0.6}
+    else:
+        fleet.outcome = lambda nodes: (
+            Outcome.FAILED if len({fleet.leaf[node] for node in nodes}) > 1 else Outcome.PASSED
+        )
+    fleet.hardware.pop("n7")
+    switches = fleet.switches
+    fleet.nodes.remove("n7")
+    fleet.run_cases("pair")
+    fleet.evidence = lambda: Sweep(fleet.trials, fleet.hardware | {"n7": USUAL}, switches=switches)
+    found = fleet.settle()
+    below = {node for leaf in slow for node in fleet.below(leaf)}
+    assert verdicts(found) == {"suspect": below, "untested": {"n7"}}
+    assert [set(finding.nodes) for finding in found.findings] == [below]
+
+
+def test_a_test_that_every_pair_skipped_covers_no_switch():
+    fleet = Fleet(8, leaf=4)
+    fleet.outcome = lambda nodes: Outcome.SKIPPED
+    found = fleet.sweep("pair")
+    assert ([note.remark for note in found.notes], found.coverage) == ([Remark.NOT_MEANT], ())
+
+
 @seeds
 def test_with_two_leaves_both_are_named_and_neither_is_confirmed(seed):
     fleet = Fleet(8, seed=seed, leaf=4)

@@ -2,10 +2,13 @@
 
 from collections import Counter, defaultdict
 
+from msgspec.structs import replace
+
+from hpcconsole.base import hostlist
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.evidence import Outcome, Trial
 from hpcconsole.diagnosis.examination import Examination
-from hpcconsole.diagnosis.results import NodeVerdict, Note, Remark, Standing, Why
+from hpcconsole.diagnosis.results import Finding, Kind, NodeVerdict, Note, Remark, Standing, Why
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 
@@ -30,12 +33,25 @@ def examine(exam: Examination) -> None:
     for cause, nodes in not_meant.items():
         exam.notes.append(Note(Remark.NOT_MEANT, exam.test, tuple(nodes), cause=cause))
     _lacking_figures(exam)
+    excused = {node for nodes in not_meant.values() for node in nodes}
+    exam.findings = [_only_of(finding, ran, excused) for finding in exam.findings]
     if exam.fleet.sweep.planned:
         return
-    excused = {node for nodes in not_meant.values() for node in nodes}
     for node in kind_of.keys() - ran - excused:
         if kind_of[node] in kinds_that_ran:
             exam.doubts.setdefault(node, _untested(exam, Why.NOT_RUN))
+
+
+def _only_of(finding: Finding, ran: set[str], excused: set[str]) -> Finding:
+    """A switch's finding says nothing of a node below it that the test has yet to run on."""
+    if finding.kind not in (Kind.SWITCH, Kind.GROUP):
+        return finding
+    nodes = tuple(node for node in finding.nodes if node in ran or node in excused)
+    if nodes in ((), finding.nodes):
+        return finding
+    is_named_by_nodes = finding.name == hostlist.fold(finding.nodes)
+    name = hostlist.fold(nodes) if is_named_by_nodes else finding.name
+    return replace(finding, name=name, nodes=nodes)
 
 
 def _left_without_partners(exam: Examination, ran: set[str]) -> None:

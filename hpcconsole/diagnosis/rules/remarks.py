@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from hpcconsole.base import hostlist
+from hpcconsole.diagnosis.evidence import Outcome
 from hpcconsole.diagnosis.examination import Examination, purpose_of
 from hpcconsole.diagnosis.experiments import Purpose
 from hpcconsole.diagnosis.results import Coverage, Note, Remark
@@ -59,6 +60,8 @@ def coverage(exam: Examination) -> Coverage | None:
     leaves = dict.fromkeys(fleet.leaf.values())
     if exam.width == 1 or not leaves:
         return None
+    if all(trial.outcome is Outcome.SKIPPED for trial in exam.trials):
+        return None  # a note says that it did not run at all, and why
     inside: set[str | None] = set()
     across: set[str | None] = set()
     for own in {tuple(map(fleet.leaf.get, trial.nodes)) for trial in exam.trials if trial.ran}:
