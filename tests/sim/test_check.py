@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from hpcconsole.backends.model import JobState
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.results import Symptom
 from hpcconsole.engine import phases
@@ -120,6 +121,28 @@ def test_the_others_run_together_without_a_node_that_is_lost_between_phases(how)
     assert verdicts(run.diagnosis) == {"untested": {"n3"}}
     (ran,) = (case for case in run.cases if case.test == "all" and case.status == "passed")
     assert len(ran.nodes) == 11
+
+
+def test_a_job_that_is_stuck_on_a_dead_node_holds_nothing_up():
+    """Slurm cannot launch the job, and lists it as COMPLETING until it declares the node down."""
+    calm = checked()
+    calm.finish()
+    world = checked(deadline=3000)  # so that the check does not just run out of patience
+    world.follow(until=lambda: nodes_of(world.run, "pair"))
+    start, dead = world.scheduler._start, world.scheduler.nodes["n3"]
+
+    def start_or_stick(task, nodes):
+        if dead in nodes:
+            task.state, task.nodes, dead.drained = JobState.ENDING, nodes, "not responding"
+        else:
+            start(task, nodes)
+
+    world.scheduler._start = start_or_stick
+    world.follow(until=lambda: world.run.finished or world.timeline.now > calm.timeline.now + 200)
+    assert world.run.finished
+    assert any(task.state is JobState.ENDING for task in world.scheduler.active)
+    assert verdicts(world.run.diagnosis) == {"untested": {"n3"}}
+    assert world.run.diagnosis.by_node()["n3"].cause.cause.state == "not responding"
 
 
 def test_a_burn_in_repeats_every_phase():

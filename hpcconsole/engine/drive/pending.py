@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from hpcconsole.backends.model import Seen, Target
+from hpcconsole.backends.model import JobState, Seen, Target
 from hpcconsole.base.errors import Problem
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
@@ -13,6 +13,8 @@ from hpcconsole.engine.drive.leftovers import Leftovers
 from hpcconsole.engine.drive.missing import Slot
 from hpcconsole.engine.drive.partitions import NotYet
 from hpcconsole.store.model import Job
+
+_STUCK_AFTER = 30  # seconds for which a job may be ending, before its nodes are looked at
 
 _log = logging.getLogger(__name__)
 
@@ -27,12 +29,20 @@ class Pending:
         self._ask_again = ask_again
         self._unchecked: dict[Slot, Seen] = {}
         self._hopeless: set[Slot] = set()
+        self._ending_since: dict[Slot, float] = {}
 
     def forget_sightings(self) -> None:
         self._unchecked.clear()
+        self._ending_since = {slot: at for slot, at in self._ending_since.items() if slot.steps}
 
     def saw(self, slot: Slot, seen: Seen) -> None:
         self._unchecked[slot] = seen
+
+    def saw_ending(self, slot: Slot, seen: Seen) -> None:
+        """A job that could not be launched on a dead node ends only when that is declared down."""
+        now = self._context.now()
+        if now - self._ending_since.setdefault(slot, now) > _STUCK_AFTER:
+            self._unchecked[slot] = seen
 
     def tick(self) -> None:
         for slot, seen in list(self._unchecked.items()):
@@ -51,8 +61,13 @@ class Pending:
             return  # it has moved on since the poll
         if steps[0] is not steps[0].attempt.current:
             return  # the stage before it decides
-        too_large = planner.too_large(steps[0], seen.partition)
         obstacle = planner.host_obstacle(steps[0].attempt)
+        if seen.state is JobState.ENDING:
+            if obstacle and isinstance(obstacle.cause, causes.NodeUnusable):
+                _log.info("job %s is stuck on a node that is out of service", slot.job.name)
+                context.stopping |= {step.attempt: obstacle for step in steps}
+            return
+        too_large = planner.too_large(steps[0], seen.partition)
         why = too_large or (seen.reason if seen.hopeless else "")
         if not why:
             self._hopeless.discard(slot)

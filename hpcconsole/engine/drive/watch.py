@@ -197,6 +197,8 @@ class Watch:
                 self._missing.ended(slot, seen)
             elif seen.state is not JobState.PENDING:
                 self._missing.active(slot)
+                if seen.state is JobState.ENDING and not job.allocation:
+                    self._pending.saw_ending(slot, seen)
                 notes[seen.reason] += steps
             elif self._was_requeued(slot):
                 self._missing.requeued(slot, seen)
