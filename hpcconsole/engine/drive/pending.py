@@ -38,8 +38,10 @@ class Pending:
     def saw(self, slot: Slot, seen: Seen) -> None:
         self._unchecked[slot] = seen
 
-    def saw_ending(self, slot: Slot, seen: Seen) -> None:
+    def saw_launched(self, slot: Slot, seen: Seen) -> None:
         """A job that could not be launched on a dead node ends only when that is declared down."""
+        if seen.state is not JobState.ENDING or slot.job.allocation:
+            return
         now = self._context.now()
         if now - self._ending_since.setdefault(slot, now) > _STUCK_AFTER:
             self._unchecked[slot] = seen

@@ -197,8 +197,7 @@ class Watch:
                 self._missing.ended(slot, seen)
             elif seen.state is not JobState.PENDING:
                 self._missing.active(slot)
-                if seen.state is JobState.ENDING and not job.allocation:
-                    self._pending.saw_ending(slot, seen)
+                self._pending.saw_launched(slot, seen)
                 notes[seen.reason] += steps
             elif self._was_requeued(slot):
                 self._missing.requeued(slot, seen)
