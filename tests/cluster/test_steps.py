@@ -113,7 +113,7 @@ def test_a_case_that_a_step_cannot_confine_or_serve_gets_a_job(slurm, table):
     assert len(job_ids(slurm)) == 3
 
 
-def test_a_step_gets_what_a_job_of_its_own_would(slurm):
+def test_a_step_gets_what_a_job_of_its_own_would(slurm, lab):
     wants = {
         "plain": "{}",
         "memory": "{ memory = '300M', cpus_per_task = 2 }",
