@@ -9,30 +9,31 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
+from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.catalog.spec import Spec
 
 _LARGEST_SCRIPT = 4 << 20
-_READ = re.compile(
+_READ = lazy_regex(
     r"(?:\$[{(]*[#!]?|\$?ENV\{|ENV(?:IRON)?\[\W*|environ\W+(?:get\W+)?|getenv\W+|ifn?def +"
     r"|printenv +\W?|\[ +(?:! +)?-v +)(\w+)"
 )
-_ARITHMETIC = re.compile(r"\(\((.*?)\)\)")
-_WORD = re.compile(r"[\w.+-]+")
-_GLOB = re.compile(r"[\w.+*?-]*[*?][\w.+*?-]*")
+_ARITHMETIC = lazy_regex(r"\(\((.*?)\)\)")
+_WORD = lazy_regex(r"[\w.+-]+")
+_GLOB = lazy_regex(r"[\w.+*?-]*[*?][\w.+*?-]*")
 # Build tools find these by themselves.
-_OF_BUILDS = re.compile(r"(GNU)?makefile|CMakeLists\.txt|meson\.build|setup\.py|SConstruct", re.I)
-_COMPILED = re.compile(r"\.(c|cc|cpp|cxx|h|hh|hpp|cu|cuh|hip|f|f\d\d|go|rs)$", re.IGNORECASE)
+_OF_BUILDS = lazy_regex(r"(GNU)?makefile|CMakeLists\.txt|meson\.build|setup\.py|SConstruct", re.I)
+_COMPILED = lazy_regex(r"\.(c|cc|cpp|cxx|h|hh|hpp|cu|cuh|hip|f|f\d\d|go|rs)$", re.IGNORECASE)
 # Build tools read these without being told to.
-_OF_TOOLS = re.compile(
+_OF_TOOLS = lazy_regex(
     r"CC|CXX|FC|F77|F90|CPP|LD|AR|\w*(FLAGS|LIBS|PATH)|\w+_(CC|CXX|FC|HOME|ROOT|PREFIX)"
     r"|(CMAKE|NVCC|CRAY|PE)_\w+|CUDAARCHS|CUDACXX"
 )
 # Runtimes read these, and no compiler does.
-_OF_RUNTIMES = re.compile(
+_OF_RUNTIMES = lazy_regex(
     r"(OMP|GOMP|KMP|UCX|NCCL|RCCL|FI|OMPI_MCA|PMIX|MV2|MPIR_CVAR)_\w+|\w+_NUM_THREADS"
 )
 # A script or a makefile that is not among the test's files, and so may read anything.
-_RUNS_FROM_ELSEWHERE = re.compile(
+_RUNS_FROM_ELSEWHERE = lazy_regex(
     r"(^|[;&|(]|\b(source|bash|sh|python3?|launch|cd|pushd|cmake) |\bmake\b.* -[Cf] ?)\s*(\. +)?"
     r"[\"']?(/(?!(usr/)?bin/)|~|\$\{?\w+\}?\"?/)",
     re.MULTILINE,

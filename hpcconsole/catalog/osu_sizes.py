@@ -1,14 +1,14 @@
 """Message sizes: as a test writes them, and as OSU's own command line does."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.base.units import parse_size
 
 # OSU takes the leading digits of each part, so its 1K is 1. Since 7.5 it knows 2^20 too.
-_NUMBER = re.compile(r"(\d{1,20})(?:\^(\d{1,2}))?")
-_OPTION = re.compile(r"(?:^| )(?:-[cfIlV]*m ?|--mes[a-z-]*[ =])(\S+)")
+_NUMBER = lazy_regex(r"(\d{1,20})(?:\^(\d{1,2}))?")
+_OPTION = lazy_regex(r"(?:^| )(?:-[cfIlV]*m ?|--mes[a-z-]*[ =])(\S+)")
 
 
 class SizeRange(NamedTuple):

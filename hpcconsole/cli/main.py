@@ -1,27 +1,32 @@
 # PYTHON_ARGCOMPLETE_OK
 """The entry point: finds the command, and turns errors into messages and exit statuses."""
 
+from __future__ import annotations
+
 import errno
 import gc
 import importlib
 import io
 import os
 import sys
-from argparse import Namespace
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from hpcconsole import config
-from hpcconsole.api import Client
 from hpcconsole.base.errors import BadInput, Problem, describe, did_you_mean
-from hpcconsole.cli import parser, terminal
-from hpcconsole.cli.options import flags_of
-from hpcconsole.cli.terminal import warn
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from hpcconsole.api import Client
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     # Imports and stored runs make objects that live on; at the default of 700, looking for
-    # garbage among them takes a fifth of start-up and half of opening a large run.
+    # garbage among them takes a fifth of start-up and half of opening a large run. So this module
+    # leaves its imports until after here.
     gc.set_threshold(100_000, 50, 100)
+    from hpcconsole.cli.terminal import warn
+
     _go_without_pydantic_plugins()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -58,7 +63,11 @@ def _go_without_pydantic_plugins() -> None:
 
 
 def _call(args: Namespace) -> int:
-    from hpcconsole.cli.logged import logged  # not before now: --help and completion do without
+    from hpcconsole import config
+    from hpcconsole.api import Client
+    from hpcconsole.cli import terminal
+    from hpcconsole.cli.logged import logged
+    from hpcconsole.cli.options import flags_of
 
     module, _, name = args.handler.partition(".")
     client = Client(args.cluster, flags_of(args), args.tests, terminal.user())
@@ -71,6 +80,8 @@ def _call(args: Namespace) -> int:
 
 
 def _parse(words: list[str]) -> Namespace:
+    from hpcconsole.cli import parser
+
     if "_ARGCOMPLETE" in os.environ:
         from hpcconsole.cli.setup import complete
 

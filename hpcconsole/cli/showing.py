@@ -58,7 +58,7 @@ def _say_case(run: Run, case: CaseRun) -> None:
 
 
 def _show_json(handle: RunHandle, cases: list[CaseRun]) -> None:
-    from hpcconsole.reports import burn_in, findings_tables, tables
+    from hpcconsole.reports import tables
     from hpcconsole.reports.shareable import Shareable
     from hpcconsole.reports.standing import Standing, passed
 
@@ -66,6 +66,15 @@ def _show_json(handle: RunHandle, cases: list[CaseRun]) -> None:
     # Like the rest of `show`, it is for the user's own eyes, and its ids are the ones to type.
     unmasked, standing = Shareable(handle.stored, keep_secrets=True), Standing(run)
     results = (tables.result_row(unmasked, standing, case.last) for case in cases)
+    nodes = rounds = None
+    if run.hardware:
+        from hpcconsole.reports import findings_tables
+
+        nodes = findings_tables.document(unmasked)
+    if run.burn_in:
+        from hpcconsole.reports import burn_in
+
+        rounds = burn_in.document(run)
     say_json(
         {
             "run": run.id,
@@ -75,8 +84,8 @@ def _show_json(handle: RunHandle, cases: list[CaseRun]) -> None:
             "finished": run.finished,
             "passed": passed(run),
             "counts": +run.counts,
-            "nodes": findings_tables.document(unmasked) if run.hardware else None,
-            "burn_in": burn_in.document(run),
+            "nodes": nodes,
+            "burn_in": rounds,
             "facts": {name: sorted(values) for name, values in run.facts.items()},
             "cases": [row._asdict() for row in results],
         }

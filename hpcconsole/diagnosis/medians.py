@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from statistics import median
 
 from hpcconsole.readers.metrics import Series
 
@@ -21,4 +20,6 @@ def points_of(series: Series) -> Points:
 
 def middle_of(values: Iterable[float]) -> float:
     """A median to show: halfway between 0.1 and 0.2 is 0.15, not 0.15000000000000002."""
+    from statistics import median  # slow to load, and most curves have no repeats
+
     return float(f"{median(values):.15g}")

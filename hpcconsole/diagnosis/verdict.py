@@ -8,11 +8,11 @@ from msgspec import Struct
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.causes import Cause, Kind
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.readers.base import Fault
-from hpcconsole.readers.base import Kind as FaultKind
 from hpcconsole.readers.facts import Rise
 
 if TYPE_CHECKING:
+    from hpcconsole.readers.base import Fault
+
     AnyCause = Cause
 else:  # msgspec reads back only the classes that an annotation names
     AnyCause = Union[*causes.every_cause()]
@@ -84,10 +84,12 @@ def untested(cause: causes.Untested, *, allowed: bool) -> Verdict:
     return Verdict(Status.SKIPPED if allowed else Status.ERROR, cause)
 
 
-def of_output(faults: Sequence[Fault], assumption: str = "") -> Verdict:
+def of_output(faults: Sequence["Fault"], assumption: str = "") -> Verdict:
     """Of a program whose output is all there, and could be judged."""
     if not faults:
         return Verdict(Status.PASSED, causes.Remark(assumption)) if assumption else PASSED
+    from hpcconsole.readers.base import Kind as FaultKind  # opening a stored run does without
+
     unjudgeable = (FaultKind.VOID_METRIC, FaultKind.UNREAD_FACT)
     failures = [fault for fault in faults if fault.kind not in unjudgeable]
     if not failures and faults[0].kind is FaultKind.UNREAD_FACT:

@@ -1,13 +1,14 @@
 """The numbers that a case measured."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import repeat
 from typing import NamedTuple, Self
 
+from hpcconsole.base.lazy_regex import lazy_regex
+
 MOST_VALUES = 100_000
-_PRINTED = re.compile(r"[-+]?\d*(?:\.(?P<decimals>\d*))?(?:[eE](?P<exponent>[-+]?\d{1,4}))?")
+_PRINTED = lazy_regex(r"[-+]?\d*(?:\.(?P<decimals>\d*))?(?:[eE](?P<exponent>[-+]?\d{1,4}))?")
 
 
 class Series(NamedTuple):

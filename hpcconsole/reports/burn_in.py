@@ -59,10 +59,9 @@ def progress(run: Run) -> str:
     return text
 
 
-def document(run: Run) -> dict[str, Any] | None:
+def document(run: Run) -> dict[str, Any]:
     """For `show --json`."""
-    if not run.burn_in:
-        return None
+    assert run.burn_in
     ledger = run.burn_in.ledger
     return {
         "rounds": ledger.counted,

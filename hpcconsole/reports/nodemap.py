@@ -3,9 +3,8 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from hpcconsole.backends.model import Node
 from hpcconsole.base.text import count
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, NodeVerdict, Standing, Why
 from hpcconsole.diagnosis.status import BAD, LIVE, Status
@@ -21,6 +20,9 @@ from hpcconsole.reports.standing import shown
 from hpcconsole.store import fleet
 from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
+
+if TYPE_CHECKING:
+    from hpcconsole.backends.model import Node
 
 
 class Mark(NamedTuple):
@@ -41,7 +43,7 @@ _VERDICT_SYMBOLS = {
 }
 
 
-def by_state(nodes: Iterable[Node]) -> dict[str, Mark]:
+def by_state(nodes: Iterable["Node"]) -> dict[str, Mark]:
     marks = {}
     for node in nodes:
         kind = ("good", ".", "idle") if node.idle else ("primary", "o", "busy")

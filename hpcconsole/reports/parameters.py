@@ -8,15 +8,16 @@ from contextlib import suppress
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput, did_you_mean
+from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.base.units import parse_duration, parse_size
 from hpcconsole.store.model import Attempt, CaseRun
 
 NODES = "nodes"
 _LARGEST = 1e300
-_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_GROUPED = re.compile(r"\d{1,3}([,_]\d{3})+")
+_PLAIN_NUMBER = lazy_regex(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_GROUPED = lazy_regex(r"\d{1,3}([,_]\d{3})+")
 _FRACTIONS = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-_COUNTS_WORKERS = re.compile(
+_COUNTS_WORKERS = lazy_regex(
     r"(^|[._])(n|num|nr)?_?(nodes?|hosts|(mpi)?(tasks?|ranks?|proc(esse)?s?)|np|ppn|threads?|cores?"
     r"|cpus?|gpus?|devices|workers|clients|jobs)(_count|_per_(node|task|rank|socket))?$",
     re.IGNORECASE,

@@ -1,7 +1,6 @@
 """A stored run's texts as they may be passed on. Every export reads them through this."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -10,6 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.base.redact import MASK, Redactor
 from hpcconsole.base.secrets import Hint, hint_of
 from hpcconsole.base.text import clean, decode
@@ -25,7 +25,7 @@ from hpcconsole.store.state import Run
 
 _LARGEST_FILE = 64 << 10
 _LONGEST_CACHED = 2000
-_SETS_A_VARIABLE = re.compile(r"(?m)^(?:export +)?\w+=.*")
+_SETS_A_VARIABLE = lazy_regex(r"(?m)^(?:export +)?\w+=.*")
 
 
 class InFolder(NamedTuple):

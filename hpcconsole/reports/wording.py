@@ -1,7 +1,7 @@
 """A verdict's cause as a sentence. Nothing reads these words back."""
 
-import signal
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import asdict
@@ -42,10 +42,17 @@ def words(cause: Cause) -> str:
     return wording.format_map(asdict(cause)) if isinstance(wording, str) else wording(cause)
 
 
+@lru_cache(maxsize=256)
+def _signal_name(number: int) -> str:
+    from signal import Signals
+
+    return Signals(number).name if number in tuple(Signals) else ""
+
+
 def _exit_code(cause: causes.ExitCode) -> str:
     text = f"exit code {cause.code}"
-    if cause.code - 128 in tuple(signal.Signals):
-        text += f" ({signal.Signals(cause.code - 128).name})"
+    if name := _signal_name(cause.code - 128):
+        text += f" ({name})"
     if cause.expected != (0,):
         text += f", not {' or '.join(map(str, cause.expected))}"
     return text

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.causes import Cause
 from hpcconsole.diagnosis.status import Status
@@ -66,7 +67,7 @@ _OTHERWISE: dict[str, type[Cause]] = {
     Status.ERROR: causes.Unrunnable,
     Status.CANCELLED: causes.Cancelled,
 }
-_HARDWARE = re.compile(r"(?P<cpus>\d+) CPUs, (?P<memory>\d+)G(?P<rest>.*)")
+_HARDWARE = lazy_regex(r"(?P<cpus>\d+) CPUs, (?P<memory>\d+)G(?P<rest>.*)")
 
 
 def verdict_of(event: ConcludedInWords, attempt: Attempt) -> Verdict:

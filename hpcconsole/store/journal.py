@@ -7,7 +7,6 @@ and only grows, and nothing is locked, so all of it is safe on NFS.
 import contextlib
 import errno
 import os
-import re
 import threading
 import time
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from typing import NamedTuple, Self
 
 from hpcconsole.base import paths
 from hpcconsole.base.errors import Problem
+from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.store import codec, header, tenures
 from hpcconsole.store.events import Event, LeaseReleased, LeaseTaken, RoundBegan
 from hpcconsole.store.model import Blob
@@ -25,7 +25,7 @@ LEASE = 60
 _RELEASED = codec.encode(LeaseReleased()) + b"\n"
 _NEWLINE = ord("\n")
 _NUL = 0
-_OF_A_TENURE = re.compile(r"(?:journal|data)-(\d+)\.(?:jsonl|bin)")
+_OF_A_TENURE = lazy_regex(r"(?:journal|data)-(\d+)\.(?:jsonl|bin)")
 
 
 class LeaseLost(Exception):

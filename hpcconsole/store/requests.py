@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from hpcconsole.base import paths
+from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.store import codec
 from hpcconsole.store.events import (
     AttemptsAdded,
@@ -24,7 +24,7 @@ from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
 
 _log = logging.getLogger(__name__)
-_EMPTY_CANCEL = re.compile(r"\d+-cancel-(?:all|(?P<case>\d+)\.(?P<attempt>\d+))")
+_EMPTY_CANCEL = lazy_regex(r"\d+-cancel-(?:all|(?P<case>\d+)\.(?P<attempt>\d+))")
 
 
 def post(folder: Path, events: list[Event]) -> None:

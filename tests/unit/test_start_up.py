@@ -29,12 +29,14 @@ TESTS = " pydantic importlib.metadata socket regex .catalog.load "
 CLUSTER = " subprocess .shell .backends.base "
 DRIVER = " .engine.drive .readers.reading "
 REPLAY = " .store.state .store.events .diagnosis.causes "
+WORDS = " .readers.base .reports.burn_in .reports.findings.of_run signal "
 SPARED = {
     "--version": TESTS + CLUSTER + DRIVER + REPLAY + "tomllib msgspec logging",
     "runs": TESTS + CLUSTER + DRIVER + REPLAY + "tomllib",
-    "show": TESTS + CLUSTER + DRIVER + "tomllib platformdirs .base.redact",
+    "show": TESTS + CLUSTER + DRIVER + WORDS + "tomllib platformdirs .base.redact",
+    "show --json": TESTS + CLUSTER + DRIVER + WORDS + "tomllib platformdirs",
     "logs smoke.job": TESTS + DRIVER + "tomllib subprocess .backends.base .shell.protocol",
-    "export": TESTS + CLUSTER + DRIVER + "tomllib",
+    "export": TESTS + CLUSTER + DRIVER + WORDS + "tomllib",
     "queue": TESTS + DRIVER + REPLAY + "msgspec",
     "list": CLUSTER + REPLAY + "msgspec regex",
     "run smoke.job": "",
@@ -51,11 +53,19 @@ def modules_of(user, command):
 @pytest.mark.parametrize("command", SPARED)
 def test_a_command_spares_itself_the_heavy_modules(tmp_path, command):
     user = User(tmp_path)
-    if command in ("runs", "show", "logs smoke.job", "export"):
+    if command in ("runs", "show", "show --json", "logs smoke.job", "export"):
         modules_of(user, "run smoke.job")
     loaded = modules_of(user, command)
     assert ".cli.main" in loaded
     assert loaded & set((OF_OTHER_COMMANDS + SPARED[command]).split()) == set()
+
+
+def test_a_page_without_failures_loads_no_tests_and_no_backend(tmp_path):
+    user = User(tmp_path)
+    modules_of(user, "run smoke.job")
+    loaded = modules_of(user, "export --format html")
+    assert ".reports.page.render" in loaded
+    assert loaded.isdisjoint((TESTS + CLUSTER + DRIVER + "numpy .backends.model").split())
 
 
 @pytest.mark.parametrize("command", ["show", "plot", "suspects"])

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Collection
@@ -10,6 +9,7 @@ from shlex import quote
 
 from hpcconsole.backends.base import Backend
 from hpcconsole.backends.model import Node
+from hpcconsole.base.lazy_regex import lazy_regex
 from hpcconsole.catalog import build_inputs
 from hpcconsole.catalog.resources import Resources
 from hpcconsole.catalog.spec import Spec
@@ -20,7 +20,7 @@ from hpcconsole.store.model import Attempt, Step
 
 _TOOLCHAIN = "LOADEDMODULES CC CXX FC CFLAGS CXXFLAGS FFLAGS FCFLAGS CPPFLAGS LDFLAGS"
 # These differ from job to job, and make no other program.
-_OF_THE_JOB = re.compile(
+_OF_THE_JOB = lazy_regex(
     r"(SLURM|PBS|HPCCONSOLE|HC|hc|BASH|SSH|EPOCH|PMIX?|XDG)\w*|\w+_VISIBLE_DEVICES|HOST(NAME)?|"
     r"(OLD)?PWD|TMP(DIR)?|S?RANDOM|SECONDS|PPID|LINENO|PIPESTATUS|NCPUS|OMP_NUM_THREADS|_"
 )

@@ -88,9 +88,9 @@ def _pairs_tested(run: Run) -> int:
 
 def drain_command(run: Run) -> str:
     """For the bad nodes, and for no others."""
-    from hpcconsole.backends.detect import backend_class
-
     nodes = bad_nodes(run)
     if not (nodes and run.has_cluster):
         return ""
+    from hpcconsole.backends.detect import backend_class
+
     return backend_class(run.backend).drain_command(nodes, f"hpcconsole {run.id}")

@@ -1,20 +1,20 @@
 """The cases that did not pass, with their logs, and the list of cases."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.units import format_duration
 from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.status import BAD, Status
-from hpcconsole.readers.reading import STREAMS
 from hpcconsole.reports import reasons, summary
 from hpcconsole.reports.page.capping import Capped, first, of_each_kind
-from hpcconsole.reports.recipe import recipe
 from hpcconsole.reports.reproduce import Commands
 from hpcconsole.reports.shareable import Shareable
 from hpcconsole.reports.standing import Standing
-from hpcconsole.store.definitions import Specs
 from hpcconsole.store.model import Attempt, CaseRun
+
+if TYPE_CHECKING:
+    from hpcconsole.store.definitions import Specs
 
 _MOST_FAILURES = 200
 _MOST_OPEN = 8
@@ -62,6 +62,10 @@ def failures_of(shared: Shareable, commands: Commands) -> Capped[Failure]:
     cases = (case for case in shared.run.cases if not case.retest)
     failing = [case for case in cases if case.status in BAD or case.last.mark]
     failing = [case for case in failing if not (case.nodes and case.last.kind is Kind.UNTESTED)]
+    if not failing:
+        return Capped([], 0)
+    from hpcconsole.store.definitions import Specs  # with pydantic behind it
+
     failing.sort(key=lambda case: (case.status not in BAD, bool(case.last.finding)))
     chosen = [failing[index] for index in of_each_kind(failing, _MOST_FAILURES, _kind)]
     # A pass that a finding is about has been told of already.
@@ -79,7 +83,7 @@ def _kind(case: CaseRun) -> object:
 
 
 def _failure(
-    shared: Shareable, specs: Specs, commands: Commands, case: CaseRun, room: int
+    shared: Shareable, specs: "Specs", commands: Commands, case: CaseRun, room: int
 ) -> Failure:
     """Of a case that passed in the end, the last attempt that failed."""
     attempt = case.failures(before=case.last.number)[-1] if case.last.mark else case.last
@@ -103,8 +107,11 @@ def _failure(
     )
 
 
-def _texts(shared: Shareable, specs: Specs, attempt: Attempt, room: int) -> list[Text]:
+def _texts(shared: Shareable, specs: "Specs", attempt: Attempt, room: int) -> list[Text]:
     """`room` is in characters, for all of them."""
+    from hpcconsole.readers.output import STREAMS
+    from hpcconsole.reports.recipe import recipe
+
     texts = []
     for step in attempt.steps:
         stage = f" of {step.name}" if step.name else ""

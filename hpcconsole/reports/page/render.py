@@ -68,6 +68,7 @@ def _environment(shared: Shareable) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
+        optimized=False,  # it takes longer than it saves on one page
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
