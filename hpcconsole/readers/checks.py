@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from hpcconsole.base.text import count, exact, one_line
 from hpcconsole.base.units import at_size, format_size, parse_size
 from hpcconsole.readers.base import Fault, Kind
 from hpcconsole.readers.fact_checks import FactCheck
-from hpcconsole.readers.metrics import MOST_VALUES, Series, step_of
+from hpcconsole.readers.metrics import MOST_VALUES, Series, finest_step
 from hpcconsole.readers.search import Searchable
 
 if TYPE_CHECKING:
@@ -49,13 +50,23 @@ def _spelling(unit: str) -> str:
     return unit
 
 
+class _Kept:
+    """The values of one series."""
+
+    def __init__(self) -> None:
+        self.sizes: list[int] = []
+        self.values: list[float] = []
+        self.printed: list[str] = []
+        """The first few, as the output has them."""
+
+
 class _MetricCheck:
     """One metric: the values to keep, and the first one out of bounds among all of them."""
 
     def __init__(self, name: str, metric: Metric) -> None:
         self.name = name
         self.metric = metric
-        self.kept: dict[str, Series] = {}
+        self._kept: dict[str, _Kept] = defaultdict(_Kept)
         """By the text of the pattern's `series` group."""
         self._fault = ""
         self.void = ""
@@ -66,7 +77,7 @@ class _MetricCheck:
         self._only_at_size = metric.size
         self._any_value_will_do = metric.takes_any_value
         self._was_seen = False
-        self._kept_count = self._dropped = 0
+        self._found = 0
 
     def scan(self, lines: Searchable) -> None:
         pattern = self.metric.pattern or ""
@@ -74,8 +85,9 @@ class _MetricCheck:
         value_group = "value" if "value" in groups else 1
         has_size, has_series = "size" in groups, "series" in groups
         for match in lines.matches(pattern):
+            printed = match[value_group] or ""
             try:
-                value = float(match[value_group] or "")
+                value = float(printed)
                 size = _parse_size(match["size"] or "") if has_size else None
             except ValueError:
                 self._fail(f'{self.name} is not a number in "{one_line(match[0], 80)}"')
@@ -85,17 +97,27 @@ class _MetricCheck:
                 self._was_seen = True
             else:
                 self._judge(series, size, value, self.metric.unit)
-            if self._kept_count < MOST_VALUES:
-                self._keep(series, size, value, match[value_group])
-            else:
-                self._dropped += 1
+            self._found += 1
+            if self._found <= MOST_VALUES:
+                kept = self._kept[series]
+                kept.values.append(value)
+                if size is not None:
+                    kept.sizes.append(size)
+                if len(kept.printed) < _VALUES_FOR_STEP:
+                    kept.printed.append(printed)
 
     def series(self) -> list[Series]:
         """The one without a name first."""
-        found = list(self.kept.values())
-        if self._dropped:
-            found = [series._replace(dropped=self._dropped) for series in found]
-        return sorted(found, key=lambda each: bool(each.series)) if len(found) > 1 else found
+        unit, better = self.metric.unit, self.metric.better
+        dropped = max(0, self._found - MOST_VALUES)
+        found = []
+        for name in sorted(self._kept, key=bool):
+            kept = self._kept[name]
+            step = finest_step(kept.printed)
+            found.append(
+                Series(name, self.name, unit, better, kept.sizes, kept.values, step, "", dropped)
+            )
+        return found
 
     def judge_series(self, measured: list[Series]) -> None:
         """For a metric with no pattern, whose values a reader has found."""
@@ -132,7 +154,7 @@ class _MetricCheck:
             return self._fault
         if self._was_seen:
             for series, size in self._unmet:
-                label = self._new_series(series or "").label
+                label = self._label(series or "")
                 return f"metric {label} is missing{at_size(size)}, where it has a reference"
             return ""
         missing = f"metric {self.name} is missing"
@@ -144,22 +166,8 @@ class _MetricCheck:
             return f"{missing}: no line of {self.metric.file} matches '{self.metric.pattern}'"
         return f"{missing}: no {self.metric.stream} line matches '{self.metric.pattern}'"
 
-    def _keep(self, name: str, size: int | None, value: float, printed: str) -> None:
-        self._kept_count += 1
-        series = self.kept.get(name)
-        if series is None:
-            series = self.kept[name] = self._new_series(name, step_of(printed))
-        elif len(series.values) < _VALUES_FOR_STEP:
-            # The finest counts, since a format such as %g drops trailing zeros.
-            step = step_of(printed)
-            if step and (not series.step or step < series.step):
-                series = self.kept[name] = series._replace(step=step)
-        series.values.append(value)
-        if size is not None:
-            series.sizes.append(size)
-
-    def _new_series(self, name: str, step: float = 0.0) -> Series:
-        return Series(name, self.name, self.metric.unit, self.metric.better, [], [], step)
+    def _label(self, series: str) -> str:
+        return Series.of(self.name, (), series=series).label
 
     def _judge(self, series: str, size: int | None, value: float, unit: str) -> None:
         low, high = self._bounds_of(series, size)
@@ -172,8 +180,7 @@ class _MetricCheck:
         else:
             return
         amount = f"{exact(value)} {unit}".strip()
-        label = self._new_series(series).label
-        self._fail(f"{label} is {amount}{at_size(size)}, {how}")
+        self._fail(f"{self._label(series)} is {amount}{at_size(size)}, {how}")
 
     def _fail(self, fault: str) -> None:
         if not self._fault:

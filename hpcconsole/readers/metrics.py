@@ -9,6 +9,7 @@ from hpcconsole.base.lazy_regex import lazy_regex
 
 MOST_VALUES = 100_000
 _PRINTED = lazy_regex(r"[-+]?\d*(?:\.(?P<decimals>\d*))?(?:[eE](?P<exponent>[-+]?\d{1,4}))?")
+_ZEROS = str.maketrans("123456789", "0" * 9)
 
 
 class Series(NamedTuple):
@@ -62,6 +63,16 @@ def step_of(number: str) -> float:
         return 0
     power = int(found["exponent"] or 0) - len(found["decimals"] or "")
     return _power_of_ten(power)
+
+
+def finest_step(numbers: list[str]) -> float:
+    """The least `step_of` that is known, since a format such as %g drops trailing zeros."""
+    if len(numbers) == 1:
+        return step_of(numbers[0])
+    text = "\n".join(numbers)
+    if "e" not in text.lower():  # without an exponent only the shape counts, and shapes are few
+        text = text.translate(_ZEROS)
+    return min(filter(None, map(step_of, set(text.split("\n")))), default=0)
 
 
 @lru_cache

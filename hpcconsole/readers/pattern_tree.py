@@ -115,8 +115,32 @@ def longest_harmless(pattern: str) -> int:
         ways, repeats = _choices(parse(pattern))
     except Unusual:
         return 0
-    # A search starts at each character, and each repeat can end at each.
-    return int((_MOST_STEPS / (ways * (len(pattern) + 1))) ** (1 / (repeats + 1))) - 1
+    # A search starts at each character unless it is anchored, and each repeat can end at each.
+    power = max(1, repeats) if matches_only_at_start(pattern) else repeats + 1
+    return int((_MOST_STEPS / (ways * (len(pattern) + 1))) ** (1 / power)) - 1
+
+
+@lru_cache(maxsize=1024)
+def matches_only_at_start(pattern: str) -> bool:
+    """Whether a line has one match at most, which begins where the line does."""
+    try:
+        tree = parse(pattern)
+    except Unusual:
+        return False
+    anchored = all(branch and _is_start(branch[0]) for branch in tree.branches)
+    return anchored and not _can_be_empty(tree)  # a second match can follow an empty one
+
+
+def _is_start(node: Node) -> bool:
+    return isinstance(node, Edge) and node.pattern in ("^", r"\A")
+
+
+def _can_be_empty(node: Node) -> bool:
+    if isinstance(node, Repeat):
+        return node.least == 0 or _can_be_empty(node.node)
+    if isinstance(node, Group):
+        return node.looks_around or any(all(map(_can_be_empty, each)) for each in node.branches)
+    return isinstance(node, Edge)
 
 
 def _choices(node: Node) -> tuple[int, int]:

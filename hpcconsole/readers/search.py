@@ -9,7 +9,7 @@ from time import monotonic, thread_time
 from typing import TYPE_CHECKING
 
 from hpcconsole.base.pattern import compiled, required_text
-from hpcconsole.readers.pattern_tree import longest_harmless
+from hpcconsole.readers.pattern_tree import longest_harmless, matches_only_at_start
 
 if TYPE_CHECKING:
     from regex import Match
@@ -70,10 +70,13 @@ class Searchable:
         if required_text(pattern) not in self._text:
             return iter(())
         engine = compiled(pattern)
-        if len(self._text) <= longest_harmless(engine.pattern):  # so no clock need be read
+        is_short = len(self._text) < WORTH_SIFTING
+        if is_short and len(self._text) <= longest_harmless(engine.pattern):  # no clock is needed
+            if matches_only_at_start(engine.pattern):
+                return filter(None, map(engine.match, self.lines))
             return chain.from_iterable(map(engine.finditer, self.lines))
         budget = _Budget(pattern, SECONDS + len(self._text) * _SECONDS_A_CHARACTER)
-        lines = self.lines if len(self._text) < WORTH_SIFTING else self._sifted(pattern, budget)
+        lines = self.lines if is_short else self._sifted(pattern, budget)
         return _matches(pattern, lines, budget)
 
     def _sifted(self, pattern: str, budget: _Budget) -> Iterable[str]:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from hpcconsole.catalog.ids import case_id
 from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
+from hpcconsole.readers.metrics import Series
 from hpcconsole.store import node_index
 from hpcconsole.store.model import Attempt
 from hpcconsole.store.node_index import Contents, Entry, Figure, Head, Trouble
@@ -110,10 +111,18 @@ def _figures(test: str, attempt: Attempt) -> Iterator[tuple[Figure, float]]:
             continue
         ends = (min(series.sizes), max(series.sizes)) if series.sizes else (None,)
         for size in dict.fromkeys(ends):
-            values = [value for at, value in series.points() if at == size and math.isfinite(value)]
-            if values:
+            if values := list(filter(math.isfinite, _values_at(series, size))):
                 name = (test, series.metric, series.series, size, series.unit, series.better)
                 yield Figure._make(name), _median(values)
+
+
+def _values_at(series: Series, size: int | None) -> list[float]:
+    if size is None:
+        return series.values
+    if series.sizes.count(size) == 1:  # as in nearly every curve
+        place = series.sizes.index(size)
+        return series.values[place : place + 1]
+    return [value for at, value in series.points() if at == size]
 
 
 def _median(values: list[float]) -> float:

@@ -7,6 +7,7 @@ import pytest
 
 from hpcconsole.base.pattern import compiled, required_text
 from hpcconsole.readers import search
+from hpcconsole.readers.metrics import finest_step
 from hpcconsole.readers.pattern_tree import longest_harmless
 from hpcconsole.readers.search import Searchable
 
@@ -38,11 +39,12 @@ def test_the_opening_is_what_a_match_cannot_do_without(pattern, text):
     assert required_text(pattern) == text
 
 
-def test_a_pattern_finds_what_it_finds_in_pythons_re():
+@pytest.mark.parametrize("start", ["", "^"])
+def test_a_pattern_finds_what_it_finds_in_pythons_re(start):
     chance, spared = random.Random(5), 0
     for _ in range(8000):
         flags = chance.choice(["", "", "", "(?i)", "(?x)"])
-        pattern = flags + "".join(chance.choices(PARTS, k=chance.randint(1, 6)))
+        pattern = flags + start + "".join(chance.choices(PARTS, k=chance.randint(1, 6)))
         lines = ["".join(chance.choices("aaAb1e #-{}", k=chance.randint(0, 5))) for _ in range(3)]
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -57,7 +59,9 @@ def test_a_pattern_finds_what_it_finds_in_pythons_re():
 @pytest.mark.parametrize(
     ("pattern", "least", "most"),
     [
-        (r"^(?P<size>\d+) (?P<value>\S+)", 100, 200),
+        (r"(?P<size>\d+) (?P<value>\S+)", 100, 200),
+        (r"^(?P<size>\d+) (?P<value>\S+)", 1000, 2000),
+        (r"^a|(\d+) (\S+)", 100, 200),
         (".*.*.*.*.*.*.*x", 1, 10),
         ("(a|a)" * 30, -1, 0),
         ("(a+)+$", 0, 0),
@@ -66,6 +70,24 @@ def test_a_pattern_finds_what_it_finds_in_pythons_re():
 )
 def test_only_a_line_that_cannot_take_long_is_searched_without_a_timeout(pattern, least, most):
     assert least <= longest_harmless(pattern) <= most
+
+
+def test_an_empty_match_at_the_start_does_not_hide_the_next():
+    assert found(r"^\d*?", ["12"]) == [("12", (0, 0)), ("12", (0, 1))]
+
+
+@pytest.mark.parametrize(
+    ("numbers", "step"),
+    [
+        (["1.5", "2.25", "3"], 0.01),
+        (["1.5E-3", "1.5e2"], 0.0001),
+        (["1.5e12", "2.5e13"], 1e11),
+        (["nan", " 120"], 1),
+        (["nan", "inf"], 0),
+    ],
+)
+def test_a_series_has_the_finest_step_that_was_printed(numbers, step):
+    assert finest_step(numbers) == step
 
 
 def test_a_class_as_grep_spells_it_means_what_it_does_there():
