@@ -90,6 +90,13 @@ def test_a_series_has_the_finest_step_that_was_printed(numbers, step):
     assert finest_step(numbers) == step
 
 
+def test_long_output_is_sifted_though_its_pattern_is_harmless(monkeypatch):
+    pattern, text = "(?i)error|fail", "all is well\n" * 5000 + "an Error\n"
+    assert len(text) < longest_harmless(pattern)
+    monkeypatch.delattr(Searchable, "lines")  # which trying every line would need
+    assert Searchable(text).first(pattern) == "an Error"
+
+
 def test_a_class_as_grep_spells_it_means_what_it_does_there():
     assert Searchable("no digits\nrank 12\n").first("[[:digit:]]+$") == "rank 12"
 
