@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from hpcconsole.diagnosis.evidence import Outcome, Sweep, Trial
 from hpcconsole.diagnosis.judge import judge
 from hpcconsole.diagnosis.results import Remark, Scope, Why
-from tests.sim.fleet import USUAL, Fleet, named, verdicts
+from tests.sim.fleet import OTHER, USUAL, Fleet, named, verdicts
 
 seeds = pytest.mark.parametrize("seed", range(4))
 
@@ -181,6 +181,26 @@ def test_a_node_that_never_ran_is_untested_even_below_a_slow_switch(slow):
     below = {node for leaf in slow for node in fleet.below(leaf)}
     assert verdicts(found) == {"suspect": below, "untested": {"n7"}}
     assert [set(finding.nodes) for finding in found.findings] == [below]
+
+
+@seeds
+@pytest.mark.parametrize("fault", ["link", "sender"])
+def test_a_failure_between_the_only_two_nodes_of_a_kind_is_retested_with_others(fault, seed):
+    fleet = Fleet(8, seed=seed, leaf=3)
+    fleet.hardware |= dict.fromkeys(["n7", "n8"], OTHER)
+    rare = {"n7", "n8"}
+
+    def outcome(nodes):
+        fails = set(nodes) == rare if fault == "link" else nodes[0] == "n7"
+        return Outcome.FAILED if fails else Outcome.PASSED
+
+    fleet.outcome = outcome
+    placed = [("n7", "n8"), ("n8", "n4"), ("n1", "n7"), ("n5", "n7"), ("n3", "n8")]
+    placed += [("n2", "n5"), ("n6", "n3"), ("n5", "n6"), ("n4", "n2"), ("n2", "n1")]
+    fleet._placements = lambda *_: placed
+    found = fleet.sweep("pair")
+    assert named(found) == ({("link", "n7,n8")} if fault == "link" else {("node", "n7")})
+    assert found.findings[0].confirmed
 
 
 def test_a_test_that_every_pair_skipped_covers_no_switch():

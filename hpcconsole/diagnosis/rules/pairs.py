@@ -192,7 +192,8 @@ class _Ends:
         if not any(map(exam.tells, runs)) and not weight.more:
             return self._undecided(end)
         for _ in range(weight.more):
-            if not (partner := self._partners[seat].choose(node, like, had)):
+            partner = self._partners[seat].choose(node, like, had, failed=origin.broke)
+            if not partner:
                 return self._undecided(end)
             exam.planner.ask(seated(node, seat, partner), Purpose.SUSPECT, origin, (node,))
         if weight.confirmed and len({trial.nodes for trial in weight.shown}) < 2:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from itertools import chain, islice
 
 from hpcconsole.diagnosis.examination import Examination
@@ -41,22 +42,31 @@ class Partners:
         return next(self._exam.controls_for(pair), ()) if pair else ()
 
     def choose(
-        self, node: str, like: str, had: list[str], outside: Collection[str] = ()
+        self,
+        node: str,
+        like: str,
+        had: list[str],
+        outside: Collection[str] = (),
+        *,
+        failed: bool = False,
     ) -> str | None:
         """One of the same kind as `like`, and new to the node if possible. It is added to `had`.
 
         It is from the node's own leaf, so that no uplink is in the way, unless it is to be from
-        `outside` some nodes.
+        `outside` some nodes. After a pair that `failed` no figures are compared, so a new partner
+        of another kind is better than the same one again, if the two kinds work together.
         """
         exam = self._exam
         kind, leaf = exam.scores.peers.kind, exam.fleet.leaf
         needs_new = len(set(had)) < _ENOUGH_DIFFERENT
         drawbacks: dict[str, tuple[int, ...]] = {}
         for partner in self._offered(node, kind.get(like), outside):
+            unlike = kind.get(partner) != kind.get(like)
             drawbacks[partner] = (
-                kind.get(partner) != kind.get(like),
+                unlike and not (failed and self._kinds(node, partner) in self._working_kinds),
                 partner in exam.unavailable,
                 needs_new and partner in had,
+                unlike,
                 leaf.get(partner) != leaf.get(node) and not outside,
                 partner in self._spared,
                 had.count(partner),
@@ -70,6 +80,13 @@ class Partners:
             self._uses[chosen] += 1
             had.append(chosen)
         return chosen
+
+    def _kinds(self, *nodes: str) -> frozenset[int | None]:
+        return frozenset(map(self._exam.scores.peers.kind.get, nodes))
+
+    @cached_property
+    def _working_kinds(self) -> set[frozenset[int | None]]:
+        return {self._kinds(*trial.nodes) for trial in self._exam.fine}
 
     def _offered(self, node: str, kind: int | None, outside: Collection[str]) -> Iterator[str]:
         exam = self._exam
