@@ -145,9 +145,23 @@ def test_a_cancel_ends_a_job_that_died_unseen_before_its_id_was_known():
 def test_a_job_that_starts_as_it_is_taken_back_is_left_to_run():
     world = World(nodes=2, site=Site(submit_limit=1), program=taking(30))
     world.start({"a": JOB | {"each": "node"}}, retest=False)
-    world.setup_seconds = 20  # its node looks busy, and the job has left no record
+    scheduler, node = world.scheduler, world.scheduler.nodes["n1"]
+    submit, cancel, begun = scheduler._submit, scheduler._cancel, []
+
+    def submit_and_lose_the_node(*args, **options):
+        scheduler._submit, node.used = submit, node.cpus
+        return submit(*args, **options)
+
+    def start_and_then_cancel(targets):
+        scheduler._cancel, node.used = cancel, 0
+        scheduler._schedule()
+        begun.extend(task for task in scheduler.active if task.state is JobState.RUNNING)
+        cancel(targets)
+
+    scheduler._submit, scheduler._cancel = submit_and_lose_the_node, start_and_then_cancel
     assert statuses(world.finish()) == [Status.PASSED] * 2
-    assert world.commands["cancel"]
+    assert [task.state for task in begun] == [JobState.ENDED]
+    assert len(world.executions) == 2
 
 
 @pytest.mark.slow
