@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from hpcconsole.diagnosis import noise
 from hpcconsole.diagnosis.fleet import Fleet
 from hpcconsole.diagnosis.measuring.norms import Norm
 from hpcconsole.diagnosis.measuring.paths import allowance
@@ -79,6 +80,8 @@ def _hold_against_slower_kind(mixed: Norm, pure: list[Norm]) -> None:
 
 
 def _borrow(norm: Norm, lender: Norm, columns: Flags, least: Floats | float = 0) -> None:
+    """The lender may have run only once, so the borrower keeps the noise of its own repeats."""
+    least = np.maximum(least, [noise.limit(each, 1, least=0, lasting=0) for each in norm.repeats])
     norm.usual = np.where(columns, lender.usual, norm.usual)
     norm.seen = np.where(columns, lender.seen, norm.seen)
     norm.limit = np.where(columns, np.maximum(lender.limit, least), norm.limit)

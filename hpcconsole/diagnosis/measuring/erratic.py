@@ -17,15 +17,20 @@ from hpcconsole.diagnosis.measuring.table import Floats
 LEAST_JUMP = 0.2
 _SHARE_OF_MEMBERS = 0.3
 _NEARLY_ALL = 0.9
+_FEWEST_ALL_OVER = 3
 _UNPICKED = (Purpose.CONTROL, Purpose.SURVEY)
 
 
 def reach(trials: Sequence[Trial], logs: Floats, given: Sequence[float | None]) -> Floats:
-    """For each column, how far a sound run may lie from the same nodes' best. 0 if it is steady.
+    """For each column, how far a sound run may lie from the same nodes' best. 0 if it is steady."""
+    least = np.array([max(LEAST_JUMP, (each or 0) / 2) for each in given])
+    found = _beside_sound_ones(trials, logs, least)
+    found = np.where(found > 0, found, _all_over(trials, logs, least))
+    return np.where(found > 0, np.maximum(found, least), 0)
 
-    Suspects count only beside others that jump too, so nodes that are slow at times cannot excuse
-    themselves.
-    """
+
+def _beside_sound_ones(trials: Sequence[Trial], logs: Floats, least: Floats) -> Floats:
+    """Suspects count only beside others that jump too, so none can excuse itself."""
     unpicked, suspects = _repeated(trials)
     members = [*unpicked, *suspects]
     found = np.zeros(logs.shape[1])
@@ -34,7 +39,6 @@ def reach(trials: Sequence[Trial], logs: Floats, given: Sequence[float | None]) 
     owners = np.repeat(np.arange(len(members)), list(map(len, members)))
     behind = np.vstack([logs[member] - np.fmin.reduce(logs[member]) for member in members])
     batches = np.array([_batch_of(trials[row]) for member in members for row in member])
-    least = np.array([max(LEAST_JUMP, (each or 0) / 2) for each in given])
     jumps = _apart_from_stalls(behind, batches) > least
     is_unpicked = owners < len(unpicked)
     # A machine that slows down once, and stays so, is not erratic.
@@ -46,7 +50,53 @@ def reach(trials: Sequence[Trial], logs: Floats, given: Sequence[float | None]) 
         in_all = _are_many(set(owners[jumped]), len(members), few=2)
         if (by_themselves or in_all) and len(set(batches[jumped])) > 1:
             found[column] = np.nanquantile(behind[:, column], _NEARLY_ALL, method="higher")
-    return np.where(found > 0, np.maximum(found, least), 0)
+    return found
+
+
+def _all_over(trials: Sequence[Trial], logs: Floats, least: Floats) -> Floats:
+    """Noise can put all of a small fleet in question, which leaves it no controls.
+
+    Then it shows as jumps in most of what was repeated, with no node that is in all of them. Only
+    runs on the very same nodes are compared, so a steady fault makes no jump.
+    """
+    found = np.zeros(logs.shape[1])
+    if any(trial.ticket and trial.ticket.purpose is Purpose.CONTROL for trial in trials):
+        return found
+    members = _on_the_same_nodes(trials)
+    if len(members) < _FEWEST_ALL_OVER:
+        return found
+    rows = [row for member in members for row in member]
+    owners = np.repeat(np.arange(len(members)), list(map(len, members)))
+    behind = np.vstack([logs[member] - np.fmin.reduce(logs[member]) for member in members])
+    batches = np.array([_batch_of(trials[row]) for row in rows])
+    # Nothing accounts for what a batch of suspects alone lost as a whole.
+    surveyed = np.isin(batches, [0, *map(_batch_of, filter(_is_unpicked, trials))])
+    jumps = np.where(surveyed[:, None], _apart_from_stalls(behind, batches), behind) > least
+    fell = np.vstack([logs[m] - np.fmin.accumulate(logs[m]) for m in members]) > least
+    rose = np.vstack([np.fmax.accumulate(logs[m]) - logs[m] for m in members]) > least
+    everyone = {node for trial in trials for node in trial.nodes}
+    for column in np.flatnonzero(fell.any(0) & rose.any(0)).tolist():
+        jumped = jumps[:, column]
+        jumpers = [set(trials[members[owner][0]].nodes) for owner in set(owners[jumped])]
+        if len(jumpers) < max(_FEWEST_ALL_OVER, len(members) / 2) or len(set(batches[jumped])) < 2:
+            continue
+        if 2 * len(set.union(*jumpers)) > len(everyone) and not set.intersection(*jumpers):
+            found[column] = np.nanquantile(behind[:, column], _NEARLY_ALL, method="higher")
+    return found
+
+
+def _on_the_same_nodes(trials: Sequence[Trial]) -> list[list[int]]:
+    """The rows of each node, pair or group that was repeated, without a suspect's first run."""
+    unpicked = {trial.nodes for trial in trials if _is_unpicked(trial)}
+    own = defaultdict(list)
+    for row, trial in enumerate(trials):
+        if trial.ticket or trial.nodes in unpicked:
+            own[trial.nodes].append(row)
+    return _with_repeats(own.values())
+
+
+def _is_unpicked(trial: Trial) -> bool:
+    return trial.ticket is not None and trial.ticket.purpose in _UNPICKED
 
 
 def _are_many(jumpers: set[int], members: int, *, few: int) -> bool:
@@ -63,7 +113,7 @@ def _repeated(trials: Sequence[Trial]) -> tuple[list[list[int]], list[list[int]]
 
     A suspect's first run is left out: it was picked for being far off.
     """
-    unpicked = {t.nodes for t in trials if t.ticket and t.ticket.purpose in _UNPICKED}
+    unpicked = {trial.nodes for trial in trials if _is_unpicked(trial)}
     own: dict[tuple[str, ...], list[int]] = defaultdict(list)
     retests: dict[tuple[object, ...], list[int]] = defaultdict(list)
     for row, trial in enumerate(trials if unpicked else ()):

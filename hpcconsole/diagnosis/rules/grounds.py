@@ -79,11 +79,12 @@ def _unjudged(exam: Examination, norm: Norm, column: int) -> Standing:
     spread = max(norm.seen[column], norm.repeats[column])
     if norm.erratic[column] and spread <= noise.TOO_NOISY:
         why = Why.TOO_NOISY  # by its jumps, which its spread does not show
-    elif not norm.peerless and norm.counts[column] > 1:
+    elif not norm.peerless and (norm.counts[column] > 1 or norm.noisy[column]):
         why = Why.TOO_COARSE if norm.coarse[column] else Why.TOO_NOISY
         measure = replace(measure, spread=float(spread), peers=int(norm.counts[column]))
         figures, value_of = norm.figures[:, column], exam.scores.table.value_of
-        if why is Why.TOO_NOISY and not np.isnan(figures).all():
+        # Where the spread lies between repeats, the members' medians are no example of it.
+        if why is Why.TOO_NOISY and np.fmax.reduce(figures) - np.fmin.reduce(figures) >= spread:
             worst, best = (value_of(pick(figures), column) for pick in (np.nanmax, np.nanmin))
             measure = replace(measure, value=worst, expected=best)
     return Standing(NodeVerdict.UNJUDGED, why, test=exam.test, measure=measure)
