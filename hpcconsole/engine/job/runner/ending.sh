@@ -80,6 +80,8 @@ hc_end_group() { # pid: srun and mpirun need a moment to take their ranks with t
     for ((try = 0; try < 60; try++)); do
         sleep 0.05
         kill -0 -- "-$1" 2>/dev/null || return 0
+        # An orphan that has ended stays in its group until init gets round to it.
+        grep -qs ") [^Z] [0-9]* $1 " /proc/[0-9]*/stat || break
     done
     kill -KILL -- "-$1" 2>/dev/null
 }
