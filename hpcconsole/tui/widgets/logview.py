@@ -154,6 +154,7 @@ class LogView(Canvas, can_focus=True):
                 len(self.needle.encode(errors="replace")) if direction > 0 else 0
             )
         source, text, token = self.source, self.needle, object()
+        self.failure = ""  # or the last search's would hide this one's answer
         self._search, self.activity = (
             token,
             Activity.SEARCHING if source and text else Activity.NONE,
