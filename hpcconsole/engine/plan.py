@@ -60,6 +60,8 @@ class Planner(Struct):
     """How often a shared job with the step in it was turned down."""
     _as_asked: set[Step] = set()
     """Steps whose shared job asks for no more than each of them does."""
+    _enlarged: set[Step] = set()
+    """Steps whose job asks for more. It may have lost its other steps by the time it is sent."""
     _too_large: dict[tuple[int, tuple[str, ...], str], str] = {}
 
     def program(self, step: Step) -> Program:
@@ -82,7 +84,8 @@ class Planner(Struct):
         A pack's width and length are our own doing, and may be over any of a site's limits.
         """
         job = steps[0].job
-        if not (job and job.packed) or self._as_asked.issuperset(steps):
+        shared = bool(job and job.packed) or not self._enlarged.isdisjoint(steps)
+        if not shared or self._as_asked.issuperset(steps):
             return False
         self._refusals.update(steps)
         return True
@@ -228,6 +231,10 @@ class Planner(Struct):
         )
         if all(vars(want) == vars(packs.room) for want in wants):
             self._as_asked.update(steps)
+            self._enlarged.difference_update(steps)
+        else:
+            self._as_asked.difference_update(steps)
+            self._enlarged.update(steps)
         shape = Shape((packs.room,), packs.lanes, attempt.hosts, spec.where, attempt.deadline)
         for start in range(0, len(steps), packs.size):
             yield Task(steps[start : start + packs.size], shape, spec)

@@ -132,6 +132,8 @@ class Allocation:
     def node_left(self, node):
         """It was set down, or given back."""
         for token in self.running(node):
+            if node.dead:  # a step that began after the node had died
+                self._world.blow(token, JobState.NODE_FAIL)
             self.steps[token].kill()
             self._ended(token, "killed")
 

@@ -110,12 +110,20 @@ class Audit:
             return self.schedule.work[int(attempt.case.test[1:])].shape == "too_large"
         if isinstance(attempt.cause, causes.SubmitUnanswered):
             return self.had(faults.Lose, faults.Outage, faults.LinkDown, faults.Kill, faults.KillOn)
+        if isinstance(attempt.cause, causes.NoRecord) and self._deadline_was_lost(attempt):
+            return True
         if not blows:
             return False
         # One that the scheduler itself has interrupted, once, goes in again.
         told_of = self.schedule.site.keeps_ended > 100 or self.schedule.site.accounting
         owed_another = told_of and blows in ([JobState.NODE_FAIL], [JobState.PREEMPTED])
         return not owed_another or step.log_name("stdout") in self.world.disk
+
+    def _deadline_was_lost(self, attempt):
+        """A killed client had stopped it at the deadline, which the next one's clock denies."""
+        was_stopped = f"out/{attempt.current.key}.cancel" in self.world.disk
+        lost = self.had(faults.ClockJump) and self.had(faults.Kill, faults.KillOn)
+        return bool(attempt.deadline and was_stopped and lost)
 
     def _deadline_had_passed(self, attempt):
         # A client that starts after a jump cannot tell it from time that has gone by.

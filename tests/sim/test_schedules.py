@@ -3,10 +3,10 @@
 import os
 
 import pytest
-from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import HealthCheck, given, settings
 
 from tests.sim.checks import play_and_check
-from tests.sim.schedules import SCHEDULES, parts_of
+from tests.sim.schedules import from_seed, parts_of
 
 HOW_MANY = int(os.environ.get("HPCCONSOLE_TEST_SCHEDULES", 2000))
 FIRST_SEED = int(os.environ.get("HPCCONSOLE_TEST_SEED", 0))
@@ -19,18 +19,23 @@ PLAIN = settings(
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_no_case_runs_twice_no_result_is_lost_and_the_run_ends(shard):
-    played = []
+    # Hypothesis would draw other seeds by which modules are loaded, so it only shrinks.
+    first = FIRST_SEED * HOW_MANY
+    for number in range(first + shard, first + HOW_MANY, SHARDS):
+        schedule = from_seed(number)
+        try:
+            play_and_check(schedule)
+        except Exception as error:
+            error.add_note(f"The schedule is from_seed({number}).")
+            # This fails in turn, with the least of the schedule that it takes.
+            settings(PLAIN, max_examples=500)(given(parts_of(schedule))(play_and_check))()
+            raise
 
-    @seed(FIRST_SEED + shard)
-    @settings(PLAIN, max_examples=HOW_MANY // SHARDS, phases=[Phase.generate])
-    @given(SCHEDULES)
-    def search(schedule):
-        played.append(schedule)
-        play_and_check(schedule)
 
-    try:
-        search()
-    except Exception:
-        # This fails in turn, with the least of the schedule that it takes.
-        settings(PLAIN, max_examples=500)(given(parts_of(played[-1]))(play_and_check))()
-        raise
+@pytest.mark.parametrize(
+    "number",
+    [38027, 18798],
+    ids=["a refused pack that has lost its other case", "a deadline that a clock takes back"],
+)
+def test_a_schedule_that_once_failed(number):
+    play_and_check(from_seed(number))

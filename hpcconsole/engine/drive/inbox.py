@@ -140,6 +140,8 @@ class Inbox:
     def _take_blocked(self, step: Step) -> None:
         """A stage found no sign that the one before it had succeeded."""
         attempt = step.attempt
+        if attempt.cancelling:  # a cancel tells later stages not to wait
+            return
         if step is attempt.current:
             self._context.end(attempt, Verdict(Status.ERROR, causes.StageFilesGone()))
         elif not attempt.current.exit:
