@@ -58,10 +58,8 @@ class Planner(Struct):
     """By the id of a Spec, which cannot be hashed. `specs` keeps each alive."""
     _refusals: Counter[Step] = field(default_factory=Counter)
     """How often a shared job with the step in it was turned down."""
-    _as_asked: set[Step] = set()
-    """Steps whose shared job asks for no more than each of them does."""
-    _enlarged: set[Step] = set()
-    """Steps whose job asks for more. It may have lost its other steps by the time it is sent."""
+    _enlarged: dict[Step, bool] = {}
+    """For each step that was packed, whether its job asks for more than each of its steps does."""
     _too_large: dict[tuple[int, tuple[str, ...], str], str] = {}
 
     def program(self, step: Step) -> Program:
@@ -84,8 +82,9 @@ class Planner(Struct):
         A pack's width and length are our own doing, and may be over any of a site's limits.
         """
         job = steps[0].job
-        shared = bool(job and job.packed) or not self._enlarged.isdisjoint(steps)
-        if not shared or self._as_asked.issuperset(steps):
+        # What was planned here counts first: a pack may lose its other steps before it is sent.
+        is_a_pack = bool(job and job.packed)
+        if not any(self._enlarged.get(step, is_a_pack) for step in steps):
             return False
         self._refusals.update(steps)
         return True
@@ -229,12 +228,8 @@ class Planner(Struct):
             spread=not (backend.always_packs or attempt.hosts),
             halvings=self._refusals[steps[0]],
         )
-        if all(vars(want) == vars(packs.room) for want in wants):
-            self._as_asked.update(steps)
-            self._enlarged.difference_update(steps)
-        else:
-            self._as_asked.difference_update(steps)
-            self._enlarged.update(steps)
+        enlarged = any(vars(want) != vars(packs.room) for want in wants)
+        self._enlarged |= dict.fromkeys(steps, enlarged)
         shape = Shape((packs.room,), packs.lanes, attempt.hosts, spec.where, attempt.deadline)
         for start in range(0, len(steps), packs.size):
             yield Task(steps[start : start + packs.size], shape, spec)
