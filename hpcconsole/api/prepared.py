@@ -3,11 +3,8 @@
 import contextlib
 
 from hpcconsole.base.errors import BadInput
-from hpcconsole.store import answers
+from hpcconsole.store import answers, cache
 from hpcconsole.store.folders import Stored
-
-_WORTH_NUMPY = 200
-"""Cases."""
 
 
 def prepare(stored: Stored) -> None:
@@ -33,7 +30,7 @@ def _save_indexes(stored: Stored) -> None:
 
     run, folder = stored.run, str(stored.folder)
     node_past.save(index.Index(folder, node_past.INDEX), stored)
-    if run.hardware or len(run.cases) >= _WORTH_NUMPY:
+    if run.hardware or len(run.cases) >= cache.FEWEST_CASES:
         from hpcconsole.store import outcomes
 
         outcomes.save(index.Index(folder, outcomes.INDEX), stored)
