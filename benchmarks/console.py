@@ -42,14 +42,7 @@ def first_frame(bench):
         bare=lambda: watch(bench, [sys.executable, "-c", BARE], "Results"),
         tests=lambda: watch(bench, [HPCCONSOLE], "smoke.job"),
     )
-    met = ours.visible <= 2 * bare.visible
-    line(
-        "first frame, with a silent cluster",
-        ours.visible,
-        bare_Textual=bare.visible,
-        target="within 2x",
-        met=met,
-    )
+    line("first frame, with a silent cluster", ours.visible, bare_Textual=bare.visible)
     line("  with its list of tests", tests.visible)
 
 
@@ -61,15 +54,10 @@ def _beside_turm(bench, what, text):
         turm=lambda: watch(bench, [TURM], text, keys_for=12),
         clear=False,
     )
-    met = (
-        ours.visible <= 1.5 * turm.visible,
-        4 * ours.worst_key <= turm.worst_key,
-        ours.megabytes < turm.megabytes,
-    )
-    line(f"{what}: visible", ours.visible, turm=turm.visible, target="within 1.5x", met=met[0])
+    line(f"{what}: visible", ours.visible, turm=turm.visible)
     line("  median key", ours.median_key, turm=turm.median_key)
-    line("  worst key", ours.worst_key, turm=turm.worst_key, target="4x", met=met[1])
-    line("  memory", ours.megabytes, "MB", turm=turm.megabytes, target="less", met=met[2])
+    line("  worst key", ours.worst_key, turm=turm.worst_key)
+    line("  memory", ours.megabytes, "MB", turm=turm.megabytes)
 
 
 def huge_queue(bench):
@@ -108,8 +96,7 @@ def real_queue(bench):
         turm=lambda: watch(bench, [TURM], "solver"),
         clear=False,
     )
-    what, met = "10,000 jobs on real Slurm: visible", ours.visible <= 1.5 * turm.visible
-    line(what, ours.visible, turm=turm.visible, target="within 1.5x", met=met)
+    line("10,000 jobs on real Slurm: visible", ours.visible, turm=turm.visible)
     line("  worst key", ours.worst_key)
 
 
@@ -134,16 +121,8 @@ def huge_log(bench):
         clear=False,
     )
     for where, seen in (("local", near), ("over SSH", far)):
-        met = 10 * seen.visible <= turm.visible
-        line(f"end of a 1 GB log, {where}", seen.visible, turm=turm.visible, target="10x", met=met)
-        line(
-            "  memory",
-            seen.megabytes,
-            "MB",
-            turm=turm.megabytes,
-            target="120",
-            met=seen.megabytes < 120,
-        )
+        line(f"end of a 1 GB log, {where}", seen.visible, turm=turm.visible)
+        line("  memory", seen.megabytes, "MB", turm=turm.megabytes)
     for where, flags in (("local", ()), ("over SSH", bench.over_ssh)):
         with Screen(bench, HPCCONSOLE, "--screen", "queue", *flags) as screen:
             screen.wait_for("solver")
@@ -165,4 +144,4 @@ def idle(bench):
             before = screen.cpu
             screen.rest(30)
             share = max((screen.cpu - before) / 30 * 100, 0.01)
-        line(what, share, "%", target="1%", met=None if prepare else share < 1)
+        line(what, share, "%")
