@@ -29,6 +29,13 @@ def test_a_local_disk_is_measured(slurm, scratch):
     assert measured(slurm) == {("write", ""), ("read", "")}
 
 
+def test_nodes_whose_work_directory_is_in_memory_share_a_line(slurm):
+    with_file_system(slurm, kind="tmpfs")
+    said = slurm("run", "io.shared", "--each", "node", status=None).stdout
+    assert "n[1-4]" in said
+    assert said.count("io.shared was not tested: the work directory is in memory") == 1
+
+
 def test_fio_runs_its_four_jobs(slurm, scratch):
     need("fio")
     assert verdict(slurm, "io.fio:megabytes=8,seconds=1", scratch) == ("passed", "")

@@ -9,7 +9,11 @@ make_scratch() { # default-directory: sets scratch and file_system
     parent=$(readlink -f -- "$parent")
     file_system=$(stat -f -c %T -- "$parent")
     case $file_system in
-    tmpfs | ramfs) skip "$parent is in memory, and no disk; name one with --set directory=PATH" ;;
+    tmpfs | ramfs)
+        # Each case has a folder of its own, and like reasons share a line in the summary.
+        if [[ $parent -ef $PWD ]]; then parent="the work directory"; fi
+        skip "$parent is in memory, and no disk; name one with --set directory=PATH"
+        ;;
     esac
     scratch=$parent/hpcconsole-$HPCCONSOLE_RUN-$(od -An -N8 -tx8 /dev/urandom | tr -d ' ')
     printf %s "$scratch" >scratch-path # first, so that no moment leaves the folder unknown
