@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from hpcconsole.base.text import count
 from hpcconsole.base.units import format_duration
+from hpcconsole.catalog.ids import split_id
 from hpcconsole.catalog.levels import Phase
 from hpcconsole.engine.create import Draft
 from hpcconsole.engine.estimate import Estimate
@@ -28,7 +29,8 @@ def lines(draft: Draft, estimate: Estimate, place: str) -> list[str]:
         tests[_PHASES[part.phase] if part.each else "Once"][part.case.test.name] = None
     found += [f"  {where}: {', '.join(names)}" for where, names in tests.items()]
     if draft.omitted:
-        found.append(f"  Not for these nodes: {', '.join(draft.omitted)}")
+        omitted = dict.fromkeys(split_id(case)[0] for case in draft.omitted)
+        found.append(f"  Not for these nodes: {', '.join(omitted)}")
     if options.against:
         found.append(f"  Held against the healthy nodes of check {options.against}.")
     if draft.partners:

@@ -106,6 +106,11 @@ def test_data_that_is_changed_on_its_way_fails(slurm, test, fault, reason):
     assert slurm.verdict(f"{test}:patience=100@n[1-2]", "--no-retest") == ("failed", reason)
 
 
+def test_the_plan_names_tests_without_their_parameters(slurm):
+    plan = slurm("check", "mpi", "--nodes", "n[1-2]", "--dry-run", *PATIENT).stdout
+    assert "Not for these nodes: mpi.groups\n" in plan
+
+
 def test_the_launcher_flag_is_found_by_trying(slurm):
     slurm.configure(launcher="srun --mpi=none")
     assert slurm.verdict("mpi.pair:patience=100@n[1-2]", "--no-retest") == ("passed", "")
