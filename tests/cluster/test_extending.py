@@ -107,6 +107,16 @@ def test_a_readers_hosts_and_devices_reach_the_results(user):
     assert [row["series"] for row in user.rows("--table", "metrics")] == ["gpu1", "gpu2"]
 
 
+def test_a_sweep_of_an_outside_backend_opens_without_its_package(user):
+    need("ps")
+    user.define("[tests.broken]\ncommand = 'echo 1'\nfacts.a = { pattern = '(.)', equals = '2' }")
+    user("run", "broken", "--each", "node", "--scheduler", "direct", status=1)
+    del user.env["PYTHONPATH"]
+    (row,) = user.rows("--table", "nodes")
+    assert (row["verdict"], user("suspects").stdout.strip()) == ("bad", row["node"])
+    assert row["node"] in user("export", "--format", "html").stdout
+
+
 def test_an_outside_backend_runs_lists_and_cancels_jobs(user):
     need("ps")
     user.configure(scheduler="direct")

@@ -2,6 +2,7 @@
 
 from math import comb
 
+from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import count
 from hpcconsole.catalog.ids import split_id
 from hpcconsole.diagnosis.results import Diagnosis, NodeVerdict, Standing, Why
@@ -93,4 +94,8 @@ def drain_command(run: Run) -> str:
         return ""
     from hpcconsole.backends.detect import backend_class
 
-    return backend_class(run.backend).drain_command(nodes, f"hpcconsole {run.id}")
+    try:
+        backend = backend_class(run.backend)
+    except BadInput:  # a run opens without the package whose backend made it
+        return ""
+    return backend.drain_command(nodes, f"hpcconsole {run.id}")
