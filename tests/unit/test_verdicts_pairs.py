@@ -210,6 +210,16 @@ def test_a_test_that_every_pair_skipped_covers_no_switch():
     assert ([note.remark for note in found.notes], found.coverage) == ([Remark.NOT_MEANT], ())
 
 
+def test_a_test_that_no_pair_can_run_leaves_a_drained_nodes_partners_their_verdicts():
+    nodes = dict.fromkeys("abcd", USUAL)
+    trials = [Trial(f"t@{a},{b}", "t", (a, b), Outcome.PASSED) for a, b in ("ab", "bc", "ca")]
+    trials += [Trial(f"u@{a},{b}", "u", (a, b), Outcome.SKIPPED) for a, b in ("ab", "bc", "ca")]
+    trials.append(Trial("u@c,d", "u", ("c", "d"), Outcome.NOT_RUN, named=("d",)))
+    found, _ = judge(Sweep(trials, nodes, switches={"one": ("a", "b"), "two": ("c", "d")}))
+    assert verdicts(found) == {"untested": {"d"}}
+    assert [coverage.test for coverage in found.coverage] == ["t"]
+
+
 @seeds
 def test_with_two_leaves_both_are_named_and_neither_is_confirmed(seed):
     fleet = Fleet(8, seed=seed, leaf=4)

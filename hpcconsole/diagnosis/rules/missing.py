@@ -29,11 +29,11 @@ def examine(exam: Examination) -> None:
                 exam.doubts[node] = _untested(exam, _WHY[trial.outcome], trial.cause)
             elif node not in ran:
                 not_meant[trial.cause][node] = None
-    _left_without_partners(exam, ran)
+    excused = {node for nodes in not_meant.values() for node in nodes}
+    _left_without_partners(exam, ran | excused)
     for cause, nodes in not_meant.items():
         exam.notes.append(Note(Remark.NOT_MEANT, exam.test, tuple(nodes), cause=cause))
     _lacking_figures(exam)
-    excused = {node for nodes in not_meant.values() for node in nodes}
     exam.findings = [_only_of(finding, ran, excused) for finding in exam.findings]
     if exam.fleet.sweep.planned:
         return
@@ -54,13 +54,13 @@ def _only_of(finding: Finding, ran: set[str], excused: set[str]) -> Finding:
     return replace(finding, name=name, nodes=nodes)
 
 
-def _left_without_partners(exam: Examination, ran: set[str]) -> None:
+def _left_without_partners(exam: Examination, had_a_turn: set[str]) -> None:
     """Another node kept their pair or group from running, and they had no other."""
     standing = _untested(exam, Why.NOT_RUN, Verdict(Status.ERROR, causes.NoPartners()))
     for trial in exam.originals:
         if trial.outcome is Outcome.NOT_RUN:
             for node in trial.nodes:
-                if node not in ran:
+                if node not in had_a_turn:
                     exam.doubts.setdefault(node, standing)
 
 

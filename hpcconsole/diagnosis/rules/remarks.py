@@ -60,7 +60,7 @@ def coverage(exam: Examination) -> Coverage | None:
     leaves = dict.fromkeys(fleet.leaf.values())
     if exam.width == 1 or not leaves:
         return None
-    if all(trial.outcome is Outcome.SKIPPED for trial in exam.trials):
+    if {trial.outcome for trial in exam.trials} - {Outcome.NOT_RUN} == {Outcome.SKIPPED}:
         return None  # a note says that it did not run at all, and why
     inside: set[str | None] = set()
     across: set[str | None] = set()
