@@ -38,6 +38,7 @@ _BY_CAUSE: dict[type[causes.Cause], str] = {
     ),
     causes.DiskFull: FREE_SPACE,
     causes.OutOfMemory: _MORE_MEMORY,
+    causes.Stalled: "If the call only needs longer, pass --set patience=SECONDS.",
     causes.Hang: "If it only needs longer, raise resources.time, as in --set time=30m.",
 }
 # Only other programs' words: the scheduler's, a launcher's, MPI's, the shell's or a module tool's.

@@ -80,6 +80,8 @@ def test_a_verdicts_parts_make_one_sentence(parts, sentence):
         (causes.OutOfMemory(), "resources.memory"),
         (causes.TimeLimit(300), "resources.time"),
         (causes.Preempted("7"), "--reservation"),
+        (causes.TimeLimit(60), "--set time="),
+        (causes.Stalled("MPI_Init did not return in 40 s"), "--set patience="),
         (causes.NeverRuns("", too_large=True), "No node has"),
         (causes.NeverRuns("anything else"), "Ask for less"),
         (causes.ClusterLacks("", more_nodes=True), "nodes=1"),
