@@ -119,7 +119,9 @@ class Test:
         Cases that differ only in what their command reads from the environment share one.
         """
         values = {**self.defaults, **params}
-        key = (nodes, *((name, values[name]) for name in values if self._changes_spec(name)))
+        key: tuple[object, ...] = (nodes,)
+        for name in filter(self._changes_spec, values):
+            key += (name, values[name])
         if key not in self._specs:
             self._specs[key] = self._resolve(values, nodes)
         return self._specs[key]

@@ -1,7 +1,7 @@
 """From how a step ended to a status and its cause."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Union
+from typing import TYPE_CHECKING, Union
 
 from msgspec import Struct
 
@@ -18,8 +18,8 @@ else:  # msgspec reads back only the classes that an annotation names
     AnyCause = Union[*causes.every_cause()]
 
 
-class Exit(NamedTuple):
-    """A step's exit record, which the job wrote."""
+class Exit(Struct, frozen=True, array_like=True, gc=False):
+    """A step's exit record, which the job wrote. It is stored as a list: add fields at the end."""
 
     at: float
     code: int

@@ -119,8 +119,8 @@ class Planner(Struct):
 
     def host_obstacle(self, attempt: Attempt) -> Verdict | None:
         """The verdict of an attempt that cannot run on one of the nodes that it is tied to."""
-        spec = self.specs.of(attempt)
         for name in attempt.hosts:
+            spec = self.specs.of(attempt)
             node = self.partition(spec.resources).by_name.get(name)
             if node is None:
                 return self._untested(causes.NodeUnusable(name, "no longer in the partition"))
@@ -165,14 +165,19 @@ class Planner(Struct):
         """The steps as tasks, in the order of their cases."""
         tasks = []
         packs: dict[Hashable, list[Step]] = defaultdict(list)
+        kinds: dict[Hashable, Hashable] = {}  # worked out once for all the steps that are alike
         for step in steps:
             attempt = step.attempt
             spec = self.specs.of(attempt)
             program = spec.programs[step.index]
-            hosts = attempt.hosts[: program.resources.node_count] if spec.stages else attempt.hosts
-            if self._shares_a_job(attempt, spec):
-                kind = self._kind(step, program)
-                packs[kind, hosts, spec.where, attempt.deadline, attempt.case.retest].append(step)
+            hosts = attempt.hosts
+            if hosts and spec.stages:
+                hosts = hosts[: program.resources.node_count]
+            alike = (id(spec), step.index, bool(attempt.case.nodes), self._refusals.get(step))
+            if alike not in kinds:
+                kinds[alike] = self._kind(step, spec)
+            if kind := kinds[alike]:
+                packs[kind, hosts, attempt.deadline, attempt.case.retest].append(step)
             else:
                 shape = Shape(program.parts, 1, hosts, spec.where, attempt.deadline)
                 tasks.append(Task([step], shape, spec))
@@ -191,13 +196,16 @@ class Planner(Struct):
         time = builds.with_allowance(parts[0].time, extra, max_time)
         task.shape = task.shape._replace(parts=tuple(part.but(time=time) for part in parts))
 
-    def _kind(self, step: Step, program: Program) -> Hashable:
-        """Steps of one kind can share a job."""
+    def _kind(self, step: Step, spec: Spec) -> Hashable | None:
+        """Steps of one kind can share a job. None for a step that needs one of its own."""
+        if not self._shares_a_job(step.attempt, spec):
+            return None
+        program = spec.programs[step.index]
         if refusals := self._refusals[step]:
-            return (refusals, program.resources.time, packing.pack_kind(program))
+            return spec.where, refusals, program.resources.time, packing.pack_kind(program)
         if step.attempt.case.nodes:
-            return packing.sweep_kind(program.resources)
-        return packing.pack_kind(program)
+            return spec.where, packing.sweep_kind(program.resources)
+        return spec.where, packing.pack_kind(program)
 
     def _shares_a_job(self, attempt: Attempt, spec: Spec) -> bool:
         if spec.stages or spec.components or spec.admin or spec.max_parallel or spec.pack is False:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
+from itertools import groupby, islice, zip_longest
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
 
 from hpcconsole.base.pattern import compiled
 from hpcconsole.base.text import count, exact, one_line
@@ -18,11 +20,14 @@ from hpcconsole.readers.metrics import MOST_VALUES, Series, finest_step
 from hpcconsole.readers.search import Searchable
 
 if TYPE_CHECKING:
+    from regex import Match
+
     from hpcconsole.catalog.checks import Bounds, Metric
     from hpcconsole.catalog.facts import Fact
     from hpcconsole.catalog.spec import Program
 
 _VALUES_FOR_STEP = 30
+_MATCHES_AT_ONCE = 200
 _SPELLINGS = (
     (r"\s", ""),
     (r"\N{MICRO SIGN}|\N{GREEK SMALL LETTER MU}|micro", "u"),
@@ -50,14 +55,41 @@ def _spelling(unit: str) -> str:
     return unit
 
 
-class _Kept:
-    """The values of one series."""
+class _Groups(NamedTuple):
+    """The numbers of a pattern's groups: `regex` is slow to find one by its name. 0 for none."""
 
-    def __init__(self) -> None:
-        self.sizes: list[int] = []
-        self.values: list[float] = []
-        self.printed: list[str] = []
-        """The first few, as the output has them."""
+    value: int
+    size: int
+    series: int
+
+
+@lru_cache(maxsize=1024)
+def _groups_of(pattern: str) -> _Groups:
+    numbers = compiled(pattern).groupindex
+    return _Groups(numbers.get("value", 1), numbers.get("size", 0), numbers.get("series", 0))
+
+
+def _column(matches: list[Match[str]], group: int) -> list[str]:
+    return [match[group] or "" for match in matches]
+
+
+class _Values(Struct):
+    """Some values of one metric, as a list a field."""
+
+    values: list[float]
+    sizes: list[int]
+    """Empty if the pattern has no `size` group."""
+    printed: list[str]
+    """As the output has them."""
+
+    def part(self, start: int, end: int) -> _Values:
+        return _Values(self.values[start:end], self.sizes[start:end], self.printed[start:end])
+
+    def extend(self, more: _Values) -> None:
+        self.values += more.values
+        self.sizes += more.sizes
+        if len(self.printed) < _VALUES_FOR_STEP:
+            self.printed += more.printed
 
 
 class _MetricCheck:
@@ -66,7 +98,7 @@ class _MetricCheck:
     def __init__(self, name: str, metric: Metric) -> None:
         self.name = name
         self.metric = metric
-        self._kept: dict[str, _Kept] = defaultdict(_Kept)
+        self._kept: dict[str, _Values] = {}
         """By the text of the pattern's `series` group."""
         self._fault = ""
         self.void = ""
@@ -80,31 +112,53 @@ class _MetricCheck:
         self._found = 0
 
     def scan(self, lines: Searchable) -> None:
-        pattern = self.metric.pattern or ""
-        groups = compiled(pattern).groupindex
-        value_group = "value" if "value" in groups else 1
-        has_size, has_series = "size" in groups, "series" in groups
-        for match in lines.matches(pattern):
-            printed = match[value_group] or ""
-            try:
-                value = float(printed)
-                size = _parse_size(match["size"] or "") if has_size else None
-            except ValueError:
-                self._fail(f'{self.name} is not a number in "{one_line(match[0], 80)}"')
-                continue
-            series = one_line(match["series"] or "", 200) if has_series else ""
-            if self._any_value_will_do and math.isfinite(value):
-                self._was_seen = True
-            else:
+        matches = lines.matches(self.metric.pattern or "")
+        while some := list(islice(matches, _MATCHES_AT_ONCE)):
+            self._take_matches(some)
+
+    def _take_matches(self, matches: list[Match[str]]) -> None:
+        """A column at a time, which is three times as fast as a match at a time."""
+        groups = _groups_of(self.metric.pattern or "")
+        printed = _column(matches, groups.value)
+        try:
+            values = list(map(float, printed))
+            sizes = list(map(_parse_size, _column(matches, groups.size))) if groups.size else []
+        except ValueError:
+            self._take_singly(matches)
+            return
+        found = _Values(values, sizes, printed)
+        if not groups.series:
+            self._take_values("", found)
+            return
+        end = 0
+        for name, same in groupby(_column(matches, groups.series)):
+            start, end = end, end + len(list(same))
+            self._take_values(one_line(name, 200), found.part(start, end))
+
+    def _take_singly(self, matches: list[Match[str]]) -> None:
+        """One of them is no number."""
+        if len(matches) == 1:
+            self._fail(f'{self.name} is not a number in "{one_line(matches[0][0], 80)}"')
+        else:
+            for match in matches:
+                self._take_matches([match])
+
+    def _take_values(self, series: str, found: _Values) -> None:
+        if self._any_value_will_do and math.isfinite(sum(found.values)):
+            self._was_seen = True
+        else:
+            for value, size in zip_longest(found.values, found.sizes):
                 self._judge(series, size, value, self.metric.unit)
-            self._found += 1
-            if self._found <= MOST_VALUES:
-                kept = self._kept[series]
-                kept.values.append(value)
-                if size is not None:
-                    kept.sizes.append(size)
-                if len(kept.printed) < _VALUES_FOR_STEP:
-                    kept.printed.append(printed)
+        room = MOST_VALUES - self._found
+        self._found += len(found.values)
+        if room <= 0:
+            return
+        if room < len(found.values):
+            found = found.part(0, room)
+        if series in self._kept:
+            self._kept[series].extend(found)
+        else:
+            self._kept[series] = found
 
     def series(self) -> list[Series]:
         """The one without a name first."""
@@ -113,7 +167,7 @@ class _MetricCheck:
         found = []
         for name in sorted(self._kept, key=bool):
             kept = self._kept[name]
-            step = finest_step(kept.printed)
+            step = finest_step(kept.printed[:_VALUES_FOR_STEP])
             found.append(
                 Series(name, self.name, unit, better, kept.sizes, kept.values, step, "", dropped)
             )

@@ -9,7 +9,7 @@ from hpcconsole.base.lazy_regex import lazy_regex
 
 MOST_VALUES = 100_000
 _PRINTED = lazy_regex(r"[-+]?\d*(?:\.(?P<decimals>\d*))?(?:[eE](?P<exponent>[-+]?\d{1,4}))?")
-_ZEROS = str.maketrans("123456789", "0" * 9)
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 class Series(NamedTuple):
@@ -69,10 +69,15 @@ def finest_step(numbers: list[str]) -> float:
     """The least `step_of` that is known, since a format such as %g drops trailing zeros."""
     if len(numbers) == 1:
         return step_of(numbers[0])
-    text = "\n".join(numbers)
-    if "e" not in text.lower():  # without an exponent only the shape counts, and shapes are few
+    text = "\n".join(numbers).encode(errors="replace")  # bytes are far quicker to translate
+    if b"e" not in text.lower():  # without an exponent only the shape counts, and shapes are few
         text = text.translate(_ZEROS)
-    return min(filter(None, map(step_of, set(text.split("\n")))), default=0)
+    return _finest_step_in(text)
+
+
+@lru_cache(maxsize=64)
+def _finest_step_in(text: bytes) -> float:
+    return min(filter(None, map(step_of, set(text.decode().split("\n")))), default=0)
 
 
 @lru_cache

@@ -4,10 +4,10 @@ The tags and field names are the stored format. A field can be added, with a def
 over fields that they do not know. Times are seconds since the epoch.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from hpcconsole.backends.topology import Topology
 from hpcconsole.config import Settings
@@ -16,7 +16,7 @@ from hpcconsole.diagnosis.experiments import Ticket
 from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Exit, Verdict
-from hpcconsole.readers.facts import Rise, Sheet
+from hpcconsole.readers.facts import Sheet
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store.model import Batch, Blob, Definition, LaterTest, NodeHardware, Past
 
@@ -29,17 +29,8 @@ class _Event(_Row, frozen=True, tag_field="e"):
     pass
 
 
-class Defined(_Event, frozen=True, tag="definition"):
-    """A test was frozen. The fields are a `Definition`'s."""
-
-    digest: str
-    name: str
-    source: str
-    table: dict[str, Any]
-    stages: tuple[str, ...] = ()
-    files: str = ""
-    build_reads: tuple[str, ...] = ()
-    partition: str = ""
+class Defined(Definition, frozen=True, omit_defaults=True, tag_field="e", tag="definition"):
+    """A test was frozen."""
 
     @classmethod
     def of(cls, definition: Definition) -> Self:
@@ -175,27 +166,21 @@ class Started(_Event, frozen=True, tag="started"):
     cpus: str = ""
 
 
-class Exited(_Event, frozen=True, tag="exited"):
-    """But for `key`, the fields are an `Exit`'s."""
-
+class Exited(
+    Exit,
+    frozen=True,
+    kw_only=True,
+    array_like=False,
+    omit_defaults=True,
+    tag_field="e",
+    tag="exited",
+):
     key: str
-    at: float
-    code: int
-    ok: bool = False
-    stopped: str = ""
-    said: str = ""
-    why: str = ""
-    stdout: int = 0
-    stderr: int = 0
-    cleanup: str = ""
-    artifacts: tuple[str, ...] = ()
-    suspended: bool = False
-    disk_full: bool = False
-    files: tuple[int, ...] = ()
-    rises: tuple[Rise, ...] = ()
-    building: float = 0.0
-    unbuilt: bool = False
-    failed_build: str = ""
+
+    @property
+    def exit(self) -> Exit:
+        """Without the key, which is its last field."""
+        return Exit(*astuple(self)[:-1])
 
 
 class KeptLog(NamedTuple):

@@ -69,7 +69,7 @@ def _ran(journal, emit, case, series, at):
     emit(events.Accepted(token, job))
     emit(events.Started(key, token, 0, at, job, case.nodes))
     log = _log(journal, series)
-    emit(events.Exited(key, at, 0, ok=True, stdout=log.size))
+    emit(events.Exited(at, 0, key=key, ok=True, stdout=log.size))
     return [log]
 
 
@@ -106,5 +106,6 @@ def end(journal, index, series, at, attempt=1):
     code = 0 if index % 100 or attempt > 1 else 1
     log = _log(journal, series)
     verdict = Verdict(Status.FAILED, ExitCode(code, (0,))) if code else PASSED
-    journal.add(events.Exited(f"{index}.{attempt}.0", at, code, ok=not code, stdout=log.size))
+    key = f"{index}.{attempt}.0"
+    journal.add(events.Exited(at, code, key=key, ok=not code, stdout=log.size))
     journal.add(Concluded(index, attempt, at, verdict, metrics=[series], logs=[log]))

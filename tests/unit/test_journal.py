@@ -11,7 +11,7 @@ import pytest
 from hpcconsole.base.errors import Problem
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis.verdict import PASSED
-from hpcconsole.engine.drive.records import parse
+from hpcconsole.engine.drive.records import Record, parse
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store import header
 from hpcconsole.store.events import Concluded, FactsSeen, Resent
@@ -101,6 +101,7 @@ def test_a_driver_that_lost_its_lease_writes_nothing_more(tmp_path):
 
 def test_a_record_that_is_torn_anywhere_is_not_read():
     line = b"0.1.0.exit:exit\tkey=0.1.0\tcode=10\twhy=end\tend"
-    assert parse(line) == {"0.1.0.exit": ("exit", {"key": "0.1.0", "code": "10", "why": "end"})}
+    fields = {"key": "0.1.0", "code": "10", "why": "end"}
+    assert parse(line) == {"0.1.0.exit": Record("exit", fields)}
     for length in range(len(line)):
         assert parse(line[:length]) == parse(line[:length] + b"\0" + line[length + 1 :]) == {}

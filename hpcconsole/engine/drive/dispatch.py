@@ -90,10 +90,12 @@ class Dispatcher:
         return bool(self._queue and self._submitter.window) and not self._busy.making_room
 
     def consider(self, attempts: Iterable[Attempt]) -> None:
+        """There is at least one."""
+        self._changed = self._context.holds.changed = True
+        live = self._context.run.live
         for attempt in attempts:
-            self._changed = self._context.holds.changed = True
             self._busy.consider(attempt)
-            if attempt in self._context.run.live:
+            if attempt in live:
                 step = _next_to_submit(attempt)
                 if step and step not in self._held:
                     self._hold(step)
@@ -258,9 +260,9 @@ class Dispatcher:
 def _next_to_submit(attempt: Attempt) -> Step | None:
     """A chain goes in a stage at a time, since each needs the job id of the one before."""
     for step in attempt.steps:
-        if step.succeeded:
-            continue
         if step.exit:
+            if step.exit.ok:
+                continue
             return None
         if not step.job:
             return step

@@ -35,8 +35,12 @@ class Inbox:
             spent, context.spent = context.spent, []
         look = context.workdir.read_inbox(self._stored, spent)
         found = records.parse(look.lines)
-        in_order = sorted(found, key=lambda name: records.KINDS.index(found[name].kind))
-        self._stored = [name for name in in_order if self._take(name, found[name])]
+        self._stored = [
+            name
+            for kind in records.KINDS
+            for name, record in found.items()
+            if record.kind == kind and self._take(name, record)
+        ]
         if self._stored:
             self._last_stored = context.now()
         # Files that stay torn must not pass for a backlog for ever.

@@ -8,7 +8,7 @@ from hpcconsole.base.text import decode
 from hpcconsole.diagnosis import causes, site_trouble, verdict
 from hpcconsole.diagnosis.causes import Kind
 from hpcconsole.diagnosis.status import Status
-from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.diagnosis.verdict import Exit, Verdict
 from hpcconsole.engine.drive import endings, unbuilt
 from hpcconsole.engine.drive.context import Context, job_log_name
 from hpcconsole.engine.drive.output import Output
@@ -33,11 +33,10 @@ def conclude(
         found = ending.verdict if ending else _by_its_record(context, step, output)
     metrics = output.reading.series()
     if step.exit and not ending:
-        suspended = any(each.exit and each.exit.suspended for each in attempt.steps)
         found = site_trouble.node_failure(found, stderr, step.shown_job)
         found = site_trouble.excuse(
             found,
-            step.exit._replace(suspended=suspended),
+            _exit_of_all_stages(attempt, step.exit),
             stdout,
             stderr,
             workdir=context.run.settings.workdir,
@@ -69,6 +68,14 @@ def conclude(
         named=_named(context, attempt, found, stdout, stderr),
         facts=_keep_facts(context, output, found),
     )
+
+
+def _exit_of_all_stages(attempt: Attempt, last: Exit) -> Exit:
+    """A stage that was suspended spoils the whole attempt."""
+    for step in attempt.steps:
+        if step.exit and step.exit.suspended:
+            return replace(last, suspended=True)
+    return last
 
 
 def _keep_facts(context: Context, output: Output, found: Verdict) -> events.KeptFacts | None:
@@ -161,8 +168,8 @@ def _keep_logs(context: Context, output: Output) -> list[events.KeptLog]:
     """Stages that a rerun took over from the attempt before have theirs already."""
     return [
         events.KeptLog(
-            stage=stream.step.index,
-            stream=stream.name,
+            stream.step.index,
+            stream.name,
             size=stream.offset,
             head=len(stream.kept.head),
             blob=context.journal.keep(stream.kept.data),

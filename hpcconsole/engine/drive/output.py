@@ -1,6 +1,6 @@
 """An ended attempt's output, as far as it has been fetched and read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from msgspec import Struct, field
 
@@ -15,13 +15,19 @@ class Stream(Struct, eq=False):
     name: str
     size: int | None
     """From the exit record. Without one, it is whatever is there."""
+    file: str
     offset: int = 0
     kept: Excerpt = field(default_factory=Excerpt)
     done: bool = False
 
-    @property
-    def file(self) -> str:
-        return self.step.log_name(self.name)
+
+def _sizes(step: Step) -> dict[str, int | None]:
+    if not step.exit:
+        return dict.fromkeys(STREAMS) if step.started else {}
+    sizes: dict[str, int | None] = {"stdout": step.exit.stdout, "stderr": step.exit.stderr}
+    for number, size in enumerate(step.exit.files):
+        sizes[file_stream(number)] = size
+    return sizes
 
 
 class Output:
@@ -29,32 +35,35 @@ class Output:
         self.reading = Reading(spec, attempt.case.params)
         self.waiting_since = now
         """When it last got data, or had to wait its turn."""
-        self.streams = []
-        for step in attempt.steps:
-            if step.exit:
-                sizes = {"stdout": step.exit.stdout, "stderr": step.exit.stderr}
-                sizes |= {file_stream(n): size for n, size in enumerate(step.exit.files)}
-                self.streams += [
-                    Stream(step, name, size, done=not size) for name, size in sizes.items()
-                ]
-            elif step.started:
-                self.streams += [Stream(step, name, None) for name in STREAMS]
+        self.streams = [
+            Stream(step, name, size, step.log_name(name))
+            for step in attempt.steps
+            for name, size in _sizes(step).items()
+            if size != 0
+        ]
+        """Without those that are known to be empty."""
 
     @property
     def missing(self) -> Stream | None:
         """The first stream that is not whole yet."""
-        return next((stream for stream in self.streams if not stream.done), None)
+        for stream in self.streams:
+            if not stream.done:
+                return stream
+        return None
 
-    def next_streams(self) -> Iterator[Stream]:
+    def next_streams(self) -> Iterable[Stream]:
         """At most one of each name, since a chain's stages are read in order."""
-        for name in dict.fromkeys(stream.name for stream in self.streams):
-            for stream in self.streams:
-                if stream.name == name and not stream.done:
-                    yield stream
-                    break
+        by_name: dict[str, Stream] = {}
+        for stream in self.streams:
+            if not stream.done:
+                by_name.setdefault(stream.name, stream)
+        return by_name.values()
 
     def kept(self, step: Step, name: str) -> bytes:
-        return next((s.kept.data for s in self.streams if s.step is step and s.name == name), b"")
+        for stream in self.streams:
+            if stream.step is step and stream.name == name:
+                return stream.kept.data
+        return b""
 
     def kept_files(self, step: Step) -> bytes:
         own = (s for s in self.streams if s.step is step and s.name not in STREAMS)

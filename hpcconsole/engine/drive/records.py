@@ -1,6 +1,9 @@
 """The records that jobs leave in the inbox. `job/runner/records.sh` writes them."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import decode, one_line
@@ -13,7 +16,7 @@ _FACTS = ("kernel", "gpu_driver", "modules", "mpi", "cpu")
 Fields = dict[str, str]
 
 
-class Record(NamedTuple):
+class Record(Struct):
     kind: str
     fields: Fields
 
@@ -24,10 +27,13 @@ def parse(lines: bytes) -> dict[str, Record]:
     for line in decode(lines).split("\n"):
         name, _, rest = line.partition(":")
         kind, *cells = rest.split("\t")
-        whole = cells[-1:] == ["end"] and "\0" not in line
+        whole = cells and cells.pop() == "end" and "\0" not in line
         if whole and kind in KINDS and name.endswith(f".{kind}"):
-            pairs = (cell.partition("=") for cell in cells[:-1])
-            records[name] = Record(kind, {key: value for key, _, value in pairs})
+            fields = {}
+            for cell in cells:
+                key, _, value = cell.partition("=")
+                fields[key] = value
+            records[name] = Record(kind, fields)
     return records
 
 
@@ -47,31 +53,40 @@ def started(fields: Fields) -> events.Started:
 
 
 def exited(fields: Fields) -> events.Exited:
+    unusual = {
+        name: _UNUSUAL[name](text) for name, text in fields.items() if text and name in _UNUSUAL
+    }
     return events.Exited(
         key=fields["key"],
         at=float(fields["at"]),
         code=int(fields["code"]),
         ok=bool(fields["ok"]),
-        stopped=one_line(fields.get("stopped", "")),
-        said=one_line(fields.get("said", "")),
-        why=one_line(fields.get("why", "")),
         stdout=int(fields["stdout"]),
         stderr=int(fields["stderr"]),
-        cleanup=one_line(fields.get("cleanup", "")),
-        artifacts=tuple(fields.get("artifacts", "").split("/")[:-1]),
-        suspended=bool(int(fields.get("suspended") or 0)),
-        disk_full=bool(int(fields.get("disk_full") or 0)),
-        files=tuple(map(int, fields.get("files", "").split())),
-        rises=tuple(map(_rise, fields.get("rises", "").split())),
-        building=int(fields.get("building") or 0) / 100,
-        unbuilt=bool(fields.get("unbuilt")),
-        failed_build=one_line(fields.get("failed_build", "")),
+        **unusual,
     )
 
 
 def _rise(word: str) -> Rise:
     label, before, after = word.split(",")
     return Rise(one_line(label), int(before), int(after))
+
+
+_UNUSUAL: dict[str, Callable[[str], Any]] = {
+    "stopped": one_line,
+    "said": one_line,
+    "why": one_line,
+    "cleanup": one_line,
+    "artifacts": lambda text: tuple(text.split("/")[:-1]),
+    "suspended": lambda text: bool(int(text)),
+    "disk_full": lambda text: bool(int(text)),
+    "files": lambda text: tuple(map(int, text.split())),
+    "rises": lambda text: tuple(map(_rise, text.split())),
+    "building": lambda text: int(text) / 100,
+    "unbuilt": bool,
+    "failed_build": one_line,
+}
+"""How to read those fields of an exit record that are mostly empty or left out."""
 
 
 def facts(fields: Fields) -> dict[str, str]:

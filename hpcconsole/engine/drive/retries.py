@@ -13,7 +13,8 @@ from hpcconsole.store.model import Attempt
 def retry(context: Context, attempts: Iterable[Attempt]) -> None:
     if context.run.cancelled:
         return
-    for attempt in filter(_is_owed_a_retry, attempts):
+    ended = [attempt for attempt in attempts if attempt.verdict]
+    for attempt in filter(_is_owed_a_retry, ended):
         left = attempt.retries if isinstance(attempt.cause, CutOff) else attempt.retries - 1
         row = retry_row(attempt, attempt.definition, left)
         now = context.clock.wall()

@@ -57,8 +57,9 @@ class Stopper:
     def consider(self, attempts: Iterable[Attempt]) -> None:
         for attempt in attempts:
             if attempt not in self._context.run.live:
-                later = attempt.steps[attempt.current.index + 1 :]
-                self._strays |= {step: None for step in later if step.job}
+                for step in attempt.steps[attempt.current.index + 1 :]:
+                    if step.job:
+                        self._strays[step] = None
             elif attempt.cancelling and (attempt not in self._signalled or not attempt.current.job):
                 self._context.stopping[attempt] = verdict.CANCELLED
             elif attempt.deadline:

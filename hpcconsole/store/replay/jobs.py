@@ -1,16 +1,11 @@
 """What the events about jobs, and about the driver that follows them, do to a run."""
 
-from operator import attrgetter
-
 from msgspec.structs import asdict
 
-from hpcconsole.diagnosis.verdict import Exit
 from hpcconsole.store import events
 from hpcconsole.store.contents import Contents
 from hpcconsole.store.model import Allocation, Job
 from hpcconsole.store.replay import progress
-
-_exit_fields = attrgetter(*Exit._fields)
 
 
 def on_intended(run: Contents, event: events.Intended) -> None:
@@ -83,7 +78,7 @@ def on_started(run: Contents, event: events.Started) -> None:
 
 def on_exited(run: Contents, event: events.Exited) -> None:
     step = run.steps[event.key]
-    step.exit = Exit._make(_exit_fields(event))
+    step.exit = event.exit
     progress.release(run, step)
     progress.changed(run, step.attempt)
 
