@@ -14,6 +14,8 @@ from hpcconsole.diagnosis.status import Status
 from hpcconsole.reports.findings import of_run
 from hpcconsole.reports.spreads import Reading, Spread, signed
 from hpcconsole.store import fleet
+from hpcconsole.store.later import unavailable
+from hpcconsole.store.model import CaseRun
 from hpcconsole.store.state import Run
 
 
@@ -115,7 +117,7 @@ def severity(cell: Cell) -> tuple[bool, bool, float]:
 def _by_status(run: Run) -> dict[str, dict[str, Cell]]:
     statuses: dict[str, dict[str, Status]] = defaultdict(dict)
     for case in run.cases:
-        if case.retest or not (nodes := case.nodes or case.last.nodes):
+        if not (nodes := _spoken_for(case)):
             continue
         column, status = statuses[fleet.unplaced(case)], case.last.status
         for node in nodes:
@@ -127,8 +129,18 @@ def _by_status(run: Run) -> dict[str, dict[str, Cell]]:
     }
 
 
+def _spoken_for(case: CaseRun) -> tuple[str, ...]:
+    """The nodes of which its status says something."""
+    if not case.retest:
+        return unavailable(case.last) or case.nodes or case.last.nodes
+    # A sound node's only group may have had a bad member. Then a retest speaks for it.
+    return case.nodes if len(case.nodes) > 1 and case.last.status is Status.PASSED else ()
+
+
 def _add_figures(column: dict[str, Cell], spread: Spread) -> None:
     for node, reading in spread.by_node.items():
+        if len(reading.nodes) > 1 and reading.case.last.finding:
+            continue  # the figure is the finding's, which has its own nodes
         cell = column[node]
         if cell is _PASSED or (cell.word == "ok" and reading.worse > cell.worse):
             column[node] = Cell("", "ok", reading.off, reading.worse, spread, reading)

@@ -51,7 +51,10 @@ class Commands:
         """A run that fails while the fault is there, and passes once it is mended."""
         if not (case := self._case_of(finding)):
             return ""
-        words = self._both_ways(case, finding.reproduce_on or case.nodes)
+        nodes = finding.reproduce_on or case.nodes
+        if not self._spares_bad_nodes(nodes, finding):
+            nodes = case.nodes
+        words = self._both_ways(case, nodes)
         if finding.symptom is Symptom.DIFFERS and len(finding.cases) > 1 and not finding.confirmed:
             words = [self._selector(case, [node]) for node in finding.nodes]  # both sides of a tie
         if finding.symptom not in (Symptom.FAILED, Symptom.HUNG):
@@ -84,8 +87,17 @@ class Commands:
         """One that showed it. Odd hardware shows in any case on the node."""
         cases = [self._run.by_id[name] for name in finding.cases if name in self._run.by_id]
         cases = cases or [self._first_cases[n] for n in finding.nodes if n in self._first_cases]
+        cases = [case for case in cases if self._spares_bad_nodes(case.nodes, finding)] or cases
         fitting = (case for case in cases if case.nodes == finding.reproduce_on)
         return next(fitting, cases[0] if cases else None)
+
+    def _spares_bad_nodes(self, nodes: Sequence[str], finding: Finding) -> bool:
+        """A partner that another finding calls bad will be drained, or spoil the run."""
+        return all(node in finding.nodes for node in self._bad_nodes.intersection(nodes))
+
+    @cached_property
+    def _bad_nodes(self) -> set[str]:
+        return set(of_run.bad_nodes(self._run))
 
     @cached_property
     def _first_cases(self) -> dict[str, CaseRun]:

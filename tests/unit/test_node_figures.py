@@ -1,13 +1,21 @@
 """The numbers behind the Nodes screen and the report's pictures."""
 
 import math
+import re
 
 import pytest
 
+from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis.results import Kind
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import PASSED, Verdict
 from hpcconsole.reports.leaves import Leaves
 from hpcconsole.reports.nodetable import table_of
+from hpcconsole.reports.reproduce import Commands
 from hpcconsole.reports.spreads import signed, spreads_of
 from hpcconsole.reports.switchgrid import grids_of
+from hpcconsole.store.events import CasesAdded, Concluded, Defined, NewCase
+from hpcconsole.store.model import Definition
 from tests.support import checked, diagnosed, stored
 
 
@@ -56,6 +64,41 @@ def test_the_table_has_the_worst_nodes_first_with_their_findings_figures(run):
     ]
     assert {node for node, cell in worst if cell.tone == "warning"} == set(diagnosed.names(9, 16))
     assert worst[0][1].spread.label == "copy (gpu*)"
+
+
+def cells_of(run, test):
+    table = table_of(run, spreads_of(run))
+    return {line.node: line.cells[table.tests.index(test)].text for line in table.lines}
+
+
+def test_a_cell_does_not_show_a_partners_fault():
+    run = diagnosed.store(diagnosed.diagnosis_with(8))
+    run.apply(Defined.of(Definition("group", "group", "", {"command": "true"})))
+    for nodes, verdict, retest in [
+        (("n1", "n2", "n3"), Verdict(Status.FAILED, causes.ExitCode(1)), False),
+        (("n1", "n2"), PASSED, True),
+        (("n4", "n5"), Verdict(Status.ERROR, causes.NodeUnusable("n5", "drained")), False),
+    ]:
+        run.apply(CasesAdded(0, [NewCase(f"group@{nodes}", {}, "group", nodes, retest=retest)]))
+        run.apply(Concluded(len(run.cases) - 1, 1, 0, verdict))
+    cells = cells_of(run, "group")
+    assert [cells[node] for node in diagnosed.names(1, 5)] == ["ok", "ok", "failed", "", "error"]
+
+
+def test_a_node_whose_every_pair_shows_anothers_finding_has_no_figure(run):
+    for case in run.cases:
+        if case.test == "net" and "n1" in case.nodes:
+            case.last.finding = run.by_id["memory@n3"].last.finding
+    assert cells_of(run, "net")["n1"] == "ok"
+
+
+def test_a_switch_is_not_reproduced_with_a_bad_node(run):
+    (switch,) = (each for each in run.diagnosis.findings if each.name == "leaf2")
+    partner = next(node for node in switch.reproduce_on if node not in switch.nodes)
+    bad = diagnosed.finding(Kind.NODE, partner, (partner,))
+    run.diagnosis = diagnosed.diagnosis_with(32, [bad, switch])
+    nodes = set(re.findall(r"\bn\d+", Commands(run).for_finding(switch)))
+    assert partner not in nodes and len(nodes - set(switch.nodes)) == 1
 
 
 @pytest.mark.parametrize("count", [24, 32, 64])
