@@ -13,6 +13,7 @@ hc_reap() { # index
     hc_clock
     if [[ ${hc_codes[hc_i]-} ]]; then
         hc_cleanups[hc_i]=$code
+        hc_judge
         hc_report
     else
         hc_command_ended "$pid" "$code"

@@ -28,7 +28,7 @@ export -n SHELLOPTS BASHOPTS PWD OLDPWD SHLVL "${!hc_@}" "${!HC_@}"
 export HPCCONSOLE_RUN HPCCONSOLE_SCHEDULER HPCCONSOLE_NODES HPCCONSOLE_JOB_START
 hc_umask=$(umask)
 hc_startup_file=${BASH_ENV-} hc_loaded=${LOADEDMODULES-}
-hc_path=$PATH
+hc_path=$PATH hc_login_shell=${SHELL-}
 hc_variables=()
 for hc_name in $(compgen -e); do
     hc_variables+=("$hc_name=${!hc_name-}")
@@ -48,5 +48,6 @@ hc_keep_state() { # one command: what every user's shell begins with from now on
 hc_keep_state "builtin umask $hc_umask; $hc_environment"
 
 hc_user_shell() { # argument...: becomes a new bash, which first runs the text on stdin
-    BASH_ENV=/dev/fd/9 exec "$BASH" --norc "$@" 9<&0 </dev/null
+    # Without SHELL, each bash would ask the site's user directory for it.
+    SHELL=$hc_login_shell BASH_ENV=/dev/fd/9 exec "$BASH" --norc "$@" 9<&0 </dev/null
 }

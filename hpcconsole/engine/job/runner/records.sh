@@ -46,9 +46,8 @@ hc_facts() { # What the results rest on, for comparing runs.
     fi
 }
 
-hc_report() { # The exit record of the case in focus.
+hc_report() { # The exit record of the case in focus, which has just been judged.
     local fields=() text
-    hc_judge
     hc_size "$HC_BASE.out" && fields+=("stdout=$hc_bytes")
     hc_size "$HC_BASE.err" && fields+=("stderr=$hc_bytes")
     if [[ ${hc_copies[hc_i]-} ]]; then
