@@ -11,7 +11,7 @@ from hpcconsole.engine.drive.records import Fields, Record
 from hpcconsole.store import events
 from hpcconsole.store.model import Step
 
-_SPENT_AT_ONCE = 1000
+_SPENT_AT_ONCE = 100  # what is left at the end of the run, the user waits for
 _log = logging.getLogger(__name__)
 
 
