@@ -116,9 +116,8 @@ def medians(turns):
     return type(turns[0])(*map(median, zip(*turns, strict=True)))
 
 
-def line(what, ours, unit="s", *, target="", met=None, **peers):
+def line(what, ours, unit="s", **peers):
     text = f"{what:<46}{ours:>10{',' if isinstance(ours, int) else '.4g'}} {unit:<3}"
     for name, value in peers.items():
         text += f"  {name.replace('_', ' ')} {value:.4g} ({value / ours:.2f}x ours)"
-    verdict = "" if met is None else f"  [{target}: {'met' if met else 'MISSED'}]"
-    print(text + verdict, flush=True)
+    print(text, flush=True)

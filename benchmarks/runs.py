@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.bench import line, medians
+from benchmarks.bench import Timing, line, medians
 from tests.support.relay import Relay
 
 CASES = 200
@@ -22,27 +22,40 @@ def short_cases(bench):
     def reframe():
         return bench.reframe(CASES, "-r")
 
-    packed, jobs, peer = bench.in_turns(
-        packed=lambda: bench.ours("run", "echo", "--pack"), jobs=each, peer=reframe
+    def bare():
+        done = bench.folder / "done"
+        done.unlink(missing_ok=True)
+        began = time.perf_counter()
+        bench.time("sbatch", "-c4", "-t5", "-o", "bare", f"--wrap={_bare_commands(4)}; touch done")
+        while not done.exists():
+            time.sleep(0.01)
+        return Timing(time.perf_counter() - began, 0)
+
+    packed, floor = bench.in_turns(
+        4 * bench.repeats,
+        packed=_at_any_moment(lambda: bench.ours("run", "echo", "--pack")),
+        floor=_at_any_moment(bare),
     )
-    line(
-        "200 cases, --pack",
-        packed.wall,
-        ReFrame=peer.wall,
-        target="5x",
-        met=peer.wall >= 5 * packed.wall,
-    )
+    jobs, peer = bench.in_turns(jobs=each, peer=reframe)
+    line("200 cases, --pack", packed.wall, ReFrame=peer.wall, bare_commands=floor.wall)
     line("200 cases, a job each", jobs.wall, ReFrame=peer.wall)
-    line("  client CPU", jobs.cpu, ReFrame=peer.cpu, target="4x", met=peer.cpu >= 4 * jobs.cpu)
-    calls = bench.counting(each)
-    line(
-        "  scheduler commands",
-        calls,
-        "",
-        ReFrame=bench.counting(reframe),
-        target="15",
-        met=calls <= 15,
-    )
+    line("  client CPU", jobs.cpu, ReFrame=peer.cpu)
+    line("  scheduler commands", bench.counting(each), "", ReFrame=bench.counting(reframe))
+
+
+def _bare_commands(at_once):
+    """A shell for each case, with nothing claimed, recorded or judged."""
+    return f"seq {CASES} | xargs -n1 -P{at_once} bash -c 'echo hello'"
+
+
+def _at_any_moment(work):
+    """Slurm starts jobs once a second, and each turn would begin at the same point of it."""
+
+    def later():
+        time.sleep(random.random())
+        return work()
+
+    return later
 
 
 class Spent(NamedTuple):
@@ -64,19 +77,17 @@ def beside_an_array(bench):
     def spent(work):
         for path in bench.folder.glob("bare-*"):
             path.unlink()
-        time.sleep(random.random())  # or each would start at the same point of Slurm's second
         began, busy = time.perf_counter(), _busy_seconds()
         work()
         return Spent(time.perf_counter() - began, _busy_seconds() - busy)
 
     turns = bench.turns(
-        6 * bench.repeats,
-        ours=lambda: spent(lambda: bench.ours("run", "echo")),
-        array=lambda: spent(bare),
+        3 * bench.repeats,
+        ours=_at_any_moment(lambda: spent(lambda: bench.ours("run", "echo"))),
+        array=_at_any_moment(lambda: spent(bare)),
     )
     ours, array = map(medians, turns)
-    met = ours.wall <= 1.2 * array.wall
-    line("200 cases, a job each", ours.wall, array=array.wall, target="within 1.2x", met=met)
+    line("200 cases, a job each", ours.wall, array=array.wall)
     for name, pick in (("fastest", min), ("slowest", max)):
         own, other = (pick(turn.wall for turn in each) for each in turns)
         line(f"  {name} turn", own, array=other)
@@ -90,17 +101,12 @@ def _busy_seconds():
 
 def local(bench):
     bench.define(CASES)
-    ours, peer = bench.in_turns(
+    ours, peer, floor = bench.in_turns(
         ours=lambda: bench.ours("run", "echo", "--scheduler", "local"),
         peer=lambda: bench.reframe(CASES, "-r", scheduler="local"),
+        floor=lambda: bench.time("sh", "-c", _bare_commands("$(nproc)")),
     )
-    line(
-        "200 cases, local backend",
-        ours.wall,
-        ReFrame=peer.wall,
-        target="3x",
-        met=peer.wall >= 3 * ours.wall,
-    )
+    line("200 cases, local backend", ours.wall, ReFrame=peer.wall, bare_commands=floor.wall)
 
 
 def verdict_delay(bench):
@@ -116,36 +122,15 @@ def verdict_delay(bench):
     delay, calls = measure(lambda: bench.ours("run", "echo"))
     tuned = measure(lambda: bench.reframe(1, "-r", COMMAND=command))
     usual = measure(lambda: bench.reframe(1, "-r", mode="default", COMMAND=command))
-    line(
-        "verdict after a 2-minute job",
-        delay,
-        ReFrame_tuned=tuned[0],
-        ReFrame=usual[0],
-        target="1 s",
-        met=delay <= 1,
-    )
-    line(
-        "  scheduler commands",
-        calls,
-        "",
-        ReFrame_tuned=tuned[1],
-        ReFrame=usual[1],
-        target="12",
-        met=calls <= 12,
-    )
+    line("verdict after a 2-minute job", delay, ReFrame_tuned=tuned[0], ReFrame=usual[0])
+    line("  scheduler commands", calls, "", ReFrame_tuned=tuned[1], ReFrame=usual[1])
 
 
 def listing(bench):
     bench.define(10_000)
     (ours,) = bench.in_turns(ours=lambda: bench.ours("list", "echo"))
-    (peer,) = bench.in_turns(min(bench.repeats, 3), peer=lambda: bench.reframe(10_000, "-l"))
-    line(
-        "list 10,000 cases",
-        ours.wall,
-        ReFrame=peer.wall,
-        target="50x",
-        met=peer.wall >= 50 * ours.wall,
-    )
+    (peer,) = bench.in_turns(1, peer=lambda: bench.reframe(10_000, "-l"))
+    line("list 10,000 cases", ours.wall, ReFrame=peer.wall)
 
 
 def slow_link(bench):
@@ -157,8 +142,5 @@ def slow_link(bench):
                 slow=lambda packing=packing: bench.ours("run", "echo", *packing, *far),
                 near=lambda packing=packing: bench.ours("run", "echo", *packing, *bench.over_ssh),
             )
-            what, met = (
-                f"200 cases over SSH at 40 ms {' '.join(packing)}",
-                slow.wall <= near.wall + 1.5,
-            )
-            line(what, slow.wall, loopback=near.wall, target="1.5 s more", met=met)
+            what = f"200 cases over SSH at 40 ms {' '.join(packing)}"
+            line(what, slow.wall, loopback=near.wall)

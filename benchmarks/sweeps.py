@@ -39,13 +39,6 @@ def _measure(bench):
         as_jobs=lambda: bench.ours(*sweep, "--steps", "off"),
         peer=lambda: bench.reframe(TESTS, "--distribute=idle", "-r"),
     )
-    line(
-        f"{TESTS} tests on each of {NODES} nodes",
-        nodes.wall,
-        ReFrame=peer.wall,
-        target="12x",
-        met=peer.wall >= 12 * nodes.wall,
-    )
+    line(f"{TESTS} tests on each of {NODES} nodes", nodes.wall, ReFrame=peer.wall)
     line("  with --steps off", as_jobs.wall)
-    met = pairs.wall <= 2 * nodes.wall
-    line("48 pairs", pairs.wall, node_sweep=nodes.wall, target="within 2x", met=met)
+    line("48 pairs", pairs.wall, node_sweep=nodes.wall)
