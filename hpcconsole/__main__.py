@@ -1,3 +1,3 @@
-from hpcconsole.cli.main import main
+from hpcconsole.cli.main import program
 
-raise SystemExit(main())
+program()

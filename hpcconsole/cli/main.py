@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import atexit
 import errno
 import gc
 import importlib
@@ -10,7 +11,8 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, NoReturn
 
 from hpcconsole.base.errors import BadInput, Problem, describe, did_you_mean
 
@@ -18,6 +20,22 @@ if TYPE_CHECKING:
     from argparse import Namespace
 
     from hpcconsole.api import Client
+
+
+def program() -> NoReturn:
+    """`main` as a whole process, which ends without taking its objects apart one by one."""
+    status = None
+
+    @atexit.register  # the first, so it runs after all others, and once the threads have ended
+    def leave() -> None:
+        if status is not None:
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                with suppress(OSError):
+                    stream.flush()
+            os._exit(status)
+
+    status = main()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,8 +67,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             error.filename = "standard output"  # a failed write to any file names that file
         warn(f"hpcconsole: {describe(error)}.")
         return 1
-    finally:
-        gc.freeze()  # or leaving would first take a large run apart, object by object
     return status
 
 

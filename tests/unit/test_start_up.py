@@ -93,3 +93,23 @@ def test_the_built_in_tests_hold_what_loading_takes_on_trust():
     check_needs({name: set(test.first.needs) for name, test in tests.items()}, tests)
     for test in tests.values():
         assert test.label == parsed.tests[test.name].label
+
+
+LEAVES_WORK_BEHIND = """
+import atexit, threading
+from hpcconsole.cli import main
+
+def command():
+    atexit.register(print, "handler")
+    threading.Timer(0.2, print, ["thread"]).start()
+    print("unflushed")
+    return 3
+
+main.main = command
+main.program()
+"""
+
+
+def test_the_quick_exit_loses_no_output_and_no_last_duty():
+    done = subprocess.run([sys.executable, "-c", LEAVES_WORK_BEHIND], capture_output=True)
+    assert (done.returncode, done.stdout.split()) == (3, [b"unflushed", b"thread", b"handler"])
