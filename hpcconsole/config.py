@@ -57,6 +57,10 @@ class Settings:
     from_bundle: bool = False
     """They came with an imported run, so they are only shown. Nothing connects with them."""
 
+    def cluster_name(self, host: str) -> str:
+        """What the cluster is shown as and its runs are stored under. `host` is its login node."""
+        return self.name or self.ssh or host.partition(".")[0]
+
     def add_secrets_to(self, redactor: "Redactor") -> None:
         redactor.add_table(asdict(self))
         redactor.add_setup(self.setup)

@@ -39,9 +39,7 @@ class CheckPlan(Plan):
 
     @property
     def _cluster_name(self) -> str:
-        """As its runs are stored."""
-        settings = self.connection.settings
-        return settings.name or settings.ssh or self.connection.host.partition(".")[0]
+        return self.connection.settings.cluster_name(self.connection.host)
 
     def _drafted(self, cases: Sequence[Case], options: Options) -> create.Draft:
         healthy: set[str] = set()

@@ -25,10 +25,7 @@ if TYPE_CHECKING:
 def site_of(
     settings: config.Settings, connect: Callable[[], Cluster] | None, file: Path | None = None
 ) -> Site:
-    """`connect` is called only if the default partition matters. `file` is the config.
-
-    A cluster with no name in the config goes by its host's, as its runs do.
-    """
+    """`connect` is called only if the default partition matters. `file` is the config."""
 
     def detect() -> Detected:
         assert connect
@@ -36,7 +33,7 @@ def site_of(
         return Detected(cluster.backend.name, cluster.partition("", settings.reservation).name)
 
     return Site(
-        cluster=settings.name or settings.ssh or os.uname().nodename.partition(".")[0],
+        cluster=settings.cluster_name(os.uname().nodename),
         known=tuple(config.read_clusters(file)[1]),
         partition=settings.partition,
         extra_args=settings.extra_args,

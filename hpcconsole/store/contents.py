@@ -100,7 +100,7 @@ class Contents(Struct, eq=False, weakref=True):
 
     @property
     def cluster(self) -> str:
-        return self.settings.name or self.settings.ssh or self.options.host
+        return self.settings.cluster_name(self.options.host)
 
     @property
     def backend(self) -> str:

@@ -24,8 +24,8 @@ class Header(Line):
     DEFAULT_CSS = "Header { background: $panel; }"
 
     def update(self, session: Session, run: Run | None, trouble: Trouble | None) -> None:
-        settings, cluster = session.settings, session.cluster
-        name = settings.name or settings.ssh or (cluster.host if cluster else "this machine")
+        cluster = session.cluster
+        name = session.settings.cluster_name(cluster.host if cluster else "") or "this machine"
         left: list[Piece] = []
         if not run or self.size.width >= 100 or len(name) < 8:  # or else the run needs the room
             left.append(("key", "hpcconsole  "))
@@ -39,7 +39,7 @@ class Header(Line):
             self.say(left, [("muted", "no run")])
             return
         right = [("muted", "run "), ("", run.id)]
-        if cluster and run.cluster not in (name, name.partition(".")[0]):
+        if cluster and run.cluster != name:
             right.append(("", f" on {(run.cluster or run.backend)[:10]}"))
         if run.live:
             total = run.counts.total()
