@@ -3,9 +3,10 @@
 import argparse
 import compileall
 import tempfile
+import time
 from pathlib import Path
 
-from benchmarks import against_release, console, fleet, history, large_runs, runs, sweeps
+from benchmarks import against_release, console, fleet, history, large_runs, runs, suite, sweeps
 from benchmarks.bench import HERE, Bench, install_peers
 from tests.support.lab import Lab
 
@@ -28,6 +29,7 @@ BENCHMARKS = {
     "stored": against_release.plain_runs,
     "stored-sweep": against_release.sweeps,
     "stored-largest": against_release.largest_run,
+    "compare": against_release.comparing,
     "patterns": against_release.patterns,
     "readers": against_release.readers,
     "watching": large_runs.watching,
@@ -36,7 +38,11 @@ BENCHMARKS = {
     "nightly": history.nightly,
     "node-past": history.node_past,
     "import": history.imports,
-    "fleet": fleet.sweeps,
+    "planning": fleet.planning,
+    "check": fleet.check,
+    "pairs": fleet.pairs,
+    "layers": suite.layers,
+    "scaling": suite.scaling,
 }
 
 
@@ -52,9 +58,11 @@ def main():
     with Lab() as lab:
         for name in args.names or BENCHMARKS:
             print(f"\n== {name}", flush=True)
+            began = time.perf_counter()
             with tempfile.TemporaryDirectory(prefix="bench-") as folder:
                 BENCHMARKS[name](Bench(Path(folder), lab, args.repeats))
             lab.clear()
+            print(f"({name} took {time.perf_counter() - began:.0f} s)", flush=True)
 
 
 main()

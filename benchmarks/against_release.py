@@ -1,22 +1,22 @@
 """Reading stored runs and judging output, side by side with the last release."""
 
-import os
 import random
+import re
 import shutil
 import subprocess
 import sys
 from functools import partial
-from statistics import median
-from unittest import mock
 
 from benchmarks import release
 from benchmarks.bench import HERE, HPCCONSOLE, line
+from benchmarks.growth import storing_afresh
 from hpcconsole.api.prepared import prepare
 from hpcconsole.store import folders
 from tests.support import stored
 
 OSU_TABLE = HERE.parent / "tests/data/osu/latency.txt"
 SIZES = (5_000, 40_000)
+EARLIER, JOURNAL = "2020", "journal-1.jsonl"
 MEGABYTES = 20
 PATTERNS = {
     "alternatives in any case": ["(?i)error|fail"],
@@ -28,31 +28,30 @@ PATTERNS = {
 }
 
 
-def _side_by_side(bench, *commands, repeats=None):
-    release.install()
+def _side_by_side(bench, *commands, repeats=None, status=0):
     old_home = {"XDG_DATA_HOME": str(bench.folder / "old-data")}
     for command in commands:
         words = command.split()
-        ours, theirs = bench.turns(
+        ours, theirs = bench.in_turns(
             repeats,
             clear=False,
-            ours=partial(bench.time, HPCCONSOLE, *words),
-            theirs=partial(bench.time, release.HPCCONSOLE, *words, **old_home),
+            ours=partial(bench.time, HPCCONSOLE, *words, status=status),
+            theirs=partial(bench.time, release.HPCCONSOLE, *words, status=status, **old_home),
         )
-        ours, theirs = (median(timing.wall for timing in each) for each in (ours, theirs))
-        line(f"  {command}", ours, **{release.COMMIT: theirs})
+        what = re.sub(r" \S*[:@]\S*", " CASE", command)
+        line(f"  {what}", ours.wall, **{release.COMMIT: theirs.wall})
 
 
 def _store(bench, make):
-    """The only run, of both versions, as it is once it has ended. Returns the id of a case."""
-    for home in ("data", "old-data"):
-        shutil.rmtree(bench.folder / home, ignore_errors=True)
+    """The only runs, of both versions, as they are once ended. Returns the id of a case."""
     release.install()
-    with mock.patch.dict(os.environ, bench.user.env):
+    shutil.rmtree(bench.folder / "old-data", ignore_errors=True)
+    with storing_afresh(bench):
         make()
-        ended = folders.Stored(folders.root() / folders.ids()[0])
-        prepare(ended)
-    release.copy_run(ended.folder, bench.folder / "old-data")
+        for run_id in folders.ids():
+            ended = folders.Stored(folders.root() / run_id)
+            prepare(ended)
+            release.copy_run(ended.folder, bench.folder / "old-data")
     return ended.run.cases[7].id
 
 
@@ -70,7 +69,7 @@ def plain_runs(bench):
     for cases in SIZES:
         print(f"{cases:,} cases")
         case = _store(bench, partial(stored.plain, cases))
-        _side_by_side(bench, "show", f"show {case}", f"logs {case}", "plot", "export", repeats=3)
+        _side_by_side(bench, "show", f"show {case}", f"logs {case}", "plot")
 
 
 def sweeps(bench):
@@ -78,13 +77,28 @@ def sweeps(bench):
     for cases in SIZES:
         print(f"{cases:,} cases")
         case = _store(bench, partial(stored.sweep, cases * 2 // 3, with_jobs=True))
-        _side_by_side(bench, "show", f"logs {case}", "plot", "suspects", repeats=3)
+        _side_by_side(bench, "show", f"logs {case}", "plot", "suspects")
 
 
 def largest_run(bench):
     print("200,000 cases")
     case = _store(bench, partial(stored.plain, 200_000))
     _side_by_side(bench, "show", f"logs {case}", "plot", repeats=1)
+
+
+def comparing(bench):
+    """Curves of 25 sizes, in which one value in nine was 30% higher in the earlier run."""
+    for cases in SIZES:
+        print(f"{cases:,} curves, {cases * 25:,} values")
+        _store(bench, partial(_two_runs, cases))
+        repeats = None if cases == SIZES[0] else 1
+        _side_by_side(bench, f"compare {EARLIER} latest", repeats=repeats, status=1)
+
+
+def _two_runs(cases):
+    later = stored.plain(cases, sizes=[1 << power for power in range(25)])
+    journal = shutil.copytree(later, later.with_name(f"{EARLIER}0101-000000-0000")) / JOURNAL
+    journal.write_bytes(journal.read_bytes().replace(b",101.5", b",131.5"))
 
 
 def _judging(bench, test, output, repeats=1):

@@ -1,6 +1,7 @@
 """The console, beside turm and a bare Textual app."""
 
 import sys
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -34,12 +35,16 @@ def watch(bench, argv, text, *, keys_for=0):
         return Seen(visible, screen.megabytes, median(keys), max(keys))
 
 
+def _bare_textual(bench):
+    return watch(bench, [sys.executable, "-c", BARE], "Results")
+
+
 def first_frame(bench):
     bench.user.stand_in("scontrol", "sleep 5")
     ours, bare, tests = bench.in_turns(
         3 * bench.repeats,
         ours=lambda: watch(bench, [HPCCONSOLE], "2 Results"),
-        bare=lambda: watch(bench, [sys.executable, "-c", BARE], "Results"),
+        bare=lambda: _bare_textual(bench),
         tests=lambda: watch(bench, [HPCCONSOLE], "smoke.job"),
     )
     line("first frame, with a silent cluster", ours.visible, bare_Textual=bare.visible)
@@ -47,14 +52,17 @@ def first_frame(bench):
 
 
 def _beside_turm(bench, what, text):
-    """Keys are timed for 12 s, which spans a refresh of each."""
-    ours, turm = bench.in_turns(
-        min(bench.repeats, 3),
-        ours=lambda: watch(bench, [HPCCONSOLE, "--screen", "queue"], text, keys_for=12),
-        turm=lambda: watch(bench, [TURM], text, keys_for=12),
+    """Keys are timed once, for 12 s, which spans a refresh of each."""
+    viewers = {"ours": [HPCCONSOLE, "--screen", "queue"], "turm": [TURM]}
+    ours, turm, bare = bench.in_turns(
+        3 * bench.repeats,
+        **{name: partial(watch, bench, argv, text) for name, argv in viewers.items()},
+        bare=partial(_bare_textual, bench),
         clear=False,
     )
     line(f"{what}: visible", ours.visible, turm=turm.visible)
+    line("  a bare Textual app's first frame", bare.visible, turm=turm.visible)
+    ours, turm = (watch(bench, argv, text, keys_for=12) for argv in viewers.values())
     line("  median key", ours.median_key, turm=turm.median_key)
     line("  worst key", ours.worst_key, turm=turm.worst_key)
     line("  memory", ours.megabytes, "MB", turm=turm.megabytes)
@@ -88,16 +96,9 @@ def huge_queue(bench):
 
 
 def real_queue(bench):
-    submit = "for n in $(seq 10000); do sbatch -Q -H -J solver -o /dev/null --wrap=true; done"
+    submit = "seq 10000 | xargs -P4 -I. sbatch -Q -H -J solver -o /dev/null --wrap=true"
     bench.lab("bash", "-c", submit)
-    ours, turm = bench.in_turns(
-        min(bench.repeats, 3),
-        ours=lambda: watch(bench, [HPCCONSOLE, "--screen", "queue"], "solver", keys_for=12),
-        turm=lambda: watch(bench, [TURM], "solver"),
-        clear=False,
-    )
-    line("10,000 jobs on real Slurm: visible", ours.visible, turm=turm.visible)
-    line("  worst key", ours.worst_key)
+    _beside_turm(bench, "10,000 jobs on real Slurm", "solver")
 
 
 def huge_log(bench):
@@ -133,15 +134,18 @@ def huge_log(bench):
 
 
 def idle(bench):
+    """The two consoles are open at the same time."""
     bench.define(1, "sleep 60; echo hello")
-    for what, prepare in (("idle console", ()), ("console driving a quiet run", ("\r",))):
-        with Screen(bench, HPCCONSOLE) as screen:
+    with Screen(bench, HPCCONSOLE) as resting, Screen(bench, HPCCONSOLE) as driving:
+        screens = {"idle console": resting, "console driving a quiet run": driving}
+        for screen in screens.values():
             screen.wait_for("connected")
-            screen.rest(1)
-            for keys in prepare:
-                screen.press(keys, "1 running")
-            screen.rest(8)
-            before = screen.cpu
-            screen.rest(30)
-            share = max((screen.cpu - before) / 30 * 100, 0.01)
-        line(what, share, "%")
+            screen.rest(0.5)
+        driving.press("\r", "1 running")
+        driving.rest(8)
+        before = {what: screen.cpu for what, screen in screens.items()}
+        for _ in range(30):
+            for screen in screens.values():
+                screen.rest(0.5)
+        for what, screen in screens.items():
+            line(f"{what}, share of a core", (screen.cpu - before[what]) / 30 * 100, "%")

@@ -1,49 +1,140 @@
 """Whole machines. The nodes come from a stand-in sinfo, and the results are synthetic."""
 
-import os
+import shutil
 import time
-from unittest import mock
+from contextlib import contextmanager
+from functools import partial
 
-from benchmarks.bench import HPCCONSOLE, line
+from benchmarks.bench import HPCCONSOLE
+from benchmarks.growth import at_two_sizes, commands, storing_afresh
 from benchmarks.screen import Screen
+from hpcconsole.api.prepared import prepare
+from hpcconsole.store import folders
 from hpcconsole.store.fleet import judge_run
-from tests.support import stored
+from tests.support import checked, stored
+from tests.support.relay import Relay
 
+NODES, LEAF = 2_000, 32
 SINFO = r"""
     layout=${*: -1}
     m=${layout:9:6}
+    count=$(<HERE/nodes)
     if [[ " $* " != *" --Node "* ]]; then
-        echo "${m}debug*${m}up${m}infinite${m}1-infinite$m$NODES"
+        echo "${m}debug*${m}up${m}infinite${m}1-infinite$m$count"
         exit
     fi
-    awk -v m="$m" -v count="$NODES" 'BEGIN { for (n = 1; n <= count; n++) print \
+    awk -v m="$m" -v count="$count" 'BEGIN { for (n = 1; n <= count; n++) print \
         m "debug*" m "n" n m "idle" m 64 m 256000 m "(null)" m "(null)" m "none" }'
+"""
+SCONTROL = """
+    [[ $* == *"show topology"* ]] && exec cat HERE/topology
+    exec $real "$@"
 """
 
 
-def sweeps(bench):
+def planning(bench):
+    """What asks the cluster, and waits for no job. 20,000 nodes are too many for one check."""
     bench.user.stand_in("sinfo", SINFO)
-    for count in (2_000, 20_000):
-        bench.user.env["NODES"] = str(count)
-        print(f"{count:,} nodes")
-        bench.each_of("nodes", "run osu.bw --each pair --dry-run")
-        with mock.patch.dict(os.environ, bench.user.env):
-            old, new = stored.sweep(count), stored.sweep(count)
-        began = time.perf_counter()
-        judge_run(new, may_retest=True)
-        line("  diagnose three rounds of curves", time.perf_counter() - began)
-        bench.each_of("suspects", "export --format html", f"compare {old.id}")
-        _console(bench)
+    bench.user.stand_in("scontrol", SCONTROL)
+    with _stand_ins_over_ssh(bench), Relay(bench.lab.ssh_port, round_trip=0.04) as relay:
+        far = ("--ssh", "lab", "--ssh-config", relay.ssh_config(bench.lab, bench.folder / "far"))
+        links = {"login node": (), "SSH, loopback": bench.over_ssh, "SSH, 40 ms": far}
+        for link, flags in links.items():
+            at_two_sizes(bench, 1_000, f"{link}: nodes", _describe, partial(_ask, flags=flags))
 
 
-def _console(bench):
+@contextmanager
+def _stand_ins_over_ssh(bench):
+    path = bench.lab.folder / "ssh/sshd_config"
+    before = path.read_text()
+    with bench.lab.stopped("sshd"):
+        path.write_text(before.replace("SetEnv ", f"SetEnv PATH={bench.user.env['PATH']} "))
+    try:
+        yield
+    finally:
+        with bench.lab.stopped("sshd"):
+            path.write_text(before)
+
+
+def _describe(bench, count):
+    leaves = [
+        f"SwitchName=leaf{number} Level=0 Nodes=n[{first}-{min(count, first + LEAF - 1)}]"
+        for number, first in enumerate(range(1, count, LEAF), 1)
+    ]
+    spine = f"SwitchName=spine Level=1 Nodes=n[1-{count}]"
+    bench.user.write("topology", "\n".join([*leaves, spine]))
+    bench.user.write("nodes", str(count))
+
+
+def _ask(bench, _, flags):
+    for text in (
+        "nodes",
+        "doctor --no-jobs",
+        "check --dry-run",
+        "run osu.bw --each pair --dry-run",
+    ):
+        yield text, bench.ours(*text.split(), *flags).wall
+    with Screen(bench, HPCCONSOLE, "--screen", "nodes", *flags) as screen:
+        yield "console: the nodes' states, from its start", screen.wait_for("idle:")
+        screen.press("C", "Check the machine")
+        yield "console: the plan of a full check", screen.press("full\r", "Go ahead?")
+
+
+def check(bench):
+    """Five tests a node, one of them of 60 facts, and three rounds of pairs. Each has a job."""
+    at_two_sizes(bench, NODES, "a stored check: nodes", _store_checks, _read_check)
+
+
+def _store_checks(bench, count):
+    with storing_afresh(bench):
+        run = checked.machine(count, LEAF, ("compute", "disk"), in_full=True)
+        folder = folders.root() / run.id
+        earlier = shutil.copytree(folder, folder.with_name(f"2020{run.id[4:]}"))
+        for each in (earlier, folder):
+            prepare(folders.Stored(each))
+
+
+def _read_check(bench, _):
+    yield from commands(bench, "show", "suspects", "facts", "show --node n3", "compare previous")
+    yield from commands(bench, "pin", "plot", "plot -o plot.svg", "plot -o plot.png")
+    yield from commands(bench, "export --table nodes", "export --table facts")
+    yield from _hand_over(bench)
     with Screen(bench, HPCCONSOLE, "--screen", "nodes") as screen:
-        line("  console: the map, from its start", screen.wait_for("good:"))
-        line("    worst key", max(screen.key_times(2)))
-        screen.press("n")
-        line("    open a bad node", screen.press("\r", "Earlier runs"))
-        screen.wait_for("bad: 3 failed")
-        screen.press("\x1b", "Verdicts")
-        line("    by metric", screen.press("m", "against the median"))
-        line("    by state", screen.press("v", "idle:"))
-        line("    a pair's curve, with the median", screen.press("5", "median of like"))
+        yield "console: the findings, from its start", screen.wait_for("triad is 20%")
+        yield "console: the table", screen.press("v", "WORST")
+        yield "console: its worst key", max(screen.key_times(0.5))
+        screen.press("g")
+        yield "console: a node's page, with its past", screen.press("d", "2 runs")
+        screen.press("\x1b", "WORST")
+        yield "console: the map", screen.press("v", "good:")
+        yield "console: the map by a metric", screen.press("m", "against the median")
+        yield "console: the metrics", screen.press("v", "MEDIAN")
+        yield "console: the switches", screen.press("v", "OUTWARD")
+        yield "console: the facts", screen.press("i", "bios")
+
+
+def _hand_over(bench):
+    yield from commands(bench, "export -o report.html", "export -o bundle.zip")
+    elsewhere = bench.folder / "elsewhere"
+    imported = bench.ours("import", "bundle.zip", status=1, XDG_DATA_HOME=elsewhere)
+    yield "import bundle.zip", imported.wall
+    shutil.rmtree(elsewhere)
+
+
+def pairs(bench):
+    """Three rounds of pairs, with a curve of 23 sizes each."""
+    at_two_sizes(bench, NODES, "a stored sweep of pairs: nodes", _store_sweep, _read_sweep)
+
+
+def _store_sweep(bench, count):
+    with storing_afresh(bench):
+        run = stored.sweep(count, with_jobs=True)
+        prepare(folders.Stored(folders.root() / run.id))
+    return run
+
+
+def _read_sweep(bench, run):
+    began = time.perf_counter()
+    judge_run(run, may_retest=True)
+    yield "diagnose it", time.perf_counter() - began
+    yield from _hand_over(bench)

@@ -3,57 +3,78 @@
 import os
 import random
 import shutil
-from unittest import mock
 
-from benchmarks.bench import HERE, HPCCONSOLE, line
+from benchmarks.bench import HERE, HPCCONSOLE
+from benchmarks.growth import at_two_sizes, commands, storing_afresh
 from benchmarks.screen import Screen
+from hpcconsole.api.prepared import prepare
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store import folders
 from tests.support import stored
 from tests.support.nights import store_night
 
-OSU_OUTPUT = HERE.parent / "tests/data/osu/latency.txt"
+DATA = HERE.parent / "tests/data"
+NIGHTS = 15
 
 
 def small_run(bench):
     bench.each_of("run smoke", "label --baseline", "run smoke", "rerun --case smoke.job")
-    bench.each_of("list", "wait", "cancel", "runs", "show", "logs smoke.job", "plot")
+    bench.each_of("list", "wait", "cancel", "runs", "show", "logs smoke.job", "plot", "pin")
     bench.each_of("doctor --no-jobs", "compare", "export", "export --format html")
+    bench.each_of("plot -o plot.svg", "export -o bundle.zip", "import bundle.zip")
+    bench.each_of("run node.facts --each node", "facts", "suspects", "check --dry-run")
+    bench.each_of("run smoke.job --repeat 3", "show", "export --table rounds")
     bench.each_of("queue", "nodes", "undo", "schema", "completion bash", "init --cluster new")
 
 
 def many_runs(bench):
     bench.ours("run", "smoke")
-    (first,) = bench.user.runs()
-    node = bench.user.rows()[0]["nodes"].partition(",")[0]
-    for total in (500, 5_000):
-        for number in range(len(bench.user.runs()), total):
-            copy = shutil.copytree(first, first.with_name(f"20200101-000000-{number:04x}"))
-            summary = copy / "summary.json"
-            summary.write_text(summary.read_text().replace(first.name, copy.name))
-        print(f"{total:,} stored runs")
-        bench.each_of("runs", "show", "plot --trend", "prune --older-than 0s --dry-run")
-        bench.each_of(
-            "compare previous --quiet", f"show --node {node}", f"show --node {node} --json"
-        )
-        bench.each_of(f"label 20200101-000000-0001 --baseline --name n{total}", "compare")
-        with Screen(bench, HPCCONSOLE, "--screen", "history") as screen:
-            line("  console: History, from its start", screen.wait_for("smoke.job"))
+    at_two_sizes(bench, 500, "stored runs", _copy_latest, _look_through)
+
+
+def _copy_latest(bench, total):
+    """The copies are older, and are hard links, to save time and room."""
+    runs = bench.user.runs()
+    for number in range(len(runs), total):
+        copy = runs[-1].with_name(f"20200101-000000-{number:04x}")
+        shutil.copytree(runs[-1], copy, copy_function=os.link)
+
+
+def _look_through(bench, _):
+    yield from commands(bench, "runs", "show", "plot --trend", "prune --older-than 0s --dry-run")
+    yield from commands(bench, "compare previous", "label --name tonight")
+    (bench.user.runs()[-1] / "labels.json").unlink()  # or the next copies would have its name
+    with Screen(bench, HPCCONSOLE, "--screen", "history") as screen:
+        yield "console: History, from its start", screen.wait_for("smoke.job")
+
+
+def node_past(bench):
+    with storing_afresh(bench):
+        prepare(folders.Stored(folders.root() / stored.sweep(2_000).id))
+    at_two_sizes(bench, 500, "stored sweeps of 2,000 nodes", _copy_latest, _look_up_nodes)
+
+
+def _look_up_nodes(bench, _):
+    for what, words in {
+        "show --node, of a good one": "--node n1",
+        "show --node, of one that is always bad": "--node n7",
+        "show --node --json": "--node n1 --json",
+    }.items():
+        yield what, bench.ours("show", *words.split()).wall
 
 
 def nightly(bench):
-    """`compare` with a history to fit to. The first one makes the indexes, as a run's end does."""
+    """`compare` with a history to fit to."""
+    at_two_sizes(bench, 500, f"{NIGHTS} nights: curves a night", _store_nights, _compare_nights)
+
+
+def _store_nights(bench, cases):
     chance, sizes = random.Random(1), [1 << power for power in range(25)]
-    for cases, nights in ((5_000, 31), (40_000, 13)):
-        with mock.patch.dict(os.environ, bench.env()):
-            shutil.rmtree(folders.root(), ignore_errors=True)
-            for _ in range(nights):
-                store_night({f"curve:i={case}": [_curve(chance, sizes)] for case in range(cases)})
-        print(f"{nights} nights of {cases:,} curves")
-        line("  compare previous, with no index", bench.ours("compare", "previous").wall)
-        timing, memory = bench.ours_with_memory("compare", "previous")
-        line("  compare previous", timing.wall)
-        line("    memory", memory, "MB")
+    curves = [_curve(chance, sizes) for _ in range(2_000)]
+    with storing_afresh(bench):
+        for _ in range(NIGHTS):
+            night = store_night({f"curve:i={i}": [chance.choice(curves)] for i in range(cases)})
+            prepare(folders.Stored(folders.root() / night))
 
 
 def _curve(chance, sizes):
@@ -61,20 +82,30 @@ def _curve(chance, sizes):
     return Series.of("rate", values, better="higher", sizes=sizes, step=0.1)
 
 
-def node_past(bench):
-    """Each run is a sweep of 2,000 nodes in pairs. They are hard links to one, to save room."""
-    with mock.patch.dict(os.environ, bench.env()):
-        first = folders.root() / stored.sweep(2_000).id
-    line("a sweep of 2,000 nodes: show --node, with no index", bench.ours("show", "--node=n7").wall)
-    for number in range(1, 5_000):
-        copy = first.with_name(f"20200101-000000-{number:04x}")
-        shutil.copytree(first, copy, copy_function=os.link)
-    print("5,000 such sweeps")
-    bench.each_of("show --node n1", "show --node n7", "show --node n1 --json")
+def _compare_nights(bench, _):
+    yield from commands(bench, "compare previous", "plot --trend --case curve:i=7", "pin")
+    with Screen(bench, HPCCONSOLE, "--screen", "history") as screen:
+        screen.wait_for("nightly")
+        yield "console: compare", screen.press("=", "no verdict changed")
 
 
 def imports(bench):
-    text = OSU_OUTPUT.read_text()
-    for total in (500, 5_000):
-        files = [bench.user.write(f"osu/{number}.txt", text) for number in range(total)]
-        line(f"import of {total:,} OSU files", bench.ours("import", *files).wall)
+    at_two_sizes(bench, 500, "files", _write_outputs, _import)
+
+
+def _write_outputs(bench, count):
+    """Returns their paths by program."""
+    samples = {"OSU": "osu/latency.txt", "STREAM": "readers/stream/made-up.txt"}
+    return {
+        program: [bench.user.write(f"{program}/n{number}.txt", text) for number in range(count)]
+        for program, sample in samples.items()
+        for text in [(DATA / sample).read_text()]
+    }
+
+
+def _import(bench, files):
+    yield "import of OSU's", bench.ours("import", *files["OSU"]).wall
+    yield (
+        "import --each node of STREAM's",
+        bench.ours("import", "--each=node", *files["STREAM"]).wall,
+    )

@@ -44,7 +44,7 @@ class Screen:
 
     def _until(self, condition, since):
         while not ((arrived := self._read(1)) and condition()):
-            assert time.perf_counter() - since < 60, "\n".join(self._terminal.display)
+            assert time.perf_counter() - since < 30, "\n".join(self._terminal.display)
         return arrived - since
 
     def shows(self, text):

@@ -52,7 +52,7 @@ def sweep(count, *, with_jobs=False):
                 rate = min(map(speed.get, case.nodes))
                 values = [round(size**0.5 * rate * chance.gauss(1, 0.02), 2) for size in SIZES]
                 metrics = [Series("", "bandwidth", "MB/s", "higher", SIZES, values)]
-                logs = _ran(journal, emit, case, metrics[0], now) if with_jobs else []
+                logs = ran(journal, emit, case, metrics[0], now) if with_jobs else []
                 emit(Concluded(case.index, 1, now, PASSED, metrics=metrics, logs=logs))
             diagnosis, experiments = fleet.judge_run(run, may_retest=True)
             cases = new_cases(run, Specs(), experiments)
@@ -62,7 +62,7 @@ def sweep(count, *, with_jobs=False):
     return stored.run
 
 
-def _ran(journal, emit, case, series, at):
+def ran(journal, emit, case, series, at):
     """In a job of its own, with a log."""
     key, token, job = f"{case.index}.1.0", f"{case.index:010x}", str(case.index + 1)
     emit(events.Intended(token, "bw", at, 1, journal.keep(b"#!/bin/bash\n"), "sbatch", [[key]]))
