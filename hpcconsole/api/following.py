@@ -27,13 +27,19 @@ def _give_up(error: Exception) -> float:
 class Following:
     """The part of `RunHandle` that follows. It belongs to one thread, but for `wake` and `stop`."""
 
-    def __init__(self, folder: Path, logins: Logins, follower: Follower | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        logins: Logins,
+        follower: Follower | None = None,
+        stored: Stored | None = None,
+    ) -> None:
         self.folder = folder
         self.drove = False
         """Whether it has been the run's driver, and so has to hand an unfinished run over."""
         self._logins = logins
         self._opened = follower
-        self._stored: Stored | None = None
+        self._stored = stored
         self._stopping = False
         self._last_in_touch = time.monotonic()
         self._wakeup = Wakeup()

@@ -129,6 +129,7 @@ class StoredRuns:
         threshold: float | None = None,
     ) -> RunHandle:
         """One bundle, or any number of outputs."""
+        from hpcconsole.api.handle import RunHandle
         from hpcconsole.api.prepared import prepare
         from hpcconsole.engine import importing, unbundling
 
@@ -138,15 +139,15 @@ class StoredRuns:
                 raise BadInput("Import a bundle by itself: it is a whole run, with its verdicts.")
             from hpcconsole.reports.bundle_check import check_showable
 
-            run_id = unbundling.import_bundle(files[0], cluster, check_showable)
+            stored = unbundling.import_bundle(files[0], cluster, check_showable)
         else:
-            run_id = importing.import_files(
+            folder = importing.import_files(
                 files, cluster, sizes, reader, each_node=each_node, threshold=threshold
-            ).name
-        handle = self.with_id(run_id)
-        handle.stored.save_summary()
-        prepare(handle.stored)
-        return handle
+            )
+            stored = folders.Stored(folder)
+        stored.save_summary()
+        prepare(stored)
+        return RunHandle(stored.folder, self._logins, stored=stored)
 
     def prune(self, age: int, *, dry_run: bool, local_only: bool) -> Iterator[Pruned]:
         """Deletes the runs that are `age` seconds old, one for each result that is taken."""

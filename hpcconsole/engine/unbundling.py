@@ -23,14 +23,12 @@ from hpcconsole.store.events import (
     Defined,
     Event,
     Judged,
-    LeaseReleased,
-    LeaseTaken,
-    LinkChanged,
     RoundsEnded,
     SettingsChanged,
 )
 from hpcconsole.store.fleet import judge_run
-from hpcconsole.store.journal import Writer
+from hpcconsole.store.folders import Stored
+from hpcconsole.store.journal import Position, Reader, Writer
 from hpcconsole.store.model import Blob, Options, Origin
 from hpcconsole.store.rewriting import Rewriter
 from hpcconsole.store.state import Run
@@ -47,8 +45,8 @@ def has_bundle(files: Sequence[Path]) -> bool:
         raise BadInput(f"{describe(error)}.") from None
 
 
-def import_bundle(path: Path, cluster: str, check: Callable[[Run, Path], None]) -> str:
-    """Returns the new run's id. If `check` raises, nothing is stored.
+def import_bundle(path: Path, cluster: str, check: Callable[[Run, Path], None]) -> Stored:
+    """Returns the new run. If `check` raises, nothing is stored.
 
     With no `cluster`, the run is filed apart from yours, even from those of a cluster of the same
     name. So it cannot become their history, their `previous` or their baseline.
@@ -61,6 +59,7 @@ def import_bundle(path: Path, cluster: str, check: Callable[[Run, Path], None]) 
         with folders.creating(run.id, settings, options) as (draft, journal):
             header.write(draft, header.Header(header.FORMAT, run.created, settings, options))
             try:
+                run.apply(next(Reader(draft).events()))  # the lease, which a replay counts too
                 _copy(source, run, journal)
                 _bring_to_an_end(run, journal)
                 if not run.finished:
@@ -71,7 +70,9 @@ def import_bundle(path: Path, cluster: str, check: Callable[[Run, Path], None]) 
             except Exception as error:  # well-formed events can still contradict each other
                 why = str(error) if isinstance(error, Problem) else repr(error)
                 raise Damaged(f"its run does not hold together ({one_line(why, 200)})") from None
-    return run.id
+            journal.commit()
+            written = Position(journal.tenure, journal.size)
+    return Stored(folders.root() / run.id, known=(run, written))
 
 
 def _plain(origin: Origin) -> Origin:
@@ -115,7 +116,7 @@ def _copy(source: Bundle, run: Run, journal: Writer) -> None:
             kept_fields=("cases", "metrics", "diagnosis", "verdict"),  # large, and free of both
         )
         for event in source.events():
-            if isinstance(event, LeaseTaken | LeaseReleased | LinkChanged):
+            if isinstance(event, bundle.LEFT_OUT):
                 continue
             budget.charge(event, run)
             _add(_without_paths(rewrite(event)), run, journal)

@@ -20,9 +20,6 @@ from hpcconsole.store.events import (
     Intended,
     KeptFacts,
     KeptLog,
-    LeaseReleased,
-    LeaseTaken,
-    LinkChanged,
     NewCase,
 )
 from hpcconsole.store.folders import Stored
@@ -30,7 +27,6 @@ from hpcconsole.store.journal import Reader
 from hpcconsole.store.model import Blob, LaterTest, LogCopy, Origin
 from hpcconsole.store.rewriting import Rewriter
 
-_ABOUT_THE_DRIVER = (LeaseTaken, LeaseReleased, LinkChanged)
 # Our own names for things, by which events refer to each other. Some look like keys.
 _REFERENCES = ("digest", "definition", "token", "key", "keys", "tasks")
 
@@ -45,7 +41,7 @@ def write_bundle(stored: Stored, out: IO[bytes], *, keep_secrets: bool) -> None:
         hide = _Hider(shared, keep).rewrite
         # Its driver may have added more since, whose secrets `shared` would not know.
         for event in islice(Reader(stored.folder).events(), run.version):
-            if not isinstance(event, _ABOUT_THE_DRIVER):
+            if not isinstance(event, bundle.LEFT_OUT):
                 yield hide(event)
 
     head = _Hider(shared, lambda _: bundle.NO_BLOB).rewrite(header.read(stored.folder))

@@ -17,9 +17,8 @@ from hpcconsole.catalog.ids import case_id, split_id
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.facts import split_label
 from hpcconsole.reports import reasons
-from hpcconsole.store.excerpts import stored_text
+from hpcconsole.store.excerpts import Blobs, stored_text
 from hpcconsole.store.folders import Stored
-from hpcconsole.store.journal import read_blob
 from hpcconsole.store.model import Attempt, Blob, CaseRun, LaterTest, LogCopy, Step
 from hpcconsole.store.state import Run
 
@@ -44,6 +43,7 @@ class Shareable:
         self._every_log = every_log
         self.keeps_secrets = keep_secrets
         self._folder = stored.folder
+        self._blobs = Blobs(stored.folder)
         self._masked_cached = lru_cache(maxsize=4096)(self._masked)
 
     @property
@@ -89,7 +89,7 @@ class Shareable:
 
     def log_copy(self, copy: LogCopy) -> bytes:
         """As `log`, but a log in which nothing is hidden stays as it is, byte for byte."""
-        data = stored_text(self._folder, copy, whole_lines=not self.keeps_secrets)
+        data = stored_text(self._blobs, copy, whole_lines=not self.keeps_secrets)
         masked = self.text(text := decode(data))
         # Escape sequences can hold text of their own, in which no secret was looked for.
         is_unchanged = masked == clean(text) and "\x1b" not in text
@@ -98,14 +98,14 @@ class Shareable:
     def directives(self, script: Blob) -> list[str]:
         """What the scheduler was asked for: the comment lines that begin a job's script."""
         with suppress(OSError):
-            lines = decode(read_blob(self._folder, script)).split("\n")[1:]
+            lines = decode(self._blobs.read(script)).split("\n")[1:]
             header = takewhile(lambda line: line.startswith("#"), lines)
             return [self.text(line) for line in header if not line.startswith("# ")]
         return []
 
     def _log(self, step: Step, stream: str) -> str:
         copy = step.logs.get(stream)
-        return decode(stored_text(self._folder, copy, whole_lines=not self.keeps_secrets))
+        return decode(stored_text(self._blobs, copy, whole_lines=not self.keeps_secrets))
 
     def _masked(self, text: str) -> str:
         return self._redactor.mask(text)

@@ -13,14 +13,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import msgspec
 
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import one_line
 from hpcconsole.store import codec
-from hpcconsole.store.events import Event
+from hpcconsole.store.events import Event, LeaseReleased, LeaseTaken, LinkChanged
 from hpcconsole.store.header import FORMAT, Header
 from hpcconsole.store.model import Blob, Origin
 
@@ -36,9 +36,12 @@ LONGEST_BLOB = 64 << 20
 _MOST_SHRINKAGE = 200
 _SMALL_JOURNAL = 16 << 20
 _LONGEST_DIRECTORY = 128 << 10
+_BUFFER = 256 << 10
 _NO_BUNDLE = "it is a zip file, but no bundle. Unpack outputs to import them"
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 NO_BLOB = Blob(1, 0, 0)
+LEFT_OUT = (LeaseTaken, LeaseReleased, LinkChanged)
+"""These events are about a run's driver."""
 
 Keep = Callable[[bytes], Blob]
 
@@ -114,8 +117,12 @@ class Bundle:
             self.manifest = _manifest(member.read(LIMITS[MANIFEST]))
         _check_members(archive)
 
+    def _buffered(self, name: str) -> IO[bytes]:
+        """zipfile's own reading of a line or a few bytes is slow."""
+        return io.BufferedReader(cast(io.RawIOBase, self._archive.open(name)), _BUFFER)
+
     def events(self) -> Iterator[Event]:
-        with self._archive.open(JOURNAL) as journal:
+        with self._buffered(JOURNAL) as journal:
             number = 0
             while line := journal.readline(LONGEST_EVENT):
                 number += 1
@@ -134,14 +141,17 @@ class Bundle:
         Blobs have to come in the order in which they were written, or be ones that came before.
         """
         copies: dict[Blob, Blob] = {NO_BLOB: NO_BLOB}
-        with self._archive.open(DATA) as member:
+        copied = 0
+        with self._buffered(DATA) as member:
 
             def copy(blob: Blob) -> Blob:
+                nonlocal copied
                 if blob not in copies:
-                    is_next = blob.offset == member.tell() and 0 < blob.length <= LONGEST_BLOB
+                    is_next = blob.offset == copied and 0 < blob.length <= LONGEST_BLOB
                     if not is_next or len(data := member.read(blob.length)) < blob.length:
                         raise Damaged("its journal points to logs that it does not have")
                     copies[blob] = keep(data)
+                    copied += blob.length
                 return copies[blob]
 
             yield copy

@@ -21,7 +21,7 @@ from hpcconsole.diagnosis.status import NodeVerdict, Status, succeeded
 from hpcconsole.store import cache, codec
 
 if TYPE_CHECKING:
-    from hpcconsole.store.journal import Writer
+    from hpcconsole.store.journal import Position, Writer
     from hpcconsole.store.model import Options
     from hpcconsole.store.state import Run
 
@@ -109,8 +109,13 @@ _NO_LABELS = Labels("", baseline=False)
 class Stored:
     """One run's folder, and the run as far as it has been read."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, known: tuple[Run, Position] | None = None) -> None:
+        """`known` spares whoever has just written the run its replay up to that position."""
         self.folder = folder
+        if known:
+            self._go_on_from(*known)
+            self.refresh()
+            return
         files = cache.Cache(folder)  # before the journals are read, since they may grow meanwhile
         if not (files.exists and self._load_checkpoint(files)):
             self._replay()
@@ -118,14 +123,17 @@ class Stored:
 
     def _load_checkpoint(self, files: cache.Cache) -> bool:
         from hpcconsole.store import checkpoint
-        from hpcconsole.store.journal import Reader
 
         try:
-            self.run, position = checkpoint.load(files)
+            self._go_on_from(*checkpoint.load(files))
         except cache.Miss:
             return False
-        self.reader = Reader(self.folder, position)
         return True
+
+    def _go_on_from(self, run: Run, position: Position) -> None:
+        from hpcconsole.store.journal import Reader
+
+        self.run, self.reader = run, Reader(self.folder, position)
 
     def _replay(self) -> None:
         from hpcconsole.store import header

@@ -44,14 +44,14 @@ def _line(event: Event) -> bytes:
     return codec.encode(event) + b"\n"
 
 
-def read_blob(folder: Path, blob: Blob) -> bytes:
-    """Raises OSError if its data file is gone or cut short."""
+def read_blob(folder: Path, blob: Blob, *, ahead: int = 0) -> bytes:
+    """With up to `ahead` bytes more. Raises OSError if its data file is gone or cut short."""
     if not blob.length:
         return b""
     path = _data_file(folder, blob.tenure)
     with open(path, "rb") as file:
         file.seek(blob.offset)
-        data = file.read(blob.length)
+        data = file.read(blob.length + ahead)
     if len(data) < blob.length:
         raise OSError(errno.EIO, "it is cut short", str(path))
     return data

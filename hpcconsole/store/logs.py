@@ -10,7 +10,7 @@ from msgspec import Struct
 from hpcconsole.base.errors import Unreachable
 from hpcconsole.shell import files
 from hpcconsole.shell.files import Chunk as Chunk
-from hpcconsole.store.excerpts import stored_text
+from hpcconsole.store.excerpts import Blobs, stored_text
 from hpcconsole.store.model import Attempt, Step
 from hpcconsole.store.state import Run
 
@@ -90,7 +90,7 @@ class StepLog(Struct):
                 pass
             self._copy_only = True
         self.file = None
-        return _slice(stored_text(self.folder, copy), offset, length)
+        return _slice(stored_text(Blobs(self.folder), copy), offset, length)
 
 
 class _Piece(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from msgspec import Struct, structs
 
 T = TypeVar("T")
-_NUMBERS = frozenset({int, float})
+_SCALARS = frozenset({int, float, bool, str, type(None)})
 
 
 class Rewriter:
@@ -20,6 +20,7 @@ class Rewriter:
         """A rule replaces each value of exactly its type. `kept_fields` are passed over."""
         self._rules = rules
         self._kept_fields = frozenset(kept_fields)
+        self._unchanging = _SCALARS.difference(rules)
         self._walkers: dict[type, Callable[[Any], Any]] = {}
 
     def __call__(self, value: T) -> T:
@@ -48,7 +49,7 @@ class Rewriter:
         return lambda value: value
 
     def _items(self, items: Any) -> Any:
-        if _NUMBERS.issuperset(map(type, items)):
+        if self._unchanging.issuperset(map(type, items)):
             return items  # most of a run is lists of numbers
         return type(items)(map(self, items))
 
@@ -56,12 +57,13 @@ class Rewriter:
         self, fields: Collection[str], replace: Callable[..., Any]
     ) -> Callable[[Any], Any]:
         names = [name for name in fields if name not in self._kept_fields]
+        unchanging = self._unchanging
 
         def walk(value: Any) -> Any:
             changed = {}
             for name in names:
                 field = getattr(value, name)
-                if field and type(field) not in _NUMBERS and (new := self(field)) is not field:
+                if field and type(field) not in unchanging and (new := self(field)) is not field:
                     changed[name] = new
             return replace(value, **changed) if changed else value
 

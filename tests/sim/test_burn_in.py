@@ -11,7 +11,7 @@ from hpcconsole.diagnosis.status import Status
 from hpcconsole.reports import burn_in, reasons
 from hpcconsole.reports.findings.evidence import evidence
 from hpcconsole.store import requests
-from hpcconsole.store.excerpts import stored_text
+from hpcconsole.store.excerpts import Blobs, stored_text
 from hpcconsole.store.folders import Stored, Summary
 from tests.sim.runner import Outcome
 from tests.sim.scheduler import Site
@@ -65,7 +65,7 @@ def test_a_node_that_fails_once_in_fifty_rounds_is_not_good():
     assert (case.last.status, case.status) == (Status.PASSED, Status.FAILED)
     assert reasons.note(case).startswith("it failed in round 7 of 50, kept as a:round=7@n3")
     log = run.by_id["a:round=7@n3"].last.current.logs["stderr"]
-    assert stored_text(world.folder, log) == b"ECC error\n"
+    assert stored_text(Blobs(world.folder), log) == b"ECC error\n"
     assert not Summary.of(run).passed
     assert sum(not e.step.attempt.case.retest for e in world.executions) == 200
 
@@ -85,7 +85,7 @@ def test_a_failure_that_only_a_retest_shows_is_kept_with_its_log():
     run = world.finish()
     (finding,) = (each for each in run.diagnosis.findings if list(each.nodes) == failed)
     log = run.by_id[finding.kept_as].last.current.logs["stderr"]
-    assert stored_text(world.folder, log) == b"ECC error\n"
+    assert stored_text(Blobs(world.folder), log) == b"ECC error\n"
 
 
 def test_a_bad_node_is_tried_in_every_round_and_retested_only_once():

@@ -23,7 +23,7 @@ from hpcconsole.readers.metrics import Series
 from hpcconsole.store import cache, checkpoint, events, folders, model, requests
 from hpcconsole.store.folders import Stored
 from hpcconsole.store.journal import Reader, Writer
-from tests.support import stored
+from tests.support import checked, stored
 from tests.support.graphs import flattened
 from tests.support.user import User
 
@@ -330,3 +330,17 @@ def test_each_field_that_points_into_the_run_is_stored_as_a_link():
     parts = (model.CaseRun, model.Attempt, model.Step, model.Job)
     assert "Verdict" in classes
     assert classes.keys().isdisjoint(part.__name__ for part in parts)
+
+
+def test_an_import_reads_its_bundle_once_and_caches_what_a_replay_gives():
+    folder = folders.root() / checked.machine(16, in_full=True).id
+    bundle = folders.root().with_name("run.zip")
+    assert said(f"export -o {bundle}")[0] == 0
+    shutil.rmtree(folder)
+    with mock.patch.object(Stored, "_replay", side_effect=AssertionError("it replays")):
+        assert said(f"import {bundle}")[0] == 1
+        cached = Stored(folders.root() / folders.ids()[0])
+    with no_cache():
+        replayed = Stored(cached.folder)
+    assert flattened(cached.run) == flattened(replayed.run)
+    assert cached.reader.position == replayed.reader.position
