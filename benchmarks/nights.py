@@ -1,6 +1,6 @@
 """How often `compare` is right about simulated nightly histories.
 
-It needs no scheduler. docs/compare.md has the results and the method.
+It needs no scheduler. docs/accuracy.md has the results and the method.
 """
 
 import argparse

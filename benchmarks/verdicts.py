@@ -1,6 +1,6 @@
 """How often the diagnosis is right, on simulated fleets: python -m benchmarks.verdicts
 
-It needs no scheduler. docs/bad-nodes.md has the results and the method.
+It needs no scheduler. docs/accuracy.md has the results and the method.
 """
 
 import argparse

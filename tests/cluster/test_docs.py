@@ -69,11 +69,21 @@ def test_a_reference_leaves_nothing_out(pages, words):
     assert [word for word in words if word not in text] == []
 
 
-def test_every_link_leads_somewhere():
-    links = [
-        (page, link)
-        for page in PAGES
-        for link in re.findall(r"\]\((?!https:)([^)#]+)", TEXTS[page])
-    ]
-    assert links
-    assert [(page, link) for page, link in links if not (PAGES[page].parent / link).exists()] == []
+def anchors(path):
+    prose = re.sub(r"(?ms)^```.*?^```", "", path.read_text())
+    headings = re.findall(r"(?m)^#+ (.*)", prose)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", TEXTS[page]):
+        target = PAGES[page].parent / name if name else PAGES[page]
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(re.findall(r"\(docs/([\w-]+\.md)", TEXTS["README.md"])) == PAGES.keys() - {
+        "README.md"
+    }
