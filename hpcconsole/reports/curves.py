@@ -24,8 +24,13 @@ Measured = tuple[str, Sequence[Series]]
 
 
 class _Labelled(NamedTuple):
-    label: str
+    case: str
     series: Series
+
+    @property
+    def label(self) -> str:
+        """Made when it is asked for, since only a few of thousands of curves are drawn."""
+        return one_line(f"{self.case} {self.series.series}".strip())
 
 
 class Curve(NamedTuple):
@@ -179,8 +184,8 @@ def chart_of(measured: Iterable[Measured], metric: str) -> Chart:
 def _picked(measured: Iterable[Measured], metric: str) -> list[_Labelled]:
     """The metric's series. Those with nothing to draw come last, to take no other's place."""
     picked = [
-        _Labelled(one_line(f"{label} {series.series}".strip()), series)
-        for label, metrics in measured
+        _Labelled(case, series)
+        for case, metrics in measured
         for series in metrics
         if series.metric == metric
     ]
@@ -189,10 +194,10 @@ def _picked(measured: Iterable[Measured], metric: str) -> list[_Labelled]:
 
 def _chart(picked: list[_Labelled], metric: str) -> Chart:
     units = ", ".join(dict.fromkeys(series.unit for _, series in picked if series.unit))
-    if sized := [(label, series) for label, series in picked if series.sizes]:
-        curves = [Curve(label, finite(series)) for label, series in sized[:MOST_CURVES]]
+    if sized := [each for each in picked if each.series.sizes]:
+        curves = [Curve(each.label, finite(each.series)) for each in sized[:MOST_CURVES]]
         return Chart(metric, units, curves, left_out=len(sized) - len(curves))
-    numbers = [(label, value) for label, series in picked for value in finite(series).values()]
+    numbers = [(each.label, value) for each in picked for value in finite(each.series).values()]
     line = Curve(metric, {index: value for index, (_, value) in enumerate(numbers)})
     return Chart(metric, units, [line], tuple(label for label, _ in numbers))
 
