@@ -140,13 +140,14 @@ class StoredRuns:
             from hpcconsole.reports.bundle_check import check_showable
 
             stored = unbundling.import_bundle(files[0], cluster, check_showable)
+            stored.save_checkpoint()  # its indexes can wait: few bundles are ever compared
         else:
             folder = importing.import_files(
                 files, cluster, sizes, reader, each_node=each_node, threshold=threshold
             )
             stored = folders.Stored(folder)
+            prepare(stored)
         stored.save_summary()
-        prepare(stored)
         return RunHandle(stored.folder, self._logins, stored=stored)
 
     def prune(self, age: int, *, dry_run: bool, local_only: bool) -> Iterator[Pruned]:
