@@ -50,6 +50,7 @@ def _store(bench, make):
         make()
         for run_id in folders.ids():
             ended = folders.Stored(folders.root() / run_id)
+            ended.save_summary()
             prepare(ended)
             release.copy_run(ended.folder, bench.folder / "old-data")
     return ended.run.cases[7].id

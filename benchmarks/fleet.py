@@ -89,9 +89,8 @@ def _store_checks(bench, count):
     with storing_afresh(bench):
         run = checked.machine(count, LEAF, ("compute", "disk"), in_full=True)
         folder = folders.root() / run.id
-        earlier = shutil.copytree(folder, folder.with_name(f"2020{run.id[4:]}"))
-        for each in (earlier, folder):
-            prepare(folders.Stored(each))
+        prepare(folders.Stored(folder))
+        shutil.copytree(folder, folder.with_name(f"2020{run.id[4:]}"))
 
 
 def _read_check(bench, _):
