@@ -154,7 +154,7 @@ class SimWorkdir:
         start = max(0, len(data) + offset) if offset < 0 else offset
         return Chunk(len(data), start, data[start : start + length])
 
-    def prepare(self, uploads, folders):
+    def prepare(self, uploads):
         with self._link.request():
             return ""
 

@@ -18,7 +18,7 @@ def folder(tmp_path):
 def workdir(folder):
     with closing(Shell(ThisMachine())) as shell:
         opened = scripts.Workdir(shell, str(folder))
-        assert opened.prepare({}, ["0.1"]) == ""
+        assert opened.prepare({}) == ""
         yield opened
 
 
@@ -35,7 +35,7 @@ def test_a_look_says_whether_it_left_records_unread(workdir, folder, monkeypatch
 def test_only_empty_spent_files_are_deleted(workdir, folder):
     (folder / "out/empty.err").touch()
     (folder / "out/said.err").write_text("x")
-    workdir.delete([], ["out/empty.err", "out/said.err", "out/absent.err", "work/0.1"])
+    workdir.delete([], ["out/empty.err", "out/said.err", "out/absent.err"])
     assert [path.name for path in folder.glob("*/*")] == ["said.err"]
 
 

@@ -65,7 +65,7 @@ class Context:
         self.seen_pending: dict[Job, float] = {}
         """The jobs that the last poll found waiting in the queue, with that poll's moment."""
         self.spent: list[str] = []
-        """Files and folders of ended attempts, to delete if empty: inodes are under quota."""
+        """The logs of ended jobs, to delete if empty: inodes are under quota."""
         self.troubles: dict[str, str] = {}
         """Why a part of the driver is not getting answers."""
 
@@ -148,10 +148,8 @@ class Context:
         for step in attempt.steps:
             self.noticed.pop(step, None)
         last = attempt.steps[-1]
-        if last.job and last.exit and not last.exit.stopped:
-            self.spent += [f"work/{attempt.folder}", last.log_name("stderr")]
-            if last.task not in last.job.live:
-                self.spent.append(job_log_name(last.job, last.task))
+        if last.job and last.exit and not last.exit.stopped and last.task not in last.job.live:
+            self.spent.append(job_log_name(last.job, last.task))
 
     def end(self, attempt: Attempt, verdict: Verdict, nodes: str = "") -> None:
         """Gives it this verdict once its logs are in, unless it has one coming already."""

@@ -1,6 +1,7 @@
 """Reads the records that jobs leave. A stored record is deleted, so a look costs only the news."""
 
 import logging
+import math
 
 from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.status import Status
@@ -12,6 +13,8 @@ from hpcconsole.store import events
 from hpcconsole.store.model import Step
 
 _SPENT_AT_ONCE = 100  # what is left at the end of the run, the user waits for
+_STEPS_A_SECOND = 1000  # more than packs get through, so that a rest does not hold up the run's end
+_LONGEST_REST = 2  # seconds
 _log = logging.getLogger(__name__)
 
 
@@ -23,17 +26,23 @@ class Inbox:
         self._early_exits: dict[Step, float] = {}
         """When each exit record was first seen whose start record has yet to show."""
         self._last_stored = context.now()
+        self._looked = -math.inf
         self._backlogged = False
+        self._resting = False
 
     def read(self) -> bool:
         """Whether there was news. The journal must be committed between calls."""
         context = self._context
         if not (context.run.jobs or context.run.allocations):
             return False
+        self._resting = not self._backlogged and context.now() < self._looked + self._rest()
+        if self._resting:
+            return False
         spent = []
         if len(context.spent) > _SPENT_AT_ONCE:
             spent, context.spent = context.spent, []
         look = context.workdir.read_inbox(self._stored, spent)
+        self._looked = context.now()
         found = records.parse(look.lines)
         self._stored = [
             name
@@ -52,13 +61,19 @@ class Inbox:
         """Whether a record of the step's may be there, and not stored yet."""
         since = self._early_exits.get(step)
         waits = since is not None and self._context.now() - since < self._patience + 1
-        return self._backlogged or waits
+        return self._backlogged or self._resting or waits
 
     def tidy(self) -> None:
         context = self._context
         if self._stored or context.spent:
             context.workdir.delete(self._stored, context.spent)
             self._stored, context.spent = [], []
+
+    def _rest(self) -> int:
+        """Seconds between looks. Each starts several programs, so long packs get fewer looks."""
+        packs = (job for job in self._context.run.jobs_out.values() if job.packed)
+        in_packs = sum(len(steps) for job in packs for steps in job.live.values())
+        return min(in_packs // _STEPS_A_SECOND, _LONGEST_REST)
 
     @property
     def _patience(self) -> float:

@@ -83,7 +83,7 @@ class Submitter:
                 uploads[name] = packed
             else:  # the cluster may have it still; if not, just the cases that need it say so
                 _log.warning("the run's copy of %s is damaged", name)
-        if complaint := context.workdir.prepare(uploads, [each.folder for each in attempts]):
+        if complaint := context.workdir.prepare(uploads):
             _log.warning("cannot write to %s: %s", context.run.remote, complaint)
             error = Verdict(Status.ERROR, causes.CannotWrite(context.run.remote, complaint))
             context.stopping |= dict.fromkeys(attempts, error)

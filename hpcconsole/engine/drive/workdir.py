@@ -107,13 +107,11 @@ class Workdir:
         paths = [(f"{self._path}/{name}", offset, length) for name, offset, length in wanted]
         return files.read_chunks(self._shell, paths)
 
-    def prepare(self, uploads: Mapping[str, bytes | str], folders: Iterable[str]) -> str:
-        """Writes files, and makes the attempts' folders. Returns the complaint, if that failed."""
+    def prepare(self, uploads: Mapping[str, bytes | str]) -> str:
+        """Makes the run's folders, and writes files. Returns the complaint, if that failed."""
         scripts = [make_folders(self._path)]
         for name, data in uploads.items():
             scripts.append(files.write_script(f"{self._path}/{name}", data))
-        # One mkdir here saves one in each job.
-        scripts.append(f"cd {quote(self._path)}/work && echo {' '.join(folders)} | xargs mkdir -p")
         replies = self._shell.run_all(scripts, 300, shown=[""] * len(scripts))
         return next((reply.complaint for reply in replies if reply.code), "")
 

@@ -18,6 +18,7 @@ _RUNNER_FILES = (
     "environment",
     "clock",
     "cases",
+    "folders",
     "records",
     "setup",
     "prelude",

@@ -30,6 +30,7 @@ hc_main() {
             hc_patrol
         fi
     done
+    hc_delete_spent
     hc_end_setup
     exit "$hc_failed"
 }

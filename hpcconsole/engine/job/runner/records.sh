@@ -83,6 +83,7 @@ hc_report() { # The exit record of the case in focus, which has just been judged
     hc_record "$hc_key" exit "key=$hc_key" "at=$hc_now" "code=${hc_codes[hc_i]}" "ok=$hc_ok" \
         "stopped=${hc_stopped[hc_i]}" "said=$hc_said" "why=$hc_why" "${fields[@]}" \
         "suspended=${hc_suspended[hc_i]}" "disk_full=${hc_disk_full[hc_i]-}"
+    hc_note_spent
 }
 
 hc_hand_over() { # Tells the chain's next stage how this one went.

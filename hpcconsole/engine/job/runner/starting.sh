@@ -16,6 +16,7 @@ hc_start() { # Starts the next case, if it should.
     if ((hc_claimed == 0)); then # only now is the job sure to be no duplicate
         hc_begin_job
     fi
+    hc_make_folders
     hc_record "$hc_key" start "key=$hc_key" "at=$hc_now" "job=$hc_job" \
         "nodes=$HPCCONSOLE_NODES" "cpus=$hc_binding" "${hc_about[@]}"
     hc_about=() # the job's first record is enough
