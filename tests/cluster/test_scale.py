@@ -68,3 +68,37 @@ def test_a_command_reads_its_run_once(user, monkeypatch, capsys):
         opened.clear()
         assert (words, main(words), len(opened)) == (words, 0, 1)
     assert capsys.readouterr().out.startswith("hello\n")
+
+
+def long_pack(user, cases, command):
+    """One lane, so that most of its records share files."""
+    user.define(f"""
+        [tests.a]
+        matrix.n = {list(range(cases))}
+        resources.exclusive = true
+        command = '''{command}'''
+    """)
+    return user.start("run", "a", "--pack")
+
+
+def test_a_long_pack_writes_few_files_and_leaves_only_what_holds_something(user):
+    command = """
+        until [[ -e HERE/go ]]; do sleep 0.1; done
+        if ((n == 7)); then touch kept; echo said >&2; fi
+    """
+    client = long_pack(user, 130, command)
+    user.wait_for("a:n=0", "running")
+    client.kill()
+    client.wait()
+    (user.home / "go").touch()
+    (remote,) = user.workdir.glob("[0-9]*")
+    until(lambda: (remote / "inbox/129.1.0.exit").exists())
+    assert len(list(remote.glob("inbox/*"))) < 130
+    user("wait")
+    assert set(user.statuses().values()) == {"passed"}
+
+    def left():
+        patterns = ("inbox/*", "work/*", "out/*.err")
+        return [path.name for pattern in patterns for path in remote.glob(pattern)]
+
+    until(lambda: left() == ["7.1", "7.1.0.err"])

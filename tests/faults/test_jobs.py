@@ -95,6 +95,22 @@ def test_a_dead_pack_hands_back_the_cases_that_it_never_started(slurm, lab):
     assert (slurm.home / "ran").read_text().split() == ["1", "2", "3"]
 
 
+def test_a_long_pack_that_dies_loses_and_doubles_nothing(slurm):
+    slurm.define(f"""
+        [tests.pack]
+        matrix.n = {list(range(300))}
+        resources = {{ exclusive = true, time = "1m" }}
+        command = '''
+        echo $n >>HERE/ran
+        if ((n == 3)); then scancel --batch --signal=KILL $SLURM_JOB_ID; sleep 300; fi
+        '''
+    """)
+    slurm("run", "pack", "--pack", status=1)
+    others = {case for case, status in slurm.statuses().items() if status != "passed"}
+    assert others == {"pack:n=3"}
+    assert sorted(map(int, (slurm.home / "ran").read_text().split())) == list(range(300))
+
+
 def test_a_pack_that_an_admin_cancels_is_not_submitted_again(slurm, lab):
     client, row = running(slurm, "pack:n=2", PACK)
     lab("scancel", row["job_id"])

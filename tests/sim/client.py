@@ -118,13 +118,17 @@ class SimWorkdir:
     def __init__(self, link):
         self._link, self._world, self.disk = link, link.world, link.world.disk
 
-    def read_inbox(self, stored, spent):
+    def read_inbox(self, stored, spent, extra):
         with self._link.request():
             self._delete(stored, spent)
             shown = ((name, self.disk.seen_from_login_node(name)) for name in self.disk.inbox)
             files = sorted((name, data) for name, data in shown if data is not None)
-            most = self._world.records_a_look
-            lines = (f"{name[6:]}:".encode() + data.rstrip(b"\n") for name, data in files[:most])
+            most = self._world.records_a_look + extra
+            lines = (
+                f"{name[6:]}:".encode() + line
+                for name, data in files[:most]
+                for line in data.splitlines()
+            )
             return Look(b"\n".join(lines), more=len(files) > most)
 
     def delete(self, stored, spent):

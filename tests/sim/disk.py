@@ -8,6 +8,8 @@ class _File:
     data: bytes
     torn_from: float
     whole_from: float
+    settled: int = 0
+    """So many bytes show at any rate."""
 
 
 class Disk:
@@ -36,6 +38,14 @@ class Disk:
         if watcher := self.watchers.pop(name, None):
             watcher()
 
+    def append(self, name, data):
+        before = self._files.get(name)
+        self.write(name, (before.data if before else b"") + data)
+        if before:
+            was_whole = self._timeline.now >= before.whole_from
+            self._files[name].settled = len(before.data) if was_whole else before.settled
+            self._files[name].torn_from = before.torn_from
+
     def remove(self, name):
         self._files.pop(name, None)
         self.inbox.pop(name, None)
@@ -59,5 +69,5 @@ class Disk:
         if file is None or now < file.torn_from:
             return None
         if now < file.whole_from:
-            return file.data[: self._chance.randrange(max(1, len(file.data) - 1))]
+            return file.data[: self._chance.randrange(file.settled, max(1, len(file.data) - 1))]
         return file.data

@@ -48,6 +48,7 @@ class Runner:
         self._began = self._timeline.now
         self._next = 0
         self._running = {}
+        self._shared_file, self._shared_records = "", 0
         self._has_claimed = self._failed = self._told_to_end = self._gone = self._waits = False
         self._timeline.after(0.01, self._go_on)
 
@@ -73,6 +74,7 @@ class Runner:
             self._next += 1
             self._try(steps[self._next - 1], self._plan.limits[self._next - 1])
         if not (self._running or self._waits):
+            self._close_shared_file()
             self._exit(int(self._failed))
 
     def _pause(self, seconds, action, *arguments):
@@ -174,7 +176,23 @@ class Runner:
     def _record(self, name, kind, **fields):
         fields = {"token": self._plan.token, "task": self._task.index} | fields
         cells = [kind, *(f"{key}={value}" for key, value in fields.items()), "end\n"]
-        self._disk.write(f"inbox/{name}.{kind}", "\t".join(cells).encode())
+        line = "\t".join(cells).encode()
+        if self._told_to_end or self._next == len(self._plan.steps):
+            self._close_shared_file()
+            self._disk.write(f"inbox/{name}.{kind}", line)
+            return
+        # The real runner shares files only in a long pack. Here every pack does, for the faults.
+        if not self._shared_file:
+            self._shared_file = f"inbox/{name}.{kind}.records"
+            self._timeline.after(2, self._close_shared_file)
+        self._disk.append(self._shared_file, line)
+        self._shared_records += 1
+
+    def _close_shared_file(self):
+        if self._shared_file and not self._gone:
+            line = f"closed\tcount={self._shared_records}\tend\n"
+            self._disk.append(self._shared_file, line.encode())
+            self._shared_file, self._shared_records = "", 0
 
 
 class Cleanup:

@@ -103,6 +103,27 @@ def test_records_that_pile_up_while_nobody_drives_are_all_read_before_any_is_mis
     assert statuses(world.finish()) == [Status.PASSED] * 40
 
 
+def test_the_unclosed_files_of_killed_packs_crowd_out_no_record():
+    world = World(program=taking(1))
+    world.records_a_look = 1
+    world.start({"a": PACK | {"matrix": {"n": list(range(40))}}})
+    for moment in (1.5, 1.6, 1.7):
+        world.timeline.after(moment, faults.EndJob(JobState.NOT_LAUNCHED), world)
+    run = world.finish()
+    unclosed = [name for name in world.disk.inbox if name.endswith(".records")]
+    assert len(unclosed) == run.counts[Status.ERROR] > 1
+    assert run.counts[Status.PASSED] == 40 - len(unclosed)
+
+
+def test_long_packs_are_looked_at_less_often_until_their_end_is_near():
+    world = World(program=taking(0.1))
+    world.start({"a": PACK | {"matrix": {"n": list(range(2500))}}})
+    assert statuses(world.finish()) == [Status.PASSED] * 2500
+    waits = lags(world)
+    assert 1.5 < max(waits[:400]) < 3
+    assert max(waits[-400:]) < 0.6
+
+
 def test_a_node_that_dies_during_a_packs_setup_costs_only_the_case_that_was_claimed():
     world = World()
     world.setup_seconds = 10

@@ -11,7 +11,7 @@ import pytest
 from hpcconsole.base.errors import Problem
 from hpcconsole.config import Settings
 from hpcconsole.diagnosis.verdict import PASSED
-from hpcconsole.engine.drive.records import Record, parse
+from hpcconsole.engine.drive.records import parse
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store import header
 from hpcconsole.store.events import Concluded, FactsSeen, Resent
@@ -101,7 +101,22 @@ def test_a_driver_that_lost_its_lease_writes_nothing_more(tmp_path):
 
 def test_a_record_that_is_torn_anywhere_is_not_read():
     line = b"0.1.0.exit:exit\tkey=0.1.0\tcode=10\twhy=end\tend"
-    fields = {"key": "0.1.0", "code": "10", "why": "end"}
-    assert parse(line) == {"0.1.0.exit": Record("exit", fields)}
+    (record,), finished = parse(line)
+    assert (record.kind, finished) == ("exit", ["0.1.0.exit"])
+    assert record.fields() == {"key": "0.1.0", "code": "10", "why": "end"}
     for length in range(len(line)):
-        assert parse(line[:length]) == parse(line[:length] + b"\0" + line[length + 1 :]) == {}
+        with_a_hole = line[:length] + b"\0" + line[length + 1 :]
+        assert parse(line[:length]) == parse(with_a_hole) == ([], [])
+
+
+def test_a_shared_file_is_finished_only_once_all_its_records_show():
+    def parsed(data):
+        return parse(b"\n".join(b"a.records:" + line for line in data.split(b"\n")))
+
+    data = b"exit\tkey=0.1.0\tend\nstart\tkey=1.1.0\tend\nclosed\tcount=2\tend"
+    whole, finished = parsed(data)
+    assert ([record.kind for record in whole], finished) == (["start", "exit"], ["a.records"])
+    for length in range(len(data)):
+        for torn in (data[:length], data[:length] + b"\0" + data[length + 1 :]):
+            found = parsed(torn)
+            assert set(found.records) <= set(whole) and not found.finished_files

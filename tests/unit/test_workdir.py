@@ -23,11 +23,12 @@ def workdir(folder):
 
 
 def test_a_look_says_whether_it_left_records_unread(workdir, folder, monkeypatch):
-    monkeypatch.setattr(scripts, "RECORDS_A_LOOK", 2)
+    monkeypatch.setattr(scripts, "FILES_A_LOOK", 2)
     assert workdir.read_inbox([], []) == (b"", False)
     for name in "abc":
         (folder / "inbox" / name).write_text(name)
     assert workdir.read_inbox([], []) == (b"a:a\nb:b\n", True)
+    assert workdir.read_inbox([], [], extra=1) == (b"a:a\nb:b\nc:c\n", False)
     assert workdir.read_inbox(["a", "b"], []) == (b"c:c\n", False)
     assert workdir.read_inbox(["c"], []) == (b"", False)
 

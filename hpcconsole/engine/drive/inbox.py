@@ -22,7 +22,9 @@ class Inbox:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._stored: list[str] = []
-        """The records that the next look deletes."""
+        """The files that the next look deletes."""
+        self._in_kept_files: set[Record] = set()
+        """Stored records that show again, since their file may yet get others."""
         self._early_exits: dict[Step, float] = {}
         """When each exit record was first seen whose start record has yet to show."""
         self._last_stored = context.now()
@@ -41,21 +43,17 @@ class Inbox:
         spent = []
         if len(context.spent) > _SPENT_AT_ONCE:
             spent, context.spent = context.spent, []
-        look = context.workdir.read_inbox(self._stored, spent)
+        # A job that is killed leaves its file unclosed, and those must not crowd out the news.
+        kept = len({record.file for record in self._in_kept_files})
+        look = context.workdir.read_inbox(self._stored, spent, kept)
         self._looked = context.now()
-        found = records.parse(look.lines)
-        self._stored = [
-            name
-            for kind in records.KINDS
-            for name, record in found.items()
-            if record.kind == kind and self._take(name, record)
-        ]
-        if self._stored:
+        news = self._take_new(records.parse(look.lines))
+        if news:
             self._last_stored = context.now()
         # Files that stay torn must not pass for a backlog for ever.
         stuck = context.now() - self._last_stored > context.run.settings.output_wait
         self._backlogged = look.more and not stuck
-        return bool(self._stored)
+        return news
 
     def may_have_more(self, step: Step) -> bool:
         """Whether a record of the step's may be there, and not stored yet."""
@@ -80,22 +78,33 @@ class Inbox:
         """How long an exit record waits for its start record."""
         return self._context.run.settings.output_wait / 2
 
-    def _take(self, name: str, record: Record) -> bool:
+    def _take_new(self, found: records.Found) -> bool:
+        """Whether any record was new, and is done with."""
+        new = [record for record in found.records if record not in self._in_kept_files]
+        untaken = {record for record in new if not self._take(record)}
+        needed = {record.file for record in untaken}
+        self._stored = [file for file in found.finished_files if file not in needed]
+        going = set(self._stored)
+        self._in_kept_files = {each for each in found.records if each.file not in going} - untaken
+        return len(new) > len(untaken)
+
+    def _take(self, record: Record) -> bool:
         """Whether the record is done with."""
+        fields = record.fields()
         try:
             match record.kind:
                 case "start":
-                    self._take_start(record.fields)
+                    self._take_start(fields)
                 case "facts":
-                    self._take_facts(record.fields)
+                    self._take_facts(fields)
                 case "exit":
-                    return self._take_exit(record.fields)
+                    return self._take_exit(fields)
                 case "left":
-                    self._take_left(record.fields)
+                    self._take_left(fields)
                 case "allocation":
-                    self._context.holds.take_record(record.fields)
+                    self._context.holds.take_record(fields)
         except (LookupError, ValueError):  # its case ends as an error when its job does
-            _log.debug("the record %s is damaged", name)
+            _log.debug("a record in %s is damaged", record.file)
             return False
         return True
 

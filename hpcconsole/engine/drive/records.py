@@ -1,7 +1,9 @@
 """The records that jobs leave in the inbox. `job/runner/records.sh` writes them."""
 
+from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -10,34 +12,54 @@ from hpcconsole.base.text import decode, one_line
 from hpcconsole.readers.facts import Rise
 from hpcconsole.store import events
 
-KINDS = ("start", "facts", "exit", "left", "allocation")
+_KINDS = ("start", "facts", "exit", "left", "allocation")
 """In the order in which they are taken."""
+_END = "\tend"
+_SHARED = ".records"
 _FACTS = ("kernel", "gpu_driver", "modules", "mpi", "cpu")
 Fields = dict[str, str]
 
 
-class Record(Struct):
+class Record(Struct, frozen=True, gc=False):
+    file: str
     kind: str
-    fields: Fields
+    cells: str
+
+    def fields(self) -> Fields:
+        fields = {}
+        for cell in self.cells.split("\t"):
+            key, _, value = cell.partition("=")
+            fields[key] = value
+        return fields
 
 
-def parse(lines: bytes) -> dict[str, Record]:
-    """Whole records by file name. A torn one is left for a later look."""
-    records = {}
+class Found(NamedTuple):
+    records: list[Record]
+    """Those that are whole, in the order in which they are taken."""
+    finished_files: list[str]
+    """Those that hold nothing else, and never will."""
+
+
+def parse(lines: bytes) -> Found:
+    """From `grep -H` of the inbox. A file holds one record, unless its name ends in `_SHARED`."""
+    by_kind: dict[str, list[Record]] = {kind: [] for kind in _KINDS}
+    finished = []
+    counts: Counter[str] = Counter()
     for line in decode(lines).split("\n"):
-        name, _, rest = line.partition(":")
-        kind, *cells = rest.split("\t")
-        whole = cells and cells.pop() == "end" and "\0" not in line
-        if whole and kind in KINDS and name.endswith(f".{kind}"):
-            fields = {}
-            for cell in cells:
-                key, _, value = cell.partition("=")
-                fields[key] = value
-            records[name] = Record(kind, fields)
-    return records
-
-
-# These raise LookupError or ValueError for a damaged record.
+        if not line.endswith(_END) or "\0" in line:
+            continue
+        file, _, text = line.removesuffix(_END).partition(":")
+        kind, _, cells = text.partition("\t")
+        if file.endswith(_SHARED):
+            if kind in by_kind:
+                by_kind[kind].append(Record(file, kind, cells))
+                counts[file] += 1
+            elif text == f"closed\tcount={counts[file]}":
+                finished.append(file)
+        elif kind in by_kind and file.endswith(f".{kind}"):
+            by_kind[kind].append(Record(file, kind, cells))
+            finished.append(file)
+    return Found(list(chain.from_iterable(by_kind.values())), finished)
 
 
 def started(fields: Fields) -> events.Started:

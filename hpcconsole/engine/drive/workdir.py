@@ -9,7 +9,7 @@ from hpcconsole.shell import files
 from hpcconsole.shell.files import Chunk
 from hpcconsole.shell.protocol import Reply, Shell
 
-RECORDS_A_LOOK = 4000
+FILES_A_LOOK = 4000
 CANNOT_WRITE = 73
 """The exit code of a submit whose script could not be written."""
 _NOT_OWED = 72
@@ -44,7 +44,7 @@ touch round"""
 
 class Look(NamedTuple):
     lines: bytes
-    """Each a file's name, a colon, and what the file holds."""
+    """Each a file's name, a colon, and a line of that file."""
     more: bool
     """The inbox held more files than one look reads."""
 
@@ -68,13 +68,17 @@ class Workdir:
         self._shell = shell
         self._path = path
 
-    def read_inbox(self, stored: Sequence[str], spent: Sequence[str]) -> Look:
-        """First deletes the `stored` records, and those of the `spent` files that are empty."""
+    def read_inbox(self, stored: Sequence[str], spent: Sequence[str], extra: int = 0) -> Look:
+        """First deletes the `stored` files, and those of the `spent` files that are empty.
+
+        It reads up to `extra` files more than usual.
+        """
+        most = FILES_A_LOOK + extra
         script = self._deleting(stored, spent)
         script += "set -- *; (($#)) || exit 0\n"
-        script += f"echo $#; grep -aHs '' -- \"${{@:1:{RECORDS_A_LOOK}}}\""
+        script += f"echo $#; grep -aHs '' -- \"${{@:1:{most}}}\""
         count, _, lines = self._run(script).stdout.partition(b"\n")
-        return Look(lines, more=count.isdigit() and int(count) > RECORDS_A_LOOK)
+        return Look(lines, more=count.isdigit() and int(count) > most)
 
     def delete(self, stored: Sequence[str], spent: Sequence[str]) -> None:
         self._run(self._deleting(stored, spent))

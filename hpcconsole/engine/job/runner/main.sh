@@ -30,6 +30,7 @@ hc_main() {
             hc_patrol
         fi
     done
+    hc_close_shared_file
     hc_delete_spent
     hc_end_setup
     exit "$hc_failed"
@@ -60,6 +61,9 @@ hc_listen() { # Takes a line such as `ended 3 4711`, or fails.
 hc_patrol() { # Four times a second: time limits, cancels, and cases that died without a word.
     local i
     hc_patrolled=$hc_tick hc_rounds=$((hc_rounds + 1))
+    if ((hc_rounds % 4 == 0)); then # or the client would read it all through a long case
+        hc_close_shared_file
+    fi
     for i in "${!hc_pids[@]}"; do
         if ! kill -0 "${hc_pids[i]}" 2>/dev/null; then
             hc_has_news || hc_reap "$i" # its last words come first: output may have been lost

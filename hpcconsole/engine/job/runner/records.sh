@@ -2,13 +2,43 @@
 
 hc_binding='' # the CPUs that the job may use
 
+# While many cases wait their turn, records share a file: the client pays for each file that it
+# reads and deletes. It keeps a shared one until the last line has said how many records it holds.
+hc_records_a_file=20
+hc_shared_file='' hc_shared_records=0
+
 hc_record() { # name kind FIELD=VALUE...: a reader ignores a record until its `end` shows
     local line pause
     printf -v line '%s\t' "$2" "token=$hc_token" "task=$hc_task" "${@:3}"
+    line=${line//[$'\n\r']/ }end
+    if [[ -z $hc_stop ]] && ((${#hc_keys[@]} - hc_next > hc_records_a_file)); then
+        hc_add_to_shared_file "$1.$2" "$line" && return
+    fi
+    hc_close_shared_file
     for pause in 1 1 2 4 8 0; do
-        printf '%send\n' "${line//[$'\n\r']/ }" >"$hc_run/inbox/$1.$2" && return
+        printf '%s\n' "$line" >"$hc_run/inbox/$1.$2" && return
         sleep "$pause"
     done
+}
+
+hc_add_to_shared_file() { # name line
+    : "${hc_shared_file:=$hc_run/inbox/$1.records}"
+    if ! printf '%s\n' "$2" >>"$hc_shared_file"; then
+        hc_shared_file='' hc_shared_records=0 # nothing may follow a part of a line
+        return 1
+    fi
+    hc_shared_records=$((hc_shared_records + 1))
+    if ((hc_shared_records == hc_records_a_file)); then
+        hc_close_shared_file
+    fi
+    return 0
+}
+
+hc_close_shared_file() {
+    if [[ $hc_shared_file ]]; then
+        printf 'closed\tcount=%s\tend\n' "$hc_shared_records" >>"$hc_shared_file"
+        hc_shared_file='' hc_shared_records=0
+    fi
 }
 
 hc_size() { # file: sets hc_bytes

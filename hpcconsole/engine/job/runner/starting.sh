@@ -7,9 +7,9 @@ hc_start() { # Starts the next case, if it should.
     hc_next=$((hc_next + 1))
     hc_find_obstacle
     if [[ $obstacle ]]; then
-        hc_record "$hc_token.$hc_task.$hc_i" left "why=$obstacle" "keys=${hc_keys[*]:hc_i}"
         hc_failed=1
         hc_next=$((last + 1))
+        hc_record "$hc_token.$hc_task.$hc_i" left "why=$obstacle" "keys=${hc_keys[*]:hc_i}"
         return
     fi
     hc_claim || return 0
