@@ -25,6 +25,8 @@ BENCHMARKS = {
     "idle": console.idle,
     "small-run": history.small_run,
     "large-run": large_runs.large_run,
+    "client": large_runs.client_cpu,
+    "client-large": large_runs.client_cpu_large,
     "start-up": against_release.small_run,
     "stored": against_release.plain_runs,
     "stored-sweep": against_release.sweeps,

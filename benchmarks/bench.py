@@ -64,8 +64,11 @@ class Bench:
         return self.time(HPCCONSOLE, *words, **options)
 
     def ours_with_memory(self, *words, **options):
+        return self.time_with_memory(HPCCONSOLE, *words, **options)
+
+    def time_with_memory(self, *argv, **options):
         peak = self.folder / "peak"
-        timing = self.time(*with_peak(peak), HPCCONSOLE, *words, **options)
+        timing = self.time(*with_peak(peak), *argv, **options)
         return timing, int(peak.read_text()) / 1024
 
     def each_of(self, *commands):

@@ -2,8 +2,11 @@
 
 import os
 import shutil
+from functools import partial
 from statistics import median
+from typing import NamedTuple
 
+from benchmarks import release
 from benchmarks.bench import HPCCONSOLE, line
 from benchmarks.screen import Screen
 
@@ -17,6 +20,12 @@ CURVE = r"""
     '''
     metrics.rate = { pattern = '^(?P<size>\d+) (?P<value>\S+)', better = "higher" }
 """
+
+
+class _Cost(NamedTuple):
+    wall: float
+    cpu: float
+    memory: float
 
 
 def files_under(folder):
@@ -51,6 +60,35 @@ def large_run(bench):
         line("  rerun of the failed", bench.ours("rerun", status=1).wall)
         _console(bench)
         bench.ours("cancel")
+
+
+def client_cpu(bench):
+    _beside_the_release(bench, SIZES[0], bench.repeats)
+
+
+def client_cpu_large(bench):
+    _beside_the_release(bench, SIZES[1], repeats=1)
+
+
+def _beside_the_release(bench, cases, repeats):
+    """The run of `large_run`, by today's code and by the last release."""
+    release.install()
+    bench.user.define(CURVE % list(range(cases)))
+
+    def run(program, data):
+        home = {"XDG_DATA_HOME": str(bench.folder / data)}
+        words = ("run", "curve", "--pack")
+        timing, memory = bench.time_with_memory(program, *words, status=1, **home)
+        return _Cost(*timing, memory)
+
+    ours, theirs = bench.in_turns(
+        repeats,
+        ours=partial(run, HPCCONSOLE, "data"),
+        theirs=partial(run, release.HPCCONSOLE, "old-data"),
+    )
+    line(f"{cases:,} packed cases: client CPU", ours.cpu, **{release.COMMIT: theirs.cpu})
+    line("  wall time", ours.wall, **{release.COMMIT: theirs.wall})
+    line("  memory", ours.memory, "MB", **{release.COMMIT: theirs.memory})
 
 
 def _changed_copy(folder):
