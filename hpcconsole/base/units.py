@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import lru_cache
 
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
@@ -44,6 +45,7 @@ def parse_size(text: str, *, bare_is_bytes: bool = False) -> int:
     return round(float(amount) * factor)
 
 
+@lru_cache(maxsize=256)
 def format_size(size: int) -> str:
     """`1K`, `4M`; a size that no unit divides stays in bytes, so that it stays exact."""
     power = 0

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from hpcconsole.base import hostlist
@@ -21,12 +20,15 @@ def case_id(test: str, params: Mapping[str, str], nodes: Sequence[str] = ()) -> 
     return f"{text}@{','.join(nodes)}" if nodes else text
 
 
-@lru_cache(maxsize=4096)
 def _setting(param: tuple[str, str]) -> str:
-    """Cached, since a matrix repeats a few values in many cases."""
     key, value = param
-    escaped = _SPECIAL.sub(lambda found: quote(found[0], safe="", errors="surrogateescape"), value)
-    return f"{key}={escaped}"
+    if not value.isalnum():
+        value = _SPECIAL.sub(_escaped, value)
+    return f"{key}={value}"
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return quote(found[0], safe="", errors="surrogateescape")
 
 
 def split_id(text: str) -> tuple[str, dict[str, str], str]:

@@ -70,11 +70,11 @@ class Draft(Struct, frozen=True):
         frozen = {test: definitions.freeze(test, each, folder) for test, each in by_test.items()}
         rows = [
             NewCase(
-                id=case.id,
+                id=(case_id := case.id),
                 params=dict(case.params),
                 definition=frozen[case.test].digest,
                 nodes=case.nodes,
-                hosts=self.hosts.get(case.id) or None,
+                hosts=self.hosts.get(case_id) or None,
                 retries=self.options.retries,
             )
             for case in self.cases

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hpcconsole.readers.base import Asked, Fault, Kind
 from hpcconsole.readers.checks import Checks, file_source
-from hpcconsole.readers.fact_checks import FactCheck, sheet_of
+from hpcconsole.readers.fact_checks import sheet_of
 from hpcconsole.readers.facts import Sheet
 from hpcconsole.readers.lines import TOO_LONG, Lines
 from hpcconsole.readers.metrics import Series
@@ -51,7 +51,10 @@ class Reading:
             for number, name in enumerate(names)
         }
         self._test_checks = Checks(spec)
-        self._stage_checks = [Checks(stage) for stage in spec.stages]
+        self._stage_checks = list(map(Checks, spec.stages))
+        self._fact_checks = [
+            each for checks in (*self._stage_checks, self._test_checks) for each in checks.facts
+        ]
         self._lines: dict[tuple[int, str], Lines] = {}
         self._obstacle = ""
         self._outputs: dict[int, Output] = {}
@@ -148,15 +151,12 @@ class Reading:
             found += faults
         found += self._test_checks.faults(all_measured, program)
         # These come last, so that a wrong fact is the cause only if nothing else is wrong.
-        return found + [fault for check in self._fact_checks() for fault in check.wrongs()]
+        for check in self._fact_checks:
+            found += check.wrongs()
+        return found
 
     def facts(self) -> Sheet | None:
-        return sheet_of(self._fact_checks())
-
-    def _fact_checks(self) -> list[FactCheck]:
-        return [
-            each for checks in (*self._stage_checks, self._test_checks) for each in checks.facts
-        ]
+        return sheet_of(self._fact_checks)
 
     def assumption(self) -> str:
         """What the readers took on trust, which is the reason of a pass."""

@@ -161,4 +161,4 @@ class _Hider:
     def _log(self, log: KeptLog) -> KeptLog:
         """The copy says where it has a gap, and is now all that there is of the log."""
         data = self._shared.log_copy(LogCopy(log.size, log.head, log.blob))
-        return log._replace(size=len(data), head=len(data), blob=self._keep(data))
+        return replace(log, size=len(data), head=len(data), blob=self._keep(data))

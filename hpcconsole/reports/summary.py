@@ -45,8 +45,9 @@ def figure(series: Series) -> str:
     text = f"{series.metric} {rounded(best)} {series.unit}".rstrip()
     if sizes:
         text += at_size(sizes[place])
-        for end in dict.fromkeys(size for size in (min(sizes), max(sizes)) if size != sizes[place]):
-            text += f", {rounded(values[sizes.index(end)])} at {format_size(end)}"
+        for end in (min(sizes), max(sizes)):
+            if end != sizes[place]:
+                text += f", {rounded(values[sizes.index(end)])} at {format_size(end)}"
     elif worst != best:
         text += f" to {rounded(worst)} in {len(values):,} values"
     if series.dropped:
@@ -59,6 +60,8 @@ def measured(attempt: Attempt) -> str:
     if not attempt.metrics:
         return ""
     first = attempt.metrics[0]
+    if len(attempt.metrics) == 1:
+        return figure(first)
     devices = [
         series
         for series in attempt.metrics

@@ -1,6 +1,7 @@
 """Says why a run's cases wait: each reason once it has lasted, and again now and then."""
 
 from collections import Counter
+from operator import attrgetter
 from typing import NamedTuple
 
 from hpcconsole.base.text import count, one_line
@@ -8,7 +9,7 @@ from hpcconsole.diagnosis.status import Status
 from hpcconsole.store.state import Run
 
 _LOOK_EVERY = 0.5
-_CASES_A_SECOND = 20_000  # a look at a large run takes longer, so it comes less often
+_CASES_A_SECOND = 5_000  # a look at a large run takes longer, so it comes less often
 _PATIENCE = 2  # seconds for which a reason is not yet worth a line
 _PATIENCE_WITHOUT_REASON = 20
 _REMIND_EVERY = 600
@@ -63,7 +64,7 @@ class Waits:
 def _cases_by_wait(run: Run) -> Counter[_Wait]:
     """Without the cases that are simply running."""
     waits: Counter[_Wait] = Counter()
-    states = Counter((attempt.wait_reason, attempt.status) for attempt in run.live)
+    states = Counter(map(attrgetter("wait_reason", "status"), run.live))
     # While a check's cases run, the others are only waiting their turn.
     takes_turns = run.options.check and any(status is Status.RUNNING for _, status in states)
     for (reason, status), number in states.items():

@@ -183,7 +183,7 @@ class Exited(
         return Exit(*astuple(self)[:-1])
 
 
-class KeptLog(NamedTuple):
+class KeptLog(Struct, frozen=True, array_like=True, gc=False):
     stage: int
     stream: str
     size: int

@@ -5,7 +5,8 @@ Every run does so as it ends, so what only some need is imported where it is use
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from hpcconsole.diagnosis.results import Diagnosis
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.readers.metrics import Series
 from hpcconsole.store import node_index
-from hpcconsole.store.model import Attempt
+from hpcconsole.store.model import Attempt, CaseRun
 from hpcconsole.store.node_index import Contents, Entry, Figure, Head, Trouble
 from hpcconsole.store.state import Run
 
@@ -80,23 +81,23 @@ def _add_facts(entries: dict[str, Entry], run: Run) -> None:
 
 def _add_cases(entries: dict[str, Entry], run: Run) -> list[tuple[Figure, ...]]:
     """Returns the lists of figures that the entries refer to. Retests are only evidence."""
-    measured: dict[str, dict[Figure, list[float]]] = defaultdict(lambda: defaultdict(list))
+    measured: dict[str, dict[Figure, list[float]]] = defaultdict(dict)
     for case in run.cases:
         if case.retest:
             continue
         test = case_id(case.test, case.params)
-        # A case that failed here and was rerun elsewhere still failed here.
-        last_on = {node: each for each in case.attempts for node in case.nodes or each.nodes}
-        figures = {attempt: list(_figures(test, attempt)) for attempt in set(last_on.values())}
-        for node, attempt in last_on.items():
-            entry, status = entries[node], attempt.shown.status
-            entry.counts[status] = entry.counts.get(status, 0) + 1
-            if attempt.went_wrong and len(entry.troubles) < _MOST_TROUBLES and not attempt.finding:
-                entry.troubles.append(Trouble(case.id, attempt.shown))
-            if case.nodes and status in _RAN and test not in entry.tests:
-                entry.tests.append(test)
-            for figure, value in figures[attempt]:
-                measured[node][figure].append(value)
+        for attempt, nodes in _last_on_each_node(case):
+            status, figures = attempt.shown.status, _figures(test, attempt)
+            is_trouble = attempt.went_wrong and not attempt.finding
+            for node in nodes:
+                entry, values = entries[node], measured[node]
+                entry.counts[status] = entry.counts.get(status, 0) + 1
+                if is_trouble and len(entry.troubles) < _MOST_TROUBLES:
+                    entry.troubles.append(Trouble(case.id, attempt.shown))
+                if case.nodes and status in _RAN and test not in entry.tests:
+                    entry.tests.append(test)
+                for figure, value in figures:
+                    values.setdefault(figure, []).append(value)
     lists: dict[tuple[Figure, ...], int] = {(): 0}
     for node, values in measured.items():
         entries[node].figures = lists.setdefault(tuple(values), len(lists))
@@ -104,25 +105,43 @@ def _add_cases(entries: dict[str, Entry], run: Run) -> list[tuple[Figure, ...]]:
     return list(lists)
 
 
-def _figures(test: str, attempt: Attempt) -> Iterator[tuple[Figure, float]]:
+def _last_on_each_node(case: CaseRun) -> Iterable[tuple[Attempt, Sequence[str]]]:
+    """Attempts, each with its nodes. A case that failed here and was rerun still failed here."""
+    if len(case.attempts) == 1:
+        return [(case.last, case.nodes or case.last.nodes)]
+    last_on = {node: each for each in case.attempts for node in case.nodes or each.nodes}
+    nodes: dict[Attempt, list[str]] = defaultdict(list)
+    for node, attempt in last_on.items():
+        nodes[attempt].append(node)
+    return nodes.items()
+
+
+def _figures(test: str, attempt: Attempt) -> list[tuple[Figure, float]]:
     """A curve has two: at its smallest size and at its largest."""
+    figures = []
     for series in attempt.metrics:
         if series.void:
             continue
-        ends = (min(series.sizes), max(series.sizes)) if series.sizes else (None,)
-        for size in dict.fromkeys(ends):
-            if values := list(filter(math.isfinite, _values_at(series, size))):
-                name = (test, series.metric, series.series, size, series.unit, series.better)
-                yield Figure._make(name), _median(values)
+        for size, values in _at_its_ends(series):
+            if finite := list(filter(math.isfinite, values)):
+                name = Figure(test, series.metric, series.series, size, series.unit, series.better)
+                figures.append((name, _median(finite)))
+    return figures
 
 
-def _values_at(series: Series, size: int | None) -> list[float]:
-    if size is None:
-        return series.values
-    if series.sizes.count(size) == 1:  # as in nearly every curve
-        place = series.sizes.index(size)
-        return series.values[place : place + 1]
-    return [value for at, value in series.points() if at == size]
+def _at_its_ends(series: Series) -> Iterator[tuple[int | None, Iterable[float]]]:
+    if not series.sizes:
+        yield None, series.values
+        return
+    for size, places in _ends(tuple(series.sizes[: len(series.values)])):
+        yield size, map(series.values.__getitem__, places)
+
+
+@lru_cache(maxsize=16)
+def _ends(sizes: tuple[int, ...]) -> list[tuple[int, list[int]]]:
+    """The smallest size and the largest, each with its places. Most curves have the same."""
+    ends = dict.fromkeys([min(sizes), max(sizes)]) if sizes else ()
+    return [(end, [place for place, size in enumerate(sizes) if size == end]) for end in ends]
 
 
 def _median(values: list[float]) -> float:

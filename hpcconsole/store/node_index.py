@@ -16,7 +16,7 @@ from hpcconsole.store.cache import Parts
 _NODES_A_PART, _MOST_PARTS = 4, 128
 
 
-class Figure(NamedTuple):
+class Figure(Struct, frozen=True, array_like=True, gc=False):
     """What a value is of."""
 
     test: str

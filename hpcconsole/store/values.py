@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
@@ -142,7 +142,7 @@ class Batch(Struct, frozen=True):
     """For how many seconds each may wait for the others to start."""
 
 
-class Blob(NamedTuple):
+class Blob(Struct, frozen=True, array_like=True, gc=False):
     """A stretch of one of the run's data files."""
 
     tenure: int

@@ -109,14 +109,16 @@ class Collector:
     def _fetch_whole(self, wanted: _Wanted) -> bool:
         context, moved = self._context, False
         heads = context.workdir.read_heads([stream.file for _, stream in wanted], HEAD + TAIL)
-        give_way = context.now() + _GIVE_WAY_AFTER
+        now = context.now()
+        give_way = now + _GIVE_WAY_AFTER
         for output, stream in wanted:
             data = heads.get(stream.file, b"")
-            if moved and context.now() > give_way:
-                output.waiting_since = context.now()
+            if moved and now > give_way:
+                output.waiting_since = now
             elif len(data) >= (stream.size or 0):
                 output.take(stream, data)
-                output.waiting_since, moved = context.now(), True
+                output.waiting_since = now = context.now()
+                moved = True
         return moved
 
     def _fetch_chunks(self, wanted: _Wanted) -> bool:

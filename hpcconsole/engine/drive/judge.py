@@ -20,6 +20,7 @@ from hpcconsole.store.sheets import against_sheets
 
 _MEMORY = re.compile(r"exceeded (job )?memory limit|oom.kill", re.IGNORECASE)
 _JOB_LOG_TAIL = 4096
+_ABOUT_FACTS = (causes.WrongFact, causes.UnreadFact)
 
 
 def conclude(
@@ -80,8 +81,7 @@ def _exit_of_all_stages(attempt: Attempt, last: Exit) -> Exit:
 
 def _keep_facts(context: Context, output: Output, found: Verdict) -> events.KeptFacts | None:
     """Output that is not whole would make a node seem to lack the facts that come later."""
-    only_facts = isinstance(found.cause, causes.WrongFact | causes.UnreadFact)
-    is_whole = found.status is Status.PASSED or only_facts
+    is_whole = found.status is Status.PASSED or isinstance(found.cause, _ABOUT_FACTS)
     if not is_whole or not (sheet := output.reading.facts()):
         return None
     if kept := against_sheets(context.run.sheets, sheet):

@@ -45,11 +45,9 @@ def _run(visit: Visit) -> dict[str, Any]:
         "reason": verdicts.reason(visit),
         "counts": visit.counts,
         "metrics": [
-            {"test": test, "metric": metric, "series": series, "size": size}
-            | {"value": value, "unit": unit}
-            for (test, metric, series, size, unit, _), value in zip(
-                visit.figures, visit.values, strict=True
-            )
+            {"test": of.test, "metric": of.metric, "series": of.series, "size": of.size}
+            | {"value": value, "unit": of.unit}
+            for of, value in zip(visit.figures, visit.values, strict=True)
         ],
         "facts": [
             {"test": test, "fact": fact, "value": value}
