@@ -42,12 +42,12 @@ class CheckPlan(Plan):
         return self.connection.settings.cluster_name(self.connection.host)
 
     def _drafted(self, cases: Sequence[Case], options: Options) -> create.Draft:
-        healthy: set[str] = set()
+        lent = checks.NOTHING_LENT
         if options.nodes and (earlier := checks.to_build_on(self._cluster_name, options)):
             options = replace(options, against=earlier.id)
-            healthy = checks.partners_from(earlier, options.nodes)
+            lent = checks.lent_by(earlier, options.nodes)
         connection = self.connection
-        return create.draft(cases, connection.cluster, connection.settings, options, healthy)
+        return create.draft(cases, connection.cluster, connection.settings, options, lent)
 
     @property
     def question(self) -> str:

@@ -1,7 +1,7 @@
 """Places a check: its first phase as cases, its later ones as tests, and what cannot be tested."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from msgspec import Struct
@@ -17,6 +17,7 @@ from hpcconsole.catalog.tests import Case
 from hpcconsole.config import Settings
 from hpcconsole.engine import requirements, sweep
 from hpcconsole.engine.placing import Part, Placement
+from hpcconsole.store.checks import Lent
 from hpcconsole.store.model import Options
 
 _PARTNERS = 3
@@ -27,12 +28,11 @@ def place(
     cluster: Cluster,
     settings: Settings,
     options: Options,
-    healthy: Collection[str],
+    lent: Lent,
 ) -> Placement:
-    """`healthy` are the nodes that an earlier check found so, which may serve as partners."""
     if named := [case.id for case in cases if case.nodes]:
         raise BadInput(f"{named[0]}: a check takes its nodes from --nodes.")
-    placer = _Placer(cluster, settings, options, healthy, Placement())
+    placer = _Placer(cluster, settings, options, lent, Placement())
     by_partition = defaultdict(list)
     for case in cases:
         by_partition[case.spec.resources.partition or settings.partition].append(case)
@@ -64,7 +64,7 @@ class _Placer(Struct):
     cluster: Cluster
     settings: Settings
     options: Options
-    healthy: Collection[str]
+    lent: Lent
     placed: Placement
 
     def add(self, batch: list[Case], partition: Partition) -> None:
@@ -74,7 +74,8 @@ class _Placer(Struct):
         nodes = sweep.chosen_nodes(partition, self.options)
         placed.swept |= {node.name: node for node in nodes}
         topology = backend.topology(partition)
-        partners = self._partners(nodes, partition, topology.leaf_of)
+        wanted = max(_PARTNERS, *(self._nodes_to_repeat(case) - len(nodes) for case in batch))
+        partners = self._partners(nodes, partition, topology.leaf_of)[:wanted]
         placed.partners |= {node.name: node for node in partners}
         everyone = [*nodes, *partners]
         placed.topology = placed.topology.joined(topology.within(n.name for n in everyone))
@@ -82,11 +83,21 @@ class _Placer(Struct):
             for case in fleet.cases:
                 self._add_case(case, fleet)
 
-    def _add_case(self, case: Case, fleet: sweep.Fleet) -> None:
-        placed = self.placed
+    def _each(self, case: Case) -> str:
         each = each_in_a_check(case.spec)
         if each or case.spec.each:
             each = self.options.each or case.spec.each or each
+        return each
+
+    def _nodes_to_repeat(self, case: Case) -> int:
+        """How many it takes, if it is a test of groups that found the repaired fault. Else 0."""
+        each = self._each(case)
+        if not (each.isdecimal() and case.test.name in self.lent.found_by):
+            return 0
+        return max(int(each), case.spec.requires.nodes or 1)
+
+    def _add_case(self, case: Case, fleet: sweep.Fleet) -> None:
+        placed, each = self.placed, self._each(case)
         nodes = fleet.nodes
         if fewest_nodes(each) == 1:  # partners are only for pairs and groups
             nodes = [node for node in nodes if node.name in placed.swept]
@@ -121,7 +132,8 @@ class _Placer(Struct):
         own = fewest_nodes(each) if each else spec.programs[0].resources.node_count
         fewest = max(own, spec.requires.nodes or 1)
         # Partners that were healthy and are busy now leave the node untested, and not excused.
-        if len(nodes) < fewest and not (self.healthy and fewest == 2 and len(nodes) == 1):
+        lacks_a_partner = self.lent.partners and fewest == 2 and len(nodes) == 1
+        if len(nodes) < fewest and not (lacks_a_partner or self._nodes_to_repeat(case)):
             return f"it needs {count(fewest, 'node')}, and the check has {len(nodes)} for it"
         return ""
 
@@ -137,7 +149,7 @@ class _Placer(Struct):
         free = [
             node
             for node in partition.nodes
-            if node.name in self.healthy
+            if node.name in self.lent.partners
             and node.name not in own
             and node.idle
             and not (node.unusable or node.asleep)
@@ -146,7 +158,7 @@ class _Placer(Struct):
         free.sort(
             key=lambda n: (n.hardware not in kinds, (leaf_of.get(n.name) in leaves) != inside)
         )
-        return free[:_PARTNERS]
+        return free
 
     def make_first_cases(self) -> None:
         placed = self.placed

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -17,6 +17,7 @@ from hpcconsole.config import Settings
 from hpcconsole.engine import checking, sweep
 from hpcconsole.engine.placing import Part, place
 from hpcconsole.store import definitions, folders
+from hpcconsole.store.checks import NOTHING_LENT, Lent
 from hpcconsole.store.events import (
     CasesAdded,
     CheckPlanned,
@@ -143,14 +144,14 @@ def draft(
     cluster: Cluster,
     settings: Settings,
     options: Options,
-    healthy: Collection[str] = (),
+    lent: Lent = NOTHING_LENT,
 ) -> Draft:
-    """`healthy` are the nodes that a check may take as partners."""
+    """`lent` is for a check of repaired nodes."""
     if admin_changes(cases) and not options.allow_admin:
         raise BadInput("Admin tests change the cluster. Pass --allow-admin to run them.")
     options = replace(options, wake=bool(options.nodes) or any(case.nodes for case in cases))
     if options.check:
-        placed = checking.place(cases, cluster, settings, options, healthy)
+        placed = checking.place(cases, cluster, settings, options, lent)
     else:
         placed = place(cases, cluster, settings, options)
     if placed.swept and not options.deadline:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import Problem
+from hpcconsole.catalog.ids import split_id
 from hpcconsole.diagnosis.status import NodeVerdict
 from hpcconsole.store import folders
 
@@ -55,15 +56,29 @@ def opened(run_id: str) -> Run | None:
     return None
 
 
-def partners_from(run: Run, repaired: str) -> set[str]:
-    """Its healthy nodes, if those in the hostlist cannot do without others.
+class Lent(NamedTuple):
+    """What an earlier check gives to one of repaired nodes."""
 
-    They cannot if they are few, or if their fault showed between them and the rest.
+    partners: frozenset[str] = frozenset()
+    """Its healthy nodes, if the repaired ones cannot do without others."""
+    found_by: frozenset[str] = frozenset()
+    """The names of the tests that found a fault in the repaired nodes."""
+
+
+NOTHING_LENT = Lent()
+
+
+def lent_by(run: Run, repaired: str) -> Lent:
+    """The nodes in the hostlist need partners if they are few, or if their fault showed between
+    them and the rest.
     """
     if run.diagnosis is None:
-        return set()
+        return NOTHING_LENT
     nodes = set(hostlist.expand(repaired))
-    between = (each for each in run.diagnosis.findings if len(each.reproduce_on) > 1)
-    if len(nodes) >= _FEWEST_FOR_PAIRS and all(nodes.isdisjoint(each.nodes) for each in between):
-        return set()
-    return {node for verdict in _HEALTHY for node in run.diagnosis.nodes(verdict)}
+    own = [each for each in run.diagnosis.findings if not nodes.isdisjoint(each.nodes)]
+    if len(nodes) >= _FEWEST_FOR_PAIRS and all(len(each.reproduce_on) < 2 for each in own):
+        return NOTHING_LENT
+    return Lent(
+        partners=frozenset(node for verdict in _HEALTHY for node in run.diagnosis.nodes(verdict)),
+        found_by=frozenset(split_id(each.test)[0] for each in own),
+    )

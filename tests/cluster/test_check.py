@@ -203,6 +203,42 @@ def test_a_repaired_node_is_held_against_the_figures_and_facts_of_the_earlier_ch
         assert verdicts(slurm) == {"n3": verdict}
 
 
+def test_a_repaired_node_runs_the_test_of_groups_that_found_it(slurm):
+    slurm.define(r"""
+        [tests.own]
+        tags = ["check"]
+        each = 4
+        requires.nodes = 8
+        command = '''
+        if [[ ,$HPCCONSOLE_NODES, == *,n3,* && ! -e HERE/mended ]]; then echo rate 50.1
+        else echo rate 100.1; fi
+        '''
+        metrics.rate = { pattern = 'rate (\S+)', better = "higher" }
+    """)
+    slurm("check", "own", status=1)
+    slurm("check", "own", "--nodes", "n3", status=1)
+    assert verdicts(slurm) == {"n3": "bad"}
+    slurm.write("mended", "")
+    slurm("check", "own", "--nodes", "n3")
+    assert verdicts(slurm) == {"n3": "good"}
+
+
+def test_a_repaired_node_is_untested_if_its_group_cannot_be_made_up(slurm, lab):
+    slurm.define("""
+        [tests.own]
+        tags = ["check"]
+        each = 4
+        command = '[[ ,$HPCCONSOLE_NODES, != *,n3,* ]]'
+        [tests.single]
+        tags = ["check"]
+        command = "true"
+    """)
+    slurm("check", "own", "single", "--nodes", "n[1-8]", status=1)
+    with lab.node_in_state("n[1-2,4-7]", "drain"):
+        slurm("check", "own", "single", "--nodes", "n3", status=1)
+    assert verdicts(slurm) == {"n3": "untested"}
+
+
 def test_a_users_own_tests_are_swept_by_their_level_and_a_rerun_finishes_the_check(slurm):
     slurm.define("""
         [tests."own.mount"]
