@@ -161,3 +161,11 @@ def test_a_group_with_some_gpu_nodes_is_a_peer_of_one_with_none():
     fleet._placements = lambda *_: [tuple(fleet.nodes[:4]), tuple(fleet.nodes[4:])]
     fleet.faults.slow = {"n2": 0.5}
     assert trouble(fleet.sweep(4)) == {"bad": {"n2"}}
+
+
+@pytest.mark.parametrize(("size", "leaf"), [(8, 0), (8, 3), (12, 4), (64, 16)])
+def test_a_node_that_doubles_its_groups_latency_does_not_pass_for_a_further_hop(size, leaf):
+    fleet = Fleet(size, leaf=leaf)
+    fleet.latency, fleet.faults.slow = True, {"n3": 0.5}
+    found = fleet.sweep(4)
+    assert (verdicts(found), found.notes) == ({"bad": {"n3"}}, ())

@@ -124,11 +124,16 @@ class Scores:
     def _norm(self, key: PeerKey, rows: list[int]) -> Norm:
         trials, odd = self.table.trials, self._fleet.oddities
         first = [r for r in rows if not (t := trials[r].ticket) or t.purpose in _UNPICKED]
-        norm_rows = first or rows  # the parts of a group have only each other
+        norm_rows = first or self._without_suspects(rows) or rows
         if odd:
             plain = [row for row in norm_rows if odd.keys().isdisjoint(trials[row].nodes)]
             norm_rows = plain if len({trials[row].nodes for row in plain}) > 1 else norm_rows
         return Norm(self.terms, norm_rows, rows, far=key.distance > 0)
+
+    def _without_suspects(self, rows: list[int]) -> list[int]:
+        """The parts of a group have only each other. A suspect's own must not set their norm."""
+        tickets = ((row, self.table.trials[row].ticket) for row in rows)
+        return [row for row, ticket in tickets if ticket and ticket.purpose is not Purpose.SUSPECT]
 
     def _views(self) -> list[View]:
         shape = len(self.trials), len(self.table.columns)

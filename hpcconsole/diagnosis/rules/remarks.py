@@ -15,7 +15,8 @@ from hpcconsole.diagnosis.results import Coverage, Note, Remark
 def add_notes(exam: Examination) -> None:
     for label, nodes in exam.scores.peers.splits.items():
         exam.notes.append(Note(Remark.SPLIT, exam.test, tuple(nodes), label=label))
-    _note_tiers(exam)
+    if exam.width == 2:  # among the parts of a group, the slow tier is the culprit's
+        _note_tiers(exam)
     _note_shift(exam)
 
 
