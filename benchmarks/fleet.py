@@ -67,8 +67,11 @@ def _describe(bench, count):
 
 
 def _ask(bench, _, flags):
+    if flags:
+        yield "a bare `ssh HOST true`", bench.time("ssh", "-F", flags[-1], "lab", "true").wall
     for text in (
         "nodes",
+        "queue",
         "doctor --no-jobs",
         "check --dry-run",
         "run osu.bw --each pair --dry-run",
