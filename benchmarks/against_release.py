@@ -16,7 +16,6 @@ from tests.support import stored
 
 OSU_TABLE = HERE.parent / "tests/data/osu/latency.txt"
 SIZES = (5_000, 40_000)
-EARLIER, JOURNAL = "2020", "journal-1.jsonl"
 MEGABYTES = 20
 PATTERNS = {
     "alternatives in any case": ["(?i)error|fail"],
@@ -28,8 +27,12 @@ PATTERNS = {
 }
 
 
+def _old_home(bench):
+    return {"XDG_DATA_HOME": str(bench.folder / "old-data")}
+
+
 def _side_by_side(bench, *commands, repeats=None, status=0):
-    old_home = {"XDG_DATA_HOME": str(bench.folder / "old-data")}
+    old_home = _old_home(bench)
     for command in commands:
         words = command.split()
         ours, theirs = bench.in_turns(
@@ -53,13 +56,14 @@ def _store(bench, make):
             ended.save_summary()
             prepare(ended)
             release.copy_run(ended.folder, bench.folder / "old-data")
+    bench.time(release.HPCCONSOLE, "runs", **_old_home(bench))  # which stores its summaries
     return ended.run.cases[7].id
 
 
 def small_run(bench):
     release.install()
     bench.ours("run", "smoke")
-    bench.time(release.HPCCONSOLE, "run", "smoke", XDG_DATA_HOME=str(bench.folder / "old-data"))
+    bench.time(release.HPCCONSOLE, "run", "smoke", **_old_home(bench))
     commands = ("--version", "runs", "show", "show --json", "logs smoke.job", "plot", "wait")
     exports = ("export", "export --format junit", "export --format html")
     _side_by_side(bench, *commands, *exports, "list", repeats=2 * bench.repeats)
@@ -88,18 +92,20 @@ def largest_run(bench):
 
 
 def comparing(bench):
-    """Curves of 25 sizes, in which one value in nine was 30% higher in the earlier run."""
+    """Curves of 25 sizes, in which one value in nine was 30% higher in the baseline."""
     for cases in SIZES:
         print(f"{cases:,} curves, {cases * 25:,} values")
         _store(bench, partial(_two_runs, cases))
         repeats = None if cases == SIZES[0] else 1
-        _side_by_side(bench, f"compare {EARLIER} latest", repeats=repeats, status=1)
+        _side_by_side(bench, "compare", repeats=repeats, status=1)
 
 
 def _two_runs(cases):
     later = stored.plain(cases, sizes=[1 << power for power in range(25)])
-    journal = shutil.copytree(later, later.with_name(f"{EARLIER}0101-000000-0000")) / JOURNAL
+    earlier = shutil.copytree(later, later.with_name("20200101-000000-0000"))
+    journal = earlier / "journal-1.jsonl"
     journal.write_bytes(journal.read_bytes().replace(b",101.5", b",131.5"))
+    folders.label(earlier.name, baseline=True)
 
 
 def _judging(bench, test, output, repeats=1):

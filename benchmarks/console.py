@@ -31,6 +31,9 @@ def watch(bench, argv, text, *, keys_for=0):
     with Screen(bench, *argv) as screen:
         visible = screen.wait_for(text)
         screen.rest(0.2)
+        if keys_for:
+            screen.press("jjjj")  # a move in the top rows would not count as a change
+            screen.rest(0.2)
         keys = screen.key_times(keys_for) or [0]
         return Seen(visible, screen.megabytes, median(keys), max(keys))
 

@@ -106,7 +106,7 @@ def _read_check(bench, _):
         yield "console: the table", screen.press("v", "WORST")
         yield "console: its worst key", max(screen.key_times(0.5))
         screen.press("g")
-        yield "console: a node's page, with its past", screen.press("d", "2 runs")
+        yield "console: a node's page, with its past", screen.press("d", "It was bad in")
         screen.press("\x1b", "WORST")
         yield "console: the map", screen.press("v", "good:")
         yield "console: the map by a metric", screen.press("m", "against the median")
