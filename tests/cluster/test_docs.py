@@ -13,7 +13,10 @@ from hpcconsole.cli.parser import COMMANDS
 from hpcconsole.tui import keys
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {
+    path.name: path
+    for path in sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")])
+}
 TEXTS = {name: path.read_text() for name, path in PAGES.items()}
 OWN_TESTS = {"suite.md", "reframe.md", "sign-off.md"}  # in test_suite_docs.py and test_sign_off.py
 BUILT_IN = load([BUILTIN]).given
@@ -84,6 +87,5 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(re.findall(r"\(docs/([\w-]+\.md)", TEXTS["README.md"])) == PAGES.keys() - {
-        "README.md"
-    }
+    linked = re.findall(r"\]\((?:docs/)?([\w-]+\.md)", TEXTS["README.md"])
+    assert {"README.md", *linked} == PAGES.keys()
