@@ -103,7 +103,7 @@ def test_an_allocation_ends_by_itself_when_its_driver_has_gone():
 def test_a_node_that_dies_unnoticed_holds_up_no_other_pair(pick):
     world = world_of(12)
     world.start({"pair": CHECK["pair"]})
-    world.follow(until=lambda: world.executions)
+    world.follow(until=lambda: len(world.executions) >= 6)  # each node is in a pair
     (task,) = world.scheduler.active
     dead = task.nodes[pick].name
     faults.NodeDies(pick, noticed_after=300)(world)
