@@ -124,6 +124,18 @@ def test_long_packs_are_looked_at_less_often_until_their_end_is_near():
     assert max(waits[-400:]) < 0.6
 
 
+def test_a_driver_that_only_catches_up_with_long_packs_deletes_what_it_has_stored():
+    world = World(program=taking(10))
+    world.start({"a": PACK | {"matrix": {"n": list(range(2500))}}})
+    world.timeline.after(1, faults.Quit(away=104), world)
+    world.follow(until=lambda: world.timeline.now > 100)
+    world.glances = True
+    waiting = len(world.disk.inbox)
+    world.follow(until=lambda: not (world.glances or world.client))
+    left = len(world.disk.inbox)
+    assert left == 0 < waiting
+
+
 def test_a_node_that_dies_during_a_packs_setup_costs_only_the_case_that_was_claimed():
     world = World()
     world.setup_seconds = 10

@@ -65,7 +65,7 @@ class Driver:
         self._context = context = Context(run, stored.folder, journal, cluster, self._outside)
         for name in ("_diagnoser", "_rounds"):
             vars(self).pop(name, None)
-        self._inbox = Inbox(context)
+        self._inbox = Inbox(context, may_rest=self._submits)
         self._leftovers = Leftovers(context)
         self._missing = Missing(context)
         self._watch = Watch(context, self._missing, self._leftovers)

@@ -19,8 +19,10 @@ _log = logging.getLogger(__name__)
 
 
 class Inbox:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, *, may_rest: bool) -> None:
+        """A driver that only catches up must not rest: it would leave before its next look."""
         self._context = context
+        self._may_rest = may_rest
         self._stored: list[str] = []
         """The files that the next look deletes."""
         self._in_kept_files: set[Record] = set()
@@ -37,7 +39,7 @@ class Inbox:
         context = self._context
         if not (context.run.jobs or context.run.allocations):
             return False
-        self._resting = not self._backlogged and context.now() < self._looked + self._rest()
+        self._resting = context.now() < self._looked + self._rest()
         if self._resting:
             return False
         spent = []
@@ -69,6 +71,8 @@ class Inbox:
 
     def _rest(self) -> int:
         """Seconds between looks. Each starts several programs, so long packs get fewer looks."""
+        if self._backlogged or not self._may_rest:
+            return 0
         packs = (job for job in self._context.run.jobs_out.values() if job.packed)
         in_packs = sum(len(steps) for job in packs for steps in job.live.values())
         return min(in_packs // _STEPS_A_SECOND, _LONGEST_REST)
