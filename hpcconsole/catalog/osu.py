@@ -74,7 +74,7 @@ class Osu(Model):
     benchmark: Annotated[Line, AfterValidator(_benchmark), schema("string", "array")]
     message_size: Annotated[
         SizeRange, BeforeValidator(size_range), schema("string", "integer", "array")
-    ] = Field(SizeRange(), description='128 (a maximum), "2:128", "2:" or "1K:4M"')
+    ] = Field(default_factory=SizeRange, description='128 (a maximum), "2:128", "2:" or "1K:4M"')
     iterations: Count | None = None
     warmup: Whole | None = None
     mem_limit: Bytes | None = Field(None, description="Memory a process, for collectives")

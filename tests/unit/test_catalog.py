@@ -141,6 +141,14 @@ def test_every_built_in_case_is_valid_and_described():
     assert all(case.spec.description and case.spec.programs for case in cases)
 
 
+def test_the_json_schema_offers_no_default_that_toml_cannot_write(capsys):
+    main(["schema"])
+    tables = json.loads(capsys.readouterr().out)["$defs"].values()
+    keys = [key for table in tables for key in table["properties"].values()]
+    lists = [key["default"] for key in keys if isinstance(key.get("default"), list)]
+    assert lists and not any(None in each for each in lists)
+
+
 def test_the_json_schema_takes_the_built_ins_and_refuses_a_typo(capsys):
     main(["schema"])
     schema = json.loads(capsys.readouterr().out)
