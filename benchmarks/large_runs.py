@@ -79,6 +79,7 @@ def _beside_the_release(bench, cases, repeats):
         home = {"XDG_DATA_HOME": str(bench.folder / data)}
         words = ("run", "curve", "--pack")
         timing, memory = bench.time_with_memory(program, *words, status=1, **home)
+        assert f"{cases - cases // 100:,} passed" in (bench.folder / "printed").read_text()
         return _Cost(*timing, memory)
 
     ours, theirs = bench.in_turns(
