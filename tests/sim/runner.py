@@ -181,7 +181,7 @@ class Runner:
             self._close_shared_file()
             self._disk.write(f"inbox/{name}.{kind}", line)
             return
-        # The real runner shares files only in a long pack. Here every pack does, for the faults.
+        # The real runner stops sharing two cases sooner. Here small packs meet the faults too.
         if not self._shared_file:
             self._shared_file = f"inbox/{name}.{kind}.records"
             self._timeline.after(2, self._close_shared_file)

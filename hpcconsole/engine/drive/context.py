@@ -64,7 +64,7 @@ class Context:
         """Jobs whose submit is under way, so that the queue says nothing of them yet."""
         self.seen_pending: dict[Job, float] = {}
         """The jobs that the last poll found waiting in the queue, with that poll's moment."""
-        self.spent: list[str] = []
+        self.spent: set[str] = set()
         """The logs of ended jobs, to delete if empty: inodes are under quota."""
         self.troubles: dict[str, str] = {}
         """Why a part of the driver is not getting answers."""
@@ -149,7 +149,7 @@ class Context:
             self.noticed.pop(step, None)
         last = attempt.steps[-1]
         if last.job and last.exit and not last.exit.stopped and last.task not in last.job.live:
-            self.spent.append(job_log_name(last.job, last.task))
+            self.spent.add(job_log_name(last.job, last.task))
 
     def end(self, attempt: Attempt, verdict: Verdict, nodes: str = "") -> None:
         """Gives it this verdict once its logs are in, unless it has one coming already."""

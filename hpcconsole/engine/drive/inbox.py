@@ -44,7 +44,7 @@ class Inbox:
             return False
         spent = []
         if len(context.spent) > _SPENT_AT_ONCE:
-            spent, context.spent = context.spent, []
+            spent, context.spent = sorted(context.spent), set()
         # A job that is killed leaves its file unclosed, and those must not crowd out the news.
         kept = len({record.file for record in self._in_kept_files})
         look = context.workdir.read_inbox(self._stored, spent, kept)
@@ -66,8 +66,8 @@ class Inbox:
     def tidy(self) -> None:
         context = self._context
         if self._stored or context.spent:
-            context.workdir.delete(self._stored, context.spent)
-            self._stored, context.spent = [], []
+            context.workdir.delete(self._stored, sorted(context.spent))
+            self._stored, context.spent = [], set()
 
     def _rest(self) -> int:
         """Seconds between looks. Each starts several programs, so long packs get fewer looks."""

@@ -2,7 +2,7 @@
 
 hc_binding='' # the CPUs that the job may use
 
-# While many cases wait their turn, records share a file: the client pays for each file that it
+# While several cases wait their turn, records share a file: the client pays for each file that it
 # reads and deletes. It keeps a shared one until the last line has said how many records it holds.
 hc_records_a_file=20
 hc_shared_file='' hc_shared_records=0
@@ -11,7 +11,7 @@ hc_record() { # name kind FIELD=VALUE...: a reader ignores a record until its `e
     local line pause
     printf -v line '%s\t' "$2" "token=$hc_token" "task=$hc_task" "${@:3}"
     line=${line//[$'\n\r']/ }end
-    if [[ -z $hc_stop ]] && ((${#hc_keys[@]} - hc_next > hc_records_a_file)); then
+    if [[ -z $hc_stop ]] && ((${#hc_keys[@]} - hc_next > 2)); then
         hc_add_to_shared_file "$1.$2" "$line" && return
     fi
     hc_close_shared_file
