@@ -252,6 +252,9 @@ class Scheduler:
         """A fate of PENDING requeues it. `at_once` is for a node that dies, and sends no TERM."""
         if task.state is JobState.PENDING and fate is not JobState.PENDING:
             self._retire(task, fate)
+        is_being_requeued = task.state is JobState.ENDING and task.fate is JobState.PENDING
+        if is_being_requeued and fate is JobState.CANCELLED:
+            task.fate = fate
         if task.state is not JobState.RUNNING:
             return
         task.state, task.fate = JobState.ENDING, fate

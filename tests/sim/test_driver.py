@@ -208,3 +208,16 @@ def test_a_sweep_of_many_nodes_takes_one_prolog_and_finds_the_node_that_fails():
     assert [case.nodes for case in run.cases if case.status is not Status.PASSED] == [("n77",)]
     assert world.timeline.now < 2 * (20 + 60)
     assert world.commands["queue"] < 12
+
+
+@pytest.mark.parametrize(("nodes", "each"), [(2, {}), (6, {"each": "pair"})])
+def test_a_duplicate_that_still_waits_does_not_excuse_a_failure(nodes, each):
+    site = Site(has_steps=True, keeps_ended=2000)
+    world = World(nodes=nodes, site=site, program=taking(4, code=1))
+    faults.Lose("submit", "twice")(world)
+    pair = JOB | {"resources": {"nodes": 2, "exclusive": True}}
+    world.start({"a": pair | each}, retest=False, rounds=1)
+    world.timeline.after(2, faults.Drain(0, 2000), world)  # it keeps the duplicate waiting
+    world.timeline.after(3, faults.Kill(away=1000), world)
+    first = world.finish().cases[0].attempts[0]
+    assert (first.status, first.cause) == (Status.FAILED, causes.ExitCode(1, (0,)))

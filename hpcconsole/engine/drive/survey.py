@@ -1,5 +1,6 @@
 """One round of questions to the scheduler about a run's jobs. `take` is an errand."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -38,6 +39,18 @@ class Survey(Struct, frozen=True):
             key=lambda seen: (_ACTIVITY.get(seen.state, 0), seen.job_id == job_id),
         )
         return {task: seen for seen in sightings for task in tasks_of(seen, size)}
+
+    def of_one(self, name: str, job_id: str, task: int, size: int) -> Seen | None:
+        """The task in the job with that id, and in none of its duplicates."""
+        for seen in self.seen.get(name, ()):
+            if _number(seen.job_id) == _number(job_id) and task in tasks_of(seen, size):
+                return seen
+        return None
+
+
+def _number(job_id: str) -> str:
+    """Without the task, the server or the cluster, as in 7_2, 7[2].pbs1 and 7;alpha."""
+    return re.split(r"[_\[.;]", job_id)[0]
 
 
 def take(cluster: Cluster, questions: Sequence[Question], newer_than: float) -> Survey:

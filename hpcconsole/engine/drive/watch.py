@@ -6,6 +6,8 @@ from concurrent.futures import Future
 from math import inf
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hpcconsole.backends.model import JobState, Seen
 from hpcconsole.base.errors import Unreachable
 from hpcconsole.engine.drive import sightings, survey
@@ -54,6 +56,7 @@ class Watch:
         self._gap = 1.0
         self._within = inf
         """How soon after the last poll someone wants the next."""
+        self._survey = Survey(-inf, {})
         self._listed: dict[Job, dict[int, Seen]] = {}
         self._asked: dict[Job, None] = {}
         """Jobs to ask about even if none of their steps is still out."""
@@ -85,6 +88,8 @@ class Watch:
         waited, polled_since = context.now() - noticed, self._polled > noticed
         if polled_since and job in self._listed:
             seen = self._listed[job].get(step.task)
+            if seen and seen.state is JobState.PENDING:
+                seen = self._where_it_ran(step, job) or seen
             state = seen.state if seen else None
             told_to_end = state is JobState.RUNNING and step.exit.stopped
             if not (state is JobState.ENDING or told_to_end):
@@ -99,6 +104,15 @@ class Watch:
         if not self._poll:
             self.hurry(max(1, waited / 3))
         return None
+
+    def _where_it_ran(self, step: Step, job: Job) -> Seen | None:
+        """A duplicate that still waits is no sign that the step's own job was requeued."""
+        if not job.allocation:
+            return self._survey.of_one(job.name, step.job_id, step.task, job.size)
+        holds = self._context.holds
+        hold = holds[job.allocation]
+        whole = self._survey.of_one(hold.allocation.name, step.job_id, 0, 1)
+        return sightings.of_job(replace(hold, seen=whole), job, holds.ends.get(job))
 
     def tick(self) -> None:
         context = self._context
@@ -154,7 +168,7 @@ class Watch:
             return
         context.troubles.pop("scheduler", None)
         _log.debug("polled %d jobs in %.2f s", len(poll.jobs), context.now() - answer.began)
-        self._polled = answer.began
+        self._survey, self._polled = answer, answer.began
         self._listed = {}
         self._pending.forget_sightings()
         context.seen_pending = {}
