@@ -71,6 +71,24 @@ def test_a_job_that_goes_in_twice_runs_its_cases_once(slurm, packing):
     assert_each_ran_once(slurm, 9)
 
 
+def test_a_duplicate_that_starts_after_the_deadline_leaves_the_case_alone(slurm, lab):
+    slurm.define("""
+        [tests.a]
+        command = "touch HERE/began; until [ -e HERE/go ]; do sleep 0.1; done"
+    """)
+    slurm.stand_in("sbatch", '$real --hold "$@" >HERE/duplicate; exec $real "$@"')
+    client = slurm.start("run", "a", "--deadline", "15s")
+    until((slurm.home / "began").exists)
+    time.sleep(17)
+    duplicate = (slurm.home / "duplicate").read_text().strip()
+    lab("scontrol", "release", duplicate)
+    until(lambda: len(lab.jobs()) == 1)
+    time.sleep(2)  # for the client to read what the duplicate has left
+    (slurm.home / "go").touch()
+    slurm.finish(client)
+    assert slurm.statuses() == {"a": "passed"}
+
+
 def test_a_client_that_dies_before_it_hears_the_id_finds_its_job(slurm):
     slurm.define(COUNTED % [0, 1])
     slurm.stand_in("sbatch", 'echo >>HERE/calls; $real --begin=now+3 "$@"; touch HERE/in; sleep 2')

@@ -65,7 +65,7 @@ class Audit:
             stored = [value for series in attempt.metrics for value in series.values]
             assert stored == printed, f"wrong numbers: {_tell(attempt)}"
         elif attempt.kind is Kind.NODE_FAILURE:
-            assert JobState.NODE_FAIL in self.world.blows[attempt.current.key], _tell(attempt)
+            assert self._lost_a_node(attempt), _tell(attempt)
         elif attempt.kind in ACCUSING:
             assert _own_status(execution) is Status.FAILED, _tell(attempt)
 
@@ -87,10 +87,19 @@ class Audit:
             crashed = execution.outcome.code > 128 or len(execution.nodes) > 1
             excusable = self.had(faults.LateFiles) or (own is Status.FAILED and crashed)
             assert excusable and self._blows(attempt), f"{own} is lost: {_tell(attempt)}"
-        elif execution:
+        elif execution and execution.at <= self._concluded_at(attempt):
             assert self._blows(attempt), f"it was cut short: {_tell(attempt)}"
         else:
             assert self._could_not_run(attempt), f"it never ran: {_tell(attempt)}"
+
+    def _concluded_at(self, attempt):
+        return self.world.concluded_at[attempt.case.index, attempt.number]
+
+    def _lost_a_node(self, attempt):
+        """One that died just after the step was killed cannot be told from one that killed it."""
+        blows = self.world.blows[attempt.current.key]
+        died = any(self.world.scheduler.nodes[name].dead for name in attempt.current.nodes)
+        return JobState.NODE_FAIL in blows or (died and bool(blows))
 
     def _blows(self, attempt):
         return [fate for step in attempt.steps for fate in self.world.blows[step.key]]
@@ -131,8 +140,7 @@ class Audit:
             faults.Kill, faults.KillOn, faults.Quit, faults.Rerun
         ):
             return True
-        concluded = self.world.concluded_at[attempt.case.index, attempt.number]
-        return concluded >= self.world.deadlines[attempt.deadline] - 0.01
+        return self._concluded_at(attempt) >= self.world.deadlines[attempt.deadline] - 0.01
 
     def it_ran_in_order(self, attempt):
         """A stage runs after the one before it has passed, and a case after what it needs has."""

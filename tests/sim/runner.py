@@ -98,7 +98,8 @@ class Runner:
             if f"{before}.ok" not in self._disk:
                 return self._leave("blocked")
         elif plan.deadline and self._timeline.wall > plan.deadline:
-            return self._leave("deadline")
+            if step.log_name("stdout") not in self._disk:
+                return self._leave("deadline")
         elif plan.packed and self._has_claimed and 20 < elapsed > self._task.job.seconds - limit:
             return self._leave("time")
         return self._claim(step, limit)

@@ -34,8 +34,12 @@ def test_no_case_runs_twice_no_result_is_lost_and_the_run_ends(shard):
 
 @pytest.mark.parametrize(
     "number",
-    [38027, 18798],
-    ids=["a refused pack that has lost its other case", "a deadline that a clock takes back"],
+    [
+        pytest.param(38027, id="a refused pack that has lost its other case"),
+        pytest.param(18798, id="a deadline that a clock takes back"),
+        pytest.param(502307, id="a late record beside a duplicate that waits"),
+        pytest.param(507435, id="a duplicate that starts after the deadline"),
+    ],
 )
 def test_a_schedule_that_once_failed(number):
     play_and_check(from_seed(number))

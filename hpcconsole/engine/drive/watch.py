@@ -214,7 +214,7 @@ class Watch:
                 self._pending.saw_launched(slot, seen)
                 notes[seen.reason] += steps
             elif self._was_requeued(slot):
-                self._missing.requeued(slot, seen)
+                self._take_requeue(slot, seen)
             else:
                 self._missing.active(slot)
                 if not job.allocation:  # whether that can start is not its steps' concern
@@ -224,6 +224,15 @@ class Watch:
                 notes[seen.reason] += (step for step in steps if not step.started)
         for reason, waiting in notes.items():
             context.note((step for step in waiting if not step.attempt.cancelling), reason)
+
+    def _take_requeue(self, slot: Slot, seen: Seen) -> None:
+        """Or else the job has ended, and what waits is a duplicate, which will run nothing."""
+        step = next((step for step in slot.steps if step.started), None)
+        own = self._where_it_ran(step, slot.job) if step else seen
+        if own is None or not own.state.active:
+            self._missing.ended(slot, own)
+        else:
+            self._missing.requeued(slot, seen)
 
     def _was_requeued(self, slot: Slot) -> bool:
         """Of a task that the poll lists as pending: whether it had run before that."""

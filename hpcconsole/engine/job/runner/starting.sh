@@ -52,7 +52,7 @@ hc_find_obstacle() { # Sets the caller's obstacle to why this case and the rest 
     if ((hc_stage > 0)); then
         hc_stage_before_passed || obstacle=blocked
     elif ((hc_deadline > 0 && ${hc_now%.*} > hc_deadline)); then
-        obstacle=deadline
+        [[ -e $HC_BASE.out ]] || obstacle=deadline # the job that has claimed it speaks for it
     elif ((hc_allotted > 0 && hc_claimed && elapsed > 20 && elapsed + hc_limit + hc_build_time > hc_allotted)); then
         obstacle='time'
     fi
