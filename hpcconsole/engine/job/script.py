@@ -54,7 +54,6 @@ def write(
         "#!/bin/bash -p",
         *backend.directives(request),
         *_define_function(planner, backend, defining_steps),
-        *plan,
         "# What the runner needs to know.",
         f"hc_run={quote(run.remote)} hc_token={token}",
         *_settings(planner, backend, tasks, defining_steps),
@@ -68,7 +67,7 @@ def write(
     lines += [
         # Death by a signal tells the driver that no records will come, which an exit code cannot.
         f'source "$hc_run/{runner.name}" || kill -KILL $$',
-        "hc_main\n",
+        *plan,
     ]
     log = f"{run.remote}/jobs/{token}"
     after = "hc_after" if chained else ""
@@ -114,23 +113,24 @@ def _label(steps: Sequence[Step]) -> str:
 
 
 def _plan(planner: Planner, tasks: Sequence[Task]) -> tuple[list[str], list[Step]]:
-    """The function that lists each task's cases, and a step for each definition that they use.
+    """The lines that run each task's cases, and a step for each definition that they use.
 
-    A definition is written once, however many cases run it.
+    A definition is written once, however many cases run it. Each task is a command of its own, so
+    bash keeps no other task's cases in memory, which would slow each process that it starts.
     """
     defining_steps: list[Step] = []
     numbers: dict[tuple[int, int], int] = {}
-    lines = ["hc_plan() {", "    case $hc_task in"]
+    lines = []
     for task_number, task in enumerate(tasks):
-        lines.append(f"    {task_number})")
+        lines.append(f"if ((hc_task == {task_number})); then")
         for step in task.steps:
             identity = (id(planner.specs.of(step.attempt)), step.index)
             if identity not in numbers:
                 numbers[identity] = len(defining_steps)
                 defining_steps.append(step)
-            lines.append(f"        {_case_line(planner, step, numbers[identity])}")
-        lines.append("        ;;")
-    return [*lines, "    esac", "}\n"], defining_steps
+            lines.append(f"    {_case_line(planner, step, numbers[identity])}")
+        lines += ["    hc_main", "fi\n"]
+    return lines, defining_steps
 
 
 def _settings(

@@ -13,7 +13,6 @@ hc_main() {
         kill -KILL $$ # so that nobody waits for records
     fi
     cd .. || exit
-    hc_plan
     hc_clock
     hc_began=$hc_tick
     exec {hc_wake}<> <(:) # a pipe through which the cases' processes tell us their news
