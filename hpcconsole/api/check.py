@@ -43,7 +43,8 @@ class CheckPlan(Plan):
 
     def _drafted(self, cases: Sequence[Case], options: Options) -> create.Draft:
         lent = checks.NOTHING_LENT
-        if options.nodes and (earlier := checks.to_build_on(self._cluster_name, options)):
+        tests = {case.test.name for case in cases}
+        if options.nodes and (earlier := checks.to_build_on(self._cluster_name, options, tests)):
             options = replace(options, against=earlier.id)
             lent = checks.lent_by(earlier, options.nodes)
         connection = self.connection

@@ -103,8 +103,11 @@ class Sweep(Struct, frozen=True):
     """The trials of the cluster's baseline, if that is another run."""
     baseline_hardware: Mapping[str, Hardware] = {}
     """The baseline's nodes, which lend a sweep of very few the peers that it lacks."""
-    borrows_facts: bool = False
-    """Whether they lend their facts too. An old baseline's would differ by every update since."""
+    after_repair: bool = False
+    """The baseline is the larger check that this one follows, so its nodes count as peers.
+
+    They lend their facts too. An old baseline's would differ by every update since.
+    """
     threshold: float | None = None
     """The least effect worth a finding, as a share. None fits it to the noise."""
     thresholds: Mapping[tuple[str, str], float] = {}

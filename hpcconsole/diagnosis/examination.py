@@ -56,6 +56,7 @@ class Examination:
         if self.width > 2:
             usable = _at_sizes_that_work(usable)
         passed = [trial for trial in usable if not trial.broke]
+        self.baseline = record.baseline
         self.scores = Scores(self.test, passed, record.baseline, fleet, may_ask=self.may_ask)
         self.lacking = self._lacking()
         """Trials without a figure that their like have, and its column."""

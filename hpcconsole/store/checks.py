@@ -13,6 +13,10 @@ from hpcconsole.diagnosis.status import NodeVerdict
 from hpcconsole.store import folders
 
 if TYPE_CHECKING:
+    from collections.abc import Collection, Iterator
+
+    from hpcconsole.diagnosis.results import Finding
+    from hpcconsole.store.folders import Summary
     from hpcconsole.store.model import Options
     from hpcconsole.store.state import Run
 
@@ -22,15 +26,27 @@ _FEWEST_FOR_PAIRS = 4  # with fewer, a pair that is off cannot be traced to one 
 _HEALTHY = (NodeVerdict.GOOD, NodeVerdict.UNJUDGED)
 
 
-def to_build_on(cluster: str, options: Options) -> Run | None:
-    """The latest finished check of the cluster that had these nodes among others, some healthy.
-
-    One of the same level is preferred, since it has the same tests.
-    """
+def to_build_on(cluster: str, options: Options, tests: Collection[str]) -> Run | None:
+    """The latest larger check that ran those of `tests` which last found a fault in these nodes."""
     try:
         nodes = set(hostlist.expand(options.nodes))
     except ValueError:
         return None  # placing reports it
+    seen = []
+    for summary, run in _larger_checks(cluster, options.check, nodes):
+        seen.append((summary, run))
+        if found_by := _found_by(run, nodes).intersection(tests):
+            return next((each for known, each in seen if found_by.issubset(known.tests)), run)
+        if set(tests).issubset(summary.tests):
+            break
+    return seen[0][1] if seen else None
+
+
+def _larger_checks(cluster: str, level: str, nodes: set[str]) -> Iterator[tuple[Summary, Run]]:
+    """The finished ones that had these nodes among others, some healthy.
+
+    Those of this level come first, since they have the same tests, and then the latest.
+    """
     newest_first = folders.ids()[:_LOOKED_AT]
     candidates = [
         summary
@@ -41,12 +57,27 @@ def to_build_on(cluster: str, options: Options) -> Run | None:
         and sum(summary.verdicts.values()) > len(nodes)
         and any(map(summary.verdicts.get, _HEALTHY))
     ]
-    candidates.sort(key=lambda summary: summary.check != options.check)
+    candidates.sort(key=lambda summary: summary.check != level)
     for summary in islice(candidates, _OPENED):
         run = opened(summary.id)
-        if run and not nodes.isdisjoint(run.hardware):
-            return run
-    return None
+        if run and not nodes.isdisjoint(run.hardware) and not _lacks_peers(summary, run):
+            yield summary, run
+
+
+def _lacks_peers(summary: Summary, run: Run) -> bool:
+    """Whether it is a check of repairs itself, with too few healthy nodes to lend any."""
+    healthy = sum(summary.verdicts.get(verdict, 0) for verdict in _HEALTHY)
+    against = run.options.against
+    return healthy < _FEWEST_FOR_PAIRS and bool(against) and against in folders.ids()
+
+
+def _findings(run: Run, nodes: set[str]) -> list[Finding]:
+    findings = run.diagnosis.findings if run.diagnosis else ()
+    return [each for each in findings if not nodes.isdisjoint(each.nodes)]
+
+
+def _found_by(run: Run, nodes: set[str]) -> frozenset[str]:
+    return frozenset(split_id(each.test)[0] for each in _findings(run, nodes))
 
 
 def opened(run_id: str) -> Run | None:
@@ -75,10 +106,10 @@ def lent_by(run: Run, repaired: str) -> Lent:
     if run.diagnosis is None:
         return NOTHING_LENT
     nodes = set(hostlist.expand(repaired))
-    own = [each for each in run.diagnosis.findings if not nodes.isdisjoint(each.nodes)]
+    own = _findings(run, nodes)
     if len(nodes) >= _FEWEST_FOR_PAIRS and all(len(each.reproduce_on) < 2 for each in own):
         return NOTHING_LENT
     return Lent(
         partners=frozenset(node for verdict in _HEALTHY for node in run.diagnosis.nodes(verdict)),
-        found_by=frozenset(split_id(each.test)[0] for each in own),
+        found_by=_found_by(run, nodes),
     )

@@ -60,7 +60,7 @@ def judge_run(
         switches={switch.name: switch.nodes for switch in run.topology.switches},
         baseline=Trials(baseline).as_baseline() if baseline else (),
         baseline_hardware=machine_of(baseline) if baseline else {},
-        borrows_facts=bool(baseline and baseline.id == run.options.against),
+        after_repair=bool(baseline and baseline.id == run.options.against),
         threshold=run.options.threshold,
         thresholds=trials.thresholds,
         bounded=trials.bounded,

@@ -203,6 +203,63 @@ def test_a_repaired_node_is_held_against_the_figures_and_facts_of_the_earlier_ch
         assert verdicts(slurm) == {"n3": verdict}
 
 
+SLOW_OR_WITHOUT_A_TOOL = r"""
+    [tests.own]
+    tags = ["check"]
+    command = '''
+    [[ ! -e HERE/bare.$HPCCONSOLE_NODES ]] || skip "no tool"
+    if [[ -e HERE/slow.$HPCCONSOLE_NODES ]]; then echo rate 50.1; else echo rate 100.1; fi
+    '''
+    metrics.rate = { pattern = 'rate (\S+)', better = "higher" }
+    [tests.other]
+    tags = ["check"]
+    command = "true"
+"""
+
+
+@pytest.mark.parametrize(
+    ("test", "nodes", "status"), [("own", "n[2-3]", 1), ("other", "n[1-5]", 0)]
+)
+def test_a_smaller_check_in_between_hides_no_failed_repair(slurm, test, nodes, status):
+    slurm.define(SLOW_OR_WITHOUT_A_TOOL)
+    slurm.write("slow.n3", "")
+    slurm("check", "own", "other", "--nodes", "n[1-5]", status=1)
+    whole = slurm.rows("--table", "nodes")[0]["run"]
+    slurm("check", test, "--nodes", nodes, status=status)
+    assert whole in slurm("check", "own", "other", "--nodes", "n3", status=1).stderr
+    assert verdicts(slurm) == {"n3": "bad"}
+
+
+def test_the_one_peer_that_showed_a_fault_also_judges_the_repair(slurm):
+    slurm.define(SLOW_OR_WITHOUT_A_TOOL)
+    fault = slurm.write("slow.n3", "")
+    slurm("check", "own", "--nodes", "n[2-3]", status=1)
+    slurm("check", "own", "--nodes", "n3", status=1)
+    assert verdicts(slurm) == {"n3": "bad"}
+    fault.unlink()
+    slurm("check", "own", "--nodes", "n3")
+    assert verdicts(slurm) == {"n3": "good"}
+
+
+def test_a_repaired_node_that_skips_what_its_like_ran_is_untested(slurm):
+    slurm.define(SLOW_OR_WITHOUT_A_TOOL)
+    slurm.write("slow.n3", "")
+    slurm("check", "own", "other", "--nodes", "n[1-5]", status=1)
+    slurm.write("bare.n3", "")
+    slurm("check", "own", "other", "--nodes", "n3", status=1)
+    assert verdicts(slurm) == {"n3": "untested"}
+
+
+def test_failed_repairs_are_not_taken_for_a_slow_machine(slurm):
+    slurm.define(SLOW_OR_WITHOUT_A_TOOL)
+    slurm.write("slow.n2", "")
+    slurm.write("slow.n3", "")
+    slurm("check", "own", "--nodes", "n[1-6]", status=1)
+    slurm("check", "own", "--nodes", "n[2-3]", status=1)
+    assert verdicts(slurm) == {"n2": "bad", "n3": "bad"}
+    assert "machine" not in {kind for kind, _ in findings(slurm)}
+
+
 def test_a_repaired_node_runs_the_test_of_groups_that_found_it(slurm):
     slurm.define(r"""
         [tests.own]

@@ -15,7 +15,7 @@ from hpcconsole.diagnosis.results import Finding, Kind, Note
 def peers_with_lenders(trials: Sequence[Trial], fleet: Fleet) -> tuple[list[Peers], set[str]]:
     """Also returns the lenders, about which this run has nothing to say."""
     sweep = fleet.sweep
-    if not sweep.borrows_facts:
+    if not sweep.after_repair:
         return peers_of(trials, fleet.kind), set()
     kinds = fleet.kind | {node: fleet.kind[like] for node, like in fleet.stand_ins.items()}
     tests = {trial.test for trial in trials if trial.facts and len(trial.nodes) == 1}

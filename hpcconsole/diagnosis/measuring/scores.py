@@ -145,7 +145,10 @@ class Scores:
         if own_past := [key for key in self.past if key.width == 1 or self.norms[key].peerless]:
             views.append(history := View.empty(Basis.HISTORY, shape))
             for key in own_past:
-                history.see_history(self.terms, self.rows[key], self.norms[key], self.past[key])
+                # A single peer could find the fault, so it can also tell whether that is gone.
+                one_will_do = self._fleet.sweep.after_repair and key.width == 1
+                norm, past = self.norms[key], self.past[key]
+                history.see_history(self.terms, self.rows[key], norm, past, one_will_do=one_will_do)
         if any(trial.expected for trial in self.trials):
             views.append(hardware := View.empty(Basis.HARDWARE, shape))
             for key, norm in self.norms.items():

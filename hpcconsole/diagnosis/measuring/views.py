@@ -39,14 +39,19 @@ class View:
         self.expected[rows], self.holds[rows] = norm.expected_of(table.logs[rows]), norm.judged
         self.limit[rows], self.screen[rows] = norm.limit, norm.screen
 
-    def see_history(self, terms: Terms, rows: Sequence[int], norm: Norm, past: Norm) -> None:
+    def see_history(
+        self, terms: Terms, rows: Sequence[int], norm: Norm, past: Norm, *, one_will_do: bool
+    ) -> None:
         """The same nodes in the baseline. What they all lost since is the machine's matter."""
         trials = terms.table.trials
         place = {frozenset(trial.nodes): index for index, trial in enumerate(past.members)}
         # A node that was ahead of its like by luck has lost nothing by falling in line.
         before = np.maximum(past.figures, past.usual - _LUCKY * past.spread)
         # One that was out of line, or absent, is held against what the others reached.
-        others = np.where(past.judged | (past.noisy & (not past.peerless)), past.usual, np.nan)
+        judged = past.judged
+        if one_will_do and len(past.members) == 1:
+            judged = (past.counts > 0) & ~past.noisy & ~past.coarse
+        others = np.where(judged | (past.noisy & (not past.peerless)), past.usual, np.nan)
         before = np.vstack([np.where(before > others + past.limit, others, before), others])
         places = np.array([place.get(frozenset(t.nodes), -1) for t in norm.members])
         changes = np.where((places < 0)[:, None], np.nan, norm.figures - before[places])
@@ -66,7 +71,7 @@ class View:
         limits = np.where((places < 0)[:, None], np.maximum(limit, past.limit), limit)
         erratic = np.maximum(norm.erratic, past.erratic)
         limits = np.maximum(limits, erratic)
-        vouches = ((places >= 0)[:, None] | past.judged) & (erratic == 0)
+        vouches = ((places >= 0)[:, None] | judged) & (erratic == 0)
         self.expected[rows] = own + np.maximum(common, 0)
         self.limit[rows] = limits + norm.rounding
         self.screen[rows] = 0.75 * limits + norm.rounding

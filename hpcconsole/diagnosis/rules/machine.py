@@ -31,7 +31,9 @@ def examine(exam: Examination) -> None:
     for basis in (Basis.HARDWARE, Basis.HISTORY):
         if own := [finding for finding in found if finding.basis is basis]:
             whole = as_one(own, Kind.MACHINE, exam.fleet.sweep.cluster or "machine")
-            exam.findings += [whole] if len(whole.nodes) >= _NEARLY_ALL * len(measured) else own
+            nearly_all = len(whole.nodes) >= _NEARLY_ALL * len(measured)
+            # Repaired nodes are only a part of the machine.
+            exam.findings += [whole] if nearly_all and not exam.fleet.sweep.after_repair else own
     if losses := [_loss(finding) for finding in found]:
         exam.findings = [_in_doubt(finding, max(losses)) for finding in exam.findings]
 

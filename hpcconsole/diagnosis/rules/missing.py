@@ -18,7 +18,7 @@ _WHY = {Outcome.PENDING: Why.PENDING, Outcome.NOT_RUN: Why.NOT_RUN, Outcome.SKIP
 def examine(exam: Examination) -> None:
     kind_of = exam.fleet.kind
     ran = {node for trial in exam.trials if trial.ran for node in trial.nodes}
-    kinds_that_ran = {kind_of.get(node) for node in ran}
+    kinds_that_ran = {kind_of.get(node) for node in ran} | _kinds_that_ran_before_the_repair(exam)
     not_meant: dict[Verdict | None, dict[str, None]] = defaultdict(dict)
     for trial in exam.originals:
         if trial.ran:
@@ -40,6 +40,14 @@ def examine(exam: Examination) -> None:
     for node in kind_of.keys() - ran - excused:
         if kind_of[node] in kinds_that_ran:
             exam.doubts.setdefault(node, _untested(exam, Why.NOT_RUN))
+
+
+def _kinds_that_ran_before_the_repair(exam: Examination) -> set[int | None]:
+    fleet = exam.fleet
+    if not fleet.sweep.after_repair:
+        return set()
+    nodes = {node for trial in exam.baseline for node in trial.nodes}
+    return {fleet.kind.get(fleet.stand_ins.get(node, node)) for node in nodes}
 
 
 def _only_of(finding: Finding, ran: set[str], excused: set[str]) -> Finding:
