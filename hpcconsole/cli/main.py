@@ -34,8 +34,18 @@ def program() -> NoReturn:
                     stream.flush()
             os._exit(status)
 
+    _open_closed_streams()
     status = main()
     sys.exit(status)
+
+
+def _open_closed_streams() -> None:
+    """After `>&-` Python has no such stream, and the next file opened would take its number."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)  # the lowest that is free
+            os.set_inheritable(descriptor, True)  # noqa: FBT003
+            setattr(sys, name, os.fdopen(descriptor, mode))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -58,6 +58,13 @@ def test_a_closed_pipe_is_quiet(user):
     assert (process.wait(), process.stderr.read()) == (141, "")
 
 
+@pytest.mark.parametrize("closed", [">&-", "2>&-", "<&- >&- 2>&-"])
+def test_a_run_needs_none_of_its_streams_open(user, closed):
+    user.define("tests.a.command = 'true'")
+    user.finish(user.start("run", "a", before=["bash", "-c", f'exec "$@" {closed}', "bash"]))
+    assert user.statuses() == {"a": "passed"}
+
+
 def test_init_writes_a_config_and_an_example_that_work(user):
     shutil.rmtree(user.home / "config")
     flags = ("--scheduler", "local", "--workdir", user.workdir)
