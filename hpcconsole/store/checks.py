@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from hpcconsole.base import hostlist
@@ -13,7 +12,7 @@ from hpcconsole.diagnosis.status import NodeVerdict
 from hpcconsole.store import folders
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator
+    from collections.abc import Collection
 
     from hpcconsole.diagnosis.results import Finding
     from hpcconsole.store.folders import Summary
@@ -32,20 +31,25 @@ def to_build_on(cluster: str, options: Options, tests: Collection[str]) -> Run |
         nodes = set(hostlist.expand(options.nodes))
     except ValueError:
         return None  # placing reports it
+    candidates = _larger_checks(cluster, options.check, len(nodes))
+    wanted = {test for summary in candidates for test in summary.tests if test in tests}
     seen = []
-    for summary, run in _larger_checks(cluster, options.check, nodes):
+    for summary in candidates:
+        run = opened(summary.id)
+        if not run or nodes.isdisjoint(run.hardware) or _lacks_peers(summary, run):
+            continue
         seen.append((summary, run))
-        if found_by := _found_by(run, nodes).intersection(tests):
+        if found_by := _found_by(run, nodes) & wanted:
             return next((each for known, each in seen if found_by.issubset(known.tests)), run)
-        if set(tests).issubset(summary.tests):
-            break
+        if wanted.issubset(summary.tests):
+            break  # it has tried them again in whatever an older one found
     return seen[0][1] if seen else None
 
 
-def _larger_checks(cluster: str, level: str, nodes: set[str]) -> Iterator[tuple[Summary, Run]]:
-    """The finished ones that had these nodes among others, some healthy.
+def _larger_checks(cluster: str, level: str, nodes: int) -> list[Summary]:
+    """Finished ones with some healthy nodes, the latest first.
 
-    Those of this level come first, since they have the same tests, and then the latest.
+    Those of this level are preferred, since they have the same tests.
     """
     newest_first = folders.ids()[:_LOOKED_AT]
     candidates = [
@@ -54,14 +58,11 @@ def _larger_checks(cluster: str, level: str, nodes: set[str]) -> Iterator[tuple[
         if summary.cluster == cluster
         and summary.finished
         and summary.check
-        and sum(summary.verdicts.values()) > len(nodes)
+        and sum(summary.verdicts.values()) > nodes
         and any(map(summary.verdicts.get, _HEALTHY))
     ]
     candidates.sort(key=lambda summary: summary.check != level)
-    for summary in islice(candidates, _OPENED):
-        run = opened(summary.id)
-        if run and not nodes.isdisjoint(run.hardware) and not _lacks_peers(summary, run):
-            yield summary, run
+    return candidates[:_OPENED]
 
 
 def _lacks_peers(summary: Summary, run: Run) -> bool:
