@@ -33,21 +33,17 @@ class CheckPlan(Plan):
         once = estimate(draft.parts, usable, options.rounds)
         self.estimate = repeated(once, options.repeat, options.duration)
         """Its `seconds` and `node_hours`."""
-        place = f"{self._cluster_name} ({connection.scheduler})"
+        place = f"{connection.cluster_name} ({connection.scheduler})"
         self.summary = check_plan.lines(draft, self.estimate, place)
         """A few lines to show before it starts."""
 
-    @property
-    def _cluster_name(self) -> str:
-        return self.connection.settings.cluster_name(self.connection.host)
-
     def _drafted(self, cases: Sequence[Case], options: Options) -> create.Draft:
-        lent = checks.NOTHING_LENT
+        connection, lent = self.connection, checks.NOTHING_LENT
         tests = {case.test.name for case in cases}
-        if options.nodes and (earlier := checks.to_build_on(self._cluster_name, options, tests)):
+        cluster = connection.cluster_name
+        if options.nodes and (earlier := checks.to_build_on(cluster, options, tests)):
             options = replace(options, against=earlier.id)
             lent = checks.lent_by(earlier, options.nodes)
-        connection = self.connection
         return create.draft(cases, connection.cluster, connection.settings, options, lent)
 
     @property

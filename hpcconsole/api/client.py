@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -141,17 +142,21 @@ class Client:
         from hpcconsole.api.check import CheckPlan
         from hpcconsole.api.plan import checked_options
         from hpcconsole.catalog.levels import cases_at
+        from hpcconsole.store.checks import found_at_other_levels
 
         if level == "burn" and not choices.get("duration"):
             raise BadInput("--level burn needs a --duration, such as 12h.")
         catalog = catalog or self.catalog()
-        cases = self.with_needs(catalog, cases_at(catalog, level, selectors, tags, settings))
+        connect = cache(connect or self.connect)
+        also: set[str] = set()
+        if repaired := choices.get("nodes"):
+            also = found_at_other_levels(connect().cluster_name, level, repaired)
+        cases = self.with_needs(catalog, cases_at(catalog, level, selectors, tags, settings, also))
         choices = {**choices, "check": level}
         options = checked_options(
             cases, choices, self.tests, self.flags, self.user, allow_admin=allow_admin
         )
-        connection = connect() if connect else self.connect()
-        return CheckPlan(cases, options, choices.get("name", ""), connection, self.logins)
+        return CheckPlan(cases, options, choices.get("name", ""), connect(), self.logins)
 
     @property
     def runs(self) -> StoredRuns:

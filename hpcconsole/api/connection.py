@@ -31,6 +31,10 @@ class Connection(NamedTuple):
     settings: Settings
 
     @property
+    def cluster_name(self) -> str:
+        return self.settings.cluster_name(self.host)
+
+    @property
     def host(self) -> str:
         return self.cluster.host
 

@@ -1,6 +1,6 @@
 """Which tests a check runs, on what, and in which order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import IntEnum
 
 from hpcconsole.base.each import ALL, NODE, PAIR
@@ -28,8 +28,9 @@ def cases_at(
     selectors: Sequence[str] = (),
     tags: Sequence[str] = (),
     settings: Axes | None = None,
+    also: Collection[str] = (),
 ) -> list[Case]:
-    """The cases of the level's tests. Selectors and tags narrow them.
+    """The cases of the level's tests, and `also` of those named. Selectors and tags narrow them.
 
     A parameter goes only to the tests that take it, if any does: the others keep their ids, and
     so can still be held against earlier checks.
@@ -37,7 +38,7 @@ def cases_at(
     chosen = [
         case
         for case in select.select(catalog, selectors or ["*"], tags, to_run=True)
-        if _TAGS[level] & {tag.lower() for tag in case.test.label.tags}
+        if _TAGS[level] & {tag.lower() for tag in case.test.label.tags} or case.test.name in also
     ]
     if not chosen:
         raise BadInput(

@@ -27,11 +27,10 @@ _HEALTHY = (NodeVerdict.GOOD, NodeVerdict.UNJUDGED)
 
 def to_build_on(cluster: str, options: Options, tests: Collection[str]) -> Run | None:
     """The latest larger check that ran those of `tests` which last found a fault in these nodes."""
-    try:
-        nodes = set(hostlist.expand(options.nodes))
-    except ValueError:
-        return None  # placing reports it
-    candidates = _larger_checks(cluster, options.check, len(nodes))
+    nodes = _nodes_in(options.nodes)
+    candidates = _larger_checks(cluster, len(nodes))
+    candidates.sort(key=lambda summary: summary.check != options.check)  # it has the same tests
+    del candidates[_OPENED:]
     wanted = {test for summary in candidates for test in summary.tests if test in tests}
     seen = []
     for summary in candidates:
@@ -46,13 +45,30 @@ def to_build_on(cluster: str, options: Options, tests: Collection[str]) -> Run |
     return seen[0][1] if seen else None
 
 
-def _larger_checks(cluster: str, level: str, nodes: int) -> list[Summary]:
-    """Finished ones with some healthy nodes, the latest first.
+def found_at_other_levels(cluster: str, level: str, repaired: str) -> set[str]:
+    """The tests that found fault with these nodes in the last larger check of each other level."""
+    nodes = _nodes_in(repaired)
+    levels_seen = {level}
+    tests: set[str] = set()
+    for summary in _larger_checks(cluster, len(nodes)):
+        run = None if summary.check in levels_seen else opened(summary.id)
+        if run and not nodes.isdisjoint(run.hardware):
+            tests |= _found_by(run, nodes)
+            if nodes.issubset(run.hardware) and not _lacks_peers(summary, run):
+                levels_seen.add(summary.check)
+    return tests
 
-    Those of this level are preferred, since they have the same tests.
-    """
+
+def _nodes_in(text: str) -> set[str]:
+    with suppress(ValueError):  # placing reports it
+        return set(hostlist.expand(text))
+    return set()
+
+
+def _larger_checks(cluster: str, nodes: int) -> list[Summary]:
+    """Finished ones with some healthy nodes, the latest first."""
     newest_first = folders.ids()[:_LOOKED_AT]
-    candidates = [
+    return [
         summary
         for summary in folders.summaries(newest_first)
         if summary.cluster == cluster
@@ -61,8 +77,6 @@ def _larger_checks(cluster: str, level: str, nodes: int) -> list[Summary]:
         and sum(summary.verdicts.values()) > nodes
         and any(map(summary.verdicts.get, _HEALTHY))
     ]
-    candidates.sort(key=lambda summary: summary.check != level)
-    return candidates[:_OPENED]
 
 
 def _lacks_peers(summary: Summary, run: Run) -> bool:

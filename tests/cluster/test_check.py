@@ -230,6 +230,22 @@ def test_a_smaller_check_in_between_hides_no_failed_repair(slurm, test, nodes, s
     assert verdicts(slurm) == {"n3": "bad"}
 
 
+@pytest.mark.parametrize("quick_check_first", [True, False])
+def test_a_repair_runs_the_test_that_found_it_at_another_level(slurm, quick_check_first):
+    tests = SLOW_OR_WITHOUT_A_TOOL.replace('"check"', '"check-full"', 1)
+    slurm.define(tests.replace("tags = [", 'tags = ["mine", '))
+    fault = slurm.write("slow.n3", "")
+    for level in ("quick", "full") if quick_check_first else ("full", "quick"):
+        words = ("--level", level, "--nodes", "n[1-5]", "--tag", "mine")
+        slurm("check", *words, status=int(level == "full"))
+    slurm("check", "--tag", "mine", "--nodes", "n3", status=1)
+    assert verdicts(slurm) == {"n3": "bad"}
+    fault.unlink()
+    slurm("check", "--tag", "mine", "--nodes", "n3")
+    assert verdicts(slurm) == {"n3": "good"}
+    assert "own" not in slurm("check", "--tag", "mine", "--nodes", "n4", "--dry-run").stdout
+
+
 def test_the_one_peer_that_showed_a_fault_also_judges_the_repair(slurm):
     slurm.define(SLOW_OR_WITHOUT_A_TOOL)
     fault = slurm.write("slow.n3", "")
