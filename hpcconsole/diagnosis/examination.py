@@ -1,7 +1,7 @@
 """One test across the machine: its trials as the rules see them, and what they make of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -105,9 +105,10 @@ class Examination:
         slow = [t for t in self.off if not t.ticket and not t.broke and t.attempt == 1]
         return after_a_slowdown(slow, [trial for trial in self.fine if not trial.ticket])
 
-    def controls_beside(self, trials: Iterable[Trial]) -> int:
+    def controls_beside(self, trials: Sequence[Trial]) -> int:
         batches = {trial.ticket.batch for trial in trials if trial.ticket}
-        surveys = sum(t.ticket.purpose is Purpose.SURVEY for t in trials if t.ticket)
+        own = (trial.ticket for trial in trials if trial in self.fine)
+        surveys = sum(ticket.purpose is Purpose.SURVEY for ticket in own if ticket)
         return sum(self._controls_in[batch] for batch in batches) - surveys
 
     def experiments(self) -> list[Experiment]:
@@ -169,7 +170,9 @@ class Examination:
     @cached_property
     def _controls_in(self) -> Counter[int]:
         beside = (Purpose.CONTROL, Purpose.SURVEY)
-        tickets = (trial.ticket for trial in self.retests if self.tells(trial))
+        tickets = (
+            trial.ticket for trial in self.retests if self.tells(trial) and trial in self.fine
+        )
         return Counter(ticket.batch for ticket in tickets if ticket and ticket.purpose in beside)
 
     def _lacking(self) -> dict[Trial, int]:

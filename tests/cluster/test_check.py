@@ -271,7 +271,7 @@ def test_failed_repairs_are_not_taken_for_a_slow_machine(slurm):
     slurm.write("slow.n2", "")
     slurm.write("slow.n3", "")
     slurm("check", "own", "--nodes", "n[1-6]", status=1)
-    slurm("check", "own", "--nodes", "n[2-3]", status=1)
+    assert "Good nodes ran" not in slurm("check", "own", "--nodes", "n[2-3]", status=1).stdout
     assert verdicts(slurm) == {"n2": "bad", "n3": "bad"}
     assert "machine" not in {kind for kind, _ in findings(slurm)}
 
