@@ -170,9 +170,8 @@ class Examination:
     @cached_property
     def _controls_in(self) -> Counter[int]:
         beside = (Purpose.CONTROL, Purpose.SURVEY)
-        tickets = (
-            trial.ticket for trial in self.retests if self.tells(trial) and trial in self.fine
-        )
+        fine = (trial for trial in self.retests if trial in self.fine)
+        tickets = (trial.ticket for trial in fine if self.tells(trial))
         return Counter(ticket.batch for ticket in tickets if ticket and ticket.purpose in beside)
 
     def _lacking(self) -> dict[Trial, int]:
