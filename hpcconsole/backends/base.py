@@ -174,15 +174,25 @@ class Backend(ABC):
 
     def ask(self, argv: Sequence[str]) -> Reply:
         """Runs one of the scheduler's commands, in the cluster's environment."""
-        command = shlex.join(argv)
-        return self.shell.run(f"{self.prelude}\ntimeout 100 {command}", 120, shown=command)
+        return self.ask_all([argv])[0]
+
+    def ask_all(self, argvs: Sequence[Sequence[str]]) -> list[Reply]:
+        """Like `ask`, for several commands in one round trip."""
+        commands = [shlex.join(argv) for argv in argvs]
+        scripts = [f"{self.prelude}\ntimeout 100 {command}" for command in commands]
+        return self.shell.run_all(scripts, 120, shown=commands)
 
     def output_of(self, argv: Sequence[str]) -> str:
         """Like `ask`, for a command whose failure means that the scheduler is unreachable."""
-        reply = self.ask(argv)
-        if reply.code:
-            raise Unreachable(f"{argv[0]} failed: {reply.complaint}")
-        return reply.text
+        return self.outputs_of([argv])[0]
+
+    def outputs_of(self, argvs: Sequence[Sequence[str]]) -> list[str]:
+        """Like `output_of`, for several commands in one round trip."""
+        replies = self.ask_all(argvs)
+        for argv, reply in zip(argvs, replies, strict=True):
+            if reply.code:
+                raise Unreachable(f"{argv[0]} failed: {reply.complaint}")
+        return [reply.text for reply in replies]
 
 
 def filled_launcher(template: str, values: Mapping[str, str]) -> str | None:

@@ -87,6 +87,10 @@ class Link:
         with self.request():
             return self.command(shlex.split(shown))
 
+    def run_all(self, scripts, timeout=60, *, shown):
+        with self.request():
+            return [self.command(shlex.split(command)) for command in shown]
+
     # As the driver's Workers.
 
     def start(self, work):

@@ -67,12 +67,21 @@ def test_no_topology_confines_nothing(text):
 def test_a_partitions_own_topology_is_read_and_a_silent_controller_is_not_taken_for_none():
     replies = {
         "scontrol show partition nvl": "PartitionName=nvl\n   Topology=racks\n",
+        "scontrol show partition cpu": "PartitionName=cpu\n",
         "scontrol show topology racks": BLOCKS,
+        "scontrol show topology": "SwitchName=s1 Level=0 LinkSpeed=1 Nodes=n[1-4]\n",
     }
-    found = slurm.read(lambda argv: Reply(0, replies[" ".join(argv)].encode(), b""), [], "nvl")
-    assert found == slurm.parse(BLOCKS)
+
+    def answer(argvs):
+        return [Reply(0, replies[" ".join(argv)].encode(), b"") for argv in argvs]
+
+    def stay_silent(argvs):
+        return [Reply(1, b"", b"Unable to contact slurm controller") for _ in argvs]
+
+    assert slurm.read(answer, [], "nvl") == slurm.parse(BLOCKS)
+    assert [switch.name for switch in slurm.read(answer, [], "cpu").switches] == ["s1"]
     with pytest.raises(Unreachable):
-        slurm.read(lambda _: Reply(1, b"", b"Unable to contact slurm controller"), [], "nvl")
+        slurm.read(stay_silent, [], "nvl")
 
 
 @pytest.mark.parametrize(

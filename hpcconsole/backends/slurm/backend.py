@@ -33,7 +33,7 @@ from hpcconsole.backends.slurm import (
     requests,
     topology,
 )
-from hpcconsole.backends.slurm.commands import Commands, mark
+from hpcconsole.backends.slurm.commands import Commands, Rows, mark
 from hpcconsole.backends.slurm.endings import Endings
 from hpcconsole.backends.slurm.limits import Limits
 from hpcconsole.backends.slurm.options import Option
@@ -127,7 +127,7 @@ class Slurm(Backend):
         self.notes.append(f"{who} sends the jobs to the cluster {wanted}.")
 
     def _commands(self, site: str) -> Commands:
-        return Commands(self.output_of, site)
+        return Commands(self.outputs_of, site)
 
     def _watchers_of(self, site: str) -> tuple[Limits, Endings]:
         if site not in self._watchers:
@@ -173,7 +173,7 @@ class Slurm(Backend):
         return environment.move_script(pair, script)
 
     def topology(self, partition: Partition) -> Topology:
-        return topology.read(self.ask, self._commands(self._elsewhere).on, partition.name)
+        return topology.read(self.ask_all, self._commands(self._elsewhere).on, partition.name)
 
     def lacks(self, node: Node, wants: Resources, settings: Settings) -> str:
         try:
@@ -239,8 +239,8 @@ class Slurm(Backend):
     def partition(self, name: str, reservation: str) -> Partition:
         name = name or self.defaults.get("partition", "")
         reservation = reservation or self.defaults.get("reservation", "")
-        commands = self._commands(self._elsewhere)
-        every = nodes.rules(commands.sinfo(nodes.PARTITION_FIELDS))
+        partition_rows, node_rows = self._commands(self._elsewhere).partitions_and_nodes()
+        every = nodes.rules(partition_rows)
         wanted = name.split(",") if name else [each.name for each in every.values() if each.default]
         for each in wanted:
             if each not in every:
@@ -252,17 +252,17 @@ class Slurm(Backend):
         closed = [rules.closed for rules in chosen]
         return Partition(
             name=",".join(wanted),
-            nodes=self._nodes({rules.name for rules in chosen}, reservation),
+            nodes=self._nodes(node_rows, {rules.name for rules in chosen}, reservation),
             max_time=min((rules.max_time for rules in chosen if rules.max_time), default=None),
             others=tuple(every),
             closed="; ".join(closed) if all(closed) else "",
             max_nodes=min((rules.max_nodes for rules in chosen if rules.max_nodes), default=None),
         )
 
-    def _nodes(self, partitions: set[str], reservation: str) -> tuple[Node, ...]:
+    def _nodes(self, listed: Rows, partitions: set[str], reservation: str) -> tuple[Node, ...]:
         rows = {}
         partitions_of = defaultdict(set)
-        for marked, *cells in self._commands(self._elsewhere).sinfo(nodes.NODE_FIELDS, "--Node"):
+        for marked, *cells in listed:
             partition, name = marked.rstrip("*"), cells[0]
             partitions_of[name].add(partition)
             if name and partition in partitions:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from hpcconsole.backends.listing import Listing
-from hpcconsole.backends.slurm import replies
+from hpcconsole.backends.slurm import nodes, replies
 
 _QUEUE_FIELDS = ("%i", "%u", "%T", "%P", "%D", "%M", "%l", "%N", "%r", "%e", "%j")
+Rows = list[list[str]]
 
 
 @cache
@@ -19,7 +20,7 @@ def mark() -> str:
 
 @dataclass(frozen=True)
 class Commands:
-    output_of: Callable[[Sequence[str]], str]
+    outputs_of: Callable[[Sequence[Sequence[str]]], list[str]]
     """Raises Unreachable."""
     cluster: str
     """Empty for the login node's own."""
@@ -30,17 +31,20 @@ class Commands:
         return [f"--clusters={self.cluster}"] if self.cluster else []
 
     def queue(self, *options: str) -> Listing:
-        return self._listing(["squeue", *options], _QUEUE_FIELDS)
+        argv = self._formatted(["squeue", *options], _QUEUE_FIELDS)
+        return replies.listing(self.output_of(argv), mark())
 
-    def sinfo(self, fields: Sequence[str], *options: str) -> list[list[str]]:
-        return [row.split(mark()) for row in self._listing(["sinfo", *options], fields).rows]
+    def sinfo(self, fields: Sequence[str], *options: str) -> Rows:
+        return _rows(self.output_of(self._formatted(["sinfo", *options], fields)))
 
-    def _listing(self, argv: list[str], fields: Sequence[str]) -> Listing:
-        layout = "".join(mark() + field for field in fields)
-        text = self.output_of([*argv, "--noheader", "--all", *self.on, f"--format={layout}"])
-        return replies.listing(text, mark())
+    def partitions_and_nodes(self) -> tuple[Rows, Rows]:
+        """Rows of PARTITION_FIELDS and of NODE_FIELDS, in one round trip."""
+        by_partition = self._formatted(["sinfo"], nodes.PARTITION_FIELDS)
+        by_node = self._formatted(["sinfo", "--Node"], nodes.NODE_FIELDS)
+        of_partitions, of_nodes = self.outputs_of([by_partition, by_node])
+        return _rows(of_partitions), _rows(of_nodes)
 
-    def job_fields(self, fields: Sequence[str], *options: str) -> list[list[str]]:
+    def job_fields(self, fields: Sequence[str], *options: str) -> Rows:
         """The user's jobs, by the fields that have no % letter. The first has to be one word."""
         layout = ",".join(f"{field}:{mark()}" for field in fields)
         argv = ["squeue", *options, "--noheader", "--all", *self.on, f"--Format={layout}"]
@@ -48,8 +52,19 @@ class Commands:
         rows[0][0] = rows[0][0].rpartition("\n")[2]  # after a banner, or the cluster's name
         return [row for row in rows if len(row) == len(fields)]
 
-    def records(self, kind: str, fields: Sequence[str], *conditions: str) -> list[list[str]]:
+    def records(self, kind: str, fields: Sequence[str], *conditions: str) -> Rows:
         """From the accounting database, which serves all clusters."""
         argv = ["sacctmgr", "-nP", "show", kind, *conditions, f"format={','.join(fields)}"]
         rows = (line.split("|") for line in self.output_of(argv).splitlines())
         return [row for row in rows if len(row) == len(fields)]
+
+    def _formatted(self, argv: list[str], fields: Sequence[str]) -> list[str]:
+        layout = "".join(mark() + field for field in fields)
+        return [*argv, "--noheader", "--all", *self.on, f"--format={layout}"]
+
+    def output_of(self, argv: Sequence[str]) -> str:
+        return self.outputs_of([argv])[0]
+
+
+def _rows(text: str) -> Rows:
+    return [row.split(mark()) for row in replies.listing(text, mark()).rows]

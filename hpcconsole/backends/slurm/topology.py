@@ -10,14 +10,19 @@ from hpcconsole.shell.protocol import Reply
 
 _NO_ANSWER = re.compile("Unable to contact|timed out|Zero Bytes|Rate limit|standby")
 _FIELD = re.compile(r"(\w+)=(\S*)")
+_AskAll = Callable[[Sequence[Sequence[str]]], list[Reply]]
 
 
-def read(ask: Callable[[Sequence[str]], Reply], on: Sequence[str], partitions: str) -> Topology:
+def read(ask_all: _AskAll, on: Sequence[str], partitions: str) -> Topology:
     """`on` holds the words that name the cluster. Raises Unreachable."""
-    name = ""
+    show = ["scontrol", *on, "show"]
     if first := partitions.partition(",")[0]:
-        name = name_in(ask(["scontrol", *on, "show", "partition", first]).text)
-    reply = ask(["scontrol", *on, "show", "topology", *filter(None, [name])])
+        # Few partitions name a topology of their own, so the default is asked for at once.
+        partition, reply = ask_all([[*show, "partition", first], [*show, "topology"]])
+        if name := name_in(partition.text):
+            (reply,) = ask_all([[*show, "topology", name]])
+    else:
+        (reply,) = ask_all([[*show, "topology"]])
     if reply.code and not reply.text and _NO_ANSWER.search(reply.complaint):
         raise Unreachable(f"scontrol failed: {reply.complaint}")
     return parse(reply.text)
