@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from hpcconsole.base.errors import LoginLapsed
 from hpcconsole.cli.terminal import say, say_status, warn
 from hpcconsole.diagnosis.causes import Kind
-from hpcconsole.diagnosis.status import BAD, Status, tally
+from hpcconsole.diagnosis.status import BAD, Status, none_tested, tally
 from hpcconsole.reports import standing, summary, waiting
 from hpcconsole.store.model import Attempt
 from hpcconsole.store.state import Run
@@ -87,6 +87,8 @@ def report(run: Run, attempts: Sequence[Attempt] = ()) -> int:
         warn(f"`hpcconsole logs CASE` prints a case's output; {again}.")
     elif not run.counts[Status.PASSED] and run.finished:
         warn("No case passed, so the run does not count as passed.")
+    elif run.finished and run.diagnosis and none_tested(run.diagnosis.counts()):
+        warn("Every node is untested, so the run does not count as passed.")
     return 0 if standing.passed(run) else 1
 
 
@@ -110,7 +112,7 @@ class _Commentary:
         if handle.run.options.check:
             from hpcconsole.reports import check_news
 
-            self._news = check_news.News(handle.run)
+            self._news = check_news.News(handle.run, is_rerun=seen > 0)
 
     def update(self) -> None:
         run = self._handle.run

@@ -1,6 +1,6 @@
 """A case's status, and a node's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 
@@ -34,6 +34,11 @@ def succeeded(counts: Mapping[Status, int]) -> bool:
     return bool(counts.get(Status.PASSED)) and not any(map(counts.get, LIVE | BAD))
 
 
-def tally(counts: Mapping[Status, int]) -> str:
-    parts = [f"{counts[status]:,} {status}" for status in Status if counts.get(status)]
+def none_tested(verdicts: Mapping[NodeVerdict, int]) -> bool:
+    """Whether every node of a sweep is untested, which --allow-untested does not excuse."""
+    return 0 < verdicts.get(NodeVerdict.UNTESTED, 0) == sum(verdicts.values())
+
+
+def tally(counts: Mapping[Status, int], order: Iterable[Status] = Status) -> str:
+    parts = [f"{counts[status]:,} {status}" for status in order if counts.get(status)]
     return ", ".join(parts) or "no cases"

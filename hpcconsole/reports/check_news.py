@@ -15,10 +15,12 @@ _MOST_TESTS = 4
 class News:
     """Each call returns what is new since the last."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, *, is_rerun: bool) -> None:
         self._cases = len(run.cases)
         self._diagnosis: Diagnosis | None = run.diagnosis
         self._told: set[tuple[str, str]] = set()
+        if is_rerun and run.diagnosis:  # they stand until it has ended, and are no news
+            self._told = {(each.name, each.test) for each in run.diagnosis.findings}
 
     def findings(self, run: Run) -> list[Entry]:
         """None at the end, where the whole answer follows."""

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 from hpcconsole.base import hostlist
 from hpcconsole.base.text import clean
 from hpcconsole.diagnosis.results import NodeVerdict
-from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.status import Status, none_tested
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.reports import reasons, summary
 from hpcconsole.reports.findings import layout, of_run
@@ -130,7 +130,12 @@ def _diagnosis_text(shared: Shareable) -> str:
 def _whole_run(shared: Shareable) -> Element:
     """For a run that did not pass, though none of its cases says so."""
     run = shared.run
-    cause = "no case passed" if run.finished else "it has not ended"
+    if not run.finished:
+        cause = "it has not ended"
+    elif none_tested(of_run.diagnosis(run).counts()):
+        cause = "every node is untested"
+    else:
+        cause = "no case passed"
     element = _extra_case(shared, "the run", "error", cause)
     lines = [summary.headline(run), *summary.conclusions(run)]
     element[0].text = clean(shared.text("\n".join(lines)))

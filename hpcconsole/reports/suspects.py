@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
-from hpcconsole.diagnosis.status import NodeVerdict
+from hpcconsole.diagnosis.status import NodeVerdict, none_tested
 from hpcconsole.reports.findings.layout import Told
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def _why_the_list_may_mislead(run: Run, diagnosis: Diagnosis) -> str:
     if diagnosis.findings:
         return "No node was found bad, but there are other findings."
     untested = len(diagnosis.nodes(NodeVerdict.UNTESTED))
-    excused = run.options.allow_untested and untested < len(run.hardware)
+    excused = run.options.allow_untested and not none_tested(diagnosis.counts())
     return (
         "No node was found bad, but not every node was tested." if untested and not excused else ""
     )

@@ -17,7 +17,7 @@ import msgspec
 from hpcconsole.base import paths
 from hpcconsole.base.errors import BadInput, Problem, describe
 from hpcconsole.config import Settings
-from hpcconsole.diagnosis.status import NodeVerdict, Status, succeeded
+from hpcconsole.diagnosis.status import NodeVerdict, Status, none_tested, succeeded
 from hpcconsole.store import cache, codec
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     def passed(self) -> bool:
         """The rule for exit status 0, and for whatever shows a run as green."""
         untested = NodeVerdict.UNTESTED in self.verdicts and not self.allow_untested
-        marred = self.findings or untested or self.burn_in_failed
+        marred = self.findings or untested or none_tested(self.verdicts) or self.burn_in_failed
         return self.finished and succeeded(self.counts) and not marred
 
     @property

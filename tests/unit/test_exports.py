@@ -271,6 +271,12 @@ def test_nothing_shows_an_unjudged_sweep_as_green(user, exported, capsys, state,
         driver.close()
 
 
+def test_a_list_of_runs_gives_the_failures_first(user):
+    user.define("[tests.t]\ncommand = 'test $n -lt 3'\nmatrix.n = [1, 2, 3]")
+    user("run", "t", status=1)
+    assert "1 failed, 2 passed" in user("runs").stdout
+
+
 def test_junit_is_not_green_when_nothing_passed(user, exported):
     user.define("[tests.t]\ncommand = 'skip no fans'")
     user("run", "t", status=1)

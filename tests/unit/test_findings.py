@@ -25,6 +25,7 @@ from hpcconsole.diagnosis.results import (
     Why,
 )
 from hpcconsole.reports import nodemap
+from hpcconsole.reports.check_news import News
 from hpcconsole.reports.findings import layout, overview
 from hpcconsole.reports.findings.standings import why
 from tests.support.diagnosed import (
@@ -98,6 +99,7 @@ def test_only_bad_nodes_are_listed_and_drained(said):
         (diagnosis_with(4, standings=[UNJUDGED]), False, 0),
         (diagnosis_with(4, standings=[UNTESTED]), False, 1),
         (diagnosis_with(4, standings=[UNTESTED]), True, 0),
+        (diagnosis_with(4, standings=[replace(UNTESTED, nodes=names(1, 4))]), True, 1),
         (diagnosis_with(4, [ODD]), True, 1),
         (diagnosis_with(4, [replace(ODD, confirmed=False)]), True, 1),
     ],
@@ -109,6 +111,15 @@ def test_every_front_agrees_on_whether_the_run_passed(said, diagnosis, allowed, 
     assert int(suites.get("failures")) + int(suites.get("errors")) == status
     assert json.loads(said("show", "--json").out)["passed"] is (status == 0)
     assert json.loads(said("runs", "--json").out)[0]["passed"] is (status == 0)
+
+
+@pytest.mark.parametrize(("is_rerun", "told"), [(False, ["n1", "n2"]), (True, ["n2"])])
+def test_what_a_rerun_is_to_clear_is_not_told_as_news(user, is_rerun, told):
+    old, new = (finding(Kind.NODE, node, (node,)) for node in ("n1", "n2"))
+    run = store(diagnosis_with(4, [old]))
+    news = News(run, is_rerun=is_rerun)
+    run.diagnosis, run.undiagnosed = diagnosis_with(4, [old, new]), True
+    assert [entry.subject for entry in news.findings(run)] == told
 
 
 def test_the_tables_have_a_row_a_node_and_a_row_a_finding(said):
