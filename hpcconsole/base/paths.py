@@ -63,13 +63,13 @@ def naming(path: Path) -> Iterator[None]:
         raise
 
 
-def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
+def write_whole(path: Path, *chunks: bytes, durable: bool = True) -> None:
     """Replace a file so that a reader sees the old or the new. If `durable`, so does a crash."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with naming(path):
             with open(draft, "xb", opener=private) as file:
-                file.write(data)
+                file.writelines(chunks)
                 file.flush()
                 if durable:
                     os.fsync(file.fileno())

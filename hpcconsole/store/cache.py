@@ -104,7 +104,7 @@ class Cache:
         """Each value becomes a part. Only a reader with the same `key` gets them."""
         with contextlib.suppress(OSError):
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            paths.write_whole(self._folder / name, packed(values, self._stamp(key)))
+            paths.write_whole(self._folder / name, *packed(values, self._stamp(key)))
 
     def _stamp(self, key: str) -> str:
         zone = (os.environ.get("TZ"), time.tzname, time.timezone)
@@ -118,12 +118,12 @@ def is_writable(run_folder: Path) -> bool:
     return False
 
 
-def packed(values: Sequence[object], stamp: str) -> bytes:
-    """A file that `Parts` reads."""
+def packed(values: Sequence[object], stamp: str) -> list[bytes]:
+    """The chunks of a file that `Parts` reads."""
     parts = list(map(_pack, values))
     head = _pack(_Contents(stamp, list(map(len, parts)), list(map(zlib.crc32, parts))))
     numbers = [number.to_bytes(_NUMBER_BYTES) for number in (len(head), zlib.crc32(head))]
-    return b"".join([*numbers, head, *parts])
+    return [*numbers, head, *parts]
 
 
 def _record_of(folder: Path, first: int) -> list[tuple[int, ...]]:

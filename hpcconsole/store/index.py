@@ -48,8 +48,8 @@ class Index:
         size, _ = self._record.get(f"journal-{tenure}.jsonl", (None, None))
         if size == offset and cache.is_writable(stored.folder):
             with contextlib.suppress(OSError):
-                data = cache.packed(parts, self._stamp)
-                paths.write_whole(stored.folder / self._name, data, durable=False)
+                chunks = cache.packed(parts, self._stamp)
+                paths.write_whole(stored.folder / self._name, *chunks, durable=False)
 
 
 def of_run(run_id: str, name: str) -> Index:

@@ -85,7 +85,7 @@ def _indexed_anew(run_id: str) -> cache.Parts:
     """From memory, since the index may not have been written."""
     file = index.of_run(run_id, INDEX)
     parts = save(file, folders.Stored(folders.root() / run_id))
-    return cache.Parts(io.BytesIO(cache.packed(parts, "")), "")
+    return cache.Parts(io.BytesIO(b"".join(cache.packed(parts, ""))), "")
 
 
 def save(file: index.Index, stored: Stored) -> list[object]:

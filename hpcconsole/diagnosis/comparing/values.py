@@ -4,6 +4,7 @@ A track is one metric of one case, and has a figure for each of its sizes.
 """
 
 import math
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
@@ -83,7 +84,7 @@ class Values(Struct, frozen=True):
             list(builder.headings),
             list(builder.shapes),
             self.track_bytes + np.array(builder.tracks, _TRACK).tobytes(),
-            self.figure_bytes + np.array(builder.figures, _FIGURE).tobytes(),
+            self.figure_bytes + np.asarray(builder.figures, _FIGURE).tobytes(),
         )
 
     @property
@@ -169,7 +170,7 @@ class _Builder:
         self.headings = {heading: number for number, heading in enumerate(first.headings)}
         self.shapes = {shape: number for number, shape in enumerate(first.shapes)}
         self.tracks: list[tuple[int, int, int, float, float]] = []
-        self.figures: list[float] = []
+        self.figures = array("d")
 
     def add(self, case: int, series: Series) -> None:
         heading = Heading(series.series, series.metric, series.unit, series.better)
@@ -177,7 +178,7 @@ class _Builder:
         one_a_size = len(series.values) == len(sizes) == len(set(sizes))
         if one_a_size and math.isfinite(sum(series.values)):
             self._track(case, heading, Shape(sizes), series.step)
-            self.figures += series.values
+            self.figures.extend(series.values)
         elif repeats := by_size(series):
             self._add_repeats(case, heading, repeats, noise.step_of(series))
 
@@ -187,11 +188,12 @@ class _Builder:
         """They go by their median, and by their worst too: it may be one GPU of eight."""
         shape = Shape(tuple(repeats), tuple(map(len, repeats.values())))
         self._track(case, heading, shape, step)
-        self.figures += map(median, repeats.values())
+        self.figures.extend(map(median, repeats.values()))
         last = repeats[shape.sizes[-1]]
         if heading.better and 1 < len(last) <= MOST_DEVICES:
             self._track(case, heading._replace(worst=True), shape, step, _scatter(last))
-            self.figures += map(min if heading.better == "higher" else max, repeats.values())
+            worst = min if heading.better == "higher" else max
+            self.figures.extend(map(worst, repeats.values()))
 
     def _track(
         self, case: int, heading: Heading, shape: Shape, step: float, scatter: float = 0
