@@ -66,7 +66,7 @@ def test_each_way_of_ending_has_its_verdict(anyone, packing):
         [tests.t.skip]
         command = "skip no fan here"
         [tests.t.crash]
-        command = "kill -SEGV $$"
+        command = "echo no mesh >&2; kill -SEGV $$"
         [tests.t.slow]
         command = "sleep 60"
         resources = { time = "2s" }
@@ -80,10 +80,9 @@ def test_each_way_of_ending_has_its_verdict(anyone, packing):
         "t.output": ("failed", "no stdout line matches '^done'"),
         "t.said": ("failed", "the fan is off"),
         "t.skip": ("skipped", "no fan here"),
-        "t.crash": ("failed", rows["t.crash"]["reason"][:32]),
+        "t.crash": ("failed", "exit code 139 (SIGSEGV): no mesh"),
         "t.slow": ("failed", "it ran past its time limit of 2s"),
     }
-    assert "SIGSEGV" in rows["t.crash"]["reason"]
     assert all(row["job_id"] and row["nodes"] and row["ended"] for row in rows.values())
     assert [row["value"] for row in anyone.rows("--table", "metrics")] == ["12.5"]
 

@@ -45,7 +45,9 @@ hc_execute_and_copy() {
         hc_execute_copying_stderr 3>&1 | hc_copy
         hc_outcome "${PIPESTATUS[@]}"
         ;;
-    *) (hc_execute) ;;
+    *) # Our own report of a crash would pass for the command's last words.
+        { (hc_execute 2>&8 8>&-); } 8>&2 2>/dev/null
+        ;;
     esac
 }
 
