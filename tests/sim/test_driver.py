@@ -5,6 +5,7 @@ import pytest
 from hpcconsole.backends.model import JobState
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.status import Status
+from hpcconsole.reports import wording
 from tests.sim import faults
 from tests.sim.runner import Outcome
 from tests.sim.scheduler import Node, Site
@@ -83,6 +84,15 @@ def test_a_jump_of_the_wall_clock_moves_no_deadline(jump):
     world.timeline.after(10, faults.ClockJump(jump), world)
     assert isinstance(world.finish().cases[0].last.cause, causes.QueuedAtDeadline)
     assert 100 < world.timeline.now < 105
+
+
+def test_a_node_that_our_own_case_keeps_past_the_deadline_is_not_called_busy():
+    world = World(nodes=[Node("n1"), Node("n2", used=2)], program=taking(50))
+    whole = JOB | {"resources": {"exclusive": True}}
+    world.start({"a": whole, "b": whole}, each="node", deadline=30)
+    reasons = {case.id: wording.reason(case.last.verdict) for case in world.finish().cases}
+    assert reasons["b@n1"].endswith("deadline (behind other cases of this run)")
+    assert "n2 is still busy" in reasons["b@n2"]
 
 
 @pytest.mark.parametrize("jump", [-86400, 86400])

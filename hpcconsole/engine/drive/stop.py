@@ -85,15 +85,16 @@ class Stopper:
         context = self._context
         if passed := set(filter(context.has_passed, self._deadlines)):
             reached = {node for case in context.run.cases for node in case.last.current.nodes}
+            in_use = {node for attempt in context.run.live for node in attempt.current.nodes}
             for attempt in context.run.live:
                 untouched = not (attempt.started or attempt.current.index)
                 if attempt.deadline in passed and untouched and attempt not in context.stopping:
-                    context.stopping[attempt] = self._too_late(attempt, reached)
+                    context.stopping[attempt] = self._too_late(attempt, reached, in_use)
             _log.info("the deadline has passed")
             self._deadlines -= passed
 
-    def _too_late(self, attempt: Attempt, reached: set[str]) -> Verdict:
-        """`reached` has the nodes that this run got onto, which may be busy with its own jobs."""
+    def _too_late(self, attempt: Attempt, reached: set[str], in_use: set[str]) -> Verdict:
+        """`reached` has the nodes that this run got onto, and `in_use` those that it is on now."""
         planner, busy = self._context.planner, []
         if attempt.hosts:
             with contextlib.suppress(Problem):  # the verdict can do without the names
@@ -101,6 +102,8 @@ class Stopper:
                 busy = [name for name in attempt.hosts if name in nodes and not nodes[name].idle]
         busy = [name for name in busy if name not in reached] or busy
         cause = causes.QueuedAtDeadline(bool(attempt.hosts), tuple(busy), attempt.wait_reason)
+        if in_use.issuperset(busy) and not in_use.isdisjoint(attempt.hosts):
+            cause = causes.QueuedAtDeadline(wait_reason="behind other cases of this run")
         return verdict.untested(cause, allowed=self._context.run.options.allow_untested)
 
     def _begin(self) -> _Stop:
