@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from math import inf
 
 from hpcconsole.backends.model import JobState
 from hpcconsole.diagnosis import causes
@@ -81,10 +82,12 @@ class Audit:
         elif isinstance(attempt.cause, causes.CutOff):
             again = attempt is not attempt.case.last or self.world.cancel_was_asked
             assert again, f"not run again: {_tell(attempt)}"
+        elif attempt.kind is Kind.NODE_FAILURE and self._crashed_as_its_node_died(attempt):
+            assert own is Status.FAILED, _tell(attempt)
         elif own:
             # With the scheduler's word on a job, records get only a moment to show; and a crash
             # at the time of that is put down to it.
-            crashed = execution.outcome.code > 128 or len(execution.nodes) > 1
+            crashed = _looks_like_a_crash(execution)
             excusable = self.had(faults.LateFiles) or (own is Status.FAILED and crashed)
             assert excusable and self._blows(attempt), f"{own} is lost: {_tell(attempt)}"
         elif execution and execution.at <= self._concluded_at(attempt):
@@ -99,7 +102,16 @@ class Audit:
         """One that died just after the step was killed cannot be told from one that killed it."""
         blows = self.world.blows[attempt.current.key]
         died = any(self.world.scheduler.nodes[name].dead for name in attempt.current.nodes)
-        return JobState.NODE_FAIL in blows or (died and bool(blows))
+        if JobState.NODE_FAIL in blows or (died and blows):
+            return True
+        return self._crashed_as_its_node_died(attempt)
+
+    def _crashed_as_its_node_died(self, attempt):
+        execution = self.executions.get(attempt.current.key)
+        if not (execution and execution.reported and _looks_like_a_crash(execution)):
+            return False
+        deaths = (self.world.died_at.get(node, inf) for node in execution.nodes)
+        return any(0 <= at - execution.reported < 5 for at in deaths)
 
     def _blows(self, attempt):
         return [fate for step in attempt.steps for fate in self.world.blows[step.key]]
@@ -189,6 +201,10 @@ def _own_status(execution):
     if not (execution and execution.reported) or execution.stopped in ("signal", "cancel"):
         return None
     return Status.FAILED if execution.stopped or execution.outcome.code else Status.PASSED
+
+
+def _looks_like_a_crash(execution):
+    return execution.outcome.code > 128 or len(execution.nodes) > 1
 
 
 def _verdicts(run):

@@ -158,6 +158,7 @@ class NodeDies:
         if task := _one_of(tasks, self.pick):
             node = _one_of(task.nodes, self.pick)
             node.dead = True
+            world.died_at.setdefault(node.name, world.timeline.now)
             task.process.node_died(node)
             if node is task.process.host:
                 world.blow(_token(task), JobState.CUT_OFF)

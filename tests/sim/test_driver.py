@@ -220,9 +220,10 @@ def test_a_sweep_of_many_nodes_takes_one_prolog_and_finds_the_node_that_fails():
     assert world.commands["queue"] < 12
 
 
+@pytest.mark.parametrize("keeps_ended", [2000, 0])
 @pytest.mark.parametrize(("nodes", "each"), [(2, {}), (6, {"each": "pair"})])
-def test_a_duplicate_that_still_waits_does_not_excuse_a_failure(nodes, each):
-    site = Site(has_steps=True, keeps_ended=2000)
+def test_a_duplicate_that_still_waits_does_not_excuse_a_failure(nodes, each, keeps_ended):
+    site = Site(has_steps=True, keeps_ended=keeps_ended)
     world = World(nodes=nodes, site=site, program=taking(4, code=1))
     faults.Lose("submit", "twice")(world)
     pair = JOB | {"resources": {"nodes": 2, "exclusive": True}}

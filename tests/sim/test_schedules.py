@@ -39,6 +39,10 @@ def test_no_case_runs_twice_no_result_is_lost_and_the_run_ends(shard):
         pytest.param(18798, id="a deadline that a clock takes back"),
         pytest.param(502307, id="a late record beside a duplicate that waits"),
         pytest.param(507435, id="a duplicate that starts after the deadline"),
+        pytest.param(6217528, id="a second stage that starts while the first is being stopped"),
+        pytest.param(6220869, id="a second stage behind a first that came too late"),
+        pytest.param(6222030, id="a crash just before its node dies"),
+        pytest.param(6222979, id="a duplicate that waits when the job itself is forgotten"),
     ],
 )
 def test_a_schedule_that_once_failed(number):

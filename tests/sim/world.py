@@ -82,6 +82,8 @@ class World:
         """The run as the last client that left in good order had it."""
         self.blows = defaultdict(list)
         """By a step's key: how faults have ended the jobs that held it."""
+        self.died_at = {}
+        """By a node's name."""
         self.cancel_was_asked = False
         self.deadlines = {}
         """When each stored deadline really is, on the timeline."""

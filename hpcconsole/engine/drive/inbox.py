@@ -171,11 +171,14 @@ class Inbox:
 
     def _take_blocked(self, step: Step) -> None:
         """A stage found no sign that the one before it had succeeded."""
-        attempt = step.attempt
+        context, attempt = self._context, step.attempt
         if attempt.cancelling:  # a cancel tells later stages not to wait
             return
+        untouched = not (attempt.started or attempt.current.index)
+        if untouched and attempt.deadline and context.has_passed(attempt.deadline):
+            return  # the first stage came too late, and that is its verdict
         if step is attempt.current:
-            self._context.end(attempt, Verdict(Status.ERROR, causes.StageFilesGone()))
+            context.end(attempt, Verdict(Status.ERROR, causes.StageFilesGone()))
         elif not attempt.current.exit:
             cause = causes.StageOutOfOrder(step.name)
-            self._context.stopping[attempt] = Verdict(Status.ERROR, cause)
+            context.stopping.setdefault(attempt, Verdict(Status.ERROR, cause))

@@ -88,8 +88,8 @@ class Watch:
         waited, polled_since = context.now() - noticed, self._polled > noticed
         if polled_since and job in self._listed:
             seen = self._listed[job].get(step.task)
-            if seen and seen.state is JobState.PENDING:
-                seen = self._where_it_ran(step, job) or seen
+            if seen and seen.state is JobState.PENDING and step.job_id:
+                seen = self._where_it_ran(step, job)
             state = seen.state if seen else None
             told_to_end = state is JobState.RUNNING and step.exit.stopped
             if not (state is JobState.ENDING or told_to_end):
