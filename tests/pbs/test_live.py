@@ -1,5 +1,7 @@
 """What only a real PBS can show. See docs/pbs.md."""
 
+import json
+
 import pytest
 
 from tests.pbs.runs import LONG, outcome, queued
@@ -28,6 +30,22 @@ def test_a_sweep_lands_on_each_node_and_pair(pbs, hosts):
     pbs("run", "scheduler.launch", "--each", "pair")
     for case, row in pbs.results().items():
         assert set(case.partition("@")[2].split(",")) == set(row["nodes"].split(","))
+
+
+def test_an_exclusive_sweep_is_given_every_cpu_and_keeps_its_ranks_and_threads(pbs, hosts):
+    pbs.define("""
+        [tests.whole]
+        resources = { exclusive = true }
+        command = '''
+        qstat -f -w "$PBS_JOBID" | sed -n 's/.*Resource_List.ncpus = //p'
+        wc -l <"$PBS_NODEFILE"
+        echo "$OMP_NUM_THREADS"
+        '''
+    """)
+    pbs("run", "whole", "--each", "node")
+    for node in json.loads(pbs("nodes", "--json").stdout):
+        if node["name"] in hosts:
+            assert pbs("logs", f"whole@{node['name']}").stdout == f"{node['cpus']}\n1\n1\n"
 
 
 def test_ranks_are_spread_as_the_components_ask(pbs, hosts):

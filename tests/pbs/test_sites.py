@@ -180,6 +180,56 @@ def test_a_node_suits_what_the_chunk_names_and_else_the_queues_default(site, que
     assert "".join(node.name[-1] for node in found) == suited
 
 
+def select_of(site, queue, hosts, **resources):
+    backend = site.connect()
+    backend.partition(queue, "")
+    lines = backend.directives(request(queue, **resources)._replace(hosts=hosts))
+    return next(line for line in lines if "select=" in line).partition("select=")[2]
+
+
+@pytest.mark.parametrize(
+    ("resources", "chunk"),
+    [
+        ({}, "ncpus=4:mpiprocs=1:ompthreads=1"),
+        (
+            {"cpus_per_task": 2, "memory_per_cpu": "1G"},
+            "ncpus=4:mpiprocs=1:ompthreads=2:mem=2048mb",
+        ),
+        ({"cpus_per_task": 9}, "ncpus=9:mpiprocs=1"),
+        ({"gpus": 1}, "ncpus=4:mpiprocs=1:ompthreads=1:ngpus=2"),
+        ({"gres": ["gpu:1"]}, "ncpus=4:mpiprocs=1:ompthreads=1:ngpus=2"),
+        ({"gpus": 1, "exclusive": False}, "ncpus=1:mpiprocs=1:ngpus=1"),
+    ],
+)
+def test_an_exclusive_job_asks_for_all_of_the_node_that_it_names(site, resources, chunk):
+    asked = {"exclusive": True} | resources
+    assert select_of(site, "workq", ("pbs2",), **asked) == f"1:{chunk}:host=pbs2"
+
+
+@pytest.mark.parametrize(
+    ("queue", "where", "limit", "cpus"),
+    [
+        ("workq", "workq", "resources_max.ncpus = 8", 4),
+        ("workq", "workq", "resources_min.ncpus = 8", 4),
+        ("workq", "workq", "resources_max.ncpus = 7", 1),
+        ("workq", "workq", "resources_available.ncpus = 7", 1),
+        ("workq", "workq", "max_run_res.ncpus = [u:PBS_GENERIC=7]", 1),
+        ("workq", "server", "max_queued_res.ncpus = [u:alice=7]", 1),
+        ("workq", "server", "max_user_res.ncpus = 7", 1),
+        ("prod", "wide", "resources_max.ncpus = 8", 4),
+        ("prod", "wide", "resources_max.ncpus = 7", 1),  # it would be routed to long
+    ],
+)
+def test_whole_nodes_are_asked_for_only_within_the_sites_limits(site, queue, where, limit, cpus):
+    if where == "server":
+        site.answer("qstat -B", f"{recorded.text('site_server.txt').rstrip()}\n    {limit}")
+    else:
+        heading, listed = f"Queue: {where}\n", recorded.text("site_queues.txt")
+        site.answer("qstat -Q", listed.replace(heading, f"{heading}    {limit}\n"))
+    select = select_of(site, queue, ("pbs1", "pbs2"), nodes=2, exclusive=True)
+    assert re.findall(r"ncpus=(\d+)", select) == [str(cpus)] * 2
+
+
 def test_a_job_in_a_routing_queue_says_what_it_waits_for(site):
     site.answer("qstat -E", "routing.txt")
     seen = site.connect().poll([id_in("routing.txt")]).seen

@@ -62,6 +62,8 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
 
     _hosts: dict[str, str] = field(default_factory=dict)
     """Our name for a node, and PBS's, which may have a domain."""
+    _nodes: dict[str, dict[str, Node]] = field(default_factory=dict)
+    """As last read, for each reservation or queue. One may hold only a part of a host."""
     _node_resources: dict[str, str] = field(default_factory=dict)
     """Those that some node has, and their types."""
     _pnames: set[str] = field(default_factory=set)
@@ -85,11 +87,12 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
 
     def directives(self, request: Request) -> list[str]:
         routes = self._routes(request.parts, request.settings)
-        job = requests.totals(request.parts, request.hosts)
+        whole = self._whole_nodes(request, routes)
+        job = requests.totals(request.parts, request.hosts, whole)
         walltime = queues.walltime(routes, job, self._servers.account)
         hosts = tuple(self._hosts.get(name, name) for name in request.hosts)
         queue = self._reservation_queue(request.settings)
-        return requests.directives(request._replace(hosts=hosts), queue, walltime)
+        return requests.directives(request._replace(hosts=hosts), queue, walltime, whole)
 
     def largest_array(self, parts: Sequence[Resources], settings: Settings) -> int:
         key = (*parts, settings.partition, settings.reservation, settings.extra_args)
@@ -111,7 +114,7 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
         routes, account = self._routes(request.parts, request.settings), self._servers.account
         for route in routes:
             self._servers.use(route.last.server.name)
-        job = requests.totals(request.parts, request.hosts)
+        job = requests.totals(request.parts, request.hosts, self._whole_nodes(request, routes))
         job["walltime"] = queues.walltime(routes, job, account)
         if why := reasons.never_routed(routes, job, account):
             self._jobs.unroutable[request.name] = why
@@ -162,8 +165,11 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
 
     def partition(self, name: str, reservation: str) -> Partition:
         self._array_sizes.clear()
-        if reservation:
-            return self._reserved(reservation)
+        partition = self._reserved(reservation) if reservation else self._queue(name)
+        self._nodes[reservation or name] = partition.by_name
+        return partition
+
+    def _queue(self, name: str) -> Partition:
         self._servers.refresh(self._servers.queue(name).server)
         queue = self._servers.queue(name)
         known = tuple(map(queue.server.address, queue.server.queues))
@@ -213,6 +219,21 @@ PATH+=${{PBS_O_PATH:+:$PBS_O_PATH}}
     def _routes(self, parts: Sequence[Resources], settings: Settings) -> list[Route]:
         named = self._reservation_queue(settings) or parts[0].partition or settings.partition
         return self._servers.routes(named or requests.extra("-q", parts, settings))
+
+    def _whole_nodes(self, request: Request, routes: Sequence[Route]) -> list[Node]:
+        """The nodes that an exclusive job names, if the site lets it ask for all of each.
+
+        exclhost only keeps others away. A cgroups hook would confine the job to the CPUs and GPUs
+        of its chunk, and a node would be called good on a test of one core.
+        """
+        first, settings = request.parts[0], request.settings
+        known = self._nodes.get(settings.reservation or first.partition or settings.partition, {})
+        if not (first.exclusive and request.hosts and known.keys() >= set(request.hosts)):
+            return []
+        whole = [known[name] for name in request.hosts]
+        job = requests.totals(request.parts, request.hosts)
+        grown = requests.totals(request.parts, request.hosts, whole)
+        return whole if queues.may_grow(routes, job, grown, self._servers.account) else []
 
     def _vnodes(self, server: Server) -> dict[str, Record]:
         where = f" -s {server.name}" if server.name else ""

@@ -12,6 +12,7 @@ Amounts = Mapping[str, int]
 """A job's totals, under PBS's names: walltime in seconds, mem in bytes, ncpus, nodect."""
 
 _ON_QUEUED = ("max_queued", "queued_jobs_threshold")
+_ON_RUNNING = ("max_run",)
 _ENTRY = re.compile(r"\[\s*([ugpo])\s*:\s*\"?([^=\"]+?)\"?\s*=\s*(\w+)\s*\]")
 # A routing queue passes an array on only when all of it fits, and other jobs hold places too.
 _SHARE_OF_A_LIMIT = 10
@@ -116,9 +117,11 @@ def _most(queue: Queue, name: str) -> int | None:
     return amount(name, queue.record.get(key) or queue.server.config.get(key, ""))
 
 
-def _limits(record: Record, suffix: str, account: Account) -> Iterator[int]:
+def _limits(
+    record: Record, suffix: str, account: Account, keys: Sequence[str] = _ON_QUEUED
+) -> Iterator[int]:
     """The limits on an account's queued jobs, or with `_res.NAME` on their sum of a resource."""
-    for key in _ON_QUEUED:
+    for key in keys:
         listed = _ENTRY.findall(record.get(key + suffix, ""))
         entries = {(kind, who): limit for kind, who, limit in listed}
         group = account.groups[0] if account.groups else ""
@@ -160,6 +163,32 @@ def refusal(route: Iterable[Queue], job: Amounts, account: Account) -> str:
             if limits and asked > min(limits):
                 return f"{queue} takes at most {_shown(name, min(limits))}"
     return ""
+
+
+def may_grow(routes: Sequence[Route], job: Amounts, grown: Amounts, account: Account) -> bool:
+    """Whether a job can ask for the larger amounts, and still run in the queue that it would."""
+    before, after = (_route_taken(routes, each, account) for each in (job, grown))
+    if after is None or before not in (None, after):
+        return False
+    return _fits_the_pools(after.last, grown, account)
+
+
+def _route_taken(routes: Sequence[Route], job: Amounts, account: Account) -> Route | None:
+    job = {**job, "walltime": walltime(routes, job, account)}
+    return next((route for route in routes if not refusal(route, job, account)), None)
+
+
+def _fits_the_pools(queue: Queue, job: Amounts, account: Account) -> bool:
+    """Whether a job is within what its queue and server allow all of an account's jobs at once."""
+    for record in (queue.record, queue.server.config):
+        for name, asked in job.items():
+            limits = [*_limits(record, f"_res.{name}", account, _ON_QUEUED + _ON_RUNNING)]
+            for key in (f"resources_available.{name}", f"max_user_res.{name}"):
+                if (limit := amount(name, record.get(key, ""))) is not None:
+                    limits.append(limit)
+            if limits and asked > min(limits):
+                return False
+    return True
 
 
 def closed(routes: Sequence[Route], account: Account) -> str:

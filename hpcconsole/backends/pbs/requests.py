@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from hpcconsole.backends.base import filled_launcher, launcher_values
-from hpcconsole.backends.model import Inexpressible, Request
+from hpcconsole.backends.model import Inexpressible, Node, Request
 from hpcconsole.backends.pbs import options, queues
 from hpcconsole.backends.pbs.options import Given, Option
 from hpcconsole.base.units import format_clock, whole_mebibytes
@@ -28,8 +28,13 @@ UNROUTED = 75
 """chain.sh's exit code while the stage before has yet to reach the server that will run it."""
 
 
-def directives(request: Request, reservation_queue: str = "", walltime: int = 0) -> list[str]:
-    """The #PBS lines. `walltime` replaces the request's, whose limit the runner holds anyway."""
+def directives(
+    request: Request, reservation_queue: str = "", walltime: int = 0, whole: Sequence[Node] = ()
+) -> list[str]:
+    """The #PBS lines. `walltime` replaces the request's, whose limit the runner holds anyway.
+
+    `whole` has the node of each of the request's hosts, if the job is to ask for all of them.
+    """
     parts, settings = request.parts, request.settings
     if settings.qos:
         raise Inexpressible(f"it asks for the qos {settings.qos}, and PBS has no such thing")
@@ -40,7 +45,7 @@ def directives(request: Request, reservation_queue: str = "", walltime: int = 0)
         raise Inexpressible(
             f"it asks for the queue {parts[0].partition}, and a PBS reservation is a queue itself"
         )
-    chunks, place = _layout(parts, request.hosts)
+    chunks, place = _layout(parts, request.hosts, whole)
     select = "+".join(f"{len(list(same))}:{chunk}" for chunk, same in groupby(chunks))
     queue = reservation_queue or parts[0].partition or settings.partition
     asked = [
@@ -81,9 +86,11 @@ def extra(name: str, parts: Sequence[Resources], settings: Settings) -> str:
     return next(values, "") or ""
 
 
-def totals(parts: Sequence[Resources], hosts: Sequence[str] = ()) -> dict[str, int]:
+def totals(
+    parts: Sequence[Resources], hosts: Sequence[str] = (), whole: Sequence[Node] = ()
+) -> dict[str, int]:
     """The sums that PBS holds against a queue's limits."""
-    chunks, _ = _layout(parts, hosts)
+    chunks, _ = _layout(parts, hosts, whole)
     sums = Counter(nodect=len(chunks))
     for chunk, times in Counter(chunks).items():
         for name, _, value in (item.partition("=") for item in chunk.split(":")):
@@ -114,14 +121,16 @@ def site_resources(part: Resources) -> dict[str, str]:
     return values
 
 
-def _layout(parts: Sequence[Resources], hosts: Sequence[str]) -> tuple[list[str], str]:
+def _layout(
+    parts: Sequence[Resources], hosts: Sequence[str], whole: Sequence[Node]
+) -> tuple[list[str], str]:
     """The chunks, and how they are placed."""
     first = parts[0]
     by_node = first.nodes or first.tasks_per_node or first.memory or first.gpus or first.gres
     if len(parts) == 1 and not (by_node or hosts):  # only tasks, which may land anywhere
         chunks, arrangement = [_chunk(first, 1)] * first.ranks, "free"
     else:
-        chunks, arrangement = _node_chunks(parts, hosts), "scatter"
+        chunks, arrangement = _node_chunks(parts, hosts, whole), "scatter"
     place = []
     if len(chunks) > 1:
         place.append(arrangement)
@@ -130,32 +139,44 @@ def _layout(parts: Sequence[Resources], hosts: Sequence[str]) -> tuple[list[str]
     return chunks, ":".join(place)
 
 
-def _node_chunks(parts: Sequence[Resources], hosts: Sequence[str]) -> list[str]:
+def _node_chunks(
+    parts: Sequence[Resources], hosts: Sequence[str], whole: Sequence[Node]
+) -> list[str]:
     """A chunk a node, with the ranks spread as evenly as they go."""
-    chunks = []
+    shares = []
     for part in parts:
         nodes = part.node_count
         if len(parts) == 1:
             nodes = max(nodes, len(hosts))
         ranks_each, nodes_with_one_more = divmod(max(part.ranks, nodes), nodes)
-        chunks += [_chunk(part, ranks_each + 1)] * nodes_with_one_more
-        chunks += [_chunk(part, ranks_each)] * (nodes - nodes_with_one_more)
+        shares += [(part, ranks_each + 1)] * nodes_with_one_more
+        shares += [(part, ranks_each)] * (nodes - nodes_with_one_more)
+    chunks = [
+        _chunk(part, ranks, whole[index] if index < len(whole) else None)
+        for index, (part, ranks) in enumerate(shares)
+    ]
     for index, host in enumerate(hosts[: len(chunks)]):
         chunks[index] += f":host={host}"
     return chunks
 
 
-def _chunk(part: Resources, ranks: int) -> str:
+def _chunk(part: Resources, ranks: int, whole: Node | None = None) -> str:
+    """With `whole`, it takes all of that node's CPUs, and all of its GPUs if it asks for any."""
     if part.memory == 0 or part.memory_per_cpu == 0:
         raise Inexpressible("it asks for memory = 0, a node's whole memory, which PBS cannot name")
     threads = part.cpus_per_task or 1
     memory = part.memory or (part.memory_per_cpu or 0) * ranks * threads
+    cpus, others = ranks * threads, site_resources(part)
+    if whole:
+        cpus = max(cpus, whole.cpus)
+        if others.get("ngpus", "").isdecimal():
+            others["ngpus"] = str(max(int(others["ngpus"]), whole.gres.get("gpu", 0)))
     values: dict[str, object] = {
-        "ncpus": ranks * threads,
+        "ncpus": cpus,
         "mpiprocs": ranks,
-        "ompthreads": threads if ranks > 1 else None,  # left out, it is the chunk's ncpus
+        "ompthreads": threads if threads < cpus else None,  # left out, it is the chunk's ncpus
         "mem": f"{whole_mebibytes(memory)}mb" if memory else None,
-        **site_resources(part),
+        **others,
     }
     return ":".join(f"{key}={value}" for key, value in values.items() if value)
 
