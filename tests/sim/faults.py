@@ -222,7 +222,7 @@ class Drain:
         node.drained = "drained"
 
         def resume():
-            node.drained = ""
+            node.drained = "down" if node.dead else ""
             world.scheduler.wake()
 
         world.timeline.after(self.seconds, resume)

@@ -43,6 +43,9 @@ def test_no_case_runs_twice_no_result_is_lost_and_the_run_ends(shard):
         pytest.param(6220869, id="a second stage behind a first that came too late"),
         pytest.param(6222030, id="a crash just before its node dies"),
         pytest.param(6222979, id="a duplicate that waits when the job itself is forgotten"),
+        pytest.param(6234750, id="a chain that is spared after its next stage was passed over"),
+        pytest.param(6242874, id="a chain whose start shows only after the deadline"),
+        pytest.param(6243456, id="a second stage that waits for a preempted duplicate"),
     ],
 )
 def test_a_schedule_that_once_failed(number):

@@ -159,6 +159,12 @@ class Context:
     def is_being_stopped(self, step: Step) -> bool:
         return step.attempt.cancelling or step.attempt in self.stopping
 
+    def spare(self, attempt: Attempt) -> None:
+        """It is not stopped after all, so a stage that was passed over meanwhile has to go in."""
+        del self.stopping[attempt]
+        if self.run.on_change:
+            self.run.on_change(attempt)
+
     def hand_back(self, steps: Iterable[Step], *, counted: bool = False) -> None:
         """Takes unstarted steps from their job, so that they go into another."""
         keys = []

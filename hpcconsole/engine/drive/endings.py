@@ -5,6 +5,7 @@ from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.engine.drive.context import Context
+from hpcconsole.engine.drive.survey import job_number
 from hpcconsole.store.model import Job, Step
 
 OUT_OF_MEMORY = Verdict(Status.FAILED, causes.OutOfMemory())
@@ -31,8 +32,17 @@ def _is_worth_another(job: Job, task: int, seen: Seen | None) -> bool:
     state = seen.state if seen else None
     if job.after and state in (None, JobState.NOT_LAUNCHED):
         return True  # the scheduler may have forgotten the job that it waited for
+    if job.after and state is JobState.CANCELLED and _waited_for_a_duplicate(job, task):
+        return True
     # A job that never got going at all would most likely do the same again.
     return state in _NOT_ITS_FAULT or (task in job.began and state is not JobState.CANCELLED)
+
+
+def _waited_for_a_duplicate(job: Job, task: int) -> bool:
+    """The scheduler drops a stage if the job before it fails, even a copy that did no work."""
+    step = next(iter(job.live[task]))
+    ran_in = step.attempt.steps[step.index - 1].job_id
+    return bool(ran_in) and job_number(ran_in) != job_number(job.after)
 
 
 def _verdict(context: Context, step: Step, seen: Seen | None) -> Verdict:

@@ -109,11 +109,11 @@ class Stopper:
     def _begin(self) -> _Stop:
         """Whatever is being submitted waits for a later round, or its cancel could get in first."""
         context = self._context
-        context.stopping = {
-            attempt: ending
-            for attempt, ending in context.stopping.items()
-            if attempt in context.run.live and not _beat_the_deadline(attempt, ending)
-        }
+        for attempt, ending in list(context.stopping.items()):
+            if attempt not in context.run.live:
+                del context.stopping[attempt]
+            elif _beat_the_deadline(attempt, ending):
+                context.spare(attempt)
         verdicts = {
             attempt: ending
             for attempt, ending in context.stopping.items()
@@ -124,7 +124,8 @@ class Stopper:
         # One that would be untested goes on if it has begun, so its later stages are left alone.
         spareable = [a.current for a, ending in verdicts.items() if ending.kind is Kind.UNTESTED]
         for step in _claim(context.workdir, spareable) | self._claim_taken_back(spareable):
-            del verdicts[step.attempt], context.stopping[step.attempt]
+            del verdicts[step.attempt]
+            context.spare(step.attempt)
         claimed = set(spareable)
         running = _claim(context.workdir, [s for s in _unended_steps(verdicts) if s not in claimed])
         _mark_in_packs(context.workdir, running)

@@ -43,12 +43,12 @@ class Survey(Struct, frozen=True):
     def of_one(self, name: str, job_id: str, task: int, size: int) -> Seen | None:
         """The task in the job with that id, and in none of its duplicates."""
         for seen in self.seen.get(name, ()):
-            if _number(seen.job_id) == _number(job_id) and task in tasks_of(seen, size):
+            if job_number(seen.job_id) == job_number(job_id) and task in tasks_of(seen, size):
                 return seen
         return None
 
 
-def _number(job_id: str) -> str:
+def job_number(job_id: str) -> str:
     """Without the task, the server or the cluster, as in 7_2, 7[2].pbs1 and 7;alpha."""
     return re.split(r"[_\[.;]", job_id)[0]
 
