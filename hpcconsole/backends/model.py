@@ -150,6 +150,8 @@ class Partition:
     """Why no job can start in it, whatever state its nodes are in."""
     max_nodes: int | None = None
     """Of one job."""
+    parts: tuple[tuple[str, ...], ...] = ()
+    """If it is a list of partitions, the nodes of each."""
 
     @cached_property
     def by_name(self) -> dict[str, Node]:

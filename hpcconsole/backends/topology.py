@@ -24,6 +24,8 @@ class Topology:
     switches: tuple[Switch, ...] = ()
     confining: bool = False
     """The scheduler rejects a job whose nodes have no switch in common."""
+    partitions: tuple[tuple[str, ...], ...] = ()
+    """The nodes of each, if the run may use several. One job stays within one of them."""
 
     @cached_property
     def leaf_of(self) -> dict[str, str]:
@@ -31,13 +33,19 @@ class Topology:
         leaves = [switch for switch in self.switches if switch.level == 0]
         return {node: leaf.name for leaf in reversed(leaves) for node in leaf.nodes}
 
+    @cached_property
+    def _partition_of(self) -> dict[str, str]:
+        """A node that is in several counts under the largest."""
+        largest_last = enumerate(sorted(self.partitions, key=len))
+        return {node: f"/{number}" for number, nodes in largest_last for node in nodes}
+
     def fabrics(self, nodes: Iterable[str], job_size: int) -> dict[str, list[str]]:
         """Splits the nodes into the parts that a job of that size cannot leave, by name."""
         bounds = sorted(self._bounds(job_size), key=lambda switch: len(switch.nodes))
         fabric_of = {node: switch.name for switch in bounds for node in switch.nodes}
         found = defaultdict(list)
         for node in nodes:
-            found[fabric_of.get(node, "")].append(node)
+            found[fabric_of.get(node, "") + self._partition_of.get(node, "")].append(node)
         return dict(found)
 
     def within(self, nodes: Iterable[str]) -> "Topology":
@@ -47,7 +55,8 @@ class Topology:
         for switch in self.switches:
             if own := tuple(node for node in switch.nodes if node in wanted):
                 switches.append(replace(switch, nodes=own))
-        return Topology(tuple(switches), self.confining)
+        partitions = (tuple(filter(wanted.__contains__, nodes)) for nodes in self.partitions)
+        return Topology(tuple(switches), self.confining, tuple(partitions))
 
     def joined(self, other: "Topology") -> "Topology":
         """With the switches of another partition, which may be the same ones."""
@@ -56,7 +65,8 @@ class Topology:
             more = switches[switch.name].nodes if switch.name in switches else ()
             switches[switch.name] = replace(switch, nodes=tuple(dict.fromkeys(switch.nodes + more)))
         confining = all(each.confining for each in (self, other) if each.switches)
-        return Topology(tuple(switches.values()), confining and bool(switches))
+        partitions = tuple(dict.fromkeys(self.partitions + other.partitions))
+        return Topology(tuple(switches.values()), confining and bool(switches), partitions)
 
     def _bounds(self, job_size: int) -> list[Switch]:
         if self.confining:

@@ -64,7 +64,7 @@ def test_no_topology_confines_nothing(text):
     assert fabric_sizes(text, 2) == [8]
 
 
-def test_a_partitions_own_topology_is_read_and_a_silent_controller_is_not_taken_for_none():
+def test_a_partitions_own_topology_is_read():
     replies = {
         "scontrol show partition nvl": "PartitionName=nvl\n   Topology=racks\n",
         "scontrol show partition cpu": "PartitionName=cpu\n",
@@ -75,13 +75,25 @@ def test_a_partitions_own_topology_is_read_and_a_silent_controller_is_not_taken_
     def answer(argvs):
         return [Reply(0, replies[" ".join(argv)].encode(), b"") for argv in argvs]
 
-    def stay_silent(argvs):
-        return [Reply(1, b"", b"Unable to contact slurm controller") for _ in argvs]
-
     assert slurm.read(answer, [], "nvl") == slurm.parse(BLOCKS)
     assert [switch.name for switch in slurm.read(answer, [], "cpu").switches] == ["s1"]
+
+
+@pytest.mark.parametrize("silent", ["partition", "topology"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply(1, b"", b"Unable to contact slurm controller"),
+        Reply(1, b"Welcome to alpha", b"slurm_load_topo error: Communication connection failure"),
+        Reply(124, b"", b""),
+    ],
+)
+def test_a_silent_controller_is_not_taken_for_one_without_a_topology(silent, reply):
+    def answer(argvs):
+        return [reply if silent in argv else Reply(0, b"", b"") for argv in argvs]
+
     with pytest.raises(Unreachable):
-        slurm.read(stay_silent, [], "nvl")
+        slurm.read(answer, [], "nvl")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import shlex
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from hpcconsole.backends.base import Backend, Details, Poll
@@ -173,7 +173,8 @@ class Slurm(Backend):
         return environment.move_script(pair, script)
 
     def topology(self, partition: Partition) -> Topology:
-        return topology.read(self.ask_all, self._commands(self._elsewhere).on, partition.name)
+        found = topology.read(self.ask_all, self._commands(self._elsewhere).on, partition.name)
+        return replace(found, partitions=partition.parts)
 
     def lacks(self, node: Node, wants: Resources, settings: Settings) -> str:
         try:
@@ -257,6 +258,7 @@ class Slurm(Backend):
             others=tuple(every),
             closed="; ".join(closed) if all(closed) else "",
             max_nodes=min((rules.max_nodes for rules in chosen if rules.max_nodes), default=None),
+            parts=tuple(_members(node_rows, each) for each in wanted) if len(wanted) > 1 else (),
         )
 
     def _nodes(self, listed: Rows, partitions: set[str], reservation: str) -> tuple[Node, ...]:
@@ -292,3 +294,7 @@ class Slurm(Backend):
 
 def _site_of(job_id: str) -> str:
     return job_id.partition(";")[2]
+
+
+def _members(node_rows: Rows, partition: str) -> tuple[str, ...]:
+    return tuple(name for marked, name, *_ in node_rows if marked.rstrip("*") == partition)

@@ -31,7 +31,7 @@ _ID_LINE = re.compile(
     r"^(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )([\w.-]+))?[ \r]*$", re.MULTILINE
 )
 _COUNT_LIMIT = re.compile(r"(Max|Grp)Submit|job queue full|temporarily un(able|available)", re.I)
-_NO_ANSWER = re.compile(
+NO_ANSWER = re.compile(
     r"timed out|Unable to contact|connect failure|Zero Bytes|Connection (refused|reset)"
     r"|Transport endpoint|Communication \w+ failure|standby mode|Unexpected m|Rate limit",
     re.IGNORECASE,
@@ -65,7 +65,7 @@ def submitted(reply: Reply, own_cluster: str) -> Submitted:
         return Submitted(Answer.ACCEPTED, job_id, one_line(decode(reply.stderr)))
     words = reply.complaint
     killed = 128 < reply.code < 255
-    if reply.code in (0, TIMED_OUT) or killed or _NO_ANSWER.search(words):
+    if reply.code in (0, TIMED_OUT) or killed or NO_ANSWER.search(words):
         return Submitted(Answer.UNCLEAR, message=words)
     return Submitted(Answer.BUSY if _COUNT_LIMIT.search(words) else Answer.REJECTED, message=words)
 

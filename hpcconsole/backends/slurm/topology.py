@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 
+from hpcconsole.backends.base import TIMED_OUT
+from hpcconsole.backends.slurm.replies import NO_ANSWER
 from hpcconsole.backends.topology import Switch, Topology
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import Unreachable
 from hpcconsole.shell.protocol import Reply
 
-_NO_ANSWER = re.compile("Unable to contact|timed out|Zero Bytes|Rate limit|standby")
 _FIELD = re.compile(r"(\w+)=(\S*)")
 _AskAll = Callable[[Sequence[Sequence[str]]], list[Reply]]
 
@@ -19,13 +20,20 @@ def read(ask_all: _AskAll, on: Sequence[str], partitions: str) -> Topology:
     if first := partitions.partition(",")[0]:
         # Few partitions name a topology of their own, so the default is asked for at once.
         partition, reply = ask_all([[*show, "partition", first], [*show, "topology"]])
-        if name := name_in(partition.text):
+        if name := name_in(_text_of(partition)):
             (reply,) = ask_all([[*show, "topology", name]])
     else:
         (reply,) = ask_all([[*show, "topology"]])
-    if reply.code and not reply.text and _NO_ANSWER.search(reply.complaint):
+    return parse(_text_of(reply))
+
+
+def _text_of(reply: Reply) -> str:
+    """A cluster without a topology complains too, so only the lack of an answer is an error."""
+    if reply.code == TIMED_OUT:
+        raise Unreachable("scontrol did not answer in time.")
+    if reply.code and NO_ANSWER.search(reply.complaint):
         raise Unreachable(f"scontrol failed: {reply.complaint}")
-    return parse(reply.text)
+    return reply.text
 
 
 def name_in(partition: str) -> str:
