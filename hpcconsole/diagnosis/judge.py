@@ -18,6 +18,7 @@ from hpcconsole.diagnosis.fleet import Fleet
 from hpcconsole.diagnosis.results import Diagnosis, Finding, Kind, Note, Remark
 from hpcconsole.diagnosis.rules import (
     collectives,
+    controls,
     grounds,
     kin,
     lacking,
@@ -131,6 +132,7 @@ def _apply_rules(exam: Examination) -> None:
     many.merge(exam)
     scatter.examine(exam)
     machine.examine(exam)
+    controls.examine(exam)
     missing.examine(exam)
     grounds.examine(exam)
     kin.examine(exam)

@@ -426,7 +426,61 @@ def test_failures_at_different_moments_or_that_repeat_are_each_nodes_own():
 def test_an_outage_that_lasts_through_the_retests_accuses_nobody():
     fleet = Fleet(16)
     fleet.outcome = lambda nodes: Outcome.FAILED if fleet.moment >= 3 else Outcome.PASSED
-    assert verdicts(fleet.sweep()) == {"suspect": {"n13", "n14", "n15", "n16"}}
+    found = verdicts(fleet.sweep())
+    assert found == {"suspect": {trial.nodes[0] for trial in fleet.trials if trial.broke}}
+    assert found["suspect"] > {"n13", "n14", "n15", "n16"}
+
+
+@pytest.mark.parametrize("size", [8, 64])
+def test_controls_that_fail_beside_a_mended_node_are_not_good(size):
+    fleet = Fleet(size)
+    fleet.faults.fails = {"n3"}
+    found = fleet.sweep()
+    fleet.faults.fails = set(fleet.nodes) - {"n3"}
+    found = fleet.rerun(found)
+    (finding,) = found.findings
+    failed = {trial.nodes[0] for trial in fleet.trials if trial.broke} - {"n3"}
+    assert (finding.kind, finding.symptom) == ("group", Symptom.FAILED)
+    assert verdicts(found) == {"suspect": failed}
+    fleet.faults.fails = set()
+    fleet._next_moment()
+    for node in failed:
+        fleet._run(f"t@{fleet.nodes.index(node)}", (node,), attempt=2)
+    assert verdicts(fleet.settle()) == {}
+
+
+def test_controls_that_fail_for_a_moment_are_tried_again_and_noted():
+    fleet = Fleet(40)
+    slow(fleet, 0.5, 3)
+    fleet.run_cases()
+    fleet.faults.slow = {}
+    outage = fleet.moment + 2
+    fleet.outcome = lambda nodes: (
+        Outcome.FAILED if fleet.moment == outage and nodes != ("n3",) else Outcome.PASSED
+    )
+    found = fleet.settle()
+    assert (verdicts(found), remarks(found)) == ({}, {Remark.MOMENT, Remark.HICCUP})
+
+
+@pytest.mark.parametrize("size", [8, 64])
+def test_controls_that_are_slow_beside_a_mended_node_are_not_good(size):
+    fleet = Fleet(size)
+    slow(fleet, 0.6, 3)
+    found = fleet.sweep()
+    fleet.faults.slow = dict.fromkeys(set(fleet.nodes) - {"n3"}, 0.6)
+    (finding,) = fleet.rerun(found).findings
+    assert (finding.kind, len(finding.nodes), "n3" in finding.nodes) == ("group", 3, False)
+    assert finding.measure.value / finding.measure.expected == pytest.approx(0.6, abs=0.02)
+
+
+@pytest.mark.parametrize("speed", [0.5, 0.85])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_fabric_that_slows_before_a_rerun_makes_no_partner_bad(seed, speed):
+    fleet = Fleet(8, seed=seed, leaf=4)
+    slow(fleet, speed, 3)
+    found = fleet.sweep("pair")
+    fleet.faults.slow = dict.fromkeys(fleet.nodes, speed)
+    assert verdicts(fleet.rerun(found))["bad"] == {"n3"}
 
 
 def test_a_test_that_fails_everywhere_accuses_no_node_and_vouches_for_none():

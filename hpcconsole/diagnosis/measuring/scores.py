@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,6 +23,11 @@ from hpcconsole.diagnosis.results import Basis, Measure
 
 _MOST = 0.8
 _UNPICKED = (Purpose.SURVEY, Purpose.WITHOUT)
+
+
+class _Batch(NamedTuple):
+    number: int
+    round: int
 
 
 class Scores:
@@ -174,19 +180,29 @@ class Scores:
             view.expected[rows, column] = np.nan
 
     def _add_shifts_of_controls(self) -> None:
-        batches: dict[int, dict[PeerKey, list[int]]] = defaultdict(lambda: defaultdict(list))
+        batches: dict[_Batch, dict[PeerKey, list[int]]] = defaultdict(lambda: defaultdict(list))
         for row, trial in enumerate(self.trials):
-            if trial.ticket:
-                batches[trial.ticket.batch][self.peers.key(trial.nodes)].append(row)
+            if ticket := trial.ticket:
+                batches[_Batch(ticket.batch, ticket.round)][self.peers.key(trial.nodes)].append(row)
         moves = self.logs - self.views[0].expected if batches else self.logs
-        for batch in batches.values():
+        known: dict[_Batch, Floats] = {}
+        for name, batch in batches.items():
             controls = {key: list(filter(self._is_control, rows)) for key, rows in batch.items()}
             for key, rows in batch.items():
                 own = controls[key] or [
                     r for k in batch if k.width == key.width for r in controls[k]
                 ]
                 if own:
-                    self.shifts[rows] = shift(moves[own], self.norms[key].spread)
+                    self.shifts[rows] = known[name] = shift(moves[own], self.norms[key].spread)
+        for name in batches.keys() - known.keys():
+            rows = [row for key, own in batches[name].items() if key.width == 2 for row in own]
+            self._share_a_slowdown(rows, _nearest(known, name))
+
+    def _share_a_slowdown(self, rows: list[int], nearest: list[Floats]) -> None:
+        """Pairs can leave a batch no room for controls. Those of other batches speak for it."""
+        if nearest and rows:
+            slowdown = np.minimum.reduce(nearest)
+            self.shifts[rows] = np.where(slowdown > 0, slowdown, self.shifts[rows])
 
     def _is_control(self, row: int) -> bool:
         ticket = self.trials[row].ticket
@@ -203,6 +219,13 @@ class Scores:
             doubted |= (excess > (view.screen if self.terms.may_ask else view.limit)).any(1)
             scores.append(excess / view.limit)
         return np.hstack(scores), doubted
+
+
+def _nearest(shifts: dict[_Batch, Floats], batch: _Batch) -> list[Floats]:
+    """Those of its own round, or else of the last batch before it."""
+    nearest = [other for other in shifts if other.round == batch.round]
+    nearest = nearest or sorted(other for other in shifts if other < batch)[-1:]
+    return [shifts[other] for other in nearest]
 
 
 def _thresholds(test: str, table: Table, fleet: Fleet) -> list[float | None]:

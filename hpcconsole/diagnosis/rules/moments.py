@@ -15,7 +15,7 @@ _TOGETHER = 2  # seconds between the starts of jobs that were scheduled at once
 
 
 def void_retests(trials: Sequence[Trial]) -> set[Trial]:
-    """The retests that prove nothing: their controls failed too, or none of those ran."""
+    """The retests that prove nothing: their controls failed, or none of those ran."""
     batches = defaultdict(list)
     for trial in trials:
         if trial.ticket:
@@ -24,9 +24,10 @@ def void_retests(trials: Sequence[Trial]) -> set[Trial]:
     for batch in batches.values():
         controls = _with_purpose(batch, Purpose.CONTROL)
         ran = [trial for trial in controls or _with_purpose(batch, Purpose.SURVEY) if trial.ran]
-        if controls and not ran:
+        most_failed = 2 * sum(trial.broke for trial in ran) > len(ran)
+        if controls and (most_failed or not ran):
             void.update(batch)
-        elif 2 * sum(trial.broke for trial in ran) > len(ran):
+        elif most_failed:
             void.update(trial for trial in batch if trial.broke)
     return void
 
