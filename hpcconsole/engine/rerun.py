@@ -29,12 +29,31 @@ from hpcconsole.store.state import Run
 
 
 def failed_cases(run: Run) -> list[CaseRun]:
-    """With the nodes that --allow-untested let pass as skipped."""
-    return [
-        c
-        for c in run.cases
-        if not c.retest and (c.status in BAD or c.last.shown.kind is Kind.UNTESTED)
-    ]
+    """With the nodes that --allow-untested let pass as skipped, and all that a finding needs."""
+    originals = [case for case in run.cases if not case.retest]
+    failed = {c for c in originals if c.status in BAD or c.last.shown.kind is Kind.UNTESTED}
+    if uncovered := _in_question(run) - {each for case in failed for each in _tested(case)}:
+        failed.update(case for case in originals if not uncovered.isdisjoint(_tested(case)))
+    return [case for case in originals if case in failed]
+
+
+def _in_question(run: Run) -> set[tuple[str, str]]:
+    """The tests and nodes of findings that no case of the sweep itself stands for.
+
+    Only retests showed them, or the case has been skipped since.
+    """
+    found = set()
+    for finding in run.diagnosis.findings if run.diagnosis else ():
+        shown = (run.by_id[case] for case in finding.cases if case in run.by_id)
+        if not any(case.status in BAD and not case.retest for case in shown):
+            found |= {(finding.test, node) for node in finding.nodes}
+    return found
+
+
+def _tested(case: CaseRun) -> set[tuple[str, str]]:
+    from hpcconsole.store.fleet import unplaced  # only a sweep needs all that it loads
+
+    return {(unplaced(case), node) for node in case.nodes}
 
 
 class Rerun:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from hpcconsole.base import hostlist
 from hpcconsole.base.errors import BadInput
-from hpcconsole.diagnosis.status import NodeVerdict, none_tested
+from hpcconsole.diagnosis.status import NodeVerdict
 from hpcconsole.reports.findings.layout import Told
 
 if TYPE_CHECKING:
@@ -47,17 +47,17 @@ def of_run(run: Run) -> Suspects:
 
 def _why_the_list_may_mislead(run: Run, diagnosis: Diagnosis) -> str:
     """A script takes an empty list and exit status 0 to mean that every node is healthy."""
+    from hpcconsole.reports import standing
+
     if not run.finished:
         return f"Run {run.id} has not ended, so this may change."
     if diagnosis.nodes(NodeVerdict.BAD):
         return ""
     if diagnosis.findings:
         return "No node was found bad, but there are other findings."
-    untested = len(diagnosis.nodes(NodeVerdict.UNTESTED))
-    excused = run.options.allow_untested and not none_tested(diagnosis.counts())
-    return (
-        "No node was found bad, but not every node was tested." if untested and not excused else ""
-    )
+    if diagnosis.nodes(NodeVerdict.UNTESTED) and not standing.passed(run):
+        return "No node was found bad, but not every node was tested."
+    return ""
 
 
 def _next_steps(run: Run, diagnosis: Diagnosis) -> Iterator[str]:

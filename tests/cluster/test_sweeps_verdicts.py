@@ -229,6 +229,41 @@ def test_a_drained_node_is_untested_by_a_job_on_all_nodes(slurm, lab):
     assert "bad DIMM" in str(slurm.rows("--table", "nodes"))
 
 
+def test_a_cancelled_sweep_is_no_all_clear_even_if_untested_nodes_are_allowed(slurm):
+    slurm.define("""
+        [tests.stuck]
+        command = '[[ $SLURMD_NODENAME != n3 ]] || { touch HERE/began; sleep 300; }'
+    """)
+    slurm("run", "stuck", "--each", "node", "--nodes", "n[1-4]", "--allow-untested", "--detach")
+    until((slurm.home / "began").exists)
+    until(lambda: slurm.results()["stuck@n1"]["exit_code"] == "0")
+    slurm("cancel")
+    assert "not every node was tested" in slurm("suspects", status=1).stderr
+
+
+def test_a_rerun_goes_back_to_a_bad_node_that_skipped_the_last_one(slurm):
+    fault = "[[ ! -e HERE/skip ]] || skip 'no tool'; [[ ! -e HERE/slow.$node ]] || rate=5000"
+    slow = slurm.write("slow.n3", "")
+    sweep(slurm, fault, "node", "n[1-6]")
+    slow.unlink()
+    skip = slurm.write("skip", "")
+    slurm("rerun", status=1)
+    assert verdicts(slurm)["good"] == "n[1-2,4-6]"
+    skip.unlink()
+    slurm("rerun")
+    assert verdicts(slurm) == {"good": "n[1-6]"}
+
+
+def test_pairs_stay_within_one_partition_of_a_list(slurm, lab):
+    slurm.define("[tests.two]\ncommand = 'true'")
+    lab("scontrol", "create", "partitionname=few", "nodes=n[1-3]")
+    try:
+        slurm("run", "two", "--each", "pair", "--partition", "few,gpu")
+    finally:
+        lab("scontrol", "delete", "partitionname=few")
+    assert verdicts(slurm) == {"good": "n[1-3,17-18]"}
+
+
 def test_a_test_counts_only_on_the_nodes_that_it_is_meant_for(slurm):
     slurm.define("[tests.gpu]\nresources.gpus = 1\ncommand = 'true'")
     slurm("run", "gpu", "--each", "pair")
