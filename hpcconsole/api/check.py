@@ -14,6 +14,7 @@ from hpcconsole.engine.estimate import estimate, repeated
 from hpcconsole.reports import check_plan
 from hpcconsole.store import checks
 from hpcconsole.store.model import Options
+from hpcconsole.store.state import Run
 
 _MOST_NODE_HOURS_UNASKED = 100
 
@@ -26,7 +27,10 @@ class CheckPlan(Plan):
         name: str,
         connection: Connection,
         logins: Logins,
+        earlier: Run | None = None,
     ) -> None:
+        """`earlier` is the larger check that one of repaired nodes builds on."""
+        self._earlier = earlier
         super().__init__(cases, options, name, connection, logins)
         draft = self._draft
         usable = sum(not node.unusable for node in [*draft.nodes, *draft.partners])
@@ -39,9 +43,7 @@ class CheckPlan(Plan):
 
     def _drafted(self, cases: Sequence[Case], options: Options) -> create.Draft:
         connection, lent = self.connection, checks.NOTHING_LENT
-        tests = {case.test.name for case in cases}
-        cluster = connection.cluster_name
-        if options.nodes and (earlier := checks.to_build_on(cluster, options, tests)):
+        if earlier := self._earlier:
             options = replace(options, against=earlier.id)
             lent = checks.lent_by(earlier, options.nodes)
         return create.draft(cases, connection.cluster, connection.settings, options, lent)

@@ -141,22 +141,29 @@ class Client:
         """Decides a check. `settings` are those of --set."""
         from hpcconsole.api.check import CheckPlan
         from hpcconsole.api.plan import checked_options
-        from hpcconsole.catalog.levels import cases_at
-        from hpcconsole.store.checks import found_at_other_levels
+        from hpcconsole.catalog.ids import split_id
+        from hpcconsole.catalog.levels import cases_at, variants_to_add
+        from hpcconsole.store import checks
 
         if level == "burn" and not choices.get("duration"):
             raise BadInput("--level burn needs a --duration, such as 12h.")
         catalog = catalog or self.catalog()
         connect = cache(connect or self.connect)
-        also: set[str] = set()
-        if repaired := choices.get("nodes"):
-            also = found_at_other_levels(connect().cluster_name, level, repaired)
+        found_by: set[str] = set()
+        if repaired := choices.get("nodes", ""):
+            found_by = checks.found_at_other_levels(connect().cluster_name, level, repaired)
+        also = {split_id(test)[0] for test in found_by}
         cases = self.with_needs(catalog, cases_at(catalog, level, selectors, tags, settings, also))
         choices = {**choices, "check": level}
         options = checked_options(
             cases, choices, self.tests, self.flags, self.user, allow_admin=allow_admin
         )
-        return CheckPlan(cases, options, choices.get("name", ""), connect(), self.logins)
+        names = {case.test.name for case in cases}
+        earlier = checks.to_build_on(connect().cluster_name, options, names) if repaired else None
+        if earlier:
+            found_by |= checks.found_in(earlier, repaired)
+        cases = [*cases, *variants_to_add(cases, found_by, settings or {})]
+        return CheckPlan(cases, options, choices.get("name", ""), connect(), self.logins, earlier)
 
     @property
     def runs(self) -> StoredRuns:

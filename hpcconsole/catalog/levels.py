@@ -6,6 +6,7 @@ from enum import IntEnum
 from hpcconsole.base.each import ALL, NODE, PAIR
 from hpcconsole.base.errors import BadInput
 from hpcconsole.catalog import select
+from hpcconsole.catalog.ids import split_id
 from hpcconsole.catalog.load import Catalog
 from hpcconsole.catalog.spec import Spec
 from hpcconsole.catalog.tests import Axes, Case
@@ -53,6 +54,22 @@ def cases_at(
         axes |= {k: v for k, v in settings.items() if k not in taken or case.test.takes(k)}
         cases |= {each.id: each for each in select.cases_of(case.test, axes, case.nodes)}
     return list(cases.values())
+
+
+def variants_to_add(cases: Sequence[Case], ids: Collection[str], given: Axes) -> list[Case]:
+    """The cases with these ids, where their tests are among `cases` with other parameters.
+
+    What is `given` with --set takes the place of an id's own value.
+    """
+    tests = {case.test.name: case.test for case in cases}
+    known = {case.id for case in cases}
+    found: dict[str, Case] = {}
+    for name, params, _ in map(split_id, sorted(set(ids) - known)):
+        if name in tests:
+            axes = {key: [value] for key, value in params.items()}
+            axes |= {key: list(given[key]) for key in params.keys() & given.keys()}
+            found |= {case.id: case for case in select.cases_of(tests[name], axes)}
+    return [case for case in found.values() if case.id not in known]
 
 
 def each_in_a_check(spec: Spec) -> str:

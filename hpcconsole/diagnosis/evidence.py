@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from hpcconsole.diagnosis.experiments import Ticket
 from hpcconsole.diagnosis.hardware import Hardware
-from hpcconsole.diagnosis.results import Measure
+from hpcconsole.diagnosis.results import Measure, Standing
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.readers.facts import Facts, Rise
 from hpcconsole.readers.metrics import Series
@@ -108,6 +108,8 @@ class Sweep(Struct, frozen=True):
 
     They lend their facts too. An old baseline's would differ by every update since.
     """
+    standings_before: Sequence[Standing] = ()
+    """Of that larger check."""
     threshold: float | None = None
     """The least effect worth a finding, as a share. None fits it to the noise."""
     thresholds: Mapping[tuple[str, str], float] = {}

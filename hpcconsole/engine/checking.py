@@ -75,13 +75,22 @@ class _Placer(Struct):
         placed.swept |= {node.name: node for node in nodes}
         topology = backend.topology(partition)
         wanted = max(_PARTNERS, *(self._nodes_to_repeat(case) - len(nodes) for case in batch))
-        partners = self._partners(nodes, partition, topology.leaf_of)[:wanted]
+        far_ends = self._far_ends(batch, nodes, partition)
+        others = self._partners(nodes, partition, topology.leaf_of)[:wanted]
+        partners = list({node.name: node for node in (*others, *far_ends)}.values())
         placed.partners |= {node.name: node for node in partners}
         everyone = [*nodes, *partners]
         placed.topology = placed.topology.joined(topology.within(n.name for n in everyone))
         for fleet in sweep.fleets(batch, everyone, backend, self.settings, wake=self.options.wake):
             for case in fleet.cases:
                 self._add_case(case, fleet)
+
+    def _far_ends(self, batch: list[Case], nodes: list[Node], partition: Partition) -> list[Node]:
+        """Of the links that were off. No other node can take their place, even if they are busy."""
+        tests = {case.id for case in batch}
+        ends = {node for test, pair in self.lent.links if test in tests for node in pair}
+        ends -= {node.name for node in nodes}
+        return [node for node in partition.nodes if node.name in ends]
 
     def _each(self, case: Case) -> str:
         each = each_in_a_check(case.spec)
@@ -104,9 +113,15 @@ class _Placer(Struct):
         if why := self._obstacle(case, each, nodes):
             placed.omitted[case.id] = why
         elif any(node.name in placed.swept for node in nodes):
-            placed.parts.append(
-                Part(case, each, phase_of(each), nodes, self._hosts(case, each, nodes))
-            )
+            hosts, links = self._hosts(case, each, nodes), self._links(case, each, nodes)
+            placed.parts.append(Part(case, each, phase_of(each), nodes, hosts, links))
+
+    def _links(self, case: Case, each: str, nodes: list[Node]) -> tuple[tuple[str, ...], ...]:
+        if each != PAIR:
+            return ()
+        names = {node.name for node in nodes}
+        own = (pair for test, pair in self.lent.links if test == case.id)
+        return tuple(filter(names.issuperset, own))
 
     def _hosts(self, case: Case, each: str, nodes: list[Node]) -> tuple[str, ...]:
         spec = case.spec
@@ -168,9 +183,12 @@ class _Placer(Struct):
                 placed.later.append(part)
             elif part.each:
                 fleet = sweep.Fleet([part.case], part.nodes, [])
-                placed.add_sweep(
-                    fleet, sweep.spread(fleet, part.each, placed.topology, self.options)
-                )
+                cases = sweep.spread(fleet, part.each, placed.topology, self.options)
+                taken = {case.nodes for case in cases}
+                cases += [
+                    part.case._replace(nodes=each) for each in part.links if each not in taken
+                ]
+                placed.add_sweep(fleet, cases)
             else:
                 placed.cases.append(part.case)
                 placed.hosts[part.case.id] = part.hosts

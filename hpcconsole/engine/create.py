@@ -100,6 +100,7 @@ class Draft(Struct, frozen=True):
                 phase=int(part.phase),
                 nodes=tuple(node.name for node in part.nodes if part.each),
                 hosts=part.hosts,
+                links=part.links,
             )
             for part in self.later
         ]

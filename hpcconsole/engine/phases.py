@@ -51,6 +51,8 @@ def _cases_of(run: Run, test: LaterTest, unfit: set[str], done: set[str] | None)
         fit = [node for node in test.nodes if node not in unfit]
         owed = set(fit).intersection(run.hardware).difference(done or ())
         found = _spread(run, test.each, fit) if owed else []
+        links = (pair for pair in test.links if not owed.isdisjoint(pair))
+        found = list(dict.fromkeys([*found, *links]))
         # At first, partners also run with each other, so that their pairs have peers.
         if done is not None or test.each == NODE:
             found = [nodes for nodes in found if not owed.isdisjoint(nodes)]

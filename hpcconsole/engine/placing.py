@@ -33,6 +33,8 @@ class Part(NamedTuple):
     """Those that it is meant for."""
     hosts: tuple[str, ...] = ()
     """Where --nodes or --sample confines one that runs once."""
+    links: tuple[tuple[str, ...], ...] = ()
+    """Pairs that it has to run on, since they were off before a repair."""
 
 
 class Placement(Struct):

@@ -33,6 +33,8 @@ def lines(draft: Draft, estimate: Estimate, place: str) -> list[str]:
         found.append(f"  Not for these nodes: {', '.join(omitted)}")
     if options.against:
         found.append(f"  Held against the healthy nodes of check {options.against}.")
+    if links := dict.fromkeys(",".join(pair) for part in draft.parts for pair in part.links):
+        found.append(f"  Again on the pairs that were off: {' '.join(links)}")
     if draft.partners:
         found.append(f"  Partners: {short_hostlist([node.name for node in draft.partners])}")
     if left_alone := _left_alone(draft):

@@ -12,7 +12,7 @@ from hpcconsole.diagnosis.status import NodeVerdict
 from hpcconsole.store import folders
 
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Collection, Iterator
 
     from hpcconsole.diagnosis.results import Finding
     from hpcconsole.store.folders import Summary
@@ -46,17 +46,22 @@ def to_build_on(cluster: str, options: Options, tests: Collection[str]) -> Run |
 
 
 def found_at_other_levels(cluster: str, level: str, repaired: str) -> set[str]:
-    """The tests that found fault with these nodes in the last larger check of each other level."""
+    """What found fault with these nodes in the last larger check of each other level, by id."""
     nodes = _nodes_in(repaired)
     levels_seen = {level}
     tests: set[str] = set()
     for summary in _larger_checks(cluster, len(nodes)):
         run = None if summary.check in levels_seen else opened(summary.id)
         if run and not nodes.isdisjoint(run.hardware):
-            tests |= _found_by(run, nodes)
+            tests |= found_in(run, repaired)
             if nodes.issubset(run.hardware) and not _lacks_peers(summary, run):
                 levels_seen.add(summary.check)
     return tests
+
+
+def found_in(run: Run, repaired: str) -> set[str]:
+    """The tests that found fault with these nodes, as ids with their parameters."""
+    return {each.test for each in _findings(run, _nodes_in(repaired)) if each.test}
 
 
 def _nodes_in(text: str) -> set[str]:
@@ -109,6 +114,8 @@ class Lent(NamedTuple):
     """Its healthy nodes, if the repaired ones cannot do without others."""
     found_by: frozenset[str] = frozenset()
     """The names of the tests that found a fault in the repaired nodes."""
+    links: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Each test's id and pair that was off, although its ends did well with others."""
 
 
 NOTHING_LENT = Lent()
@@ -127,4 +134,18 @@ def lent_by(run: Run, repaired: str) -> Lent:
     return Lent(
         partners=frozenset(node for verdict in _HEALTHY for node in run.diagnosis.nodes(verdict)),
         found_by=_found_by(run, nodes),
+        links=tuple(dict.fromkeys(_links(run, own, nodes))),
     )
+
+
+def _links(
+    run: Run, findings: list[Finding], nodes: set[str]
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Several that meet in one node make it a suspect, so the finding need not be a link's."""
+    from hpcconsole.diagnosis.results import Kind  # listing runs need not load it
+
+    for finding in findings:
+        if finding.kind is Kind.LINK or (finding.kind is Kind.NODE and not finding.confirmed):
+            for case in filter(None, map(run.by_id.get, finding.cases)):
+                if len(case.nodes) == 2 and not case.retest and not nodes.isdisjoint(case.nodes):
+                    yield finding.test, case.nodes

@@ -53,6 +53,8 @@ def judge_run(
     from hpcconsole.store.trials import Trials
 
     trials = Trials(run, phases_to_come=phases_to_come)
+    after_repair = baseline is not None and baseline.id == run.options.against
+    before = baseline.diagnosis if baseline and after_repair else None
     sweep = Sweep(
         trials=trials.of_sweep(),
         hardware=machine_of(run),
@@ -60,7 +62,8 @@ def judge_run(
         switches={switch.name: switch.nodes for switch in run.topology.switches},
         baseline=Trials(baseline).as_baseline() if baseline else (),
         baseline_hardware=machine_of(baseline) if baseline else {},
-        after_repair=bool(baseline and baseline.id == run.options.against),
+        after_repair=after_repair,
+        standings_before=before.standings if before else (),
         threshold=run.options.threshold,
         thresholds=trials.thresholds,
         bounded=trials.bounded,

@@ -131,6 +131,8 @@ class LaterTest(Struct, frozen=True):
     """Those that it is meant for, partners included."""
     hosts: tuple[str, ...] = ()
     """Where one that runs once has to, if anywhere."""
+    links: tuple[tuple[str, ...], ...] = ()
+    """Pairs that it has to run on, since they were off before a repair."""
 
 
 class Batch(Struct, frozen=True):

@@ -257,6 +257,89 @@ def test_the_one_peer_that_showed_a_fault_also_judges_the_repair(slurm):
     assert verdicts(slurm) == {"n3": "good"}
 
 
+LINK = r"""
+    [tests.own]
+    tags = ["check"]
+    each = "pair"
+    command = '''
+    if [[ -e HERE/link.$HPCCONSOLE_NODES ]]; then echo rate 50.1; else echo rate 100.1; fi
+    '''
+    metrics.rate = { pattern = 'rate (\S+)', better = "higher" }
+"""
+SINGLE = """
+    [tests.single]
+    tags = ["check"]
+    command = "true"
+"""
+
+
+def break_a_link(user, *tests):
+    """One that a check of these tests uses, and that n1 and n2, the first partners, are not on."""
+    words = ("check", *tests, "--nodes", "n[1-8]")
+    user(*words)
+    pairs = [case.partition("@")[2].split(",") for case in user.results() if "," in case]
+    one, other = next(pair for pair in pairs if {"n1", "n2", "n3"}.isdisjoint(pair))
+    files = [user.write(f"link.{nodes}", "") for nodes in (f"{one},{other}", f"{other},{one}")]
+    user(*words, status=1)
+    assert {kind for kind, _ in findings(user)} == {"link"}
+    return one, other, files
+
+
+@pytest.mark.parametrize("tests", [("own",), ("single", "own")], ids=["first", "later"])
+def test_a_repair_runs_on_the_link_that_was_off(slurm, tests):
+    slurm.define(LINK + SINGLE)
+    one, other, files = break_a_link(slurm, *tests)
+    done = slurm("check", *tests, "--nodes", one, status=1)
+    assert f"Again on the pairs that were off: {one},{other}\n" in done.stderr
+    assert {kind for kind, _ in findings(slurm)} == {"link"}
+    for file in files:
+        file.unlink()
+    slurm("check", *tests, "--nodes", one)
+    assert verdicts(slurm) == {one: "good"}
+
+
+@pytest.mark.parametrize("tests", [("own",), ("single", "own")], ids=["first", "later"])
+def test_a_repaired_link_does_not_pass_without_its_far_end(slurm, lab, tests):
+    slurm.define(LINK + SINGLE)
+    one, other, _ = break_a_link(slurm, *tests)
+    with lab.node_in_state(other, "drain"):
+        slurm("check", *tests, "--nodes", one, status=1)
+    assert verdicts(slurm) == {one: "untested"}
+
+
+def test_a_repair_runs_with_the_parameters_that_found_the_fault(slurm):
+    tests = r"""
+        [tests.own]
+        tags = ["check"]
+        params.size = 1
+        command = '[[ $HPCCONSOLE_NODES != n3 || {size} -lt 9 || -e HERE/mended ]]'
+    """
+    slurm.define(tests)
+    slurm("check", "own", "--nodes", "n[1-5]", "--set", "size=9", status=1)
+    slurm("check", "own", "--nodes", "n3", status=1)
+    assert verdicts(slurm) == {"n3": "bad"}
+    slurm.write("mended", "")
+    slurm("check", "own", "--nodes", "n3")
+    assert "own:size=9@n3" in slurm.results()
+
+    slurm.define(tests.replace("size", "length"))
+    slurm("check", "own", "--nodes", "n3")
+    assert verdicts(slurm) == {"n3": "good"}
+
+
+def test_a_repair_does_not_clear_nodes_that_are_still_behind_their_kin(slurm):
+    slurm.define(SLOW_OR_WITHOUT_A_TOOL)
+    faults = [slurm.write(f"slow.{node}", "") for node in ("n11", "n12")]
+    slurm("check", "own")
+    assert verdicts(slurm)["n11"] == "unjudged"
+    slurm("check", "own", "--nodes", "n[11-12]")
+    assert verdicts(slurm) == {"n11": "unjudged", "n12": "unjudged"}
+    for fault in faults:
+        fault.unlink()
+    slurm("check", "own", "--nodes", "n[11-12]")
+    assert verdicts(slurm) == {"n11": "good", "n12": "good"}
+
+
 def test_a_repaired_node_that_skips_what_its_like_ran_is_untested(slurm):
     slurm.define(SLOW_OR_WITHOUT_A_TOOL)
     slurm.write("slow.n3", "")

@@ -91,6 +91,13 @@ class Table:
             value = np.sign(log) * np.expm1(abs(log)) * self.steps[column]
         return float(f"{value:.6g}")
 
+    def column_of(self, measure: Measure) -> int | None:
+        wanted = (measure.metric, measure.series, measure.size, measure.position)
+        for index, column in enumerate(self.columns):
+            if (column.metric, column.series, column.size, column.position) == wanted:
+                return index
+        return None
+
     def heading(self, index: int, trial: Trial | None = None) -> Measure:
         """Names a column, with the name that this trial has for its series."""
         column = self.columns[index]

@@ -123,10 +123,8 @@ def _name(key: PeerKey) -> str:
 
 def _is_beyond(exam: Examination, trial: Trial, measure: Measure) -> bool:
     table = exam.scores.table
-    wanted = (measure.metric, measure.series, measure.size, measure.position)
-    column = next(
-        i for i, c in enumerate(table.columns) if (c.metric, c.series, c.size, c.position) == wanted
-    )
+    column = table.column_of(measure)
+    assert column is not None
     value = float(table.values[exam.scores.row[trial], column])
     limit = math.nan if measure.limit is None else measure.limit
     return value < limit if measure.better == "higher" else value > limit

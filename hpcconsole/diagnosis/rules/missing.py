@@ -1,6 +1,7 @@
 """What is missing counts: a node is good only if it has all that its like have."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
@@ -23,7 +24,7 @@ def examine(exam: Examination) -> None:
     for trial in exam.originals:
         if trial.ran:
             continue
-        for node in _kept_from_running(trial, ran):
+        for node in _kept_from_running(trial, ran, exam.fleet.sweep.partners):
             applies = trial.outcome is not Outcome.SKIPPED or kind_of.get(node) in kinds_that_ran
             if applies and trial.outcome in _WHY:
                 exam.doubts[node] = _untested(exam, _WHY[trial.outcome], trial.cause)
@@ -106,12 +107,14 @@ def failed_everywhere(exam: Examination) -> bool:
     return True
 
 
-def _kept_from_running(trial: Trial, ran: set[str]) -> list[str]:
+def _kept_from_running(trial: Trial, ran: set[str], borrowed: Collection[str]) -> list[str]:
     """The nodes that a case which did not run counts against. Their partners had others."""
     if trial.outcome is Outcome.PENDING:
         return list(trial.nodes)
     found = [node for node in trial.nodes if node in trial.named]
     found = found or [node for node in trial.nodes if node not in ran]
+    if found and len(trial.nodes) == 2 and all(node in borrowed for node in found):
+        return list(trial.nodes)  # it may be the very link that was repaired
     if not found and trial.outcome is Outcome.SKIPPED:
         return [trial.nodes[0]]  # where the command ran
     return found or list(trial.nodes)
