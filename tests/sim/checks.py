@@ -131,7 +131,8 @@ class Audit:
             return self.schedule.work[int(attempt.case.test[1:])].shape == "too_large"
         if isinstance(attempt.cause, causes.SubmitUnanswered):
             return self.had(faults.Lose, faults.Outage, faults.LinkDown, faults.Kill, faults.KillOn)
-        if isinstance(attempt.cause, causes.NoRecord) and self._deadline_was_lost(attempt):
+        left_no_record = isinstance(attempt.cause, causes.NoRecord | causes.Lost)
+        if left_no_record and self._deadline_was_lost(attempt):
             return True
         if not blows:
             return False

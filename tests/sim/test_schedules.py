@@ -46,6 +46,7 @@ def test_no_case_runs_twice_no_result_is_lost_and_the_run_ends(shard):
         pytest.param(6234750, id="a chain that is spared after its next stage was passed over"),
         pytest.param(6242874, id="a chain whose start shows only after the deadline"),
         pytest.param(6243456, id="a second stage that waits for a preempted duplicate"),
+        pytest.param(7024890, id="an allocation that is requeued while it warms up"),
     ],
 )
 def test_a_schedule_that_once_failed(number):

@@ -120,7 +120,7 @@ class Minder:
             self._shun(report.unready)
         if allocation.abandoned:
             return
-        requeued = hold.seen and hold.seen.state is JobState.PENDING and hold.polled > hold.opened
+        requeued = hold.seen and hold.seen.state is JobState.PENDING and hold.polled > hold.began
         if report.host in allocation.lost or requeued:
             self._appetite.had_a_mishap()
             why = "it was requeued" if requeued else f"its first node, {report.host}, failed"
