@@ -150,6 +150,8 @@ class Why(StrEnum):
     """Unjudged: see the measure's spread, worst figure (`value`) and best (`expected`)."""
     BEHIND_KIN = "behind kin"
     """Unjudged: its kind is far slower than one that differs only in its GPUs."""
+    BEHIND_PARTNERS = "behind partners"
+    """Unjudged: its kind never ran by itself, and is far slower with others than they are alone."""
     TOO_COARSE = "too coarse"
     """Unjudged: the metric is printed with too few digits."""
     VOID = "void"

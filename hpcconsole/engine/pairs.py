@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from hashlib import blake2b
-from itertools import permutations
+from itertools import cycle, permutations
 
 from hpcconsole.backends.model import Node
 from hpcconsole.backends.topology import Topology
@@ -42,6 +42,7 @@ class _Pairing:
         self._pools = like_pools(nodes, _SMALLEST_POOL)
         self._usable = {node.name for node in nodes if not node.unusable}
         self._leaf = {node.name: topology.leaf_of.get(node.name, "") for node in nodes}
+        self._switches = topology.switches
         self._partners: dict[str, set[str]] = {node.name: set() for node in nodes}
         self._pairs: list[Pair] = []
 
@@ -58,7 +59,8 @@ class _Pairing:
             self._make_up([name for name in pool if name in self._usable], rounds)
         self._cover_leaves(every_node=rounds > 1)
         self._cover_nodes()
-        return with_both_roles(planned + self._pairs[len(planned) :], self._usable)
+        found = with_both_roles(planned + self._pairs[len(planned) :], self._usable)
+        return found + self._across_switches(found)
 
     def _add(self, found: Iterable[Pair]) -> None:
         for first, second in found:
@@ -128,6 +130,31 @@ class _Pairing:
                     self._add_partner(name, usable if len(usable) > 1 else self._usable)
                 if not self._partners[name]:
                     self._add_partner(name, pool)
+
+    def _across_switches(self, found: list[Pair]) -> list[Pair]:
+        """Pairs for each switch that none leaves, or none enters, as when one kind fills it."""
+        usable = [name for name in self._leaf if name in self._usable]
+        partners: tuple[dict[str, set[str]], ...] = (defaultdict(set), defaultdict(set))
+        """Of a node that is first, and of one that is second."""
+        added: list[Pair] = []
+
+        def note(first: str, second: str) -> None:
+            partners[0][first].add(second)
+            partners[1][second].add(first)
+
+        for pair in filter(self._usable.issuperset, found):
+            note(*pair)
+        for switch in sorted(self._switches, key=lambda each: -len(each.nodes)):
+            below = self._usable.intersection(switch.nodes)
+            for seat in (0, 1):
+                if len(below) == len(usable) or any(partners[seat][n] - below for n in below):
+                    continue
+                inside = [name for name in switch.nodes if name in below][:_PAIRS_ACROSS]
+                outside = (name for name in cycle(usable) if name not in below)
+                for own, other in zip(inside, outside, strict=False):
+                    added.append((own, other) if seat == 0 else (other, own))
+                    note(*added[-1])
+        return added
 
     def _add_partner(self, name: str, candidates: Iterable[str]) -> None:
         if others := [other for other in candidates if self._are_new(name, other)]:

@@ -40,6 +40,10 @@ def tree(nodes, width):
     return Topology((*leaves, Switch("spine", names, 1)), confining=True)
 
 
+def ways_across(below, found):
+    return {"out" if a in below else "in" for a, b in found if (a in below) != (b in below)}
+
+
 def fabric_sizes(text, job_size):
     found = slurm.parse(text).fabrics((node.name for node in machine(8)), job_size)
     return [len(nodes) for nodes in found.values()]
@@ -140,7 +144,16 @@ def test_each_node_sends_and_receives_and_each_leaf_is_tested_inside_and_across(
         for leaf in filter(None, leaves):
             ends = {len(leaf.intersection(pair)) for pair in running}
             assert 2 in ends or len(leaf) == 1
-            assert 1 in ends or leaf == usable
+            assert leaf == usable or ways_across(leaf, running) == {"in", "out"}
+
+
+@pytest.mark.parametrize("rounds", [1, 3])
+@pytest.mark.parametrize("own", [4, 8])
+def test_a_switch_that_one_kind_fills_is_crossed_both_ways(own, rounds):
+    nodes = [replace(node, cpus=8) if i < own else node for i, node in enumerate(machine(24))]
+    pod = Switch("pod", tuple(node.name for node in nodes[:own]), 1)
+    topology = Topology((*tree(nodes, 4).switches, pod), confining=True)
+    assert ways_across(set(pod.nodes), pairs(nodes, topology, rounds, 0)) == {"in", "out"}
 
 
 @pytest.mark.parametrize("width", [16, 1000])

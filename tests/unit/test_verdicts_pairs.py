@@ -357,3 +357,87 @@ def test_when_every_pair_across_leaves_is_slow_the_spine_is_named(size):
     fleet.evidence = lambda: Sweep(fleet.trials, fleet.hardware, switches=switches)
     found = fleet.sweep("pair")
     assert (named(found), verdicts(found)) == ({("switch", "spine")}, {"suspect": set(fleet.nodes)})
+
+
+WITH_GPUS = replace(USUAL, gpus=4)
+OLDER = replace(USUAL, cores=24, memory=USUAL.memory // 4)
+LAYOUTS = [(10, 4, 2), (11, 4, 3), (12, 4, 4), (16, 4, 8), (34, 8, 2), (40, 8, 8)]
+"""Nodes, nodes a leaf, and how many of the last are of another kind."""
+
+
+def with_another_kind(layout, hardware, seed, speed=1.0):
+    size, leaf, count = layout
+    fleet = Fleet(size, seed=seed, leaf=leaf)
+    fleet.hardware |= dict.fromkeys(fleet.nodes[-count:], hardware)
+    fleet.faults.slow = dict.fromkeys(fleet.nodes[-count:], speed)
+    return fleet
+
+
+@seeds
+@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
+@pytest.mark.parametrize("hardware", [WITH_GPUS, OTHER], ids=["gpus", "faster"])
+def test_a_slow_uplink_is_found_where_one_kind_fills_the_leaf(layout, hardware, seed):
+    fleet = with_another_kind(layout, hardware, seed)
+    fleet.latency = seed % 2 == 1
+    last = fleet.leaf[fleet.nodes[-1]]
+    fleet.faults.slow_uplink = {last: 0.5}
+    found = fleet.sweep("pair")
+    assert named(found) == {("switch", f"leaf{last}")}
+    assert verdicts(found) == {"suspect": set(fleet.below(last))}
+
+
+@pytest.mark.parametrize("seat", [0, 1], ids=["out", "in"])
+def test_such_an_uplink_is_found_if_it_is_slow_one_way(seat):
+    fleet = with_another_kind((12, 4, 4), OTHER, 0)
+    own = set(fleet.below(2))
+    fleet.speed = lambda nodes, *_: 0.5 if nodes[seat] in own and nodes[1 - seat] not in own else 1
+    assert named(fleet.sweep("pair")) == {("switch", "leaf2")}
+
+
+@seeds
+@pytest.mark.parametrize("layout", [*LAYOUTS, (8, 4, 4)], ids=str)
+@pytest.mark.parametrize("latency", [False, True], ids=["bandwidth", "latency"])
+@pytest.mark.parametrize(("hardware", "speed"), [(OLDER, 0.3), (OTHER, 1)], ids=["older", "newer"])
+def test_mixed_pairs_may_be_as_slow_as_the_slower_kind_and_pay_for_the_hop(
+    layout, latency, hardware, speed, seed
+):
+    fleet = with_another_kind(layout, hardware, seed, speed)
+    fleet.latency = latency
+    assert verdicts(fleet.sweep("pair")) == {}
+
+
+@seeds
+@pytest.mark.parametrize("latency", [False, True], ids=["bandwidth", "latency"])
+def test_with_no_topology_a_rare_kind_is_run_by_itself_to_tell_design_from_fault(latency, seed):
+    sound = with_another_kind((34, 8, 2), OLDER, seed, speed=0.25)
+    cut_off = with_another_kind((34, 8, 2), OTHER, seed)
+    cut_off.faults.slow_uplink = {4: 0.3}
+    for fleet in (sound, cut_off):
+        fleet.knows_topology, fleet.latency = False, latency
+    assert verdicts(sound.sweep("pair")) == {}
+    assert named(cut_off.sweep("pair")) == {("group", "n33,n34")}
+
+
+def test_two_nodes_that_are_far_better_together_are_a_group_although_one_way_is_a_little_faster():
+    fleet = with_another_kind((34, 8, 2), OTHER, 0)
+    fleet.knows_topology, fleet.faults.slow_uplink = False, {4: 0.3}
+    fleet.faults.slow_sender = {"n33": 0.96}
+    assert named(fleet.sweep("pair")) == {("group", "n33,n34")}
+
+
+def test_without_retests_such_a_kind_is_unjudged_with_its_figure():
+    fleet = with_another_kind((34, 8, 2), WITH_GPUS, 0)
+    fleet.knows_topology, fleet.faults.slow_uplink = False, {4: 0.1}
+    found = fleet.sweep("pair", may_retest=False)
+    standing = found.by_node()["n33"]
+    assert (verdicts(found), standing.why) == ({"unjudged": {"n33", "n34"}}, Why.BEHIND_PARTNERS)
+    figures = standing.measure.value, standing.measure.expected
+    assert figures == pytest.approx((100, 1000), rel=0.02)
+
+
+def test_groups_of_a_kind_that_all_cross_switches_are_held_against_kin_that_cross_none():
+    fleet = with_another_kind((24, 4, 8), WITH_GPUS, 0)
+    fleet.leaf |= {node: 4 + place // 2 for place, node in enumerate(fleet.nodes[16:])}
+    assert verdicts(fleet.sweep(4)) == {}
+    fleet.faults.slow_uplink = dict.fromkeys(range(4, 8), 0.1)
+    assert verdicts(fleet.sweep(4)) == {"unjudged": set(fleet.nodes[16:])}

@@ -1,6 +1,5 @@
 """Pairs and groups are compared at equal distance. This holds the distances against each other."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
@@ -9,13 +8,12 @@ import numpy as np
 
 from hpcconsole.diagnosis import noise
 from hpcconsole.diagnosis.fleet import Fleet
+from hpcconsole.diagnosis.measuring.kinds import Yardstick, Yardsticks
 from hpcconsole.diagnosis.measuring.norms import Norm
-from hpcconsole.diagnosis.measuring.paths import allowance
+from hpcconsole.diagnosis.measuring.paths import FEW_SWITCHES, MOST_OVERSUBSCRIBED, allowance
 from hpcconsole.diagnosis.measuring.peers import PeerKey
 from hpcconsole.diagnosis.measuring.table import Flags, Floats, Table
 
-_FEW = 3
-_MOST_OVERSUBSCRIBED = math.log(4.5)
 _OTHER_KIND = 0.1
 _NOISIER_WHEN_NEAR = 1.2
 
@@ -30,11 +28,8 @@ def reconcile(norms: Mapping[PeerKey, Norm], table: Table, fleet: Fleet) -> None
     costs = {(near, far): norms[far].usual - norms[near].usual for near, far in steps}
     for near, far in steps:
         _hold_near_against_far(norms[near], norms[far], hops)
-        # With so few switches, one or two slow uplinks would slow every pair that crosses.
-        few = (
-            len({s for trial in norms[far].members[:50] for s in fleet.crossed(trial.nodes)})
-            <= _FEW
-        )
+        crossed = {s for trial in norms[far].members[:50] for s in fleet.crossed(trial.nodes)}
+        few = len(crossed) <= FEW_SWITCHES
         elsewhere = [
             cost
             for (a, b), cost in costs.items()
@@ -43,14 +38,15 @@ def reconcile(norms: Mapping[PeerKey, Norm], table: Table, fleet: Fleet) -> None
         ]
         if few and elsewhere:
             _hold_against_cost(norms[far], norms[near], np.maximum(np.fmin.reduce(elsewhere), 0))
-        most = hops if few else np.maximum(hops, _MOST_OVERSUBSCRIBED)
+        most = hops if few else np.maximum(hops, MOST_OVERSUBSCRIBED)
         too_slow = norms[far].usual - norms[near].usual > most + norms[near].limit
         _borrow(norms[far], norms[near], too_slow, least=0.8 * hops)
         _vouch(norms[far], norms[near], hops)
+    yardsticks = Yardsticks(norms, table, fleet)
     for key, norm in norms.items():
-        pure = [norms.get(key._replace(kinds=(kind,))) for kind in key.kinds]
+        pure = [yardsticks.of(kind, key) for kind in key.kinds]
         if len(pure) > 1 and all(pure):
-            _hold_against_slower_kind(norm, list(filter(None, pure)))
+            _hold_against_slower_kind(norm, list(filter(None, pure)), hops)
 
 
 def _hold_near_against_far(near: Norm, far: Norm, hops: Floats) -> None:
@@ -71,12 +67,14 @@ def _hold_against_cost(far: Norm, near: Norm, cost: Floats) -> None:
     far.usual = np.where(too_slow, far.usual + cost, far.usual)
 
 
-def _hold_against_slower_kind(mixed: Norm, pure: list[Norm]) -> None:
+def _hold_against_slower_kind(mixed: Norm, pure: list[Yardstick], hops: Floats) -> None:
     """Unlike nodes together should do as well as the slower of the two kinds."""
-    slowest = np.fmax.reduce([norm.usual for norm in pure])
-    for norm in pure:
-        too_slow = (norm.usual == slowest) & (mixed.usual - slowest > _OTHER_KIND + norm.limit)
-        _borrow(mixed, norm, too_slow, least=_OTHER_KIND)
+    slowest = np.fmax.reduce([each.worst for each in pure])
+    for each in pure:
+        too_slow = (each.worst == slowest) & (mixed.usual - slowest > _OTHER_KIND + each.norm.limit)
+        least = np.maximum(_OTHER_KIND, 0.8 * np.minimum(hops, each.slack))
+        _borrow(mixed, each.norm, too_slow, least=least)
+        mixed.usual = np.where(too_slow, each.usual, mixed.usual)
 
 
 def _borrow(norm: Norm, lender: Norm, columns: Flags, least: Floats | float = 0) -> None:

@@ -10,6 +10,9 @@ from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.measuring.modes import Cut
 from hpcconsole.diagnosis.measuring.table import Flags, Floats
 
+FEW_SWITCHES = 3
+"""With no more, one or two slow uplinks would slow every pair that crosses."""
+MOST_OVERSUBSCRIBED = math.log(4.5)
 _MOST = 0.7
 _MANY = 16
 _SLIGHT = 0.08

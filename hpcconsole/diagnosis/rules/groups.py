@@ -41,13 +41,14 @@ def examine(
         and all(node in seat_of for node in pair.nodes)
         and any((node, seat) in accused for seat, node in enumerate(pair.nodes))
     ]
-    joins = [pair.nodes for pair in together if _is_clearly_fine(exam, pair, accused)]
+    better = {pair for pair in together if _is_far_better(exam, pair, accused)}
+    joins = [p.nodes for p in together if p in better or _is_clearly_fine(exam, p, accused)]
     found = islands(joins, sorted(seat_of, key=hostlist.natural))
     origin = next(iter(accused.values())).shown[0]
     settled = not busy and not exam.waiting and not _ask(exam, found, seat_of, origin)
     grouped: set[str] = set()
     for island in found:
-        if grouped.isdisjoint(island) and _do_well_together(exam, set(island), together):
+        if grouped.isdisjoint(island) and _do_well_together(exam, set(island), together, better):
             grouped |= _report(exam, island, seat_of, confirmed=settled)
     return grouped, settled
 
@@ -63,10 +64,31 @@ def _is_clearly_fine(
     return not (exam.scores.scores[exam.scores.row[pair], figures] > _CLEARLY_FINE).any()
 
 
-def _do_well_together(exam: Examination, nodes: set[str], pairs: list[Trial]) -> bool:
+def _is_far_better(
+    exam: Examination, pair: Trial, accused: Mapping[tuple[str, int], Weight]
+) -> bool:
+    """Than its nodes are with others. Beside a large loss, a little noise does not matter."""
+    scores = exam.scores
+
+    def loss(trial: Trial, figure: int) -> float:
+        return float(scores.scores[scores.row[trial], figure]) * scores.limit(trial, figure)
+
+    weights = (accused.get((node, seat)) for seat, node in enumerate(pair.nodes))
+    return pair in scores.row and all(
+        weight.figure is not None
+        and loss(pair, weight.figure) < min(loss(run, weight.figure) for run in weight.shown) / 8
+        for weight in weights
+        if weight
+    )
+
+
+def _do_well_together(
+    exam: Examination, nodes: set[str], pairs: list[Trial], better: set[Trial]
+) -> bool:
     """As a rule, that is: two slow nodes may have one lucky run."""
     own = [pair for pair in pairs if nodes.issuperset(pair.nodes)] if len(nodes) > 1 else []
-    return sum(pair in exam.fine for pair in own) > sum(pair in exam.off for pair in own)
+    well = sum(pair in exam.fine or pair in better for pair in own)
+    return well > sum(pair in exam.off and pair not in better for pair in own)
 
 
 def _ask(exam: Examination, found: list[list[str]], seat_of: dict[str, int], origin: Trial) -> bool:

@@ -1,6 +1,6 @@
 """A test that runs on pairs. Each end is judged in each seat, by its pairs with sound partners."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from statistics import median
@@ -109,10 +109,16 @@ class _Ends:
                 self._exam.scores.peers.kind.get(island[0]),
                 self._exam.fleet.fabric(island[0], 2),
             )
-            if kind not in kinds or self._exam.tainted.isdisjoint(island):
+            leads = kind not in kinds and not self._is_cut_off(set(island), found)
+            if leads or self._exam.tainted.isdisjoint(island):
                 found.update(island)
             kinds.add(kind)
         return found
+
+    def _is_cut_off(self, island: set[str], mainland: set[str]) -> bool:
+        """Whether it met the mainland and was off. A kind of its own need never have met it."""
+        pairs = (trial.nodes for trial in self.off)
+        return any(not island.isdisjoint(pair) and not mainland.isdisjoint(pair) for pair in pairs)
 
     @cached_property
     def _vouched(self) -> set[End]:
@@ -188,6 +194,8 @@ class _Ends:
         origin = (self._blamed.get(end) or runs)[0]
         had = [trial.nodes[1 - seat] for trial in runs]
         had.append(like := origin.nodes[1 - seat])
+        if not self._is_a_fair_kind(like, node):
+            like = node
         weight = self._weigh_failures(node, runs) or exam.weigh(runs)
         if not any(map(exam.tells, runs)) and not weight.more:
             return self._undecided(end)
@@ -199,6 +207,17 @@ class _Ends:
         if weight.confirmed and len({trial.nodes for trial in weight.shown}) < 2:
             return replace(weight, confirmed=False)  # with one partner, it may be the link
         return weight
+
+    def _is_a_fair_kind(self, partner: str, node: str) -> bool:
+        """A rarer kind that never did well with the node's may be the cause as a whole."""
+        kind = self._exam.scores.peers.kind
+        own, other = kind.get(node), kind.get(partner)
+        is_rarer = self._kind_sizes[other] < self._kind_sizes[own]
+        return not is_rarer or self._partners[0].did_well_together(node, partner)
+
+    @cached_property
+    def _kind_sizes(self) -> Counter[int | None]:
+        return Counter(self._exam.scores.peers.kind.values())
 
     def _undecided(self, end: End) -> Weight:
         """Where no partner can tell the ends of its pairs apart. One pair is left to the links."""

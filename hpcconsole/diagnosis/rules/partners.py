@@ -63,7 +63,7 @@ class Partners:
         for partner in self._offered(node, kind.get(like), outside):
             unlike = kind.get(partner) != kind.get(like)
             drawbacks[partner] = (
-                unlike and not (failed and self._kinds(node, partner) in self._working_kinds),
+                unlike and not (failed and self.did_well_together(node, partner)),
                 partner in exam.unavailable,
                 needs_new and partner in had,
                 unlike,
@@ -80,6 +80,10 @@ class Partners:
             self._uses[chosen] += 1
             had.append(chosen)
         return chosen
+
+    def did_well_together(self, one: str, other: str) -> bool:
+        """Whether any nodes of these two's kinds did."""
+        return self._kinds(one, other) in self._working_kinds
 
     def _kinds(self, *nodes: str) -> frozenset[int | None]:
         return frozenset(map(self._exam.scores.peers.kind.get, nodes))

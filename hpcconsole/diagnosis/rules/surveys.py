@@ -1,16 +1,19 @@
 """More measurements, where there are too few to tell what is usual."""
 
 from collections import Counter
-from itertools import islice
+from itertools import combinations, islice
 
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.examination import Examination, about, purpose_of
 from hpcconsole.diagnosis.experiments import Purpose
 from hpcconsole.diagnosis.measuring.norms import Norm
+from hpcconsole.diagnosis.rules import kin
+from hpcconsole.diagnosis.weighing import RETESTS
 
 _SMALL = 4
 _MIDDLING = 24
 _NEW_PAIRS = 16
+_OWN_PAIRS = 2
 
 
 def ask(exam: Examination) -> bool:
@@ -18,7 +21,7 @@ def ask(exam: Examination) -> bool:
     if not exam.may_ask or not exam.scores.table.columns:
         return False
     runs = Counter(t.nodes for t in exam.trials if purpose_of(t) in (None, Purpose.SURVEY))
-    asked = False
+    asked = exam.width == 2 and _pair_with_their_own_kind(exam, runs)
     for key, norm in exam.scores.norms.items():
         members = [trial for trial in norm.members if not trial.ticket]
         if key.width == 2 and norm.to_survey:
@@ -26,6 +29,26 @@ def ask(exam: Examination) -> bool:
         elif _too_few(key.width, len(members), norm):
             asked |= _repeat_all(exam, members, runs)
     return asked
+
+
+def _pair_with_their_own_kind(exam: Examination, runs: Counter[tuple[str, ...]]) -> bool:
+    """Is a kind that was slow with other kinds slow by itself, or is it the way between them?"""
+    kind, fleet = exam.scores.peers.kind, exam.fleet
+    wanted: dict[tuple[str, str], Trial] = {}
+    for each in kin.unexplained(exam):
+        origin = exam.scores.norms[each.key].members[0]
+        nodes = [node for node in each.nodes if node not in exam.unavailable][:_NEW_PAIRS]
+        alike = (
+            (one, other)
+            for one, other in combinations(nodes, 2)
+            if kind[one] == kind[other] and fleet.fabric(one, 2) == fleet.fabric(other, 2)
+        )
+        for one, other in islice(alike, _OWN_PAIRS):
+            wanted[one, other] = wanted[other, one] = origin
+    new = [pair for pair in wanted if pair not in runs]
+    for pair in new * RETESTS:  # so that one hiccup does not decide
+        exam.planner.ask(pair, Purpose.SURVEY, wanted[pair])
+    return bool(new)
 
 
 def _too_few(width: int, members: int, norm: Norm) -> bool:

@@ -14,6 +14,10 @@ _REASONS = {
     Why.BEHIND_KIN: (
         "In {test}, {metric} is {value}, against {expected} on nodes that differ only in GPUs."
     ),
+    Why.BEHIND_PARTNERS: (
+        "In {test}, {metric} is {value} with nodes of another kind, which reach {expected} with "
+        "each other. Nothing shows what its own kind reaches."
+    ),
     Why.TOO_COARSE: "In {test}, {metric} is printed with too few digits to judge.",
     Why.VOID: "In {test}, {metric} is not a measurement: {reason}",
     Why.ODD_REMARK: "{test} passed with a remark that like nodes do not have: {reason}",
