@@ -1,6 +1,7 @@
 """A check that is decided: what it will do and cost, and the earlier check that it builds on."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -8,13 +9,15 @@ from hpcconsole.api.connection import Connection
 from hpcconsole.api.logins import Logins
 from hpcconsole.api.plan import Plan
 from hpcconsole.api.user import Declined, User
+from hpcconsole.base import hostlist
 from hpcconsole.catalog.tests import Case
 from hpcconsole.engine import create
 from hpcconsole.engine.estimate import estimate, repeated
 from hpcconsole.reports import check_plan
 from hpcconsole.store import checks
 from hpcconsole.store.model import Options
-from hpcconsole.store.state import Run
+from hpcconsole.store.open_faults import Fault
+from hpcconsole.store.repair import NO_REPAIR, Repair
 
 _MOST_NODE_HOURS_UNASKED = 100
 
@@ -27,10 +30,10 @@ class CheckPlan(Plan):
         name: str,
         connection: Connection,
         logins: Logins,
-        earlier: Run | None = None,
+        faults: Sequence[Fault] = (),
     ) -> None:
-        """`earlier` is the larger check that one of repaired nodes builds on."""
-        self._earlier = earlier
+        """`faults` are the open ones of the nodes that the options name."""
+        self._repair = _repair_of(cases, options, connection.cluster_name, faults)
         super().__init__(cases, options, name, connection, logins)
         draft = self._draft
         usable = sum(not node.unusable for node in [*draft.nodes, *draft.partners])
@@ -38,15 +41,14 @@ class CheckPlan(Plan):
         self.estimate = repeated(once, options.repeat, options.duration)
         """Its `seconds` and `node_hours`."""
         place = f"{connection.cluster_name} ({connection.scheduler})"
-        self.summary = check_plan.lines(draft, self.estimate, place)
+        self.summary = check_plan.lines(draft, self.estimate, place, faults)
         """A few lines to show before it starts."""
 
     def _drafted(self, cases: Sequence[Case], options: Options) -> create.Draft:
-        connection, lent = self.connection, checks.NOTHING_LENT
-        if earlier := self._earlier:
-            options = replace(options, against=earlier.id)
-            lent = checks.lent_by(earlier, options.nodes)
-        return create.draft(cases, connection.cluster, connection.settings, options, lent)
+        connection, repair = self.connection, self._repair
+        against = repair.earlier.id if repair.earlier else ""
+        options = replace(options, against=against, small_faults=repair.small_faults())
+        return create.draft(cases, connection.cluster, connection.settings, options, repair)
 
     @property
     def question(self) -> str:
@@ -60,3 +62,21 @@ class CheckPlan(Plan):
         """Raises Declined if the user is there, and finds it too costly."""
         if self.question and user.present and not user.confirm(self.question):
             raise Declined("Not run. --sample N or --nodes makes it smaller.")
+
+
+def nodes_in(text: str) -> set[str]:
+    with suppress(ValueError):  # placing reports it
+        return set(hostlist.expand(text))
+    return set()
+
+
+def _repair_of(
+    cases: Sequence[Case], options: Options, cluster: str, faults: Sequence[Fault]
+) -> Repair:
+    if not (nodes := nodes_in(options.nodes)):
+        return NO_REPAIR
+    names = {case.test.name for case in cases}
+    faults = [fault for fault in faults if fault.test_name in names]
+    found_by = {fault.finding.test for fault in faults}
+    earlier = checks.to_build_on(cluster, options.check, nodes, found_by, names)
+    return Repair(frozenset(nodes), tuple(faults), earlier)

@@ -139,31 +139,26 @@ class Client:
         connect: Callable[[], Connection] | None = None,
     ) -> CheckPlan:
         """Decides a check. `settings` are those of --set."""
-        from hpcconsole.api.check import CheckPlan
+        from hpcconsole.api.check import CheckPlan, nodes_in
         from hpcconsole.api.plan import checked_options
-        from hpcconsole.catalog.ids import split_id
         from hpcconsole.catalog.levels import cases_at, variants_to_add
-        from hpcconsole.store import checks
+        from hpcconsole.store import open_faults
 
         if level == "burn" and not choices.get("duration"):
             raise BadInput("--level burn needs a --duration, such as 12h.")
         catalog = catalog or self.catalog()
         connect = cache(connect or self.connect)
-        found_by: set[str] = set()
-        if repaired := choices.get("nodes", ""):
-            found_by = checks.found_at_other_levels(connect().cluster_name, level, repaired)
-        also = {split_id(test)[0] for test in found_by}
+        nodes = nodes_in(choices.get("nodes", ""))
+        faults = open_faults.of_nodes(connect().cluster_name, nodes) if nodes else []
+        also = {fault.test_name for fault in faults}
         cases = self.with_needs(catalog, cases_at(catalog, level, selectors, tags, settings, also))
+        found_by = {fault.finding.test for fault in faults}
+        cases = [*cases, *variants_to_add(cases, found_by, settings or {})]
         choices = {**choices, "check": level}
         options = checked_options(
             cases, choices, self.tests, self.flags, self.user, allow_admin=allow_admin
         )
-        names = {case.test.name for case in cases}
-        earlier = checks.to_build_on(connect().cluster_name, options, names) if repaired else None
-        if earlier:
-            found_by |= checks.found_in(earlier, repaired)
-        cases = [*cases, *variants_to_add(cases, found_by, settings or {})]
-        return CheckPlan(cases, options, choices.get("name", ""), connect(), self.logins, earlier)
+        return CheckPlan(cases, options, choices.get("name", ""), connect(), self.logins, faults)
 
     @property
     def runs(self) -> StoredRuns:

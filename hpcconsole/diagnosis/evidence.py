@@ -95,6 +95,8 @@ class Sweep(Struct, frozen=True):
     """Each node's block or unconnected tree, which a job cannot leave."""
     block_size: int = 0
     """If not 0, a job of more nodes than this can."""
+    partitions: Sequence[Collection[str]] = ()
+    """The nodes of each, if there are several. A job needs one that has all of its nodes."""
     busy: Collection[str] = ()
     """Nodes that are drained or held by others now, and so make poor controls."""
     partners: Collection[str] = ()
@@ -110,6 +112,8 @@ class Sweep(Struct, frozen=True):
     """
     standings_before: Sequence[Standing] = ()
     """Of that larger check."""
+    small_faults: Mapping[tuple[str, str], float] = {}
+    """The least loss that earlier checks found in these nodes, as a share, by test and metric."""
     threshold: float | None = None
     """The least effect worth a finding, as a share. None fits it to the noise."""
     thresholds: Mapping[tuple[str, str], float] = {}

@@ -57,7 +57,8 @@ class Fleet:
     def stand_ins(self) -> dict[str, str]:
         """Nodes that only the baseline has, each with its like in this sweep, if that has few."""
         sweep, sizes = self.sweep, Counter(self.kind.values())
-        few = [node for node, kind in self.kind.items() if sizes[kind] <= _FEW]
+        # Repaired nodes may all have the same fault still, however many they are.
+        few = [n for n, kind in self.kind.items() if sizes[kind] <= _FEW or sweep.after_repair]
         if not few or not sweep.baseline:
             return {}
         nodes = {**sweep.baseline_hardware, **sweep.hardware}

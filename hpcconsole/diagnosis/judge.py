@@ -28,6 +28,7 @@ from hpcconsole.diagnosis.rules import (
     moments,
     pairs,
     remarks,
+    repairs,
     scatter,
     singles,
     surveys,
@@ -129,6 +130,7 @@ def _apply_rules(exam: Examination) -> None:
         if surveys.ask(exam):
             exam.planner.close()
         (singles if exam.width == 1 else pairs).examine(exam)
+    repairs.examine(exam)
     many.merge(exam)
     scatter.examine(exam)
     machine.examine(exam)

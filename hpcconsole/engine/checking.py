@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from hpcconsole.backends.cluster import Cluster
 from hpcconsole.backends.model import Node, Partition
-from hpcconsole.base.each import PAIR
+from hpcconsole.base.each import NODE, PAIR
 from hpcconsole.base.errors import BadInput
 from hpcconsole.base.text import count
 from hpcconsole.catalog.levels import Phase, each_in_a_check, fewest_nodes, phase_of
@@ -17,8 +17,8 @@ from hpcconsole.catalog.tests import Case
 from hpcconsole.config import Settings
 from hpcconsole.engine import requirements, sweep
 from hpcconsole.engine.placing import Part, Placement
-from hpcconsole.store.checks import Lent
 from hpcconsole.store.model import Options
+from hpcconsole.store.repair import Repair
 
 _PARTNERS = 3
 
@@ -28,11 +28,11 @@ def place(
     cluster: Cluster,
     settings: Settings,
     options: Options,
-    lent: Lent,
+    repair: Repair,
 ) -> Placement:
     if named := [case.id for case in cases if case.nodes]:
         raise BadInput(f"{named[0]}: a check takes its nodes from --nodes.")
-    placer = _Placer(cluster, settings, options, lent, Placement())
+    placer = _Placer(cluster, settings, options, repair, Placement())
     by_partition = defaultdict(list)
     for case in cases:
         by_partition[case.spec.resources.partition or settings.partition].append(case)
@@ -64,8 +64,10 @@ class _Placer(Struct):
     cluster: Cluster
     settings: Settings
     options: Options
-    lent: Lent
+    repair: Repair
     placed: Placement
+    peers: set[str] = set()
+    """The partners that were healthy, and so also run the tests of single nodes."""
 
     def add(self, batch: list[Case], partition: Partition) -> None:
         backend, placed = self.cluster.backend, self.placed
@@ -75,9 +77,11 @@ class _Placer(Struct):
         placed.swept |= {node.name: node for node in nodes}
         topology = backend.topology(partition)
         wanted = max(_PARTNERS, *(self._nodes_to_repeat(case) - len(nodes) for case in batch))
+        healthy = self._partners(nodes, partition, topology.leaf_of)[:wanted]
+        self.peers.update(node.name for node in healthy[:_PARTNERS])
+        neighbours = _idle(partition, self.repair.neighbours())[: max(0, _PARTNERS - len(nodes))]
         far_ends = self._far_ends(batch, nodes, partition)
-        others = self._partners(nodes, partition, topology.leaf_of)[:wanted]
-        partners = list({node.name: node for node in (*others, *far_ends)}.values())
+        partners = list({node.name: node for node in (*healthy, *neighbours, *far_ends)}.values())
         placed.partners |= {node.name: node for node in partners}
         everyone = [*nodes, *partners]
         placed.topology = placed.topology.joined(topology.within(n.name for n in everyone))
@@ -87,8 +91,7 @@ class _Placer(Struct):
 
     def _far_ends(self, batch: list[Case], nodes: list[Node], partition: Partition) -> list[Node]:
         """Of the links that were off. No other node can take their place, even if they are busy."""
-        tests = {case.id for case in batch}
-        ends = {node for test, pair in self.lent.links if test in tests for node in pair}
+        ends = {node for case in batch for link in self.repair.links(case.id) for node in link}
         ends -= {node.name for node in nodes}
         return [node for node in partition.nodes if node.name in ends]
 
@@ -101,27 +104,31 @@ class _Placer(Struct):
     def _nodes_to_repeat(self, case: Case) -> int:
         """How many it takes, if it is a test of groups that found the repaired fault. Else 0."""
         each = self._each(case)
-        if not (each.isdecimal() and case.test.name in self.lent.found_by):
+        if not (each.isdecimal() and self.repair.found_by(case.test.name)):
             return 0
         return max(int(each), case.spec.requires.nodes or 1)
 
     def _add_case(self, case: Case, fleet: sweep.Fleet) -> None:
         placed, each = self.placed, self._each(case)
         nodes = fleet.nodes
-        if fewest_nodes(each) == 1:  # partners are only for pairs and groups
-            nodes = [node for node in nodes if node.name in placed.swept]
+        if fewest_nodes(each) == 1:
+            peers = self.peers if self._is_for_peers(case, each) else set()
+            nodes = [node for node in nodes if node.name in placed.swept or node.name in peers]
         if why := self._obstacle(case, each, nodes):
             placed.omitted[case.id] = why
         elif any(node.name in placed.swept for node in nodes):
             hosts, links = self._hosts(case, each, nodes), self._links(case, each, nodes)
             placed.parts.append(Part(case, each, phase_of(each), nodes, hosts, links))
 
+    def _is_for_peers(self, case: Case, each: str) -> bool:
+        """They show what a sound node does today. Nobody asked to change or to burn them."""
+        return each == NODE and not (case.spec.admin or self.options.burns_in)
+
     def _links(self, case: Case, each: str, nodes: list[Node]) -> tuple[tuple[str, ...], ...]:
         if each != PAIR:
             return ()
         names = {node.name for node in nodes}
-        own = (pair for test, pair in self.lent.links if test == case.id)
-        return tuple(filter(names.issuperset, own))
+        return tuple(filter(names.issuperset, self.repair.links(case.id)))
 
     def _hosts(self, case: Case, each: str, nodes: list[Node]) -> tuple[str, ...]:
         spec = case.spec
@@ -147,7 +154,7 @@ class _Placer(Struct):
         own = fewest_nodes(each) if each else spec.programs[0].resources.node_count
         fewest = max(own, spec.requires.nodes or 1)
         # Partners that were healthy and are busy now leave the node untested, and not excused.
-        lacks_a_partner = self.lent.partners and fewest == 2 and len(nodes) == 1
+        lacks_a_partner = fewest == 2 and len(nodes) == 1 and self.repair.partners()
         if len(nodes) < fewest and not (lacks_a_partner or self._nodes_to_repeat(case)):
             return f"it needs {count(fewest, 'node')}, and the check has {len(nodes)} for it"
         return ""
@@ -161,14 +168,7 @@ class _Placer(Struct):
         """
         own, kinds = {node.name for node in nodes}, {node.hardware for node in nodes}
         leaves = {leaf_of.get(name) for name in own}
-        free = [
-            node
-            for node in partition.nodes
-            if node.name in self.lent.partners
-            and node.name not in own
-            and node.idle
-            and not (node.unusable or node.asleep)
-        ]
+        free = _idle(partition, self.repair.partners() - own)
         inside = len(nodes) == 1
         free.sort(
             key=lambda n: (n.hardware not in kinds, (leaf_of.get(n.name) in leaves) != inside)
@@ -192,8 +192,13 @@ class _Placer(Struct):
             else:
                 placed.cases.append(part.case)
                 placed.hosts[part.case.id] = part.hosts
-        if not any(fewest_nodes(part.each) > 1 for part in placed.parts):
-            placed.partners = {}
+        used = {node.name for part in placed.parts if part.each for node in part.nodes}
+        placed.partners = {name: node for name, node in placed.partners.items() if name in used}
+
+
+def _idle(partition: Partition, names: set[str]) -> list[Node]:
+    nodes = (node for node in partition.nodes if node.name in names)
+    return [node for node in nodes if node.idle and not (node.unusable or node.asleep)]
 
 
 def _after_their_needs(parts: list[Part]) -> list[Part]:

@@ -17,7 +17,6 @@ from hpcconsole.config import Settings
 from hpcconsole.engine import checking, sweep
 from hpcconsole.engine.placing import Part, place
 from hpcconsole.store import definitions, folders
-from hpcconsole.store.checks import NOTHING_LENT, Lent
 from hpcconsole.store.events import (
     CasesAdded,
     CheckPlanned,
@@ -28,6 +27,7 @@ from hpcconsole.store.events import (
     RoundBegan,
 )
 from hpcconsole.store.model import Definition, LaterTest, Options
+from hpcconsole.store.repair import NO_REPAIR, Repair
 from hpcconsole.store.state import Run
 
 
@@ -145,14 +145,13 @@ def draft(
     cluster: Cluster,
     settings: Settings,
     options: Options,
-    lent: Lent = NOTHING_LENT,
+    repair: Repair = NO_REPAIR,
 ) -> Draft:
-    """`lent` is for a check of repaired nodes."""
     if admin_changes(cases) and not options.allow_admin:
         raise BadInput("Admin tests change the cluster. Pass --allow-admin to run them.")
     options = replace(options, wake=bool(options.nodes) or any(case.nodes for case in cases))
     if options.check:
-        placed = checking.place(cases, cluster, settings, options, lent)
+        placed = checking.place(cases, cluster, settings, options, repair)
     else:
         placed = place(cases, cluster, settings, options)
     if placed.swept and not options.deadline:

@@ -1,6 +1,7 @@
 """What a check is going to do, in a few lines."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from hpcconsole.base.text import count
 from hpcconsole.base.units import format_duration
@@ -9,6 +10,7 @@ from hpcconsole.catalog.levels import Phase
 from hpcconsole.engine.create import Draft
 from hpcconsole.engine.estimate import Estimate
 from hpcconsole.reports.findings.figures import listed, short_hostlist
+from hpcconsole.store.open_faults import Fault
 
 _PHASES = {
     Phase.NODES: "On each node",
@@ -18,7 +20,7 @@ _PHASES = {
 }
 
 
-def lines(draft: Draft, estimate: Estimate, place: str) -> list[str]:
+def lines(draft: Draft, estimate: Estimate, place: str, faults: Sequence[Fault]) -> list[str]:
     options = draft.options
     found = [
         f"A {options.check} check of {count(len(draft.nodes), 'node')} on {place}: "
@@ -33,12 +35,24 @@ def lines(draft: Draft, estimate: Estimate, place: str) -> list[str]:
         found.append(f"  Not for these nodes: {', '.join(omitted)}")
     if options.against:
         found.append(f"  Held against the healthy nodes of check {options.against}.")
+    found += _earlier_faults(draft, faults)
     if links := dict.fromkeys(",".join(pair) for part in draft.parts for pair in part.links):
         found.append(f"  Again on the pairs that were off: {' '.join(links)}")
     if draft.partners:
         found.append(f"  Partners: {short_hostlist([node.name for node in draft.partners])}")
     if left_alone := _left_alone(draft):
         found.append(f"  {left_alone}")
+    return found
+
+
+def _earlier_faults(draft: Draft, faults: Sequence[Fault]) -> list[str]:
+    planned = {part.case.id for part in draft.parts}
+    tests = dict.fromkeys(fault.finding.test for fault in faults)
+    found = []
+    if again := [test for test in tests if test in planned]:
+        found.append(f"  Found a fault before, and runs again: {', '.join(again)}")
+    if left_out := [test for test in tests if test not in planned]:
+        found.append(f"  Found a fault before, and does not run now: {', '.join(left_out)}")
     return found
 
 

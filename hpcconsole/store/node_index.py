@@ -150,6 +150,13 @@ def _figures(text: str) -> tuple[Figure, ...]:
     return codec.decode_as(text.encode(), tuple[Figure, ...])
 
 
+def findings_in(parts: Parts) -> list[Finding]:
+    """Those that stand, and then those that a rerun has cleared."""
+    head: Head = parts.read(0, Head)
+    first = 1 + head.entry_parts
+    return [parts.read(first + number, Finding) for number in range(head.findings)]
+
+
 def nodes_in(parts: Parts) -> list[str]:
     head: Head = parts.read(0, Head)
     numbers = range(1, 1 + head.entry_parts)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from hpcconsole.base.errors import Problem
 from hpcconsole.store import cache, folders, index, node_index
@@ -14,6 +14,7 @@ from hpcconsole.store.node_index import Visit
 if TYPE_CHECKING:
     from hpcconsole.store.folders import Stored
 
+T = TypeVar("T")
 INDEX = "nodes"
 _WORTH_A_NOTICE = 200
 """So many runs without an index take a moment."""
@@ -79,6 +80,13 @@ def nodes_of(run_id: str) -> list[str]:
     with contextlib.suppress(cache.Miss), index.of_run(run_id, INDEX).reading() as parts:
         return node_index.nodes_in(parts)
     return []
+
+
+def read(run_id: str, question: Callable[[cache.Parts], T]) -> T:
+    """Asks the run's index, which is made if it is missing. Raises Problem."""
+    with contextlib.suppress(cache.Miss), index.of_run(run_id, INDEX).reading() as parts:
+        return question(parts)
+    return question(_indexed_anew(run_id))
 
 
 def _indexed_anew(run_id: str) -> cache.Parts:

@@ -18,6 +18,15 @@ class Origin(Struct, frozen=True):
     name: str = ""
 
 
+class SmallFault(Struct, frozen=True):
+    """A loss that an earlier check found, and that a check of few nodes could overlook."""
+
+    test: str
+    metric: str
+    loss: float
+    """As a fraction."""
+
+
 class Options(Struct, frozen=True):
     """How a run was asked for."""
 
@@ -52,6 +61,7 @@ class Options(Struct, frozen=True):
     """Its level, if it is a check."""
     against: str = ""
     """The id of the earlier check that takes the baseline's place."""
+    small_faults: tuple[SmallFault, ...] = ()
     repeat: int = 0
     duration: int = 0
     """In seconds. A burn-in ends with its `repeat` rounds or this, whichever comes first."""

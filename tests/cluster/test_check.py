@@ -237,7 +237,7 @@ def test_a_repair_runs_the_test_that_found_it_at_another_level(slurm, quick_chec
     fault = slurm.write("slow.n3", "")
     for level in ("quick", "full") if quick_check_first else ("full", "quick"):
         words = ("--level", level, "--nodes", "n[1-5]", "--tag", "mine")
-        slurm("check", *words, status=int(level == "full"))
+        slurm("check", *words, status=int(level == "full" or not quick_check_first))
     slurm("check", "--tag", "mine", "--nodes", "n3", status=1)
     assert verdicts(slurm) == {"n3": "bad"}
     fault.unlink()
@@ -303,8 +303,9 @@ def test_a_repaired_link_does_not_pass_without_its_far_end(slurm, lab, tests):
     slurm.define(LINK + SINGLE)
     one, other, _ = break_a_link(slurm, *tests)
     with lab.node_in_state(other, "drain"):
-        slurm("check", *tests, "--nodes", one, status=1)
+        done = slurm("check", *tests, "--nodes", one, status=1)
     assert verdicts(slurm) == {one: "untested"}
+    assert f"untested {one}  drained" not in done.stdout
 
 
 def test_a_repair_runs_with_the_parameters_that_found_the_fault(slurm):
@@ -312,17 +313,15 @@ def test_a_repair_runs_with_the_parameters_that_found_the_fault(slurm):
         [tests.own]
         tags = ["check"]
         params.size = 1
-        command = '[[ $HPCCONSOLE_NODES != n3 || {size} -lt 9 || -e HERE/mended ]]'
+        command = '[[ $HPCCONSOLE_NODES != n3 || $size -lt 9 || -e HERE/mended ]]'
     """
     slurm.define(tests)
+    slurm("check", "own", "--nodes", "n[1-5]")
     slurm("check", "own", "--nodes", "n[1-5]", "--set", "size=9", status=1)
     slurm("check", "own", "--nodes", "n3", status=1)
     assert verdicts(slurm) == {"n3": "bad"}
     slurm.write("mended", "")
-    slurm("check", "own", "--nodes", "n3")
-    assert "own:size=9@n3" in slurm.results()
-
-    slurm.define(tests.replace("size", "length"))
+    slurm.define(tests.replace("size", "length"))  # a parameter that has gone is no obstacle
     slurm("check", "own", "--nodes", "n3")
     assert verdicts(slurm) == {"n3": "good"}
 
@@ -340,6 +339,96 @@ def test_a_repair_does_not_clear_nodes_that_are_still_behind_their_kin(slurm):
     assert verdicts(slurm) == {"n11": "good", "n12": "good"}
 
 
+PLANTED = r"""
+    [tests.own]
+    tags = ["check"]
+    params.size = 1
+    command = '''
+    rate=1000 node=$HPCCONSOLE_NODES
+    source HERE/fault
+    echo "rate $rate.$((RANDOM % 10))"
+    '''
+    metrics.rate = { pattern = 'rate (\S+)', better = "higher" }
+"""
+TEN = ("--nodes", "n[1-10]")
+
+
+def with_fault(user, script):
+    user.define(PLANTED)
+    user.write("fault", f"{script}\ntrue\n")
+
+
+def test_many_nodes_that_are_still_slow_do_not_clear_each_other(slurm, lab):
+    with_fault(slurm, "[[ $node != n[1-5] ]] || rate=600")
+    slurm("check", "own", *TEN, status=1)
+    slurm("check", "own", "--nodes", "n[1-5]", status=1)
+    assert "good" not in verdicts(slurm).values()
+    with lab.node_in_state("n[6-10]", "drain"):
+        slurm("check", "own", "--nodes", "n[1-5]", status=1)
+    assert "good" not in verdicts(slurm).values()
+    with_fault(slurm, "")
+    slurm("check", "own", "--nodes", "n[1-5]")
+    assert set(verdicts(slurm).values()) == {"good"}
+
+
+@pytest.mark.parametrize("partners", ["idle", "drained"])
+def test_a_small_fault_has_to_be_mended_too(slurm, lab, partners):
+    with_fault(slurm, "[[ $node != n3 ]] || rate=955")
+    slurm("check", "own", "--nodes", "n[1-8]", status=1)
+    with lab.node_in_state("n[1-2,4-8]" if partners == "drained" else "n12", "drain"):
+        slurm("check", "own", "--nodes", "n3", status=1)
+        assert verdicts(slurm) == {"n3": "bad"}
+        with_fault(slurm, "")
+        slurm("check", "own", "--nodes", "n3")
+    assert verdicts(slurm) == {"n3": "good"}
+
+
+def test_a_repaired_node_is_not_blamed_for_a_machine_that_has_slowed(slurm):
+    with_fault(slurm, "[[ $node != n3 ]] || rate=600")
+    slurm("check", "own", *TEN, status=1)
+    with_fault(slurm, "rate=800")
+    slurm("check", "own", "--nodes", "n3", status=1)
+    assert verdicts(slurm) == {"n3": "suspect"}
+
+
+def test_a_fault_stays_open_until_a_check_has_tried_it_again(slurm, lab):
+    with_fault(slurm, "[[ $node/$size != n3/8 ]] || rate=600")
+    slurm("check", "own", *TEN)
+    slurm("check", "own", "--nodes", "n[1-4]", "--set", "size=8", status=1)
+    with lab.node_in_state("n3", "drain"):
+        slurm("check", "own", *TEN, "--set", "size=8", status=1)
+    slurm("check", "own")
+    done = slurm("check", "own", "--nodes", "n3", status=1)
+    assert "Found a fault before, and runs again: own:size=8\n" in done.stderr
+    assert verdicts(slurm) == {"n3": "bad"}
+    plan = slurm("check", "node.clock", "--nodes", "n3", "--dry-run").stdout
+    assert "Found a fault before, and does not run now: own:size=8\n" in plan
+    with_fault(slurm, "")
+    slurm("check", "own", "--nodes", "n3")
+    assert "size=8" not in slurm("check", "own", "--nodes", "n3", "--dry-run").stdout
+
+
+def test_a_link_stays_open_through_a_check_that_lacked_one_end(slurm, lab):
+    slurm.define(LINK)
+    one, other, files = break_a_link(slurm, "own")
+    with lab.node_in_state(other, "drain"):
+        slurm("check", "own", "--nodes", "n[1-8]", status=1)
+    slurm("check", "own", "--nodes", one, status=1)
+    for file in files:
+        file.unlink()
+    slurm("check", "own", "--nodes", other)
+    assert "Again on" not in slurm("check", "own", "--nodes", one, "--dry-run").stdout
+
+
+@pytest.mark.parametrize("nodes", ["n5", "n[4-6]"])
+def test_a_switch_that_is_still_slow_is_not_taken_for_a_node_or_another_switch(slurm, nodes):
+    slurm.define(PLANTED.replace("params.size", 'each = "pair"\n    params.size'))
+    slurm.write("fault", "[[ $node == n[456],n[456] || ,$node, != *,n[456],* ]] || rate=500")
+    slurm("check", "own", *TEN, status=1)
+    slurm("check", "own", "--nodes", nodes, status=1)
+    assert findings(slurm) == {("switch", "leaf2")}
+
+
 def test_a_repaired_node_that_skips_what_its_like_ran_is_untested(slurm):
     slurm.define(SLOW_OR_WITHOUT_A_TOOL)
     slurm.write("slow.n3", "")
@@ -349,12 +438,14 @@ def test_a_repaired_node_that_skips_what_its_like_ran_is_untested(slurm):
     assert verdicts(slurm) == {"n3": "untested"}
 
 
-def test_failed_repairs_are_not_taken_for_a_slow_machine(slurm):
+def test_failed_repairs_are_not_taken_for_a_slow_machine(slurm, lab):
     slurm.define(SLOW_OR_WITHOUT_A_TOOL)
     slurm.write("slow.n2", "")
     slurm.write("slow.n3", "")
     slurm("check", "own", "--nodes", "n[1-6]", status=1)
-    assert "Good nodes ran" not in slurm("check", "own", "--nodes", "n[2-3]", status=1).stdout
+    with lab.node_in_state("n[1,4-6]", "drain"):
+        done = slurm("check", "own", "--nodes", "n[2-3]", status=1)
+    assert "Good nodes ran" not in done.stdout
     assert verdicts(slurm) == {"n2": "bad", "n3": "bad"}
     assert "machine" not in {kind for kind, _ in findings(slurm)}
 

@@ -20,10 +20,12 @@ def peers_with_lenders(trials: Sequence[Trial], fleet: Fleet) -> tuple[list[Peer
     kinds = fleet.kind | {node: fleet.kind[like] for node, like in fleet.stand_ins.items()}
     tests = {trial.test for trial in trials if trial.facts and len(trial.nodes) == 1}
     lenders = {*fleet.stand_ins, *sweep.partners}
+    read_now = {(trial.test, trial.nodes[0]) for trial in trials if trial.facts}
     lent = [
         trial
         for trial in reruns.standing(sweep.baseline)
         if trial.test in tests and trial.nodes[0] in lenders
+        if (trial.test, trial.nodes[0]) not in read_now
     ]
     return peers_of([*lent, *trials], kinds), lenders
 

@@ -232,5 +232,10 @@ def _thresholds(test: str, table: Table, fleet: Fleet) -> list[float | None]:
     sweep, found = fleet.sweep, []
     for column in table.columns:
         share = sweep.thresholds.get((test, column.metric), sweep.threshold)
+        if loss := sweep.small_faults.get((test, column.metric)):
+            # Half of the fault has to be gone, which the usual limits might not notice.
+            usual = noise.LEAST_EFFECT if sweep.partners else noise.UNKNOWN_NOISE_CHANGE
+            if loss / 2 < (usual if share is None else share):
+                share = loss / 2
         found.append(None if share is None else max(noise.effect_of(share, column.better), 1e-6))
     return found

@@ -27,7 +27,7 @@ def examine(exam: Examination) -> None:
         for node in _kept_from_running(trial, ran, exam.fleet.sweep.partners):
             applies = trial.outcome is not Outcome.SKIPPED or kind_of.get(node) in kinds_that_ran
             if applies and trial.outcome in _WHY:
-                exam.doubts[node] = _untested(exam, _WHY[trial.outcome], trial.cause)
+                exam.doubts[node] = _untested(exam, _WHY[trial.outcome], _cause_for(node, trial))
             elif node not in ran:
                 not_meant[trial.cause][node] = None
     excused = {node for nodes in not_meant.values() for node in nodes}
@@ -41,6 +41,13 @@ def examine(exam: Examination) -> None:
     for node in kind_of.keys() - ran - excused:
         if kind_of[node] in kinds_that_ran:
             exam.doubts.setdefault(node, _untested(exam, Why.NOT_RUN))
+
+
+def _cause_for(node: str, trial: Trial) -> Verdict | None:
+    """That another node was drained must not read as if this one were."""
+    if trial.outcome is Outcome.NOT_RUN and trial.named and node not in trial.named:
+        return Verdict(Status.ERROR, causes.NoPartners())
+    return trial.cause
 
 
 def _kinds_that_ran_before_the_repair(exam: Examination) -> set[int | None]:
