@@ -16,7 +16,7 @@ _PLACE = re.compile(
     re.IGNORECASE,
 )
 _NUMBERED = re.compile(r"(?!gen|zen|ddr|pcie|v\d)(\D+)\d{1,2}", re.IGNORECASE)
-_FEW = 4
+FEW = 4
 _STEM = re.compile(r"\D*")
 
 
@@ -58,7 +58,7 @@ class Fleet:
         """Nodes that only the baseline has, each with its like in this sweep, if that has few."""
         sweep, sizes = self.sweep, Counter(self.kind.values())
         # Repaired nodes may all have the same fault still, however many they are.
-        few = [n for n, kind in self.kind.items() if sizes[kind] <= _FEW or sweep.after_repair]
+        few = [n for n, kind in self.kind.items() if sizes[kind] <= FEW or sweep.after_repair]
         if not few or not sweep.baseline:
             return {}
         nodes = {**sweep.baseline_hardware, **sweep.hardware}

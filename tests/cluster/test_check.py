@@ -203,6 +203,24 @@ def test_a_repaired_node_is_held_against_the_figures_and_facts_of_the_earlier_ch
         assert verdicts(slurm) == {"n3": verdict}
 
 
+def test_many_nodes_are_held_against_earlier_facts_only_if_they_had_a_fault(slurm):
+    slurm.define(r"""
+        [tests.own]
+        tags = ["check"]
+        command = 'cat HERE/$HPCCONSOLE_NODES 2>/dev/null || cat HERE/usual'
+        facts.bios = { pattern = 'bios (\S+)' }
+    """)
+    slurm.write("usual", "bios 2\n")
+    slurm("check", "own")
+    slurm.write("usual", "bios 3\n")
+    slurm("check", "own", "--nodes", "n[1-5]")
+    for number in range(1, 5):
+        slurm.write(f"n{number}", "bios 1\n")
+    slurm("check", "own", status=1)
+    slurm.write("n5", "bios 1\n")
+    slurm("check", "own", "--nodes", "n[1-5]", status=1)
+
+
 SLOW_OR_WITHOUT_A_TOOL = r"""
     [tests.own]
     tags = ["check"]

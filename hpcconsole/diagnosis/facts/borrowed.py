@@ -1,5 +1,6 @@
 """A few repaired nodes have no peers in their own run. An earlier check lends them its facts."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
@@ -8,8 +9,8 @@ from hpcconsole.base import hostlist
 from hpcconsole.diagnosis import reruns
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.facts.peers import Peers, peers_of
-from hpcconsole.diagnosis.fleet import Fleet
-from hpcconsole.diagnosis.results import Finding, Kind, Note
+from hpcconsole.diagnosis.fleet import FEW, Fleet
+from hpcconsole.diagnosis.results import Finding, Kind, Note, Why
 
 
 def peers_with_lenders(trials: Sequence[Trial], fleet: Fleet) -> tuple[list[Peers], set[str]]:
@@ -17,9 +18,11 @@ def peers_with_lenders(trials: Sequence[Trial], fleet: Fleet) -> tuple[list[Peer
     sweep = fleet.sweep
     if not sweep.after_repair:
         return peers_of(trials, fleet.kind), set()
-    kinds = fleet.kind | {node: fleet.kind[like] for node, like in fleet.stand_ins.items()}
+    wanting = _kinds_that_need_lenders(fleet)
+    stand_ins = {n: like for n, like in fleet.stand_ins.items() if fleet.kind[like] in wanting}
+    kinds = fleet.kind | {node: fleet.kind[like] for node, like in stand_ins.items()}
     tests = {trial.test for trial in trials if trial.facts and len(trial.nodes) == 1}
-    lenders = {*fleet.stand_ins, *sweep.partners}
+    lenders = {*stand_ins, *sweep.partners}
     read_now = {(trial.test, trial.nodes[0]) for trial in trials if trial.facts}
     lent = [
         trial
@@ -28,6 +31,15 @@ def peers_with_lenders(trials: Sequence[Trial], fleet: Fleet) -> tuple[list[Peer
         if (trial.test, trial.nodes[0]) not in read_now
     ]
     return peers_of([*lent, *trials], kinds), lenders
+
+
+def _kinds_that_need_lenders(fleet: Fleet) -> set[int]:
+    """Many sound nodes are peers enough, and may well have been updated since."""
+    sweep = fleet.sweep
+    sizes = Counter(kind for node, kind in fleet.kind.items() if node not in sweep.partners)
+    in_question = (each for each in sweep.standings_before if each.why is Why.FINDING)
+    had_faults = {fleet.kind[n] for each in in_question for n in each.nodes if n in fleet.kind}
+    return had_faults | {kind for kind, size in sizes.items() if size <= FEW}
 
 
 def own_findings(findings: Sequence[Finding], lenders: Collection[str]) -> list[Finding]:
