@@ -46,8 +46,11 @@ class Server(ExitStack):
         until(lambda: self(f"{empty}; qmgr -c 'delete queue {name}' && echo gone; :", root=True))
 
     def label(self, host, name, value):
-        key = f"node {host} resources_available.{name}"
-        self.manage(f"set {key} = {value}", f"unset {key}")
+        """On each of the host's vnodes, since a chunk can use only those that have it."""
+        for record in self("pbsnodes -av").split("\n\n"):
+            if f"resources_available.host = {host}\n" in record:
+                key = f"node {record.split()[0]} resources_available.{name}"
+                self.manage(f"set {key} = {value}", f"unset {key}")
 
     def resource(self, name, definition):
         """Defines a resource of the nodes, by which the scheduler places jobs."""

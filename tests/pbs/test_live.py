@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from hpcconsole.backends.pbs import reasons
 from tests.pbs.runs import LONG, outcome, queued
 from tests.support.tools import until
 
@@ -152,6 +153,35 @@ def test_an_offline_node_is_reported_untested(pbs, server, hosts):
     assert [row["reason"] for row in pbs.rows() if row["status"] != "passed"] == [
         f"untested: {hosts[-1]} is offline: bad DIMM"
     ]
+
+
+def hang_mom(server, host):
+    """At the test's end it wakes, and must then end every job that was deleted meanwhile."""
+    signal = 'kill -{} "$(<"$PBS_HOME/mom_priv/mom.lock")"'
+    server.callback(until, lambda: not server("qselect"))
+    server.callback(server, signal.format("CONT"), host=host, root=True)
+    server(signal.format("STOP"), host=host, root=True)
+
+
+def test_a_check_ends_although_a_mom_hangs(pbs, server, hosts):
+    server.await_free()
+    hang_mom(server, hosts[-1])
+    said = pbs("check", "node.clock", status=1).stdout
+    assert f"untested {hosts[-1]} " in said
+    assert reasons.SENT in pbs.results()[f"node.clock@{hosts[-1]}"]["reason"]
+    assert [job["why"] for job in queued(pbs)] == [reasons.BEING_DELETED]
+
+
+def test_an_array_and_a_chain_are_cancelled_although_their_mom_hangs(pbs, either, hosts):
+    either.await_free()
+    hang_mom(either, hosts[-1])
+    stages = "".join(f"[[tests.c.stages]]\nname = '{n}'\ncommand = 'true'\n" for n in "ab")
+    pbs.define(f"[tests.a]\nmatrix.n = [1, 2]\ncommand = 'true'\n{stages}")
+    pbs("run", "a", "c", "--nodes", hosts[-1], "--detach")
+    until(lambda: reasons.SENT in [job["why"] for job in queued(pbs)])
+    pbs("cancel")
+    assert set(pbs.statuses().values()) == {"cancelled"}
+    assert {job["why"] for job in queued(pbs)} == {reasons.BEING_DELETED}
 
 
 def test_a_reservation_is_swept_by_its_name(pbs, server, hosts):

@@ -1,6 +1,7 @@
 """What recorded replies say about submits, jobs and nodes."""
 
 import random
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -114,6 +115,43 @@ def test_a_suspended_job_says_so():
     ((seen, row),) = sightings("suspended.txt")
     assert (row.state, seen.nodes) == ("SUSPENDED", "pbs2")
     assert seen.reason == "suspended to make room for a job of higher priority"
+
+
+@pytest.mark.parametrize(
+    ("name", "state", "reason"),
+    [
+        ("mom_hung_deleted.txt", JobState.ENDING, reasons.BEING_DELETED),
+        ("qstat_R_fullwide.txt", JobState.RUNNING, ""),
+        ("qstat_qdel_running_xfull.txt", JobState.CANCELLED, ""),
+    ],
+)
+def test_a_deleted_job_says_so_until_its_mom_has_ended_it(name, state, reason):
+    assert [(seen.state, seen.reason) for seen, _ in sightings(name)] == [(state, reason)]
+
+
+@pytest.mark.parametrize(("seconds", "reason"), [(1, ""), (30, reasons.SENT)])
+def test_a_job_that_its_mom_is_slow_to_start_says_so(monkeypatch, seconds, reason):
+    sent = datetime(2027, 1, 5, 9, 36, 14, tzinfo=UTC).timestamp()
+    monkeypatch.setattr(time, "time", lambda: sent + seconds)
+    ((seen, _),) = sightings("mom_hung.txt")
+    assert (seen.state, seen.reason) == (JobState.RUNNING, reason)
+
+
+def test_a_deleted_job_is_not_listed_as_running():
+    ((_, row),) = sightings("mom_hung_deleted.txt")
+    assert row.state == "EXITING" and qstat.is_listed(row)
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("tmpdir_read_only.txt", reasons.MOM_FAILED),
+        ("qstat_depend_child_parent_failed_xfull.txt", ""),
+    ],
+)
+def test_only_a_job_that_reached_a_mom_is_said_to_have_failed_there(name, reason):
+    ((seen, _),) = sightings(name)
+    assert (seen.state, seen.reason) == (JobState.NOT_LAUNCHED, reason)
 
 
 def test_only_the_task_that_a_node_refused_is_said_to_be():

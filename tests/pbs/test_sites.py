@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
+from hpcconsole.backends.base import TIMED_OUT
 from hpcconsole.backends.model import Answer, JobState, Request, Target
-from hpcconsole.backends.pbs import requests
+from hpcconsole.backends.pbs import qstat, requests
 from hpcconsole.backends.pbs.backend import Pbs
 from hpcconsole.base.errors import BadInput, Unreachable
 from hpcconsole.catalog.resources import Resources
@@ -15,6 +16,8 @@ from hpcconsole.shell.protocol import Reply
 from tests.pbs import recorded
 
 NAME = "hc-x-abc"
+RUNS = "Job run at Tue Jan 05 at 08:25 on (pbs2:ncpus=1)"
+TERMINATED = f"{RUNS} and terminated by alice@pbs1"
 SILENCE = recorded.reply("server_down_qstat.stderr.txt")
 
 
@@ -51,7 +54,8 @@ class Site:
             return Reply(done.returncode, done.stdout, done.stderr)
         self.asked.append(shown)
         found = (reply for pattern, reply in self.answers if re.match(pattern, shown))
-        return next(found, Reply(0, b"", b""))
+        reply = next(found, Reply(0, b"", b""))
+        return reply() if callable(reply) else reply
 
     def run_all(self, scripts, timeout, shown):
         return [self.run(script, shown=each) for script, each in zip(scripts, shown, strict=True)]
@@ -298,6 +302,58 @@ def test_a_prologues_words_come_from_the_jobs_log(site):
     site.answer("qstat -E", "prologue_failed.txt")
     (seen,) = site.connect().poll([id_in("prologue_failed.txt")]).seen
     assert (seen.reason, seen.nodes) == ("its prologue failed: /scratch is not mounted", "pbs2")
+
+
+def running(comments):
+    return "".join(
+        f"Job Id: {job_id}\n    Job_Name = {NAME}\n    job_state = R\n    comment = {comment}\n"
+        for job_id, comment in comments.items()
+    )
+
+
+def cancel_on_a_hung_mom(site, comments):
+    """`comments` are by id, and are those of running jobs after a qdel that never returned."""
+    jobs = dict.fromkeys(map(qstat.whole, comments), "Job Array Began")
+    site.answer("qselect", "\n".join(jobs))
+    site.answer("qstat -E", running(jobs))
+    site.answer("qstat -E.* -t", running(jobs | comments))
+    site.answer("qdel '?1", Reply(TIMED_OUT, b"", b""))
+    site.connect().cancel([Target(NAME)])
+    return [command for command in site.asked if command.startswith("qdel")]
+
+
+@pytest.mark.parametrize(
+    ("comments", "commands"),
+    [
+        ({"1.a": TERMINATED}, ["qdel 1.a"]),
+        ({"1[0].a": TERMINATED, "1[1].a": TERMINATED}, ["qdel '1[].a'"]),
+        ({"1.a": TERMINATED, "2.a": RUNS}, ["qdel 1.a 2.a", "qdel 2.a"]),
+    ],
+    ids=["job", "array", "another-behind-it"],
+)
+def test_a_cancel_does_not_wait_for_a_mom_that_hangs(site, comments, commands):
+    assert cancel_on_a_hung_mom(site, comments) == commands
+
+
+@pytest.mark.parametrize("comments", [{"1.a": RUNS}, {"1[0].a": TERMINATED, "1[1].a": RUNS}])
+def test_a_cancel_that_the_server_has_not_taken_is_no_success(site, comments):
+    with pytest.raises(Unreachable, match="qdel got no answer"):
+        cancel_on_a_hung_mom(site, comments)
+
+
+def test_a_cancel_goes_on_while_the_server_works_through_a_large_array(site):
+    tasks = {f"1[{task}].a": RUNS for task in range(3)}
+
+    def delete_one_task():
+        tasks.popitem()
+        site.answer("qstat -E.* -t", running(tasks))
+        return Reply(TIMED_OUT, b"", b"")
+
+    site.answer("qselect", "1[].a")
+    site.answer("qstat -E", running({"1[].a": "Job Array Began"}))
+    site.answer("qdel", delete_one_task)
+    site.connect().cancel([Target(NAME)])
+    assert not tasks
 
 
 def test_a_refused_job_that_pbs_holds_is_still_listed(site):

@@ -5,8 +5,10 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import NamedTuple
 
+from hpcconsole.backends.base import TIMED_OUT
 from hpcconsole.backends.listing import QueueJob
 from hpcconsole.backends.model import JobState, Seen, Target
 from hpcconsole.backends.pbs import qstat, reasons, replies, traces
@@ -21,6 +23,7 @@ Found = dict[Server, dict[str, Record]]
 
 _IDS_A_COMMAND = 1000
 _MOST_LOOKUPS = 50  # each makes the server search its history, or tracejob read a day's log
+_QDEL_SECONDS = 15
 _A_WEEK = 7 * 86400
 
 
@@ -103,8 +106,30 @@ class Jobs:
                 tasks = [qstat.task_id(target.job_id, task) for task in target.tasks]
                 to_delete += tasks or [target.job_id]
         for server, ids in self._by_server(to_delete).items():
-            for reply in self.commands.ask_all(_in_batches(["qdel"], map(server.address, ids))):
-                _check_deleted(reply)
+            self._delete(server, ids)
+
+    def _delete(self, server: Server, job_ids: Sequence[str]) -> None:
+        """qdel waits for each job's mom, and one that hangs never answers.
+
+        The server has passed the request on by then, and the job ends when that mom wakes. So after
+        a short wait, the jobs' records say whether anything is left to do. The server may also just
+        be busy with it: an array of 10,000 tasks has taken 14 s. It gets time while it gets on.
+        """
+        left_before = inf
+        while job_ids:
+            batches = _in_batches(["qdel"], map(server.address, job_ids))
+            answers = self.commands.ask_all(batches, seconds=_QDEL_SECONDS)
+            for reply in answers:
+                if reply.code != TIMED_OUT:
+                    _check_deleted(reply)
+            if all(reply.code != TIMED_OUT for reply in answers):
+                return
+            left = _not_deleted(self._records(server, job_ids, ["-t"]))
+            if len(left) >= left_before:
+                raise Unreachable(f"qdel got no answer in {_QDEL_SECONDS} s")
+            left_before = len(left)
+            with_their_arrays = left | set(map(qstat.whole, left))
+            job_ids = [job_id for job_id in job_ids if job_id in with_their_arrays]
 
     def address(self, job_id: str) -> str:
         return self._holder(job_id).address(job_id)
@@ -292,6 +317,15 @@ def _check_deleted(reply: Reply) -> None:
     if "Unauthorized" in reply.complaint:
         raise Problem(f"qdel failed: {reply.complaint}")
     raise Unreachable(f"qdel failed: {reply.complaint}")
+
+
+def _not_deleted(records: Mapping[str, Record]) -> set[str]:
+    """The ids of such jobs and tasks. An array's own record does not show a qdel."""
+    return {
+        job_id
+        for job_id, record in records.items()
+        if "[]" not in job_id and not qstat.is_on_its_way_out(record)
+    }
 
 
 def _missing(job_ids: Sequence[str], found: Mapping[Server, Mapping[str, Record]]) -> list[str]:

@@ -1,6 +1,7 @@
 """What qstat's records say about jobs."""
 
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -21,6 +22,7 @@ KEYS = (
     "comment",
     "exec_host",
     "Exit_status",
+    "mtime",
     "obittime",
     "resources_used.walltime",
     "Resource_List.walltime",
@@ -61,11 +63,13 @@ _EXITS = {
 }
 # Substates.
 _DEPENDENCY_HOLD = "22"
+_SENT = "41"
 _PREEMPTED = "45"
 _PROVISIONING = "71"
 _DELETED = "91"
 
 _BY_SIGTERM = "271"  # an Exit_status
+_USUAL_START = 5  # seconds for which any job may have been sent, and not have started
 _TASK = re.compile(r"\[(\d+)\]")
 
 
@@ -142,8 +146,19 @@ def only_signalled(record: Record) -> bool:
     return record.get("Exit_status") == _BY_SIGTERM and _state(record) is JobState.ENDED
 
 
+def is_on_its_way_out(record: Record) -> bool:
+    """Whether it has ended, or will with no further qdel."""
+    return record.get("job_state") in ("E", "F", "X") or _is_being_deleted(record)
+
+
+def _is_being_deleted(record: Record) -> bool:
+    return " and terminated by " in record.get("comment", "")
+
+
 def _live(record: Record) -> _Live:
     letter = record.get("job_state", "")
+    if letter == "R" and _is_being_deleted(record):
+        return _LIVE["E"]
     return _LIVE.get(letter) or _Live(letter, JobState.RUNNING)
 
 
@@ -159,7 +174,7 @@ def _exit_status(record: Record) -> int | None:
 def _state(record: Record) -> JobState:
     comment = record.get("comment", "")
     if not _has_ended(record):
-        if " and terminated by " in comment:
+        if _is_being_deleted(record):
             return JobState.ENDING  # a deleted job stays in R until its processes are gone
         if record.get("job_state") == "H" and reasons.LAUNCH_FAILED in comment:
             return JobState.REFUSED  # only an administrator can release it
@@ -183,6 +198,8 @@ def _state(record: Record) -> JobState:
 def _why_ended(record: Record, state: JobState) -> str:
     if state is JobState.PREEMPTED:
         return reasons.PREEMPTED
+    if state is JobState.NOT_LAUNCHED and _exit_status(record) is not None:
+        return reasons.MOM_FAILED
     if state is not JobState.REFUSED:
         return ""
     if record.get("comment", "").startswith("Job Array Held"):
@@ -203,7 +220,7 @@ def _row(job_id: str, record: Record) -> QueueJob:
         elapsed=record.get("resources_used.walltime", "00:00:00"),
         limit=record.get("Resource_List.walltime", ""),
         nodes="" if pending else ",".join(dict.fromkeys(map(replies.short_host, hosts))),
-        reason=_why_waiting(record) if pending else _why_paused(record),
+        reason=_why_waiting(record) if pending else _why_not_running(record),
         ended="",
         name=record.get("Job_Name", ""),
     )
@@ -228,13 +245,23 @@ def _why_waiting(record: Record) -> str:
     return comment
 
 
-def _why_paused(record: Record) -> str:
+def _why_not_running(record: Record) -> str:
+    """Of a job that has its nodes. PBS says R from before its script starts until it is gone."""
     letter, substate = record.get("job_state"), record.get("substate")
+    if letter == "R" and _is_being_deleted(record):
+        return reasons.BEING_DELETED
+    if letter == "R" and substate == _SENT and _unchanged_for(record) > _USUAL_START:
+        return reasons.SENT
     if letter == "S":
         return reasons.SUSPENDED_BY_SCHEDULER if substate == _PREEMPTED else reasons.SUSPENDED
     if letter == "U":
         return reasons.SUSPENDED_FOR_OWNER
     return reasons.PROVISIONING if substate == _PROVISIONING else ""
+
+
+def _unchanged_for(record: Record) -> float:
+    changed = _moment(record.get("mtime", ""))
+    return time.time() - changed if changed else 0
 
 
 def _moment(text: str) -> float | None:

@@ -27,9 +27,11 @@ class Commands:
     shell: Shell
     prelude: str
 
-    def ask_all(self, commands: Sequence[str], *, keys: Sequence[str] = ()) -> list[Reply]:
+    def ask_all(
+        self, commands: Sequence[str], *, keys: Sequence[str] = (), seconds: int = 100
+    ) -> list[Reply]:
         """With `keys`, only those attributes of job records cross the link: a tenth of the text."""
-        lines = [f"timeout 100 {command}" for command in commands]
+        lines = [f"timeout {seconds} {command}" for command in commands]
         if keys:
             trim = f"LC_ALL=C grep -aE '^(Job Id:|    ({'|'.join(keys)}) =)'"
             lines = [f"TZ=UTC {line} | {trim}; exit ${{PIPESTATUS[0]}}" for line in lines]
