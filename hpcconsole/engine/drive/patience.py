@@ -6,10 +6,12 @@ from math import inf
 from hpcconsole.diagnosis import causes, verdict
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.engine.drive.context import Context
+from hpcconsole.store.model import Attempt
 
 # Seconds in which no case runs or ends.
 _BEFORE_LOOKING = 5
 _FOR_BUSY_NODES = 15  # longer than the nodes' states are kept: one look may still show our own job
+_FOR_A_PROLOG = 120
 _FOR_THE_QUEUE = {"quick": 300, "full": 1800, "burn": 1800}
 
 
@@ -44,15 +46,25 @@ class Patience:
             self._blocked_since = min(self._blocked_since, context.now())
         else:
             self._blocked_since = inf
-        soon = context.now() - self._blocked_since > _FOR_BUSY_NODES
+        launched = {attempt for attempt in run.live if _has_its_nodes(context, attempt)}
+        patience = _FOR_A_PROLOG if launched else _FOR_BUSY_NODES
+        soon = context.now() - self._blocked_since > patience
         if not soon and _still_for(context) <= _FOR_THE_QUEUE.get(run.options.check, inf):
             return
         for attempt in run.live:
             if not (attempt.started or attempt.current.index):
                 own = tuple(node for node in attempt.hosts if node in busy)
+                if attempt in launched:
+                    own = ()
                 cause = causes.GaveUpWaiting(bool(attempt.hosts), own, attempt.wait_reason)
                 allowed = run.options.allow_untested
                 context.stopping[attempt] = verdict.untested(cause, allowed=allowed)
+
+
+def _has_its_nodes(context: Context, attempt: Attempt) -> bool:
+    """Its job has left the queue, so it is what keeps them busy."""
+    job = attempt.current.job
+    return bool(job and job.id and not job.allocation and job not in context.seen_pending)
 
 
 def _still_for(context: Context) -> float:
