@@ -35,9 +35,13 @@ class Topology:
 
     @cached_property
     def _partition_of(self) -> dict[str, str]:
-        """A node that is in several counts under the largest."""
-        largest_last = enumerate(sorted(self.partitions, key=len))
-        return {node: f"/{number}" for number, nodes in largest_last for node in nodes}
+        """Equal for nodes whose partitions overlap, if only by way of others."""
+        joined: list[set[str]] = []
+        for nodes in self.partitions:
+            overlapping = [each for each in joined if not each.isdisjoint(nodes)]
+            joined = [each for each in joined if each not in overlapping]
+            joined.append(set(nodes).union(*overlapping))
+        return {node: f"/{number}" for number, nodes in enumerate(joined) for node in nodes}
 
     def fabrics(self, nodes: Iterable[str], job_size: int) -> dict[str, list[str]]:
         """Splits the nodes into the parts that a job of that size cannot leave, by name."""
@@ -47,6 +51,15 @@ class Topology:
         for node in nodes:
             found[fabric_of.get(node, "") + self._partition_of.get(node, "")].append(node)
         return dict(found)
+
+    def spans(self, nodes: Iterable[str], job_size: int) -> list[list[str]]:
+        """The largest sets of these nodes from which a job may take any. They can overlap."""
+        partitions = list(map(set, self.partitions))
+        found: list[list[str]] = []
+        for fabric in self.fabrics(nodes, job_size).values():
+            parts = [[node for node in fabric if node in each] for each in partitions]
+            found += _without_subsets(parts) or [fabric]
+        return found
 
     def within(self, nodes: Iterable[str]) -> "Topology":
         """Only these nodes, and the switches that have some of them."""
@@ -74,3 +87,11 @@ class Topology:
         sizes = [switch.block_size for switch in self.switches if switch.block_size >= job_size]
         smallest = min(sizes, default=None)
         return [switch for switch in self.switches if switch.block_size == smallest]
+
+
+def _without_subsets(parts: list[list[str]]) -> list[list[str]]:
+    kept: list[list[str]] = []
+    for part in sorted(filter(None, parts), key=len, reverse=True):
+        if not any(set(other).issuperset(part) for other in kept):
+            kept.append(part)
+    return kept

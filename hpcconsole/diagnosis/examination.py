@@ -14,10 +14,11 @@ from hpcconsole.diagnosis.fleet import Fleet
 from hpcconsole.diagnosis.measuring.hiccups import Hiccups
 from hpcconsole.diagnosis.measuring.peers import PeerKey
 from hpcconsole.diagnosis.measuring.scores import Scores
+from hpcconsole.diagnosis.partitions import Partitions
 from hpcconsole.diagnosis.planner import Nodes, Planner
 from hpcconsole.diagnosis.results import Finding, Note, Standing
 from hpcconsole.diagnosis.slowdowns import after_a_slowdown
-from hpcconsole.diagnosis.weighing import MOST_RUNS, Weight, weigh
+from hpcconsole.diagnosis.weighing import MOST_RUNS, Weight, masked, weigh
 
 MOST_ROUNDS = 12
 _CONTROLS_ON_OFFER = 1000
@@ -77,6 +78,15 @@ class Examination:
     def tells(self, trial: Trial) -> bool:
         return trial in self.off or trial in self.fine
 
+    @cached_property
+    def partitions(self) -> Partitions:
+        return Partitions(self.fleet.sweep.partitions)
+
+    def may_pair(self, one: str, other: str) -> bool:
+        """Whether the scheduler would give one job these two."""
+        same_fabric = self.fleet.fabric(one, 2) == self.fleet.fabric(other, 2)
+        return same_fabric and bool(self.partitions.holding(one, other))
+
     def is_a_part(self, trial: Trial) -> bool:
         """Whether it only serves to narrow a group down, and so vouches for no node."""
         return self.width > max(2, len(trial.nodes)) and trial.nodes not in self._placed
@@ -99,6 +109,12 @@ class Examination:
         excused = not retested or all(run in self._late for run in firsts)
         may_ask = self.may_add_to(trials)
         return weigh(self.scores, self._hiccups, runs, may_ask=may_ask, excused=excused)
+
+    def masked(self, trials: Sequence[Trial]) -> set[Trial]:
+        """The retests that are in line only because their controls have fallen to their level."""
+        runs = [trial for trial in trials if self.tells(trial) and not trial.broke]
+        firsts = (run for run in runs if not run.ticket and run in self.off)
+        return set() if all(run in self._late for run in firsts) else masked(self.scores, runs)
 
     @cached_property
     def _late(self) -> set[Trial]:
@@ -141,7 +157,8 @@ class Examination:
             large = (trial for trial in self.fine if len(trial.nodes) >= len(nodes))
             for node in dict.fromkeys(node for trial in large for node in trial.nodes):
                 if node not in self.unavailable and self.scores.peers.kind.get(node) in key.kinds:
-                    pools[self.fleet.fabric(node, len(nodes))].append(node)
+                    for partition in sorted(self.partitions.holding(node)):
+                        pools[self.fleet.fabric(node, len(nodes)), partition].append(node)
             for pool in pools.values():
                 for end in range(len(pool), len(nodes) - 1, -len(nodes)):
                     yield tuple(pool[end - len(nodes) : end])

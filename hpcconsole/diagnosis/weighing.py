@@ -45,9 +45,9 @@ def weigh(
     Beside controls that have slowed too, a run that is still slow proves nothing, unless the first
     run is `excused` by the same slowdown.
     """
-    if not excused and (masked := _masked(scores, runs)):
-        runs = [run for run in runs if run not in masked]
-        may_ask = may_ask and len(masked) < _MOST_MASKED
+    if not excused and (hidden := masked(scores, runs)):
+        runs = [run for run in runs if run not in hidden]
+        may_ask = may_ask and len(hidden) < _MOST_MASKED
     missing_retests = RETESTS - sum(1 for run in runs if run.ticket)
     block = scores.scores[[scores.row[run] for run in runs]]
     missing = np.isnan(block)
@@ -68,20 +68,20 @@ def weigh(
     return replace(weight, confirmed=steady and missing_retests <= 0)
 
 
-def _masked(scores: Scores, runs: Sequence[Trial]) -> set[Trial]:
+def masked(scores: Scores, runs: Sequence[Trial]) -> set[Trial]:
     """The retests that are in line only because their controls have fallen to their level."""
     firsts = [scores.row[run] for run in runs if not run.ticket]
     if not firsts or len(firsts) == len(runs):
         return set()
     was_off = (scores.scores[firsts] > 1).any(0)
-    masked = set()
+    found = set()
     for run in runs:
         row = scores.row[run]
         if run.ticket and scores.shifts[row].any():
             own, excused = scores.scores[row], scores.shift_as_scores(row)
             if (was_off & (excused > 1) & (own + excused > 1) & (own < 1)).any():
-                masked.add(run)
-    return masked
+                found.add(run)
+    return found
 
 
 class _Runs:

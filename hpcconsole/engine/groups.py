@@ -32,13 +32,13 @@ def groups(nodes: Sequence[Node], topology: Topology, size: int) -> list[Group]:
     usable = {node.name for node in nodes if not node.unusable}
     leaves = {switch.name: place for place, switch in enumerate(topology.switches)}
     found: list[Group] = []
-    for fabric in topology.fabrics(by_name, size).values():
-        fabric.sort(key=lambda name: leaves.get(topology.leaf_of.get(name, ""), -1))
-        spares = [name for name in fabric if name in usable]
+    for span in topology.spans(by_name, size):
+        span.sort(key=lambda name: leaves.get(topology.leaf_of.get(name, ""), -1))
+        spares = [name for name in span if name in usable]
         if len(spares) >= size:
-            for pool in like_pools([by_name[name] for name in fabric], size):
+            for pool in like_pools([by_name[name] for name in span], size):
                 found += _cut(pool, size, usable, spares)
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _cut(pool: list[str], size: int, usable: set[str], spares: list[str]) -> Iterator[Group]:
@@ -62,4 +62,4 @@ def _cut(pool: list[str], size: int, usable: set[str], spares: list[str]) -> Ite
 def whole(nodes: Sequence[Node], topology: Topology) -> list[Group]:
     """All usable nodes in one group, or in one for each part that no job can leave."""
     usable = [node.name for node in nodes if not node.unusable]
-    return [tuple(fabric) for fabric in topology.fabrics(usable, len(usable)).values()]
+    return [tuple(span) for span in topology.spans(usable, len(usable))]

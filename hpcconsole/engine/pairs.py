@@ -24,10 +24,10 @@ def pairs(nodes: Sequence[Node], topology: Topology, rounds: int, seed: int) -> 
     """Every usable node is first in one of its pairs at least, and second in one."""
     by_name = {node.name: node for node in nodes}
     found = []
-    for fabric in topology.fabrics(by_name, 2).values():
-        members = [by_name[name] for name in fabric]
+    for span in topology.spans(by_name, 2):
+        members = [by_name[name] for name in span]
         found += _Pairing(members, topology, seed).choose(rounds)
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _hash(*words: object) -> int:

@@ -138,7 +138,7 @@ def _groups(fleet: Fleet, each: str, topology: Topology) -> list[Group]:
     for nodes in (fleet.nodes, regardless):
         if found := whole(nodes, topology) if each == ALL else groups(nodes, topology, size):
             return found
-    most = max(map(len, topology.fabrics((node.name for node in regardless), size).values()))
+    most = max(map(len, topology.spans((node.name for node in regardless), size)))
     raise BadInput(
         f"Groups of {size} need that many nodes that can share a job, and there are {most}. "
         "Try a smaller number, or --each all."

@@ -59,6 +59,7 @@ class Fleet:
         }
         self.leaf = {node: place // leaf if leaf else 0 for place, node in enumerate(self.nodes)}
         self.knows_topology = bool(leaf)
+        self.partitions = ()
         self.faults = Faults()
         self.sizes, self.devices, self.latency = [], 0, False
         self.level = 1.0
@@ -158,7 +159,8 @@ class Fleet:
         if each == "all":
             return [tuple(self.nodes)]
         nodes = [Node(n, "idle", own.cores, own.memory) for n, own in self.hardware.items()]
-        topology = Topology(tuple(Switch(*item) for item in self.switches.items()))
+        switches = tuple(Switch(*item) for item in self.switches.items())
+        topology = Topology(switches, partitions=self.partitions)
         if each == "pair":
             return pairs(nodes, topology, rounds, self.seed)
         return groups(nodes, topology, each)
@@ -186,7 +188,11 @@ class Fleet:
         return self.settle(**self._options)
 
     def evidence(self, **options):
-        return Sweep(self.trials, self.hardware, "sim", self.switches, **options)
+        # A stored run has a case's attempts together, and so a rerun before earlier retests.
+        trials = sorted(self.trials, key=lambda trial: trial.ticket is not None)
+        return Sweep(
+            trials, self.hardware, "sim", self.switches, partitions=self.partitions, **options
+        )
 
     def settle(self, **options):
         self._options = options

@@ -212,3 +212,17 @@ def test_groups_cover_the_usable_nodes_and_one_drained_node_changes_only_its_own
 def test_all_nodes_are_one_group_unless_no_job_can_span_them():
     assert [len(group) for group in whole(machine(8, drained={1}), slurm.parse(BLOCKS))] == [7]
     assert [len(group) for group in whole(machine(8), slurm.parse(ISLANDS))] == [4, 4]
+
+
+def test_partitions_that_overlap_are_each_swept_in_full():
+    nodes = machine(8)
+    names = tuple(node.name for node in nodes)
+    partitions = (names[:4], names[2:6], names[4:], names[:2])
+    topology = replace(tree(nodes, 4), partitions=partitions)
+    found = pairs(nodes, topology, 3, 0)
+    assert len(set(found)) == len(found)
+    assert ways_across(set(names[:4]), found) == {"in", "out"}
+    of_three = groups(nodes, topology, 3)
+    assert {name for group in of_three for name in group} == set(names)
+    assert all(any(set(own) <= set(each) for each in partitions) for own in found + of_three)
+    assert whole(nodes, topology) == list(partitions[:3])

@@ -441,3 +441,21 @@ def test_groups_of_a_kind_that_all_cross_switches_are_held_against_kin_that_cros
     assert verdicts(fleet.sweep(4)) == {}
     fleet.faults.slow_uplink = dict.fromkeys(range(4, 8), 0.1)
     assert verdicts(fleet.sweep(4)) == {"unjudged": set(fleet.nodes[16:])}
+
+
+@seeds
+@pytest.mark.parametrize("each", ["pair", 4])
+@pytest.mark.parametrize("fault", ["uplink", "slow", "broken"])
+def test_partitions_that_overlap_hide_no_fault_and_hold_every_retest(fault, each, seed):
+    fleet = Fleet(24, seed=seed, leaf=6)
+    fleet.partitions = tuple(tuple(fleet.nodes[at : at + 12]) for at in (0, 6, 12))
+    expected = {("node", "n9")}
+    if fault == "uplink":
+        fleet.faults.slow_uplink, expected = {1: 0.1}, {("switch", "leaf1")}
+    elif fault == "slow":
+        fleet.faults.slow = {"n9": 0.5}
+    else:
+        fleet.faults.fails = {"n9"}
+    assert named(fleet.sweep(each)) == expected
+    for trial in fleet.trials:
+        assert any(set(trial.nodes) <= set(nodes) for nodes in fleet.partitions)

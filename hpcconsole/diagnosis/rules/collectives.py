@@ -139,7 +139,7 @@ class _Narrowing:
         pairs = list(parts.across_leaves(trial.nodes, exam.fleet.leaf))
         if len(trial.nodes) < 3 or not exam.may_ask or self._has(trial, Purpose.TOGETHER):
             return False
-        pairs = [p for p in pairs if exam.fleet.fabric(p[0], 2) == exam.fleet.fabric(p[1], 2)]
+        pairs = [pair for pair in pairs if exam.may_pair(*pair)]
         for pair in pairs:
             exam.planner.ask(pair, Purpose.TOGETHER, trial, parent=trial.case)
         return bool(pairs)

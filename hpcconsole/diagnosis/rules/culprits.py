@@ -61,6 +61,7 @@ class Culprits:
         """Made up to the size with nodes that did well at that size. Empty if too few did."""
         exam, own = self._exam, set(nodes)
         fabric, kind = exam.fleet.fabric(nodes[0], size), exam.scores.peers.kind
+        partition = min(exam.partitions.holding(*nodes), default=None)
         turn = self._turn % max(1, len(self._sound))
         offered = (
             (place, node)
@@ -70,6 +71,7 @@ class Culprits:
             and node not in exam.unavailable
             and kind.get(node) == kind.get(nodes[0])
             and exam.fleet.fabric(node, size) == fabric
+            and partition in exam.partitions.holding(node)
         )
         padding = list(islice(offered, size - len(nodes)))
         if len(nodes) + len(padding) < size:

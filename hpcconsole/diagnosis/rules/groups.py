@@ -122,8 +122,8 @@ def _ask(exam: Examination, found: list[list[str]], seat_of: dict[str, int], ori
 
 def _comparable(exam: Examination, one: str, other: str) -> bool:
     """Unlike nodes together have no peers, and so would always seem to do well."""
-    kind, fleet = exam.scores.peers.kind, exam.fleet
-    return kind.get(one) == kind.get(other) and fleet.fabric(one, 2) == fleet.fabric(other, 2)
+    kind = exam.scores.peers.kind
+    return kind.get(one) == kind.get(other) and exam.may_pair(one, other)
 
 
 def _neighbours(seat_of: dict[str, int]) -> Iterator[tuple[str, str]]:

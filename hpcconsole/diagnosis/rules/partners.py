@@ -100,11 +100,11 @@ class Partners:
         pools += [self._by_kind[key] for key in keys]
 
         def is_fit(partner: str) -> bool:
+            if partner == node or not exam.may_pair(node, partner):
+                return False
             if outside or not exam.blamed_switches:
-                return partner != node and partner not in outside
-            return partner != node and not exam.blamed_switches & exam.fleet.crossed(
-                (node, partner)
-            )
+                return partner not in outside
+            return not exam.blamed_switches & exam.fleet.crossed((node, partner))
 
         return chain.from_iterable(islice(filter(is_fit, p.offer()), _LOOKED_AT) for p in pools)
 

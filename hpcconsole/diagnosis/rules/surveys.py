@@ -33,7 +33,7 @@ def ask(exam: Examination) -> bool:
 
 def _pair_with_their_own_kind(exam: Examination, runs: Counter[tuple[str, ...]]) -> bool:
     """Is a kind that was slow with other kinds slow by itself, or is it the way between them?"""
-    kind, fleet = exam.scores.peers.kind, exam.fleet
+    kind = exam.scores.peers.kind
     wanted: dict[tuple[str, str], Trial] = {}
     for each in kin.unexplained(exam):
         origin = exam.scores.norms[each.key].members[0]
@@ -41,7 +41,7 @@ def _pair_with_their_own_kind(exam: Examination, runs: Counter[tuple[str, ...]])
         alike = (
             (one, other)
             for one, other in combinations(nodes, 2)
-            if kind[one] == kind[other] and fleet.fabric(one, 2) == fleet.fabric(other, 2)
+            if kind[one] == kind[other] and exam.may_pair(one, other)
         )
         for one, other in islice(alike, _OWN_PAIRS):
             wanted[one, other] = wanted[other, one] = origin
@@ -82,7 +82,7 @@ def _pair_anew(exam: Examination, norm: Norm, runs: Counter[tuple[str, ...]]) ->
         for pair in offered
         if pair[0] != pair[1]
         and pair not in runs
-        and exam.fleet.fabric(pair[0], 2) == exam.fleet.fabric(pair[1], 2)
+        and exam.may_pair(*pair)
         and peers.key(pair) == peers.key(fast[0].nodes)
     )
     pairs = dict.fromkeys(islice(new, _NEW_PAIRS))
