@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from hpcconsole.diagnosis import noise
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.examination import Examination
 from hpcconsole.diagnosis.experiments import Purpose
-from hpcconsole.diagnosis.results import Finding, Kind, NodeVerdict
+from hpcconsole.diagnosis.results import Finding, Kind, NodeVerdict, Symptom
 from hpcconsole.diagnosis.standings import accuses
 
 
@@ -35,6 +36,8 @@ def standing(trials: Sequence[Trial], up_to: int | None = None) -> Sequence[Tria
         if trial.case in again and last.get(trial.case) is not trial:
             return False
         ticket = trial.ticket
+        if ticket and up_to is not None and ticket.attempt > up_to:
+            return False
         # A control also speaks for the other suspects of its batch.
         if not ticket or ticket.purpose is Purpose.CONTROL or ticket.case not in last:
             return True
@@ -44,6 +47,53 @@ def standing(trials: Sequence[Trial], up_to: int | None = None) -> Sequence[Tria
 
 
 def uphold(exam: Examination, earlier: Sequence[Finding]) -> None:
+    _uphold_bad_nodes(exam, earlier)
+    upheld: list[Finding] = []
+    for before in earlier:
+        if before.test == exam.test and _is_left_open(exam, before, upheld):
+            others = [each for each in exam.findings if not _is_part_of(exam, each, before)]
+            upheld.append(replace(before, confirmed=False))
+            exam.findings = [*others, upheld[-1]]
+
+
+def _is_left_open(exam: Examination, before: Finding, upheld: Sequence[Finding]) -> bool:
+    """Whether a slow switch or group is as slow as it was, and the rerun could not tell why.
+
+    Retests tell nothing once the rest of the machine has fallen to its level, or is too noisy.
+    """
+    measure = before.measure
+    if before.kind not in (Kind.SWITCH, Kind.GROUP) or not measure or measure.limit is None:
+        return False
+    named_again = any(each.name == before.name for each in exam.findings)
+    if named_again or any(_is_part_of(exam, before, each) for each in upheld):
+        return False
+    table, cases = exam.scores.table, set(before.cases)
+    runs = [trial for trial in exam.originals if trial.case in cases and trial in exam.scores.row]
+    column = table.column_of(measure)
+    if column is None:
+        return False
+    explained = {case for each in exam.findings if _is_proven(each) for case in each.cases}
+    figures = [
+        float(table.values[exam.scores.row[run], column])
+        for run in runs
+        if run.case not in explained
+    ]
+    slow = sum(noise.worsening(each, measure.limit, measure.better) > 0 for each in figures)
+    return 2 * slow > len(runs)
+
+
+def _is_part_of(exam: Examination, finding: Finding, whole: Finding) -> bool:
+    """Whether it is unproven, and shown by no case of the sweep but the other's."""
+    own = set(finding.cases).intersection(trial.case for trial in exam.originals)
+    return not _is_proven(finding) and own.issubset(whole.cases)
+
+
+def _is_proven(finding: Finding) -> bool:
+    """With no control beside them, slow retests may only show that everything is slow now."""
+    return finding.confirmed and (finding.controls > 0 or finding.symptom is not Symptom.SLOW)
+
+
+def _uphold_bad_nodes(exam: Examination, earlier: Sequence[Finding]) -> None:
     """A node that was bad stays bad until it is cleared. Retests that were cut short do not."""
     were_bad = {each.nodes[0]: each for each in earlier if each.test == exam.test and accuses(each)}
     for node, before in were_bad.items():

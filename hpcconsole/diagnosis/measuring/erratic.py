@@ -92,7 +92,7 @@ def _on_the_same_nodes(trials: Sequence[Trial]) -> list[list[int]]:
     for row, trial in enumerate(trials):
         if trial.ticket or trial.nodes in unpicked:
             own[trial.nodes].append(row)
-    return _with_repeats(own.values())
+    return _with_repeats(trials, own.values())
 
 
 def _is_unpicked(trial: Trial) -> bool:
@@ -123,11 +123,13 @@ def _repeated(trials: Sequence[Trial]) -> tuple[list[list[int]], list[list[int]]
             # Whichever sound partners it had.
             seats = tuple(n if n in (ticket.about or trial.nodes) else "" for n in trial.nodes)
             retests[seats, ticket.parent].append(row)
-    return _with_repeats(own.values()), _with_repeats(retests.values())
+    return _with_repeats(trials, own.values()), _with_repeats(trials, retests.values())
 
 
-def _with_repeats(members: Iterable[list[int]]) -> list[list[int]]:
-    return [rows for rows in members if len(rows) > 1]
+def _with_repeats(trials: Sequence[Trial], members: Iterable[list[int]]) -> list[list[int]]:
+    """In the order in which they ran: a rerun's row comes before those of earlier retests."""
+    repeated = (rows for rows in members if len(rows) > 1)
+    return [sorted(rows, key=lambda row: trials[row].started or 0) for rows in repeated]
 
 
 def _apart_from_stalls(behind: Floats, batches: Floats) -> Floats:

@@ -12,6 +12,7 @@ from hpcconsole.diagnosis.noise import MAD_TO_SIGMA
 
 _ENOUGH = 3
 _LEAST_SHIFT = 0.02
+_LEAST_FALL = 0.1
 _NO_NOISE = 1e-6  # 0 stands for unknown
 
 
@@ -31,7 +32,7 @@ def between_repeats(trials: Sequence[Trial], logs: Floats, rows: Sequence[int]) 
     """
     last: dict[tuple[str, ...], int] = {}
     steps: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    for row in rows:
+    for row in sorted(rows, key=lambda row: trials[row].started or 0):
         trial = trials[row]
         before = last.get(trial.nodes)
         last[trial.nodes] = row
@@ -44,12 +45,23 @@ def between_repeats(trials: Sequence[Trial], logs: Floats, rows: Sequence[int]) 
     changes = [logs[[b for _, b in own]] - logs[[a for a, _ in own]] for own in steps.values()]
     if sum(map(len, changes)) < _ENOUGH:
         return np.zeros(logs.shape[1])
+    fall = _lasting_fall(np.vstack(changes))
+    changes = [np.where(own > _LEAST_FALL, own - fall, own) for own in changes]
     spread = column_medians(np.abs(np.vstack(changes))) * MAD_TO_SIGMA / np.sqrt(2)
     # What moved a whole batch is no noise of the nodes, and cancels between two of them.
     apart = np.vstack([np.diff(own, axis=0) for own in changes])
     if len(apart) >= _ENOUGH:
         spread = np.fmin(spread, column_medians(np.abs(apart)) * MAD_TO_SIGMA / 2)
     return np.asarray(np.nan_to_num(np.maximum(spread, _NO_NOISE)))
+
+
+def _lasting_fall(changes: Floats) -> Floats:
+    """What several lost alike and none regained, or 0. That is the machine's, and no noise."""
+    falls = np.where(changes > _LEAST_FALL, changes, np.nan)
+    least, most = np.fmin.reduce(falls), np.fmax.reduce(falls)
+    alike = ((changes > _LEAST_FALL).sum(0) > 1) & (most - least < least / 4)
+    regained = (changes < -_LEAST_FALL).any(0)
+    return np.where(alike & ~regained, column_medians(falls), 0)
 
 
 def survey_shifts(trials: Sequence[Trial], logs: Floats) -> Floats:

@@ -35,10 +35,12 @@ def _note_tiers(exam: Examination) -> None:
 
 
 def _note_shift(exam: Examination) -> None:
-    """Only if most controls saw it."""
+    """Only if most controls saw it. After a rerun, those since then."""
     scores, table = exam.scores, exam.scores.table
     beside = (Purpose.CONTROL, Purpose.SURVEY)
     controls = [t for t in exam.retests if purpose_of(t) in beside and t in scores.row]
+    rerun = max((t.started or 0 for t in exam.originals if t.attempt > 1), default=0)
+    controls = [t for t in controls if (t.started or 0) >= rerun] or controls
     if not controls or not table.columns:
         return
     rows, peers = [scores.row[trial] for trial in controls], scores.views[0]

@@ -89,7 +89,12 @@ class _Switches:
         own = [finding for finding in exam.findings if finding.scope is Scope.ACROSS]
         leaves = self._crossing.keys() & set(fleet.leaf.values()) if own else set()
         pairs = {pair for leaf in leaves for pair in self._crossing[leaf]}
-        if len(leaves) < 3 or sum(pair in exam.off for pair in pairs) < _NEARLY_ALL * len(pairs):
+        # The retests of one slow leaf would otherwise outnumber the pairs that did well.
+        firsts = [pair for pair in pairs if not pair.ticket]
+        shares = (
+            sum(p in exam.off for p in each) >= _NEARLY_ALL * len(each) for each in (pairs, firsts)
+        )
+        if len(leaves) < 3 or not all(shares):
             return
         nodes = {node for leaf in leaves for node in fleet.switches[leaf]}
         above = (name for name, below in fleet.sweep.switches.items() if nodes.issubset(below))
@@ -107,6 +112,9 @@ class _Switches:
     def _suspicion(self, name: str) -> _Suspicion | None:
         exam, members = self._exam, self._fleet.switches[name]
         crossing = [pair for pair in self._crossing[name] if pair not in self._explained]
+        if name in self._asked:
+            masked = exam.masked(crossing)
+            crossing = [pair for pair in crossing if pair not in masked]
         if 4 * sum(pair in exam.off for pair in crossing) < len(crossing):
             return None
         inside = [pair for pair in self._inside[name] if pair not in self._explained]
