@@ -199,6 +199,17 @@ class RunHandle(Following):
         again.post(self.folder, same_nodes=same_nodes, retries=retries)
         return len(again.cases)
 
+    def resume(self, *, tests: Sequence[Path] = (), flags: Mapping[str, str] | None = None) -> bool:
+        """For when `rerun` has no case: asks for those that a cancel kept from being made."""
+        from hpcconsole.engine.rerun import Rerun, is_cut_short
+
+        if not is_cut_short(self.run):
+            return False
+        again = Rerun(self.run, [], tests, flags, self._logins.cluster)
+        self.log_in()
+        again.post(self.folder)
+        return True
+
     def can_cancel(self, cases: Sequence[CaseRun] | None = None) -> bool:
         if cases is None:
             return not self.run.finished

@@ -95,10 +95,13 @@ def rerun(client: Client, args: Namespace) -> int:
         allow_admin=args.allow_admin,
         to_detach=args.detach,
     )
-    if not again:
+    if again:
+        warn(f"Run {handle.id}: {count(again, 'case')} again on {summary.place(handle.run)}")
+    elif not args.case and handle.resume(tests=client.tests, flags=client.flags):
+        warn(f"Run {handle.id} goes on where it was cancelled, on {summary.place(handle.run)}")
+    else:
         warn("Nothing to rerun: no case has failed.")
         return progress.follow(handle, client.user, args)
-    warn(f"Run {handle.id}: {count(again, 'case')} again on {summary.place(handle.run)}")
     return _detach(handle) if args.detach else progress.follow(handle, client.user, args, seen)
 
 

@@ -17,7 +17,7 @@ from hpcconsole.catalog.load import load
 from hpcconsole.catalog.spec import Spec
 from hpcconsole.catalog.tests import Case, Test
 from hpcconsole.diagnosis.causes import BuildFailed, BuildUnmet, FilesGone, Kind
-from hpcconsole.diagnosis.status import BAD, LIVE
+from hpcconsole.diagnosis.status import BAD, LIVE, NodeVerdict
 from hpcconsole.engine import sites
 from hpcconsole.engine.create import admin_changes, deadline_from
 from hpcconsole.engine.needs import Needs
@@ -35,6 +35,13 @@ def failed_cases(run: Run) -> list[CaseRun]:
     if uncovered := _in_question(run) - {each for case in failed for each in _tested(case)}:
         failed.update(case for case in originals if not uncovered.isdisjoint(_tested(case)))
     return [case for case in originals if case in failed]
+
+
+def is_cut_short(run: Run) -> bool:
+    """Whether a cancel left nodes untested. It may have come when they had no case to cancel."""
+    if not (run.cancelled and run.diagnosis) or run.burn_in:
+        return False
+    return bool(run.diagnosis.nodes(NodeVerdict.UNTESTED))
 
 
 def _in_question(run: Run) -> set[tuple[str, str]]:
@@ -139,7 +146,7 @@ class Rerun:
         events: list[Event] = [
             *map(Defined.of, frozen.values()),
             SettingsChanged(self._settings(), tuple(self._flags)),
-            AttemptsAdded(now, rows, deadline, asked=True),
+            AttemptsAdded(now, rows, deadline, asked=True, resumes=not rows),
         ]
         requests.post(folder, events)
 

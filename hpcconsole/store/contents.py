@@ -74,6 +74,8 @@ class Contents(Struct, eq=False, weakref=True):
     undiagnosed: bool = False
     """A sweep has verdicts that its diagnosis has not seen."""
     cancelled: bool = False
+    resumed_until: float | None = None
+    """The deadline of a rerun that had no case to repeat, and only went on after a cancel."""
     stale: tuple[float, str] | None = None
     """Since when, and why, its driver has not heard from the cluster."""
     version: int = 0

@@ -76,6 +76,8 @@ class AttemptsAdded(_Event, frozen=True, tag="attempts"):
     deadline: float | None = None
     asked: bool = False
     """A user's rerun, and not an automatic retry."""
+    resumes: bool = False
+    """It has no attempts, and only takes back a cancel that came between phases or retests."""
 
 
 class SettingsChanged(_Event, frozen=True, tag="settings"):

@@ -63,6 +63,9 @@ def rerun(
             session.follow(handle)
             host.from_thread(started)
             return f"Rerunning {count(again, 'case')}."
+        if cases is None and handle.resume(tests=client.tests, flags=flags):
+            session.follow(handle)
+            return "Going on where it was cancelled."
         return (
             "No case has failed." if cases is None else "Only a case that has ended can be rerun."
         )

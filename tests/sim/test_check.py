@@ -1,6 +1,7 @@
 """A check's phases, through the real driver on the simulated cluster."""
 
 import random
+from unittest import mock
 
 import pytest
 
@@ -8,6 +9,7 @@ from hpcconsole.backends.model import JobState
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.results import Symptom
 from hpcconsole.engine import phases
+from hpcconsole.engine.rerun import Rerun, failed_cases, is_cut_short
 from hpcconsole.reports import standing
 from hpcconsole.reports.findings import of_run
 from hpcconsole.store import requests
@@ -167,6 +169,21 @@ def test_a_cancelled_check_calls_no_node_good():
     run = world.finish()
     assert verdicts(run.diagnosis) == {"untested": set(run.hardware)}
     assert not nodes_of(run, "group")
+
+
+def test_a_check_that_was_cancelled_between_phases_can_go_on_after_its_deadline():
+    world = checked(deadline=600)
+    world.follow(until=lambda: len(world.executions) == 12)
+    world.timeline.advance(100)  # with no client at work
+    requests.cancel(world.folder, [], whole_run=True)
+    run = world.finish()
+    assert (failed_cases(run), is_cut_short(run)) == ([], True)
+    world.timeline.advance(1000)
+    with mock.patch("time.time", world.clock.wall):
+        Rerun(run, []).post(world.folder)
+    run = world.finish()
+    assert (verdicts(run.diagnosis), is_cut_short(run)) == ({}, False)
+    assert all(len(nodes_of(run, test)) == 12 for test in TESTS)
 
 
 @pytest.mark.parametrize("seed", range(4))

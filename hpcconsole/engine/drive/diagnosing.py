@@ -77,6 +77,7 @@ class Diagnoser:
     def _judge(self) -> None:
         context, run = self._context, self._context.run
         first_deadline = max(case.last.deadline or 0 for case in run.cases if not case.retest)
+        first_deadline = max(first_deadline, run.resumed_until or 0)
         deadline = first_deadline + run.options.retest_time
         may_retest = run.options.retest and not (run.cancelled or context.has_passed(deadline))
         may_retest = may_retest and len(run.cases) < 2 * MAX_CASES

@@ -64,6 +64,8 @@ def on_cases_added(run: Contents, event: events.CasesAdded) -> None:
 def on_attempts_added(run: Contents, event: events.AttemptsAdded) -> None:
     if run.burn_in:
         run.burn_in = replace(run.burn_in, is_open=True)
+    if event.resumes and run.cancelled:
+        run.undiagnosed, run.resumed_until = True, event.deadline
     if event.asked:
         run.cancelled = False
     for new in event.attempts:
