@@ -1,10 +1,13 @@
 """Sweeps as steps of allocations, through the real driver, at sizes that no lab has."""
 
 import random
+from collections import defaultdict
+from unittest import mock
 
 import pytest
 
 from hpcconsole.diagnosis.status import Status
+from hpcconsole.engine.rerun import Rerun, failed_cases
 from tests.sim import faults
 from tests.sim.fleet import verdicts
 from tests.sim.runner import Outcome
@@ -125,3 +128,22 @@ def test_a_site_whose_prologs_are_all_slow_still_gets_steps():
     world = world_of(40, prolog=60)
     assert verdicts(finished(world, NODE_SWEEP).diagnosis) == {}
     assert world.commands["submit"] == 2
+
+
+@pytest.mark.parametrize("forbids_shrinking", [False, True])
+def test_a_batch_that_needs_a_node_from_outside_its_allocation_starts_together(
+    forbids_shrinking, monkeypatch
+):
+    monkeypatch.setitem(TAKES, "pair", 40)
+    slow = {"n3"}
+    world = world_of(10, slow=slow, forbids_shrinking=forbids_shrinking)
+    run = finished(world, {"pair": CHECK["pair"]}, deadline=3000)
+    with mock.patch("time.time", world.clock.wall):
+        Rerun(run, failed_cases(run)).post(world.folder)
+    run = world.finish()
+    starts = defaultdict(list)
+    for case in run.cases:
+        if case.batch and case.batch.patience:
+            starts[case.batch].append(case.last.started)
+    assert verdicts(run.diagnosis) == {"bad": slow}
+    assert max(max(own) - min(own) for own in starts.values()) < 30  # as long as they wait

@@ -17,7 +17,7 @@ from hpcconsole.engine.drive.holds import Hold, hosts_of
 from hpcconsole.engine.drive.partitions import NotYet
 from hpcconsole.engine.drive.submit import Submitter
 from hpcconsole.engine.plan import Task
-from hpcconsole.store.model import Step
+from hpcconsole.store.model import Batch, Job, Step
 
 _STEPS_A_CASE = 4  # at a guess; a case that finds the limit reached runs again in a job
 _STEPS_A_TICK = 512
@@ -84,6 +84,10 @@ class Sharer:
                 inside.append((task, hold))
             else:
                 outside.append(task)
+        if stuck := self._stuck_batches(outside + left):
+            # They would wait for that member in the allocation, and so keep it from ending.
+            outside += [task for task, _ in inside if _batch_of(task) in stuck]
+            inside = [(task, hold) for task, hold in inside if _batch_of(task) not in stuck]
         self.wanted_here = {node for task, _ in inside for node in task.shape.hosts}
         self.wanted_elsewhere = {node for task in outside for node in task.shape.hosts}
         gone = set(self._start(inside))
@@ -92,6 +96,20 @@ class Sharer:
         gone.update(left)
         self._waiting = [task for task in self._waiting if task.steps and task not in gone]
         return left
+
+    def _stuck_batches(self, outside: Iterable[Task]) -> set[Batch]:
+        """Those with a retest that is no step, and that needs a node of one of our allocations."""
+        context = self._context
+        needs = [(_batch_of(task), task.shape.hosts) for task in outside]
+        for job in context.run.jobs_out.values():
+            if not (job.allocation or job.began):
+                needs.append((_batch_in(job), hosts_of(job)))
+        needs = [(batch, hosts) for batch, hosts in needs if batch and batch.patience]
+        if not needs:
+            return set()
+        # A node that is being given back may yet be kept.
+        held = {n for each in context.holds.out() for n in each.allocation.held | each.listed_nodes}
+        return {batch for batch, hosts in needs if batch and not held.isdisjoint(hosts)}
 
     def _can_run(self, hold: Hold, task: Task) -> bool:
         allocation, hosts = hold.allocation, task.shape.hosts
@@ -168,6 +186,8 @@ class Sharer:
             return sorted_out[_Nodes.BUSY]
         self._idle_since = min(self._idle_since, now)
         wait = _WAIT_FOR_MANY if 10 * len(coming) > len(idle) else _WAIT_FOR_A_FEW
+        if coming and self._is_waited_for(idle):
+            wait = 0
         if self.taker.busy or (coming and now < self._idle_since + wait):
             return []
         partition = self._partition_of(idle[0])
@@ -176,6 +196,12 @@ class Sharer:
             context.holds.changed = True
         # The jobs of busy nodes go in last, so that they take no place that an allocation needs.
         return left
+
+    def _is_waited_for(self, tasks: Iterable[Task]) -> bool:
+        """Whether one of them is a retest whose batch has begun as steps."""
+        out = self._context.run.jobs_out.values()
+        begun = {_batch_in(job) for job in out if job.allocation} - {None}
+        return any(_batch_of(task) in begun for task in tasks)
 
     def _nodes_of_jobs(self) -> set[str]:
         """Those that the run's other jobs have, or are about to get."""
@@ -212,6 +238,14 @@ class Sharer:
         if task.shape.parts[0].gpus and len({nodes[n].gres.get("gpu") for n in hosts}) > 1:
             return _Nodes.BUSY  # no allocation could ask for all of their GPUs
         return state
+
+
+def _batch_of(task: Task) -> Batch | None:
+    return task.steps[0].attempt.case.batch
+
+
+def _batch_in(job: Job) -> Batch | None:
+    return next(job.steps()).attempt.case.batch
 
 
 def _steps_of(task: Task) -> int:
