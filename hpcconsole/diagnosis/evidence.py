@@ -120,6 +120,8 @@ class Sweep(Struct, frozen=True):
     """The same by test and metric. These come first."""
     bounded: Collection[tuple[str, str]] = ()
     """The tests and metrics that have bounds of their own, and so need no peers."""
+    stages: Mapping[str, Sequence[str]] = {}
+    """Their names, for each test that is a pipeline."""
     planned: bool = False
     """Each test has a trial on every node that it is meant for. An import may lack some."""
     may_retest: bool = True

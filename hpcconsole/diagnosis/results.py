@@ -148,6 +148,8 @@ class Why(StrEnum):
     """Unjudged: a metric had nothing to be held against."""
     TOO_NOISY = "too noisy"
     """Unjudged: see the measure's spread, worst figure (`value`) and best (`expected`)."""
+    TOO_FEW = "too few"
+    """Unjudged: its figures agree, but too few of them do to vouch for the user's threshold."""
     BEHIND_KIN = "behind kin"
     """Unjudged: its kind is far slower than one that differs only in its GPUs."""
     BEHIND_PARTNERS = "behind partners"

@@ -68,6 +68,7 @@ def judge_run(
         threshold=run.options.threshold,
         thresholds=trials.thresholds,
         bounded=trials.bounded,
+        stages={unplaced(c): s for c in run.cases if (s := c.last.definition.stages)},
         planned=bool(run.settings.scheduler),
         may_retest=may_retest,
         retests_declined=not run.options.retest,

@@ -695,3 +695,26 @@ def test_one_fast_node_does_not_make_the_rest_slow_and_most_nodes_are_no_switch(
 def test_a_node_that_throttles_in_its_later_iterations_is_one_finding():
     fleet = printing([[1000.5] * 40] * 5 + [[1000.5] * 24 + [400.5] * 16])
     assert named(fleet.sweep()) == {("node", "n6")}
+
+
+@pytest.mark.parametrize("own_metrics", [False, True])
+def test_a_slow_stage_of_a_pipeline_is_the_nodes_fault_and_no_device(own_metrics):
+    fleet = Fleet(8)
+
+    def measure(nodes):
+        rates = [1000, 500 if nodes == ("n3",) else 1000]
+        if not own_metrics:
+            return [Series("", "rate", "MB/s", "higher", [], rates)]
+        stages = zip(("one", "two"), rates, strict=True)
+        return [Series(stage, "rate", "MB/s", "higher", [], [rate]) for stage, rate in stages]
+
+    fleet.measure = measure
+    assert {kind for kind, _ in named(fleet.sweep())} == {"device"}
+    assert named(fleet.sweep(stages={"t": ("one", "two")})) == {("node", "n3")}
+
+
+def test_a_few_figures_that_agree_are_too_few_for_a_small_threshold_and_not_too_noisy():
+    found = Fleet(2, Noise(0.0005, 0.0005)).sweep(threshold=0.01)
+    assert [standing.why for standing in found.standings] == [Why.TOO_FEW]
+    found = Fleet(16, Noise(0.02, 0.02)).sweep(threshold=0.01)
+    assert [standing.why for standing in found.standings] == [Why.TOO_NOISY]

@@ -27,6 +27,8 @@ def node_or_devices(exam: Examination, node: str, weight: Weight) -> list[Findin
     in_line = sum(level < 0.6 for level, _ in levels.values())
     if not off or 2 * in_line < len(levels) or len(levels) < 2:
         return whole
+    if any(_is_a_stage(exam, figure) for figure in off):
+        return whole
     if len(off) > 2 and all(position is not None for _, position in levels):
         return whole  # more likely the iterations of one run, as of a node that throttles
     found = []
@@ -37,6 +39,15 @@ def node_or_devices(exam: Examination, node: str, weight: Weight) -> list[Findin
         name = series if position is None else f"{series}{'/' if series else ''}{position}"
         found.append(replace(each, kind=Kind.DEVICE, name=f"{node}/{name or each.measure.metric}"))
     return found
+
+
+def _is_a_stage(exam: Examination, figure: int) -> bool:
+    """A stage's own metric has its name for a series. The test's has a value from each stage."""
+    column = exam.scores.table.columns[exam.scores.column(figure)]
+    stages = exam.fleet.sweep.stages.get(exam.test, ())
+    if column.position is None:
+        return column.series in stages
+    return len(stages) > 1 and not column.series
 
 
 def _named_devices(weight: Weight) -> tuple[str, ...]:

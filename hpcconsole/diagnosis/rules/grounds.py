@@ -13,6 +13,8 @@ from hpcconsole.diagnosis.results import Measure, NodeVerdict, Standing, Why
 from hpcconsole.diagnosis.status import Status
 from hpcconsole.diagnosis.verdict import Verdict
 
+_NOISE = (Why.TOO_NOISY, Why.TOO_FEW)
+
 
 def examine(exam: Examination) -> None:
     _void_metrics(exam)
@@ -37,7 +39,7 @@ def examine(exam: Examination) -> None:
             standing = standings.get(key) or standings.setdefault(key, _unjudged(exam, *key))
             for node in trial.nodes:
                 # Pairs inside a leaf do not make up for noise across it.
-                if node not in judged or (standing.why is Why.TOO_NOISY and not trial.ticket):
+                if node not in judged or (standing.why in _NOISE and not trial.ticket):
                     exam.doubts.setdefault(node, standing)
 
 
@@ -79,6 +81,8 @@ def _unjudged(exam: Examination, norm: Norm, column: int) -> Standing:
     spread = max(norm.seen[column], norm.repeats[column])
     if norm.erratic[column] and spread <= noise.TOO_NOISY:
         why = Why.TOO_NOISY  # by its jumps, which its spread does not show
+    elif _only_lacks_figures(exam, norm, column, spread):
+        why = Why.TOO_FEW
     elif not norm.peerless and (norm.counts[column] > 1 or norm.noisy[column]):
         why = Why.TOO_COARSE if norm.coarse[column] else Why.TOO_NOISY
         measure = replace(measure, spread=float(spread), peers=int(norm.counts[column]))
@@ -88,3 +92,11 @@ def _unjudged(exam: Examination, norm: Norm, column: int) -> Standing:
             worst, best = (value_of(pick(figures), column) for pick in (np.nanmax, np.nanmin))
             measure = replace(measure, value=worst, expected=best)
     return Standing(NodeVerdict.UNJUDGED, why, test=exam.test, measure=measure)
+
+
+def _only_lacks_figures(exam: Examination, norm: Norm, column: int, spread: float) -> bool:
+    """A few figures may agree by chance, so they are taken to spread more than they did."""
+    given = exam.scores.terms.given[column]
+    if given is None or norm.peerless or norm.coarse[column] or norm.erratic[column]:
+        return False
+    return bool(norm.noisy[column]) and not noise.too_noisy(spread, given)

@@ -11,6 +11,10 @@ from hpcconsole.reports.findings.figures import amount, cause_text, metric_name,
 _REASONS = {
     Why.NO_PEERS: "In {test}, {metric} has no like node, limit or baseline to be held against.",
     Why.TOO_NOISY: "In {test}, {metric} is too noisy to judge: it spreads {spread}{range}.",
+    Why.TOO_FEW: (
+        "In {test}, {metric} has too few like figures to be judged to so small a threshold. "
+        "Give a larger one, or test more nodes."
+    ),
     Why.BEHIND_KIN: (
         "In {test}, {metric} is {value}, against {expected} on nodes that differ only in GPUs."
     ),
