@@ -14,10 +14,9 @@ from hpcconsole.catalog.tests import Case
 from hpcconsole.engine import create
 from hpcconsole.engine.estimate import estimate, repeated
 from hpcconsole.reports import check_plan
-from hpcconsole.store import checks
+from hpcconsole.store import repair
 from hpcconsole.store.model import Options
 from hpcconsole.store.open_faults import Fault
-from hpcconsole.store.repair import NO_REPAIR, Repair
 
 _MOST_NODE_HOURS_UNASKED = 100
 
@@ -33,7 +32,9 @@ class CheckPlan(Plan):
         faults: Sequence[Fault] = (),
     ) -> None:
         """`faults` are the open ones of the nodes that the options name."""
-        self._repair = _repair_of(cases, options, connection.cluster_name, faults)
+        self._repair = repair.NO_REPAIR
+        if nodes := nodes_in(options.nodes):
+            self._repair = repair.of(connection.cluster_name, options.check, nodes, cases, faults)
         super().__init__(cases, options, name, connection, logins)
         draft = self._draft
         usable = sum(not node.unusable for node in [*draft.nodes, *draft.partners])
@@ -41,14 +42,13 @@ class CheckPlan(Plan):
         self.estimate = repeated(once, options.repeat, options.duration)
         """Its `seconds` and `node_hours`."""
         place = f"{connection.cluster_name} ({connection.scheduler})"
-        self.summary = check_plan.lines(draft, self.estimate, place, faults)
+        self.summary = check_plan.lines(draft, self.estimate, place)
         """A few lines to show before it starts."""
 
     def _drafted(self, cases: Sequence[Case], options: Options) -> create.Draft:
-        connection, repair = self.connection, self._repair
-        against = repair.earlier.id if repair.earlier else ""
-        options = replace(options, against=against, small_faults=repair.small_faults())
-        return create.draft(cases, connection.cluster, connection.settings, options, repair)
+        connection, earlier = self.connection, self._repair.earlier
+        options = replace(options, against=earlier.id if earlier else "")
+        return create.draft(cases, connection.cluster, connection.settings, options, self._repair)
 
     @property
     def question(self) -> str:
@@ -68,15 +68,3 @@ def nodes_in(text: str) -> set[str]:
     with suppress(ValueError):  # placing reports it
         return set(hostlist.expand(text))
     return set()
-
-
-def _repair_of(
-    cases: Sequence[Case], options: Options, cluster: str, faults: Sequence[Fault]
-) -> Repair:
-    if not (nodes := nodes_in(options.nodes)):
-        return NO_REPAIR
-    names = {case.test.name for case in cases}
-    faults = [fault for fault in faults if fault.test_name in names]
-    found_by = {fault.finding.test for fault in faults}
-    earlier = checks.to_build_on(cluster, options.check, nodes, found_by, names)
-    return Repair(frozenset(nodes), tuple(faults), earlier)

@@ -139,10 +139,12 @@ class Client:
         connect: Callable[[], Connection] | None = None,
     ) -> CheckPlan:
         """Decides a check. `settings` are those of --set."""
+        from msgspec.structs import replace
+
         from hpcconsole.api.check import CheckPlan, nodes_in
         from hpcconsole.api.plan import checked_options
         from hpcconsole.catalog.levels import cases_at, variants_to_add
-        from hpcconsole.store import open_faults
+        from hpcconsole.store import open_faults, repair
 
         if level == "burn" and not choices.get("duration"):
             raise BadInput("--level burn needs a --duration, such as 12h.")
@@ -150,7 +152,7 @@ class Client:
         connect = cache(connect or self.connect)
         nodes = nodes_in(choices.get("nodes", ""))
         faults = open_faults.of_nodes(connect().cluster_name, nodes) if nodes else []
-        also = {fault.test_name for fault in faults}
+        also = {fault.test_name for fault in faults if fault.by_a_check}
         cases = self.with_needs(catalog, cases_at(catalog, level, selectors, tags, settings, also))
         found_by = {fault.finding.test for fault in faults}
         cases = [*cases, *variants_to_add(cases, found_by, settings or {})]
@@ -158,6 +160,8 @@ class Client:
         options = checked_options(
             cases, choices, self.tests, self.flags, self.user, allow_admin=allow_admin
         )
+        gone = set() if selectors or tags else also - {case.test.name for case in cases}
+        options = replace(options, open_faults=repair.as_checked(faults, cases, options, gone))
         return CheckPlan(cases, options, choices.get("name", ""), connect(), self.logins, faults)
 
     @property

@@ -318,6 +318,12 @@ class ClusterLacks(Skip, frozen=True):
     """It needs several nodes, and there is only this machine."""
 
 
+class FaultLeftOut(Skip, frozen=True):
+    """The user's selection lacks a test that found a fault in these nodes."""
+
+    run: str
+
+
 class NodeLacks(Skip, frozen=True):
     node: str
     lack: str
@@ -376,6 +382,39 @@ class ControlTooLate(Untested, frozen=True):
 
 class NoPartners(Untested, frozen=True):
     """Too few other nodes of its block or tree are usable to make up a pair or a group."""
+
+
+class FaultStillOpen(Untested, frozen=True):
+    """An earlier run found a fault in the node, and this check cannot tell that it is gone."""
+
+    test: str
+    run: str
+
+
+class FaultNotTried(FaultStillOpen, frozen=True):
+    pass
+
+
+class FaultTestGone(FaultStillOpen, frozen=True):
+    pass
+
+
+class FaultNotJudged(FaultStillOpen, frozen=True):
+    pass
+
+
+class FaultAtScale(FaultStillOpen, frozen=True):
+    fine_up_to: int
+
+
+class FaultNowAndThen(FaultStillOpen, frozen=True):
+    pass
+
+
+class FaultInBurnIn(FaultStillOpen, frozen=True):
+    rounds: int
+    seconds: int
+    """How long a burn-in it takes, in either measure."""
 
 
 class PackedAtDeadline(Untested, frozen=True):

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from hpcconsole.diagnosis.experiments import Ticket
 from hpcconsole.diagnosis.hardware import Hardware
+from hpcconsole.diagnosis.open_fault import OpenFault
 from hpcconsole.diagnosis.results import Measure, Standing
 from hpcconsole.diagnosis.verdict import Verdict
 from hpcconsole.readers.facts import Facts, Rise
@@ -112,8 +113,7 @@ class Sweep(Struct, frozen=True):
     """
     standings_before: Sequence[Standing] = ()
     """Of that larger check."""
-    small_faults: Mapping[tuple[str, str], float] = {}
-    """The least loss that earlier checks found in these nodes, as a share, by test and metric."""
+    open_faults: Sequence[OpenFault] = ()
     threshold: float | None = None
     """The least effect worth a finding, as a share. None fits it to the noise."""
     thresholds: Mapping[tuple[str, str], float] = {}

@@ -23,8 +23,14 @@ _STEM = re.compile(r"\D*")
 class Fleet:
     def __init__(self, sweep: Sweep) -> None:
         self.sweep = sweep
-        self.hardware = like_hardware(sweep.hardware)
-        self.oddities = oddities(sweep.hardware, self.hardware)
+        machine = sweep.hardware
+        if sweep.after_repair:  # among so few, a node of a rare kind would pass for a damaged one
+            machine = {**sweep.baseline_hardware, **sweep.hardware}
+        kinds = like_hardware(machine)
+        self.hardware = {node: kinds[node] for node in sweep.hardware}
+        self.oddities = {
+            n: odd for n, odd in oddities(machine, kinds).items() if n in self.hardware
+        }
         numbers: dict[int, int] = {}
         self.kind = {n: numbers.setdefault(id(k), len(numbers)) for n, k in self.hardware.items()}
         """Equal for like hardware."""
@@ -52,6 +58,12 @@ class Fleet:
         if 0 < self.sweep.block_size < job_size:
             return ""
         return self.sweep.fabric.get(node, "")
+
+    @cached_property
+    def losses(self) -> dict[tuple[str, str], float]:
+        """The least loss that earlier checks found in these nodes, by test and metric."""
+        smallest_last = sorted(self.sweep.open_faults, key=lambda fault: -fault.loss)
+        return {(fault.test, fault.metric): fault.loss for fault in smallest_last if fault.loss}
 
     @cached_property
     def stand_ins(self) -> dict[str, str]:

@@ -128,6 +128,8 @@ class Finding(Struct, frozen=True):
     fine_without: bool = False
     """The group that it spoiled ran well without it."""
     fine_up_to: int = 0
+    end_in_doubt: bool = False
+    """One end of the link has not done well with any other partner."""
     oddities: tuple[Oddity, ...] = ()
     # The rest is for a burn-in.
     rounds: Rounds = Rounds()

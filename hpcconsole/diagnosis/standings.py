@@ -21,7 +21,7 @@ def standings(
     exams: Sequence[Examination],
     findings: Sequence[Finding],
     were_bad: Collection[str],
-    doubts_of_facts: Iterable[tuple[str, Standing]],
+    other_doubts: Iterable[tuple[str, Standing]],
 ) -> tuple[Standing, ...]:
     worst: dict[str, Standing] = {}
 
@@ -38,7 +38,7 @@ def standings(
     for exam in exams:
         for node, standing in exam.doubts.items():
             offer(node, standing)
-    for node, standing in doubts_of_facts:
+    for node, standing in other_doubts:
         offer(node, standing)
     passed = {node for exam in exams for trial in exam.scores.trials for node in trial.nodes}
     if never := fleet.kind.keys() - passed - worst.keys():

@@ -1,7 +1,7 @@
 """Places a check: its first phase as cases, its later ones as tests, and what cannot be tested."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from msgspec import Struct
@@ -121,8 +121,8 @@ class _Placer(Struct):
             placed.parts.append(Part(case, each, phase_of(each), nodes, hosts, links))
 
     def _is_for_peers(self, case: Case, each: str) -> bool:
-        """They show what a sound node does today. Nobody asked to change or to burn them."""
-        return each == NODE and not (case.spec.admin or self.options.burns_in)
+        """They show what a sound node does today. Nobody asked to change them."""
+        return each == NODE and not case.spec.admin
 
     def _links(self, case: Case, each: str, nodes: list[Node]) -> tuple[tuple[str, ...], ...]:
         if each != PAIR:
@@ -154,7 +154,7 @@ class _Placer(Struct):
         own = fewest_nodes(each) if each else spec.programs[0].resources.node_count
         fewest = max(own, spec.requires.nodes or 1)
         # Partners that were healthy and are busy now leave the node untested, and not excused.
-        lacks_a_partner = fewest == 2 and len(nodes) == 1 and self.repair.partners()
+        lacks_a_partner = fewest == 2 and len(nodes) == 1 and self.repair.partners
         if len(nodes) < fewest and not (lacks_a_partner or self._nodes_to_repeat(case)):
             return f"it needs {count(fewest, 'node')}, and the check has {len(nodes)} for it"
         return ""
@@ -166,9 +166,9 @@ class _Placer(Struct):
 
         One node gets its neighbours. Several get outsiders, since their switch may be the repair.
         """
-        own, kinds = {node.name for node in nodes}, {node.hardware for node in nodes}
-        leaves = {leaf_of.get(name) for name in own}
-        free = _idle(partition, self.repair.partners() - own)
+        kinds = {node.hardware for node in nodes}
+        leaves = {leaf_of.get(node.name) for node in nodes}
+        free = _idle(partition, self.repair.partners)
         inside = len(nodes) == 1
         free.sort(
             key=lambda n: (n.hardware not in kinds, (leaf_of.get(n.name) in leaves) != inside)
@@ -196,7 +196,7 @@ class _Placer(Struct):
         placed.partners = {name: node for name, node in placed.partners.items() if name in used}
 
 
-def _idle(partition: Partition, names: set[str]) -> list[Node]:
+def _idle(partition: Partition, names: Container[str]) -> list[Node]:
     nodes = (node for node in partition.nodes if node.name in names)
     return [node for node in nodes if node.idle and not (node.unusable or node.asleep)]
 

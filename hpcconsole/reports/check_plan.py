@@ -1,26 +1,26 @@
 """What a check is going to do, in a few lines."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 from hpcconsole.base.text import count
 from hpcconsole.base.units import format_duration
 from hpcconsole.catalog.ids import split_id
 from hpcconsole.catalog.levels import Phase
+from hpcconsole.diagnosis.open_fault import Gap, OpenFault
 from hpcconsole.engine.create import Draft
 from hpcconsole.engine.estimate import Estimate
+from hpcconsole.engine.placing import Part
 from hpcconsole.reports.findings.figures import listed, short_hostlist
-from hpcconsole.store.open_faults import Fault
 
 _PHASES = {
-    Phase.NODES: "On each node",
-    Phase.PAIRS: "Then in pairs",
-    Phase.GROUPS: "Then in groups",
-    Phase.ALL: "Then all at once",
+    Phase.NODES: "on each node",
+    Phase.PAIRS: "in pairs",
+    Phase.GROUPS: "in groups",
+    Phase.ALL: "all at once",
 }
 
 
-def lines(draft: Draft, estimate: Estimate, place: str, faults: Sequence[Fault]) -> list[str]:
+def lines(draft: Draft, estimate: Estimate, place: str) -> list[str]:
     options = draft.options
     found = [
         f"A {options.check} check of {count(len(draft.nodes), 'node')} on {place}: "
@@ -28,14 +28,14 @@ def lines(draft: Draft, estimate: Estimate, place: str, faults: Sequence[Fault])
     ]
     tests: dict[str, dict[str, None]] = defaultdict(dict)
     for part in draft.parts:
-        tests[_PHASES[part.phase] if part.each else "Once"][part.case.test.name] = None
+        tests[_where(part, draft.parts[0].phase)][part.case.test.name] = None
     found += [f"  {where}: {', '.join(names)}" for where, names in tests.items()]
     if draft.omitted:
         omitted = dict.fromkeys(split_id(case)[0] for case in draft.omitted)
         found.append(f"  Not for these nodes: {', '.join(omitted)}")
     if options.against:
         found.append(f"  Held against the healthy nodes of check {options.against}.")
-    found += _earlier_faults(draft, faults)
+    found += _earlier_faults(draft)
     if links := dict.fromkeys(",".join(pair) for part in draft.parts for pair in part.links):
         found.append(f"  Again on the pairs that were off: {' '.join(links)}")
     if draft.partners:
@@ -45,15 +45,32 @@ def lines(draft: Draft, estimate: Estimate, place: str, faults: Sequence[Fault])
     return found
 
 
-def _earlier_faults(draft: Draft, faults: Sequence[Fault]) -> list[str]:
+def _where(part: Part, first: Phase) -> str:
+    if not part.each:
+        return "Once"
+    if part.phase == first:
+        return _PHASES[part.phase].capitalize()
+    return f"Then {_PHASES[part.phase]}"
+
+
+def _earlier_faults(draft: Draft) -> list[str]:
     planned = {part.case.id for part in draft.parts}
-    tests = dict.fromkeys(fault.finding.test for fault in faults)
-    found = []
-    if again := [test for test in tests if test in planned]:
-        found.append(f"  Found a fault before, and runs again: {', '.join(again)}")
-    if left_out := [test for test in tests if test not in planned]:
-        found.append(f"  Found a fault before, and does not run now: {', '.join(left_out)}")
-    return found
+    tests: dict[str, dict[str, None]] = defaultdict(dict)
+    for fault in draft.options.open_faults:
+        tests[_fate(fault, planned)][fault.test] = None
+    return [f"  Found a fault before, and {fate}: {', '.join(own)}" for fate, own in tests.items()]
+
+
+def _fate(fault: OpenFault, planned: set[str]) -> str:
+    if fault.gap is Gap.TEST_GONE:
+        return "is not among the tests now"
+    if fault.test not in planned:
+        return "does not run now"
+    if fault.gap and (length := fault.burn_in):
+        return f"needs --repeat {length.rounds} or --duration {format_duration(length.seconds)}"
+    if fault.runs_to_show > 1:
+        return f"runs {fault.runs_to_show} times, since it came and went"
+    return "runs again"
 
 
 def node_hours(hours: float) -> str:

@@ -14,6 +14,7 @@ from hpcconsole.diagnosis.rounds import Rounds
 from hpcconsole.diagnosis.verdict import Verdict
 
 _TO_WAIT = "`hpcconsole rerun` tries again, and a check with --deadline waits"
+_FOUND = "{test} found a fault here in run {run}"
 
 
 def reason(verdict: Verdict) -> str:
@@ -90,6 +91,12 @@ def _rejected(cause: causes.Rejected) -> str:
 def _no_record(cause: causes.NoRecord) -> str:
     nodes = cause.nodes or "the compute nodes"
     return f"job {cause.job} ended with no record; can {nodes} write to {cause.workdir}?"
+
+
+def _fault_in_burn_in(cause: causes.FaultInBurnIn) -> str:
+    found = _FOUND.format(test=cause.test, run=cause.run)
+    flags = f"--repeat {cause.rounds} or --duration {format_duration(cause.seconds)}"
+    return f"{found}, which only a burn-in shows; add {flags}"
 
 
 def _misplaced(cause: causes.Misplaced) -> str:
@@ -201,6 +208,15 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.BusyAtDeadline: "still busy at the deadline",
     causes.ControlTooLate: "this control did not get its nodes while the retests ran",
     causes.NoPartners: "too few usable nodes can share a job with it",
+    causes.FaultNotTried: f"{_FOUND}, and cannot run here now",
+    causes.FaultTestGone: (
+        f"{_FOUND}, and is not among the tests now; add its file, or name the tests to check"
+    ),
+    causes.FaultNotJudged: f"{_FOUND}, and too few like nodes ran now to show that it is gone",
+    causes.FaultAtScale: f"{_FOUND}, but only in groups of over {{fine_up_to}} nodes; check more",
+    causes.FaultNowAndThen: f"{_FOUND}, now and then; too few retests ran to show that it is gone",
+    causes.FaultInBurnIn: _fault_in_burn_in,
+    causes.FaultLeftOut: "it found a fault here in run {run}, and is not a part of this check",
     causes.PackedAtDeadline: "the run's deadline passed before it could start",
     causes.UntestedInWords: "{why}",
     causes.CancelledHere: "cancelled from hpcconsole",

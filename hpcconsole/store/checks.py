@@ -23,14 +23,21 @@ _OPENED = 10
 
 
 def to_build_on(
-    cluster: str, level: str, nodes: set[str], found_by: Collection[str], tests: set[str]
+    cluster: str,
+    level: str,
+    nodes: set[str],
+    found_by: Collection[str],
+    tests: set[str],
+    finders: Collection[str],
 ) -> Run | None:
     """The latest larger check that had these nodes, and if possible the same tests.
 
-    Those in `found_by`, which are ids with their parameters, matter most.
+    Those in `found_by`, which are ids with their parameters, matter most. A sweep that is no
+    check will do if it is one of the `finders` of their faults.
     """
     names = {split_id(test)[0] for test in found_by}
-    candidates = [each for each in finished(cluster) if _can_lend(each, len(nodes))]
+    candidates = [each for each in sweeps(cluster) if each.check or each.id in finders]
+    candidates = [each for each in candidates if _can_lend(each, len(nodes))]
     # Those of the same level have the same tests, unless they were narrowed.
     candidates.sort(key=lambda each: (len(tests.difference(each.tests)), each.check != level))
     candidates.sort(key=lambda each: len(names.difference(each.tests)))
@@ -46,16 +53,15 @@ def to_build_on(
     return first
 
 
-def finished(cluster: str) -> list[Summary]:
-    """The cluster's checks, the latest first."""
+def sweeps(cluster: str) -> list[Summary]:
+    """The cluster's runs that have judged nodes, the latest first."""
     newest_first = folders.summaries(folders.ids()[:_LOOKED_AT])
-    return [
-        each for each in newest_first if each.cluster == cluster and each.finished and each.check
-    ]
+    return [each for each in newest_first if each.cluster == cluster and each.verdicts]
 
 
 def _can_lend(summary: Summary, nodes: int) -> bool:
-    return sum(summary.verdicts.values()) > nodes and any(map(summary.verdicts.get, HEALTHY))
+    is_larger = sum(summary.verdicts.values()) > nodes
+    return summary.finished and is_larger and any(map(summary.verdicts.get, HEALTHY))
 
 
 def _lacks_peers(summary: Summary, run: Run) -> bool:

@@ -64,7 +64,7 @@ def judge_run(
         baseline_hardware=machine_of(baseline) if baseline else {},
         after_repair=after_repair,
         standings_before=before.standings if before else (),
-        small_faults=_small_faults(run),
+        open_faults=run.options.open_faults,
         threshold=run.options.threshold,
         thresholds=trials.thresholds,
         bounded=trials.bounded,
@@ -79,11 +79,6 @@ def judge_run(
         partners=run.partners,
     )
     return judge(sweep)
-
-
-def _small_faults(run: Run) -> dict[tuple[str, str], float]:
-    smallest_last = sorted(run.options.small_faults, key=lambda fault: -fault.loss)
-    return {(fault.test, fault.metric): fault.loss for fault in smallest_last}
 
 
 def _fabrics(run: Run) -> dict[str, str]:

@@ -1,17 +1,22 @@
-"""What checks have found in some nodes, and no later check has tried again."""
+"""What checks and sweeps have found in some nodes, and no later one has tried in the same way."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple, TypeVar
 
+from msgspec.structs import replace
+
 from hpcconsole.base.errors import Problem
 from hpcconsole.catalog.ids import case_id, split_id
+from hpcconsole.diagnosis.burn_in.ledger import Ending
+from hpcconsole.diagnosis.open_fault import OpenFault
 from hpcconsole.diagnosis.results import Finding, Kind
 from hpcconsole.diagnosis.status import NodeVerdict, Status
-from hpcconsole.store import checks, node_index, node_past
+from hpcconsole.store import checks, fault_demands, folders, header, node_index, node_past
 from hpcconsole.store.cache import Parts
 from hpcconsole.store.folders import Summary
+from hpcconsole.store.values import Options
 
 Link = tuple[str, ...]
 Place = TypeVar("Place", str, Link)
@@ -20,55 +25,72 @@ _SEARCHED_FOR_A_LINK = 10  # later checks, the smallest first. One that is misse
 
 class Fault(NamedTuple):
     finding: Finding
-    links: tuple[Link, ...] = ()
-    """The pairs that were off, although their ends did well with others."""
+    open: OpenFault
+    by_a_check: bool
+    """And not by a sweep of `run`, whose test need have no place in a check."""
 
     @property
     def test_name(self) -> str:
         return split_id(self.finding.test)[0]
 
 
-def of_nodes(cluster: str, nodes: Collection[str]) -> list[Fault]:
-    """From checks of any size and level, the latest first."""
-    history = _History(checks.finished(cluster))
+def of_nodes(
+    cluster: str, nodes: Collection[str], kinds: Collection[Kind] = tuple(Kind)
+) -> list[Fault]:
+    """From runs of any size and level, the latest first."""
+    history = _History(checks.sweeps(cluster))
     faults = []
-    for place, check in enumerate(history.checks):
-        later = history.checks[:place]
-        for finding in history.findings(check):
-            test, own = finding.test, [node for node in finding.nodes if node in nodes]
-            if not (test and own):
+    for place, run in enumerate(history.runs):
+        for finding in history.findings(run):
+            own = [node for node in finding.nodes if node in nodes]
+            if not (finding.test and own and finding.kind in kinds):
                 continue
-            links = history.not_seen_yet(test, history.links(check, finding, own))
-            links = [link for link in links if not history.ran_link(later, test, link)]
-            # That the ends of a link pass with others says nothing of it.
-            own = [] if finding.kind is Kind.LINK else history.not_seen_yet(test, own)
-            if links or not all(history.ran_on(later, test, node) for node in own):
-                faults.append(Fault(finding, tuple(links)))
+            if left := history.left_open(finding, own, place):
+                faults.append(Fault(finding, left, by_a_check=bool(run.check)))
     return faults
 
 
 class _History:
-    """Runs are read through their indexes of nodes, and opened only for a link."""
+    """Runs are read through their indexes of nodes, and opened only for a link or a burn-in."""
 
     def __init__(self, newest_first: list[Summary]) -> None:
-        self.checks = newest_first
+        self.runs = newest_first
         self._opened = cache(checks.opened)
+        self._options = cache(_options_of)
         self._seen: set[tuple[str, str | Link]] = set()
 
-    def not_seen_yet(self, test: str, places: Iterable[Place]) -> list[Place]:
+    def findings(self, run: Summary) -> list[Finding]:
+        if not run.findings:
+            return []
+        with suppress(Problem):  # it has been pruned or damaged
+            return node_past.read(run.id, node_index.findings_in)[: run.findings]
+        return []
+
+    def left_open(self, finding: Finding, nodes: list[str], place: int) -> OpenFault | None:
+        """What the runs after the one in that place have not tried again."""
+        run, test = self.runs[place], finding.test
+        links = self._not_seen_yet(test, self._links(run, finding, nodes))
+        # That the ends of a link pass with others says nothing of it.
+        alone = [] if finding.kind is Kind.LINK else self._not_seen_yet(test, nodes)
+        if not (links or alone):
+            return None
+        burn_in = self._opened(run.id) if finding.of_rounds or finding.warming else None
+        fault = fault_demands.of(finding, run.id, burn_in)
+        later = [each for each in self.runs[:place] if self._repeats(each, fault)]
+        links = [link for link in links if not self._ran_link(later, test, link)]
+        left = {node for link in links for node in link}
+        left.update(node for node in alone if not _ran_on(later, test, node))
+        if not left:
+            return None
+        return replace(fault, nodes=tuple(filter(left.__contains__, nodes)), links=tuple(links))
+
+    def _not_seen_yet(self, test: str, places: Iterable[Place]) -> list[Place]:
         """Only a test's latest finding on a node or a link counts."""
         found = [place for place in places if (test, place) not in self._seen]
         self._seen.update((test, place) for place in found)
         return found
 
-    def findings(self, check: Summary) -> list[Finding]:
-        if not check.findings:
-            return []
-        with suppress(Problem):  # it has been pruned or damaged
-            return node_past.read(check.id, node_index.findings_in)[: check.findings]
-        return []
-
-    def links(self, check: Summary, finding: Finding, nodes: Sequence[str]) -> Iterator[Link]:
+    def _links(self, check: Summary, finding: Finding, nodes: Sequence[str]) -> Iterator[Link]:
         """Several that meet in one node make it a suspect, so the finding need not be a link's."""
         is_unconfirmed_node = finding.kind is Kind.NODE and not finding.confirmed
         if len(finding.reproduce_on) != 2 or not (finding.kind is Kind.LINK or is_unconfirmed_node):
@@ -80,24 +102,37 @@ class _History:
             if not set(nodes).isdisjoint(pair):
                 yield pair
 
-    def ran_on(self, later: Sequence[Summary], test: str, node: str) -> bool:
-        """Whether one of these checks has tested the node with it."""
-        name = split_id(test)[0]
-        for check in reversed(later):
-            if name in check.tests and _vouches(check.id, test, node):
-                return True
-        return False
+    def _repeats(self, later: Summary, fault: OpenFault) -> bool:
+        """Whether it ran the test in a way that would have shown the fault."""
+        if not later.finished or split_id(fault.test)[0] not in later.tests:
+            return False
+        options = self._options(later.id)
+        if not fault_demands.are_met(fault, options, self._options(fault.run)):
+            return False
+        if not fault.burn_in:
+            return True
+        run = self._opened(later.id)
+        return bool(run and run.burn_in and run.burn_in.ending is Ending.DONE)
 
-    def ran_link(self, later: Sequence[Summary], test: str, link: Link) -> bool:
+    def _ran_link(self, later: Sequence[Summary], test: str, link: Link) -> bool:
         name, params, _ = split_id(test)
-        having = [check for check in later if name in check.tests]
-        having.sort(key=lambda check: sum(check.counts.values()))
-        for check in having[:_SEARCHED_FOR_A_LINK]:
+        smallest_first = sorted(later, key=lambda check: sum(check.counts.values()))
+        for check in smallest_first[:_SEARCHED_FOR_A_LINK]:
             run = self._opened(check.id)
             case = run.by_id.get(case_id(name, params, link)) if run else None
             if case and case.status is Status.PASSED:
                 return True
         return False
+
+
+def _options_of(run_id: str) -> Options:
+    with suppress(Problem, OSError, ValueError):
+        return header.read(folders.root() / run_id).options
+    return Options()
+
+
+def _ran_on(later: Sequence[Summary], test: str, node: str) -> bool:
+    return any(_vouches(run.id, test, node) for run in reversed(later))
 
 
 def _vouches(run_id: str, test: str, node: str) -> bool:

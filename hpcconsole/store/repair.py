@@ -1,29 +1,27 @@
 """What earlier checks ask of a check of repaired nodes, and what they lend to it."""
 
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from hpcconsole.diagnosis.results import Basis, Kind, Symptom
-from hpcconsole.store import checks
+from msgspec.structs import replace
+
+from hpcconsole.catalog.tests import Case
+from hpcconsole.diagnosis.open_fault import Gap, OpenFault
+from hpcconsole.diagnosis.results import Kind
+from hpcconsole.store import checks, fault_demands, open_faults
 from hpcconsole.store.open_faults import Fault, Link
 from hpcconsole.store.state import Run
-from hpcconsole.store.values import SmallFault
-
-_SMALL = 0.2  # half of a larger loss is beyond the usual limits anyway
+from hpcconsole.store.values import Options
 
 
 class Repair(NamedTuple):
     nodes: frozenset[str] = frozenset()
     faults: tuple[Fault, ...] = ()
-    """The open ones of those nodes."""
+    """The open ones of those nodes, whose tests the check has."""
     earlier: Run | None = None
     """The larger check that it is held against."""
-
-    def partners(self) -> set[str]:
-        """The healthy nodes, unless those that are checked are many and had no fault."""
-        diagnosis = self.earlier.diagnosis if self.earlier else None
-        if not diagnosis or (len(self.nodes) >= checks.FEWEST_FOR_PAIRS and not self.faults):
-            return set()
-        return {node for verdict in checks.HEALTHY for node in diagnosis.nodes(verdict)}
+    partners: frozenset[str] = frozenset()
+    """The nodes that it may borrow."""
 
     def neighbours(self) -> set[str]:
         """Those below a switch that was slow. Without any, its fault looks like the node's own."""
@@ -33,23 +31,51 @@ class Repair(NamedTuple):
     def links(self, test: str) -> list[Link]:
         """`test` is an id with its parameters."""
         own = (fault for fault in self.faults if fault.finding.test == test)
-        return list(dict.fromkeys(link for fault in own for link in fault.links))
+        return list(dict.fromkeys(link for fault in own for link in fault.open.links))
 
     def found_by(self, name: str) -> bool:
         return any(fault.test_name == name for fault in self.faults)
 
-    def small_faults(self) -> tuple[SmallFault, ...]:
-        found = []
-        for fault in self.faults:
-            finding, measure = fault.finding, fault.finding.measure
-            is_relative = finding.basis in (Basis.PEERS, Basis.HISTORY)
-            if not (finding.symptom is Symptom.SLOW and is_relative and measure):
-                continue
-            if measure.value is not None and measure.expected:
-                loss = abs(measure.value / measure.expected - 1)
-                if loss < _SMALL:
-                    found.append(SmallFault(finding.test, measure.metric, loss))
-        return tuple(found)
-
 
 NO_REPAIR = Repair()
+
+
+def of(
+    cluster: str, level: str, nodes: set[str], cases: Sequence[Case], faults: Sequence[Fault]
+) -> Repair:
+    names = {case.test.name for case in cases}
+    faults = [fault for fault in faults if fault.test_name in names]
+    found_by = {fault.finding.test for fault in faults}
+    finders = {fault.open.run for fault in faults}
+    earlier = checks.to_build_on(cluster, level, nodes, found_by, names, finders)
+    wants_partners = faults or len(nodes) < checks.FEWEST_FOR_PAIRS
+    partners = _healthy(earlier, cluster) - nodes if earlier and wants_partners else set()
+    return Repair(frozenset(nodes), tuple(faults), earlier, frozenset(partners))
+
+
+def _healthy(earlier: Run, cluster: str) -> set[str]:
+    """Those that were then, and have no open fault of their own now."""
+    if not (diagnosis := earlier.diagnosis):
+        return set()
+    nodes = {node for verdict in checks.HEALTHY for node in diagnosis.nodes(verdict)}
+    faults = open_faults.of_nodes(cluster, nodes, (Kind.NODE, Kind.DEVICE))
+    return nodes.difference(*(fault.open.nodes for fault in faults))
+
+
+def as_checked(
+    faults: Sequence[Fault], cases: Sequence[Case], options: Options, gone: Collection[str]
+) -> tuple[OpenFault, ...]:
+    """The faults, each with what keeps this check from repeating it. `gone` has tests' names."""
+    planned = {case.id for case in cases}
+    found = []
+    for fault in faults:
+        each = fault.open
+        if each.test not in planned:
+            is_gone = fault.by_a_check and fault.test_name in gone
+            each = replace(each, gap=Gap.TEST_GONE if is_gone else Gap.NOT_SELECTED)
+        elif each.burn_in and not fault_demands.is_long_enough(options, each.burn_in):
+            each = replace(each, gap=Gap.NO_BURN_IN)
+        elif options.burns_in and options.repeat not in range(1, each.runs_to_show):
+            each = replace(each, runs_to_show=1)  # its rounds are runs enough
+        found.append(each)
+    return tuple(found)

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from hpcconsole.diagnosis.burn_in.ledger import Ending, Ledger
+from hpcconsole.diagnosis.open_fault import OpenFault
 from hpcconsole.diagnosis.results import Diagnosis
 
 
@@ -16,15 +17,6 @@ class Origin(Struct, frozen=True):
     id: str
     cluster: str
     name: str = ""
-
-
-class SmallFault(Struct, frozen=True):
-    """A loss that an earlier check found, and that a check of few nodes could overlook."""
-
-    test: str
-    metric: str
-    loss: float
-    """As a fraction."""
 
 
 class Options(Struct, frozen=True):
@@ -61,7 +53,8 @@ class Options(Struct, frozen=True):
     """Its level, if it is a check."""
     against: str = ""
     """The id of the earlier check that takes the baseline's place."""
-    small_faults: tuple[SmallFault, ...] = ()
+    open_faults: tuple[OpenFault, ...] = ()
+    """Of the nodes that a check was asked for."""
     repeat: int = 0
     duration: int = 0
     """In seconds. A burn-in ends with its `repeat` rounds or this, whichever comes first."""

@@ -147,7 +147,9 @@ def _by_its_rounds(record: NodeRecord, ledger: Ledger) -> Standing:
         return Standing(NodeVerdict.UNTESTED, Why.NOT_RUN, cause=verdict)
     if record.doubt:
         return record.doubt
-    if record.good:
+    # Only the first round is held against a baseline, and it says nothing of a warm node.
+    is_alone_since = latest and latest.why is Why.NO_PEERS and record.good == 1 < ledger.counted
+    if record.good and not is_alone_since:
         return Standing(NodeVerdict.GOOD, Why.PASSED)
     return latest or Standing(NodeVerdict.UNTESTED, Why.NO_FAIR_TRIAL)
 

@@ -8,9 +8,15 @@ from msgspec.structs import replace
 from hpcconsole.base import hostlist
 from hpcconsole.diagnosis import reruns
 from hpcconsole.diagnosis.evidence import Trial
+from hpcconsole.diagnosis.facts.changed import changed_among
+from hpcconsole.diagnosis.facts.columns import Column, Share
 from hpcconsole.diagnosis.facts.peers import Peers, peers_of
 from hpcconsole.diagnosis.fleet import FEW, Fleet
 from hpcconsole.diagnosis.results import Finding, Kind, Note, Why
+from hpcconsole.readers.facts import Facts
+
+Readings = dict[tuple[str, str], Facts]
+"""By test and node."""
 
 
 def peers_with_lenders(trials: Sequence[Trial], fleet: Fleet) -> tuple[list[Peers], set[str]]:
@@ -24,13 +30,39 @@ def peers_with_lenders(trials: Sequence[Trial], fleet: Fleet) -> tuple[list[Peer
     tests = {trial.test for trial in trials if trial.facts and len(trial.nodes) == 1}
     lenders = {*stand_ins, *sweep.partners}
     read_now = {(trial.test, trial.nodes[0]) for trial in trials if trial.facts}
-    lent = [
-        trial
-        for trial in reruns.standing(sweep.baseline)
-        if trial.test in tests and trial.nodes[0] in lenders
-        if (trial.test, trial.nodes[0]) not in read_now
+    stored = [
+        t for t in reruns.standing(sweep.baseline) if t.test in tests and t.nodes[0] in lenders
     ]
-    return peers_of([*lent, *trials], kinds), lenders
+    lent = [trial for trial in stored if (trial.test, trial.nodes[0]) not in read_now]
+    then, now = _facts_of(stored), _facts_of(trials)
+    all_peers = peers_of([*lent, *trials], kinds)
+    return [_up_to_date(peers, sweep.partners, then, now) for peers in all_peers], lenders
+
+
+def _facts_of(trials: Sequence[Trial]) -> Readings:
+    return {(t.test, t.nodes[0]): t.facts for t in trials if t.facts and not t.ticket}
+
+
+def _up_to_date(peers: Peers, partners: Collection[str], then: Readings, now: Readings) -> Peers:
+    """Where the partners have changed since, so has the machine. They alone set the standard."""
+    keys = [(peers.test, node) for node in partners if node in peers.cases]
+    keys = [key for key in keys if key in then and key in now]
+    labels = [column.label for column in peers.columns]
+    changes = Counter(
+        label for key in keys for label, _, _ in changed_among(then[key], now[key], labels)
+    )
+    read_now = {node for test, node in now if test == peers.test}
+    columns = [
+        _only_of(column, read_now, partners) if 2 * changes[column.label] > len(keys) else column
+        for column in peers.columns
+    ]
+    return peers._replace(columns=columns)
+
+
+def _only_of(column: Column, nodes: set[str], partners: Collection[str]) -> Column:
+    shares = [Share(each.value, [n for n in each.nodes if n in nodes]) for each in column.shares]
+    shares.sort(key=lambda share: -sum(node in partners for node in share.nodes))
+    return column._replace(shares=[share for share in shares if share.nodes])
 
 
 def _kinds_that_need_lenders(fleet: Fleet) -> set[int]:

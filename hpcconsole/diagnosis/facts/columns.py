@@ -20,7 +20,7 @@ class Column(NamedTuple):
     label: str
     rule: Rule
     shares: list[Share]
-    """The largest first. Values within the rule's tolerance count as their median."""
+    """The usual one first. Values within the rule's tolerance count as their median."""
 
     @property
     def readable(self) -> list[Share]:

@@ -232,7 +232,7 @@ def _thresholds(test: str, table: Table, fleet: Fleet) -> list[float | None]:
     sweep, found = fleet.sweep, []
     for column in table.columns:
         share = sweep.thresholds.get((test, column.metric), sweep.threshold)
-        if loss := sweep.small_faults.get((test, column.metric)):
+        if loss := fleet.losses.get((test, column.metric)):
             # Half of the fault has to be gone, which the usual limits might not notice.
             usual = noise.LEAST_EFFECT if sweep.partners else noise.UNKNOWN_NOISE_CHANGE
             if loss / 2 < (usual if share is None else share):

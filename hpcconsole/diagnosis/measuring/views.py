@@ -69,9 +69,12 @@ class View:
         places = np.array([place.get(frozenset(trials[row].nodes), -1) for row in rows])
         own = before[places]
         limits = np.where((places < 0)[:, None], np.maximum(limit, past.limit), limit)
+        # Where the baseline's nodes lay far apart, only many changes show that this was no noise.
+        unsure = past.noisy & ~known & (not past.peerless)
+        limits = np.where(unsure, np.maximum(limits, past.limit), limits)
         erratic = np.maximum(norm.erratic, past.erratic)
         limits = np.maximum(limits, erratic)
-        vouches = ((places >= 0)[:, None] | judged) & (erratic == 0)
+        vouches = ((places >= 0)[:, None] | judged) & (erratic == 0) & ~unsure
         self.expected[rows] = own + np.maximum(common, 0)
         self.limit[rows] = limits + norm.rounding
         self.screen[rows] = 0.75 * limits + norm.rounding

@@ -27,6 +27,7 @@ def examine(exam: Examination, off: Sequence[Trial]) -> None:
     for trial in exam.trials if firsts else ():
         if trial.nodes in firsts:
             trials_of[trial.nodes].append(trial)
+    fine_with = _fine_with(exam) if firsts else {}
     found: dict[str, Finding] = {}
     for nodes, first in firsts.items():
         weight = weigh_repeats(exam, first, trials_of[nodes])
@@ -36,6 +37,7 @@ def examine(exam: Examination, off: Sequence[Trial]) -> None:
         if weight.symptom:
             name = ",".join(sorted(nodes, key=hostlist.natural))
             link = wrongs.finding(exam, Kind.LINK, name, nodes, weight)
+            link = replace(link, end_in_doubt=any(fine_with[n] <= set(nodes) for n in nodes))
             # The other direction is the same link.
             found[name] = as_one([found[name], link], Kind.LINK, name) if name in found else link
         elif weight.cleared and first.broke:
@@ -43,6 +45,15 @@ def examine(exam: Examination, off: Sequence[Trial]) -> None:
         elif weight.cleared:
             wrongs.note_hiccup(exam, nodes, weight)
     exam.findings += _by_node(_by_switch(exam, list(found.values())))
+
+
+def _fine_with(exam: Examination) -> dict[str, set[str]]:
+    """For each node, the ends of all the pairs in which it did well."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for trial in exam.fine:
+        for node in trial.nodes:
+            found[node].update(trial.nodes)
+    return found
 
 
 def weigh_repeats(exam: Examination, first: Trial, trials: Sequence[Trial]) -> Weight:

@@ -57,9 +57,11 @@ def _drift(exam: Examination, key: PeerKey) -> Measure | None:
     now, then = scores.norms[key], scores.past[key]
     error = np.hypot(*(n.spread / np.sqrt(np.maximum(n.counts, 1)) for n in (now, then)))
     least = noise.LEAST_CHANGE if len(then.members) > 1 else noise.UNKNOWN_NOISE_CHANGE
-    thresholds = scores.terms.given
-    if exam.fleet.sweep.small_faults:  # their closer limits are not for the whole machine
-        thresholds = [given and max(given, least) for given in thresholds]
+    thresholds = list(scores.terms.given)
+    for place, given in enumerate(thresholds):
+        # The closer limit for a repaired fault is not for the whole machine.
+        if given and (exam.test, table.columns[place].metric) in exam.fleet.losses:
+            thresholds[place] = max(given, least)
     # The median of few figures is uncertain, and by a quarter more than their mean.
     limits = [
         noise.limit(1.25 * each, len(error), least=least, given=given)

@@ -1,10 +1,94 @@
 """A check after a repair has few nodes, and knows more than they alone can show."""
 
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
+
+import numpy as np
+
+from hpcconsole.base import hostlist
+from hpcconsole.diagnosis import causes
+from hpcconsole.diagnosis.evidence import Sweep, Trial
 from hpcconsole.diagnosis.examination import Examination
-from hpcconsole.diagnosis.results import Finding, Kind
+from hpcconsole.diagnosis.experiments import Purpose
+from hpcconsole.diagnosis.open_fault import Gap, OpenFault
+from hpcconsole.diagnosis.results import (
+    Finding,
+    Kind,
+    NodeVerdict,
+    Note,
+    Remark,
+    Standing,
+    Symptom,
+    Why,
+)
+from hpcconsole.diagnosis.rules import wrongs
+from hpcconsole.diagnosis.status import Status
+from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.diagnosis.weighing import MOST_RUNS, Weight
+
+Subject = tuple[str, ...]
+"""A node, or the ends of a link."""
 
 
 def examine(exam: Examination) -> None:
+    _spare_the_lending_switch(exam)
+    for fault in _faults_of(exam):
+        if fault.runs_to_show > 1 and exam.width <= 2:
+            for subject in fault.links or [(node,) for node in fault.nodes]:
+                _try_often(exam, fault, subject)
+
+
+def add_doubts(exam: Examination) -> None:
+    """Where the test that found a fault cannot tell that it is gone, the node is untested."""
+    if not (faults := _faults_of(exam)):
+        return
+    narrowest_first = sorted((t.nodes for t in exam.trials if t.ran), key=len)
+    widest = {node: len(nodes) for nodes in narrowest_first for node in nodes}
+    for fault in faults:
+        for node in fault.nodes:
+            doubt = exam.doubts.get(node)
+            if doubt and doubt.verdict is NodeVerdict.UNTESTED:
+                continue
+            if node not in widest:
+                exam.doubts[node] = _untested(fault, causes.FaultNotTried(fault.test, fault.run))
+            elif widest[node] <= fault.fine_up_to:
+                cause = causes.FaultAtScale(fault.test, fault.run, fault.fine_up_to)
+                exam.doubts[node] = _untested(fault, cause)
+            elif doubt and fault.loss and doubt.why in (Why.NO_PEERS, Why.TOO_FEW):
+                exam.doubts[node] = _untested(fault, causes.FaultNotJudged(fault.test, fault.run))
+
+
+def doubts_of_gaps(sweep: Sweep) -> Iterator[tuple[str, Standing]]:
+    for fault in sweep.open_faults:
+        cause: causes.Untested
+        if fault.gap is Gap.TEST_GONE:
+            cause = causes.FaultTestGone(fault.test, fault.run)
+        elif fault.gap is Gap.NO_BURN_IN and (length := fault.burn_in):
+            cause = causes.FaultInBurnIn(fault.test, fault.run, length.rounds, length.seconds)
+        else:
+            continue
+        standing = _untested(fault, cause)
+        yield from ((node, standing) for node in fault.nodes)
+
+
+def notes_of_gaps(sweep: Sweep) -> Iterator[Note]:
+    for fault in sweep.open_faults:
+        if fault.gap is Gap.NOT_SELECTED:
+            cause = Verdict(Status.SKIPPED, causes.FaultLeftOut(fault.run))
+            yield Note(Remark.NOT_MEANT, fault.test, fault.nodes, cause=cause)
+
+
+def _faults_of(exam: Examination) -> list[OpenFault]:
+    faults = exam.fleet.sweep.open_faults
+    return [fault for fault in faults if fault.test == exam.test and not fault.gap]
+
+
+def _untested(fault: OpenFault, cause: causes.Untested) -> Standing:
+    verdict = Verdict(Status.ERROR, cause)
+    return Standing(NodeVerdict.UNTESTED, Why.NOT_RUN, test=fault.test, cause=verdict)
+
+
+def _spare_the_lending_switch(exam: Examination) -> None:
     """Of two switches that are slow only to each other, the one that lent partners was sound."""
     partners = set(exam.fleet.sweep.partners)
     switches = [finding for finding in exam.findings if finding.kind is Kind.SWITCH]
@@ -16,3 +100,60 @@ def examine(exam: Examination) -> None:
 
     if partners and own_cases:
         exam.findings = [f for f in exam.findings if not (f in switches and is_the_other_side(f))]
+
+
+def _try_often(exam: Examination, fault: OpenFault, subject: Subject) -> None:
+    """A fault that showed now and then is not gone after one good run, and two dips are no luck."""
+    if any(set(subject).issubset(finding.nodes) for finding in exam.findings):
+        return
+    accused = {node for each in exam.findings if each.kind is not Kind.LINK for node in each.nodes}
+    trials = [t for t in exam.trials if subject[0] in t.nodes and subject[-1] in t.nodes]
+    trials = [trial for trial in trials if accused.isdisjoint(trial.nodes)]
+    runs = [trial for trial in trials if exam.tells(trial)]
+    weight = _weigh_again(exam, runs)
+    if weight.symptom:
+        _report(exam, subject, weight)
+        return
+    more = (MOST_RUNS if weight.shown else fault.runs_to_show) - len(runs)
+    if more <= 0 or not runs:
+        return
+    if exam.may_add_to(trials):
+        _ask(exam, subject, [run for run in runs if not run.ticket] or runs, more)
+        wrongs.leave_pending(exam, subject)
+    else:
+        cause = causes.FaultNowAndThen(fault.test, fault.run)
+        exam.doubts |= dict.fromkeys(subject, _untested(fault, cause))
+
+
+def _weigh_again(exam: Examination, runs: Sequence[Trial]) -> Weight:
+    if failures := [run for run in runs if run.broke and run not in exam.crowd]:
+        return wrongs.failures_of(runs, failures, confirmed=False)
+    passed = [run for run in runs if not run.broke]
+    is_dip = exam.scores.scores[[exam.scores.row[run] for run in passed]] > 1
+    if not is_dip.any():
+        return Weight(runs)
+    figure = int(is_dip.sum(0).argmax())
+    dips = [passed[row] for row in np.flatnonzero(is_dip[:, figure]).tolist()]
+    return Weight(runs, Symptom.SOMETIMES_SLOW if len(dips) > 1 else None, dips, figure=figure)
+
+
+def _report(exam: Examination, subject: Subject, weight: Weight) -> None:
+    if len(subject) == 1:
+        exam.findings.append(wrongs.node_finding(exam, subject[0], weight))
+    else:
+        name = ",".join(sorted(subject, key=hostlist.natural))
+        exam.findings.append(wrongs.finding(exam, Kind.LINK, name, subject, weight))
+    excuses = (Remark.HICCUP, Remark.FAILED_ONCE)
+    exam.notes = [
+        note
+        for note in exam.notes
+        if not (note.remark in excuses and set(subject).issubset(note.nodes))
+    ]
+
+
+def _ask(exam: Examination, subject: Subject, like: Sequence[Trial], number: int) -> None:
+    for trial in islice(cycle(like), number):
+        if exam.width == 1:
+            exam.planner.ask(trial.nodes, Purpose.SUSPECT, trial, subject)
+        else:
+            exam.planner.ask(trial.nodes, Purpose.REPEAT, trial, parent=trial.case)

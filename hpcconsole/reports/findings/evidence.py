@@ -150,7 +150,9 @@ def _corroboration(finding: Finding) -> list[str]:
         sentences.append("The job's own messages name it.")
     if finding.fine_without:
         sentences.append("Its group runs well without it.")
-    if finding.kind is Kind.LINK and finding.confirmed:
+    if finding.kind is Kind.LINK and finding.end_in_doubt:
+        sentences.append("Too few other partners ran to tell the link from its ends.")
+    elif finding.kind is Kind.LINK and finding.confirmed:
         sentences.append("Each end is fine with other partners.")
     if finding.controls:
         sentences.append("Good nodes ran beside the retests.")
