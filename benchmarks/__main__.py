@@ -6,7 +6,17 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import against_release, console, fleet, history, large_runs, runs, suite, sweeps
+from benchmarks import (
+    against_release,
+    burn_in,
+    console,
+    fleet,
+    history,
+    large_runs,
+    runs,
+    suite,
+    sweeps,
+)
 from benchmarks.bench import HERE, Bench, install_peers
 from tests.support.lab import Lab
 
@@ -43,6 +53,7 @@ BENCHMARKS = {
     "planning": fleet.planning,
     "check": fleet.check,
     "pairs": fleet.pairs,
+    "burn-in": burn_in.burn_in,
     "layers": suite.layers,
     "scaling": suite.scaling,
 }

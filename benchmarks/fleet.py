@@ -113,6 +113,26 @@ def _read_check(bench, _):
         yield "console: the metrics", screen.press("v", "MEDIAN")
         yield "console: the switches", screen.press("v", "OUTWARD")
         yield "console: the facts", screen.press("i", "bios")
+    yield from _hand_over_in_the_console(bench)
+
+
+def _hand_over_in_the_console(bench):
+    for from_the_end, name in ((2, "page.html"), (4, "whole.zip")):
+        (bench.folder / name).unlink(missing_ok=True)
+        with Screen(bench, HPCCONSOLE, "--screen", "nodes") as screen:
+            screen.wait_for("triad is 20%")
+            screen.press("e", "Export run")
+            screen.press("k" * from_the_end + "\r", "Export to")
+            screen.press(f"\x15{name}", name)
+            yield f"console: export {name}", screen.press("\r", "Exported to")
+    elsewhere = bench.folder / "elsewhere"
+    words = ("env", f"XDG_DATA_HOME={elsewhere}", HPCCONSOLE, "--screen", "history")
+    with Screen(bench, *words) as screen:
+        screen.wait_for("History")
+        screen.press("O", "Each node")
+        screen.press("whole.zip", "whole.zip")
+        yield "console: import whole.zip", screen.press("\r", "passed")
+    shutil.rmtree(elsewhere)
 
 
 def _hand_over(bench):
