@@ -449,6 +449,16 @@ def test_controls_that_fail_beside_a_mended_node_are_not_good(size):
     assert verdicts(fleet.settle()) == {}
 
 
+def test_a_lone_control_that_fails_is_a_suspect_and_no_group():
+    fleet = Fleet(2)
+    fleet.faults.fails = {"n1"}
+    fleet.run_cases()
+    fleet.faults.fails = {"n1", "n2"}
+    found = fleet.settle()
+    assert {(each.kind, each.name) for each in found.findings} == {("node", "n1"), ("node", "n2")}
+    assert verdicts(found) == {"bad": {"n1"}, "suspect": {"n2"}}
+
+
 def test_controls_that_fail_for_a_moment_are_tried_again_and_noted():
     fleet = Fleet(40)
     slow(fleet, 0.5, 3)

@@ -104,9 +104,11 @@ def _loss(exam: Examination, trial: Trial) -> Floats:
 
 
 def _finding(exam: Examination, weight: Weight) -> Finding:
-    """A group's, so that none of its nodes is accused."""
+    """It accuses no node, since nothing sound ran beside them."""
     named = {node for each in exam.findings if each.kind is not Kind.LINK for node in each.nodes}
     nodes = [node for node in _nodes_of(weight.shown) if node not in named]
+    if len(nodes) == 1:
+        return wrongs.node_finding(exam, nodes[0], replace(weight, confirmed=False))
     return wrongs.finding(exam, Kind.GROUP, hostlist.fold(nodes), nodes, weight)
 
 
