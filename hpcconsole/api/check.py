@@ -1,7 +1,6 @@
 """A check that is decided: what it will do and cost, and the earlier check that it builds on."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -9,7 +8,6 @@ from hpcconsole.api.connection import Connection
 from hpcconsole.api.logins import Logins
 from hpcconsole.api.plan import Plan
 from hpcconsole.api.user import Declined, User
-from hpcconsole.base import hostlist
 from hpcconsole.catalog.tests import Case
 from hpcconsole.engine import create
 from hpcconsole.engine.estimate import estimate, repeated
@@ -33,7 +31,7 @@ class CheckPlan(Plan):
     ) -> None:
         """`faults` are the open ones of the nodes that the options name."""
         self._repair = repair.NO_REPAIR
-        if nodes := nodes_in(options.nodes):
+        if nodes := repair.nodes_in(options.nodes):
             self._repair = repair.of(connection.cluster_name, options.check, nodes, cases, faults)
         super().__init__(cases, options, name, connection, logins)
         draft = self._draft
@@ -62,9 +60,3 @@ class CheckPlan(Plan):
         """Raises Declined if the user is there, and finds it too costly."""
         if self.question and user.present and not user.confirm(self.question):
             raise Declined("Not run. --sample N or --nodes makes it smaller.")
-
-
-def nodes_in(text: str) -> set[str]:
-    with suppress(ValueError):  # placing reports it
-        return set(hostlist.expand(text))
-    return set()

@@ -141,7 +141,7 @@ class Client:
         """Decides a check. `settings` are those of --set."""
         from msgspec.structs import replace
 
-        from hpcconsole.api.check import CheckPlan, nodes_in
+        from hpcconsole.api.check import CheckPlan
         from hpcconsole.api.plan import checked_options
         from hpcconsole.catalog.levels import cases_at, variants_to_add
         from hpcconsole.store import open_faults, repair
@@ -150,9 +150,9 @@ class Client:
             raise BadInput("--level burn needs a --duration, such as 12h.")
         catalog = catalog or self.catalog()
         connect = cache(connect or self.connect)
-        nodes = nodes_in(choices.get("nodes", ""))
+        nodes = repair.nodes_in(choices.get("nodes", ""))
         faults = open_faults.of_nodes(connect().cluster_name, nodes) if nodes else []
-        also = {fault.test_name for fault in faults if fault.by_a_check}
+        also = {fault.test_name for fault in faults if fault.by_a_check or selectors}
         cases = self.with_needs(catalog, cases_at(catalog, level, selectors, tags, settings, also))
         found_by = {fault.finding.test for fault in faults}
         cases = [*cases, *variants_to_add(cases, found_by, settings or {})]

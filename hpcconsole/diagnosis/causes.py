@@ -404,7 +404,16 @@ class FaultNotJudged(FaultStillOpen, frozen=True):
 
 
 class FaultAtScale(FaultStillOpen, frozen=True):
-    fine_up_to: int
+    nodes: int
+
+
+class FaultAmong(FaultStillOpen, frozen=True):
+    nodes: str
+    """A hostlist."""
+
+
+class FaultNotMeasured(FaultStillOpen, frozen=True):
+    pass
 
 
 class FaultNowAndThen(FaultStillOpen, frozen=True):

@@ -60,10 +60,20 @@ class Fleet:
         return self.sweep.fabric.get(node, "")
 
     @cached_property
-    def losses(self) -> dict[tuple[str, str], float]:
-        """The least loss that earlier checks found in these nodes, by test and metric."""
-        smallest_last = sorted(self.sweep.open_faults, key=lambda fault: -fault.loss)
-        return {(fault.test, fault.metric): fault.loss for fault in smallest_last if fault.loss}
+    def closer_limits(self) -> dict[tuple[str, str], float]:
+        """What earlier faults of these nodes call for, by test and metric: "" stands for any."""
+        found: dict[tuple[str, str], float] = {}
+        for fault in self.sweep.open_faults:
+            # Half of the loss has to be gone, which the usual limits might not notice.
+            shares = {fault.measure.metric: fault.loss / 2} if fault.measure else {}
+            for metric, share in {**shares, "": fault.threshold}.items():
+                if share:
+                    found[fault.test, metric] = min(share, found.get((fault.test, metric), 1))
+        return found
+
+    def closer_limit(self, test: str, metric: str) -> float | None:
+        limits = (self.closer_limits.get((test, each)) for each in (metric, ""))
+        return min(filter(None, limits), default=None)
 
     @cached_property
     def stand_ins(self) -> dict[str, str]:

@@ -26,6 +26,7 @@ from hpcconsole.diagnosis.rules import (
     many,
     missing,
     moments,
+    open_faults,
     pairs,
     remarks,
     repairs,
@@ -54,14 +55,14 @@ def judge(sweep: Sweep) -> tuple[Diagnosis, list[Experiment]]:
         n for finding in findings if finding.kind is not Kind.LINK for n in finding.nodes
     }
     were_bad = {each.nodes[0]: each for each in earlier if accuses(each)}
-    doubts = [*gaps.doubts(peers), *repairs.doubts_of_gaps(sweep)]
+    doubts = [*gaps.doubts(peers), *open_faults.doubts_of_gaps(sweep)]
     diagnosis = Diagnosis(
         standings=standings(fleet, exams, findings, were_bad, doubts),
         findings=tuple(findings),
         notes=(
             *map(_moment, crowds),
             *notes,
-            *repairs.notes_of_gaps(sweep),
+            *open_faults.notes_of_gaps(sweep),
             *borrowed.own_notes(list(gaps.notes(peers)), lenders),
         ),
         cleared=tuple(each for node, each in were_bad.items() if node not in in_question),
@@ -141,7 +142,7 @@ def _apply_rules(exam: Examination) -> None:
     grounds.examine(exam)
     kin.examine(exam)
     missing.odd_remarks(exam)
-    repairs.add_doubts(exam)
+    open_faults.add_doubts(exam)
     remarks.add_notes(exam)
 
 

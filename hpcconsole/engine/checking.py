@@ -21,6 +21,7 @@ from hpcconsole.store.model import Options
 from hpcconsole.store.repair import Repair
 
 _PARTNERS = 3
+_GROUPS_TO_COMPARE = 3
 
 
 def place(
@@ -104,9 +105,11 @@ class _Placer(Struct):
     def _nodes_to_repeat(self, case: Case) -> int:
         """How many it takes, if it is a test of groups that found the repaired fault. Else 0."""
         each = self._each(case)
-        if not (each.isdecimal() and self.repair.found_by(case.test.name)):
+        faults = self.repair.found_by(case.test.name)
+        if not (each.isdecimal() and faults):
             return 0
-        return max(int(each), case.spec.requires.nodes or 1)
+        groups = _GROUPS_TO_COMPARE if any(fault.loss for fault in faults) else 1
+        return max(groups * int(each), case.spec.requires.nodes or 1)
 
     def _add_case(self, case: Case, fleet: sweep.Fleet) -> None:
         placed, each = self.placed, self._each(case)

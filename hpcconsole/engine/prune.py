@@ -4,13 +4,14 @@ import re
 import shutil
 import time
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from shlex import quote
 from typing import NamedTuple
 
 from hpcconsole.backends.cluster import Clusters
 from hpcconsole.base.errors import Problem
-from hpcconsole.store import folders, requests
+from hpcconsole.store import folders, open_faults, requests
 from hpcconsole.store.folders import Stored, Summary
 from hpcconsole.store.lookup import Scope
 
@@ -24,10 +25,15 @@ class Expired(NamedTuple):
 
 def expired(age: int, scope: Scope) -> Iterator[Expired]:
     """The runs in which nothing has happened for `age` seconds."""
+    finders = cache(open_faults.finders)
     for summary in scope.summaries():
         if time.time() - summary.created < age:
             continue
         if why := _why_its_labels_keep(summary):
+            yield Expired(summary.id, why_kept=why)
+            continue
+        if summary.check and (nodes := finders(summary.cluster).get(summary.id)):
+            why = f"it found a fault that is still open; `check --nodes {nodes}` tries it again"
             yield Expired(summary.id, why_kept=why)
             continue
         try:

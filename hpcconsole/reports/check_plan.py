@@ -66,6 +66,8 @@ def _fate(fault: OpenFault, planned: set[str]) -> str:
         return "is not among the tests now"
     if fault.test not in planned:
         return "does not run now"
+    if fault.gap is Gap.NOT_TOGETHER:
+        return f"needs all of {fault.together}"
     if fault.gap and (length := fault.burn_in):
         return f"needs --repeat {length.rounds} or --duration {format_duration(length.seconds)}"
     if fault.runs_to_show > 1:

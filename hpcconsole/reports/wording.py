@@ -212,8 +212,10 @@ WORDINGS: dict[type[Cause], str | Callable[[Any], str]] = {
     causes.FaultTestGone: (
         f"{_FOUND}, and is not among the tests now; add its file, or name the tests to check"
     ),
-    causes.FaultNotJudged: f"{_FOUND}, and too few like nodes ran now to show that it is gone",
-    causes.FaultAtScale: f"{_FOUND}, but only in groups of over {{fine_up_to}} nodes; check more",
+    causes.FaultNotJudged: f"{_FOUND}, and no like node shows that it is gone",
+    causes.FaultAtScale: f"{_FOUND}, but only in a group of {{nodes}} nodes; check that many",
+    causes.FaultAmong: f"{_FOUND}, where nodes differed; check {{nodes}} together",
+    causes.FaultNotMeasured: f"{_FOUND}, in a figure that it did not measure now",
     causes.FaultNowAndThen: f"{_FOUND}, now and then; too few retests ran to show that it is gone",
     causes.FaultInBurnIn: _fault_in_burn_in,
     causes.FaultLeftOut: "it found a fault here in run {run}, and is not a part of this check",

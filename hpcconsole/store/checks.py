@@ -28,15 +28,14 @@ def to_build_on(
     nodes: set[str],
     found_by: Collection[str],
     tests: set[str],
-    finders: Collection[str],
 ) -> Run | None:
     """The latest larger check that had these nodes, and if possible the same tests.
 
     Those in `found_by`, which are ids with their parameters, matter most. A sweep that is no
-    check will do if it is one of the `finders` of their faults.
+    check will do if it has one of those.
     """
     names = {split_id(test)[0] for test in found_by}
-    candidates = [each for each in sweeps(cluster) if each.check or each.id in finders]
+    candidates = [each for each in sweeps(cluster) if each.check or names & set(each.tests)]
     candidates = [each for each in candidates if _can_lend(each, len(nodes))]
     # Those of the same level have the same tests, unless they were narrowed.
     candidates.sort(key=lambda each: (len(tests.difference(each.tests)), each.check != level))

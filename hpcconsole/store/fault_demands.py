@@ -1,7 +1,9 @@
 """What it takes to show a fault again, and whether a run does that."""
 
 import math
+from collections.abc import Hashable
 
+from hpcconsole.base import hostlist
 from hpcconsole.diagnosis.open_fault import Length, OpenFault
 from hpcconsole.diagnosis.results import Basis, Finding, Kind, Scope, Symptom
 from hpcconsole.store.state import Run
@@ -14,32 +16,51 @@ _USUALLY_FOUND = 0.1  # a loss that no default limit lets through
 _OF_ONE_PLACE = (Kind.NODE, Kind.DEVICE, Kind.LINK)
 
 
-def of(finding: Finding, run_id: str, burn_in: Run | None) -> OpenFault:
-    """`burn_in` is that run, if it is one."""
-    is_at_scale = finding.scope is Scope.AT_SCALE and finding.kind is Kind.NODE
+def of(finding: Finding, run_id: str, options: Options, burn_in: Run | None) -> OpenFault:
+    """`options` are that run's, and `burn_in` is that run, if it is one."""
+    is_relative = finding.basis in (Basis.PEERS, Basis.HISTORY)
+    oddities = finding.oddities if finding.symptom is Symptom.DIFFERS and is_relative else ()
+    is_a_tie = any(each.sharing + each.peers == len(finding.nodes) for each in oddities)
+    measure = finding.measure if is_relative else None
     return OpenFault(
         test=finding.test,
         run=run_id,
         nodes=finding.nodes,
-        metric=finding.measure.metric if finding.measure else "",
-        loss=_loss(finding),
-        runs_to_show=1 if burn_in else _runs_to_show(finding),
-        fine_up_to=finding.fine_up_to if is_at_scale else 0,
+        measure=measure,
+        width=len(finding.reproduce_on) or 1,
+        at_scale=finding.scope is Scope.AT_SCALE,
+        threshold=options.threshold if measure else None,
+        oddities=() if is_a_tie else oddities,
+        together=hostlist.fold(finding.nodes) if is_a_tie else "",
+        runs_to_show=1 if burn_in else runs_to_show(finding),
         burn_in=_length(finding, burn_in) if burn_in else None,
     )
 
 
-def are_met(fault: OpenFault, later: Options, finder: Options) -> bool:
-    """Whether a later run of the test, with these options, would have shown it."""
+def likeness(fault: OpenFault) -> Hashable:
+    """Equal for faults that take about the same to show, so that the latest stands for all."""
+    measure = fault.measure
+    figure = measure and (measure.metric, measure.series, round(math.log2(fault.loss or 1)))
+    facts = tuple((each.name, each.value) for each in fault.oddities)
+    how = fault.runs_to_show > 1, bool(fault.burn_in), fault.at_scale, fault.threshold
+    return fault.test, figure, facts, fault.together, how
+
+
+def are_met(fault: OpenFault, later: Options, size: int, finder: Options) -> bool:
+    """Whether a later run of the test, with these options and this size, would have shown it."""
     if fault.burn_in and not is_long_enough(later, fault.burn_in):
         return False
     if any(each.run == fault.run and each.test == fault.test for each in later.open_faults):
         return True  # it knew of the fault, and has made up for what its options lack
+    needs_others = fault.measure or fault.oddities or fault.together or fault.at_scale
+    is_too_small = size <= 2 * len(fault.nodes) or size < fault.width
+    if needs_others and is_too_small and (later.nodes or later.sample):
+        return False  # most of its nodes may have had the fault
     if fault.runs_to_show > 1:
         return later.burns_in and later.repeat not in range(1, fault.runs_to_show)
     if not fault.loss or later.threshold == finder.threshold:
         return True
-    return (later.threshold or _USUALLY_FOUND) <= fault.loss / 2
+    return (later.threshold or _USUALLY_FOUND) <= min(fault.loss / 2, fault.threshold or 1)
 
 
 def is_long_enough(options: Options, length: Length) -> bool:
@@ -49,15 +70,7 @@ def is_long_enough(options: Options, length: Length) -> bool:
     return options.burns_in and not (too_few_rounds or too_short)
 
 
-def _loss(finding: Finding) -> float:
-    measure = finding.measure
-    is_relative = finding.basis in (Basis.PEERS, Basis.HISTORY)
-    if not (is_relative and measure and measure.value is not None and measure.expected):
-        return 0
-    return abs(measure.value / measure.expected - 1)
-
-
-def _runs_to_show(finding: Finding) -> int:
+def runs_to_show(finding: Finding) -> int:
     is_unsteady = finding.symptom in (Symptom.SOMETIMES_SLOW, Symptom.FAILED, Symptom.HUNG)
     if not (is_unsteady and finding.kind in _OF_ONE_PLACE and 0 < finding.shown < finding.runs):
         return 1

@@ -1,12 +1,14 @@
 """What checks and sweeps have found in some nodes, and no later one has tried in the same way."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from hpcconsole.base import hostlist
 from hpcconsole.base.errors import Problem
 from hpcconsole.catalog.ids import case_id, split_id
 from hpcconsole.diagnosis.burn_in.ledger import Ending
@@ -35,19 +37,27 @@ class Fault(NamedTuple):
 
 
 def of_nodes(
-    cluster: str, nodes: Collection[str], kinds: Collection[Kind] = tuple(Kind)
+    cluster: str, nodes: Collection[str] | None, kinds: Collection[Kind] = tuple(Kind)
 ) -> list[Fault]:
-    """From runs of any size and level, the latest first."""
+    """From runs of any size and level, the latest first. None stands for all nodes."""
     history = _History(checks.sweeps(cluster))
     faults = []
     for place, run in enumerate(history.runs):
         for finding in history.findings(run):
-            own = [node for node in finding.nodes if node in nodes]
+            own = [node for node in finding.nodes if nodes is None or node in nodes]
             if not (finding.test and own and finding.kind in kinds):
                 continue
             if left := history.left_open(finding, own, place):
                 faults.append(Fault(finding, left, by_a_check=bool(run.check)))
     return faults
+
+
+def finders(cluster: str) -> dict[str, str]:
+    """The runs that have found a fault which is open, each with a hostlist of its nodes."""
+    nodes: dict[str, set[str]] = defaultdict(set)
+    for fault in of_nodes(cluster, None):
+        nodes[fault.open.run].update(fault.open.nodes)
+    return {run: hostlist.fold(own) for run, own in nodes.items()}
 
 
 class _History:
@@ -57,25 +67,27 @@ class _History:
         self.runs = newest_first
         self._opened = cache(checks.opened)
         self._options = cache(_options_of)
-        self._seen: set[tuple[str, str | Link]] = set()
+        self._seen: dict[Hashable, set[str | Link]] = defaultdict(set)
 
     def findings(self, run: Summary) -> list[Finding]:
-        if not run.findings:
-            return []
+        """With those that came and went, which the few runs of a rerun cannot clear."""
         with suppress(Problem):  # it has been pruned or damaged
-            return node_past.read(run.id, node_index.findings_in)[: run.findings]
+            found = node_past.read(run.id, node_index.findings_in)
+            cleared = found[run.findings :]
+            unsteady = [each for each in cleared if fault_demands.runs_to_show(each) > 1]
+            return found[: run.findings] + unsteady
         return []
 
     def left_open(self, finding: Finding, nodes: list[str], place: int) -> OpenFault | None:
         """What the runs after the one in that place have not tried again."""
         run, test = self.runs[place], finding.test
-        links = self._not_seen_yet(test, self._links(run, finding, nodes))
+        burn_in = self._opened(run.id) if finding.of_rounds or finding.warming else None
+        fault = fault_demands.of(finding, run.id, self._options(run.id), burn_in)
+        links = self._not_seen_yet(fault, self._links(run, finding, nodes))
         # That the ends of a link pass with others says nothing of it.
-        alone = [] if finding.kind is Kind.LINK else self._not_seen_yet(test, nodes)
+        alone = [] if finding.kind is Kind.LINK else self._not_seen_yet(fault, nodes)
         if not (links or alone):
             return None
-        burn_in = self._opened(run.id) if finding.of_rounds or finding.warming else None
-        fault = fault_demands.of(finding, run.id, burn_in)
         later = [each for each in self.runs[:place] if self._repeats(each, fault)]
         links = [link for link in links if not self._ran_link(later, test, link)]
         left = {node for link in links for node in link}
@@ -84,10 +96,11 @@ class _History:
             return None
         return replace(fault, nodes=tuple(filter(left.__contains__, nodes)), links=tuple(links))
 
-    def _not_seen_yet(self, test: str, places: Iterable[Place]) -> list[Place]:
-        """Only a test's latest finding on a node or a link counts."""
-        found = [place for place in places if (test, place) not in self._seen]
-        self._seen.update((test, place) for place in found)
+    def _not_seen_yet(self, fault: OpenFault, places: Iterable[Place]) -> list[Place]:
+        """Of like faults of a node or a link, only the latest counts."""
+        seen = self._seen[fault_demands.likeness(fault)]
+        found = [place for place in places if place not in seen]
+        seen.update(found)
         return found
 
     def _links(self, check: Summary, finding: Finding, nodes: Sequence[str]) -> Iterator[Link]:
@@ -106,8 +119,8 @@ class _History:
         """Whether it ran the test in a way that would have shown the fault."""
         if not later.finished or split_id(fault.test)[0] not in later.tests:
             return False
-        options = self._options(later.id)
-        if not fault_demands.are_met(fault, options, self._options(fault.run)):
+        options, size = self._options(later.id), sum(later.verdicts.values())
+        if not fault_demands.are_met(fault, options, size, self._options(fault.run)):
             return False
         if not fault.burn_in:
             return True
@@ -120,7 +133,8 @@ class _History:
         for check in smallest_first[:_SEARCHED_FOR_A_LINK]:
             run = self._opened(check.id)
             case = run.by_id.get(case_id(name, params, link)) if run else None
-            if case and case.status is Status.PASSED:
+            passed = case and case.status is Status.PASSED
+            if passed and any(_vouches(check.id, test, end) for end in link):
                 return True
         return False
 
@@ -140,6 +154,8 @@ def _vouches(run_id: str, test: str, node: str) -> bool:
         visit = node_index.visit_in(parts, run_id, node)
         if not (visit and visit.standing):  # a partner has none
             return False
+        if any(each.test == test and each.kind is not Kind.LINK for each in visit.findings):
+            return False  # a worse fault may have hidden it
         verdict = visit.standing.verdict
         if verdict is NodeVerdict.UNJUDGED and visit.standing.test == test:
             return False

@@ -1,10 +1,12 @@
 """What earlier checks ask of a check of repaired nodes, and what they lend to it."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from hpcconsole.base import hostlist
 from hpcconsole.catalog.tests import Case
 from hpcconsole.diagnosis.open_fault import Gap, OpenFault
 from hpcconsole.diagnosis.results import Kind
@@ -33,11 +35,17 @@ class Repair(NamedTuple):
         own = (fault for fault in self.faults if fault.finding.test == test)
         return list(dict.fromkeys(link for fault in own for link in fault.open.links))
 
-    def found_by(self, name: str) -> bool:
-        return any(fault.test_name == name for fault in self.faults)
+    def found_by(self, name: str) -> list[OpenFault]:
+        return [fault.open for fault in self.faults if fault.test_name == name]
 
 
 NO_REPAIR = Repair()
+
+
+def nodes_in(text: str) -> set[str]:
+    with suppress(ValueError):  # placing reports it
+        return set(hostlist.expand(text))
+    return set()
 
 
 def of(
@@ -46,19 +54,18 @@ def of(
     names = {case.test.name for case in cases}
     faults = [fault for fault in faults if fault.test_name in names]
     found_by = {fault.finding.test for fault in faults}
-    finders = {fault.open.run for fault in faults}
-    earlier = checks.to_build_on(cluster, level, nodes, found_by, names, finders)
+    earlier = checks.to_build_on(cluster, level, nodes, found_by, names)
     wants_partners = faults or len(nodes) < checks.FEWEST_FOR_PAIRS
     partners = _healthy(earlier, cluster) - nodes if earlier and wants_partners else set()
     return Repair(frozenset(nodes), tuple(faults), earlier, frozenset(partners))
 
 
 def _healthy(earlier: Run, cluster: str) -> set[str]:
-    """Those that were then, and have no open fault of their own now."""
+    """Those that were then, and have no open fault now, alone or with a few others."""
     if not (diagnosis := earlier.diagnosis):
         return set()
     nodes = {node for verdict in checks.HEALTHY for node in diagnosis.nodes(verdict)}
-    faults = open_faults.of_nodes(cluster, nodes, (Kind.NODE, Kind.DEVICE))
+    faults = open_faults.of_nodes(cluster, nodes, set(Kind) - {Kind.LINK, Kind.MACHINE})
     return nodes.difference(*(fault.open.nodes for fault in faults))
 
 
@@ -66,7 +73,7 @@ def as_checked(
     faults: Sequence[Fault], cases: Sequence[Case], options: Options, gone: Collection[str]
 ) -> tuple[OpenFault, ...]:
     """The faults, each with what keeps this check from repeating it. `gone` has tests' names."""
-    planned = {case.id for case in cases}
+    planned, nodes = {case.id for case in cases}, nodes_in(options.nodes)
     found = []
     for fault in faults:
         each = fault.open
@@ -75,6 +82,8 @@ def as_checked(
             each = replace(each, gap=Gap.TEST_GONE if is_gone else Gap.NOT_SELECTED)
         elif each.burn_in and not fault_demands.is_long_enough(options, each.burn_in):
             each = replace(each, gap=Gap.NO_BURN_IN)
+        elif not nodes.issuperset(nodes_in(each.together)):
+            each = replace(each, gap=Gap.NOT_TOGETHER)
         elif options.burns_in and options.repeat not in range(1, each.runs_to_show):
             each = replace(each, runs_to_show=1)  # its rounds are runs enough
         found.append(each)

@@ -1,5 +1,7 @@
 """A node is not good until its fault has been tried in the way that showed it."""
 
+import time
+
 import pytest
 
 from tests.support.lab import Lab
@@ -165,3 +167,126 @@ def test_a_check_that_was_cut_off_opens_a_fault(slurm):
     process.kill()
     process.communicate()
     assert "runs again: own:size=8\n" in slurm(*N3, "--dry-run").stdout
+
+
+FIRMWARE = (
+    PLANTED.replace("rate=1000", "rate=1000 firmware=1").replace(
+        'echo "rate', 'echo "firmware $firmware rate'
+    )
+    + "    facts.firmware = { pattern = 'firmware (\\S+)' }\n"
+)
+SWEEP = ("run", "own", "--each", "node", *TEN)
+
+
+def test_nodes_that_share_a_fault_do_not_vouch_for_each_other(slurm):
+    plant(slurm, "", FIRMWARE)
+    slurm("check", "own", *TEN)
+    plant(slurm, "[[ $node != n[1-4] ]] || firmware=0", FIRMWARE)
+    slurm(*SWEEP, status=1)
+    slurm("run", "own", "--each", "node", "--nodes", "n[1-4]")
+    assert "Partners: n[5-7]\n" in slurm(*N3, status=1).stderr
+    assert verdicts(slurm) == {"n3": "bad"}
+
+
+@pytest.mark.parametrize("update", ["firmware=2", "rate=1250"])
+def test_a_node_that_missed_an_update_does_not_pass_by_an_older_check(slurm, lab, update):
+    plant(slurm, "", FIRMWARE)
+    slurm("check", "own", *TEN)
+    plant(slurm, f"[[ $node == n3 ]] || {update}", FIRMWARE)
+    slurm(*SWEEP, status=1)
+    slurm(*N3, status=1)
+    with lab.node_in_state("n[1-2,4-12]", "drain"):
+        slurm(*N3, status=1)
+        plant(slurm, update, FIRMWARE)
+        slurm(*N3)
+
+
+def test_nodes_that_only_differed_have_to_be_checked_together(slurm):
+    plant(slurm, "[[ $node != n[1-5] ]] || firmware=0", FIRMWARE)
+    slurm("check", "own", status=1)
+    assert "check n[1-10] together" in slurm(*FIVE, status=1).stdout
+    slurm("check", "own", *TEN, status=1)
+    plant(slurm, "firmware=0", FIRMWARE)
+    slurm("check", "own", *TEN)
+    assert not is_open(slurm)
+
+
+def test_a_worse_fault_does_not_close_the_one_before_it(slurm):
+    plant(slurm, "[[ $node != n3 ]] || ((round < 3)) || fail hot")
+    slurm(*FIVE, "--repeat", "4", status=1)
+    plant(slurm, "[[ $node != n3 ]] || fail 'no scratch'")
+    slurm(*N3, status=1)
+    slurm(*N3, "--repeat", "4", status=1)
+    plant(slurm, "")
+    assert "only a burn-in shows" in slurm(*N3, status=1).stdout
+    slurm(*N3, "--repeat", "4")
+    assert not is_open(slurm)
+
+
+def test_a_fault_of_large_groups_takes_a_large_group(slurm):
+    whole = '[tests.whole]\ntags = ["check"]\neach = "all"\ncommand = "source HERE/whole"\n'
+    slurm.define(OTHER + whole)
+    slurm.write("whole", "[[ ,$HPCCONSOLE_NODES, != *,n3,* || $HPCCONSOLE_NODES != *,*,*,*,* ]]")
+    words = ("check", "other", "whole")
+    slurm(*words, status=1)
+    assert "but only in a group of" in slurm(*words, "--nodes", "n3", status=1).stdout
+    slurm.write("whole", "true")
+    slurm(*words)
+    slurm(*words, "--nodes", "n3")
+
+
+def test_a_rerun_does_not_close_a_fault_that_came_and_went(slurm):
+    plant(slurm, "[[ $node != n3 ]] || ((count % 11 != 1)) || fail broke")
+    slurm(*FIVE, status=1)
+    slurm("rerun")
+    slurm(*N3, status=1)
+
+
+def test_a_smaller_loss_beside_the_fault_has_to_be_mended_too(slurm):
+    tests = PLANTED.replace('echo "rate', 'echo "wait ${wait-1000}.$((RANDOM % 10)) rate')
+    tests += "    metrics.wait = { pattern = 'wait (\\S+)', better = 'lower' }\n"
+    plant(slurm, "[[ $node != n3 ]] || rate=700 wait=1027", tests)
+    slurm("check", "own", *TEN, "--threshold", "2%", status=1)
+    plant(slurm, "[[ $node != n3 ]] || wait=1027", tests)
+    slurm(*N3, status=1)
+    plant(slurm, "", tests)
+    slurm(*N3)
+
+
+def test_a_figure_that_is_no_longer_measured_is_not_mended(slurm):
+    plant(slurm, "[[ $node != n3 ]] || rate=500")
+    slurm(*FIVE, status=1)
+    slurm.define(PLANTED.replace("metrics.rate", "# "))
+    assert "did not measure now" in slurm(*N3, status=1).stdout
+
+
+def test_a_slow_node_that_groups_found_can_pass_once_it_is_mended(slurm):
+    tests = PLANTED.replace("params.size", "each = 4\n    params.size")
+    plant(slurm, "[[ ,$node, != *,n3,* ]] || rate=700", tests)
+    slurm("check", "own", status=1)
+    slurm(*N3, status=1)
+    assert findings(slurm) == {("node", "n3")}
+    plant(slurm, "", tests)
+    slurm(*N3)
+
+
+def test_a_sweep_lends_its_nodes_to_every_check_of_its_fault(slurm):
+    plant(slurm, "[[ $node != n3 ]] || rate=500", PLANTED.replace('"check"', '"mine"'))
+    slurm(*SWEEP, status=1)
+    slurm(*N3, status=1)
+    plant(slurm, "", PLANTED.replace('"check"', '"mine"'))
+    slurm(*N3)
+    assert verdicts(slurm) == {"n3": "good"}
+
+
+def test_prune_keeps_a_check_until_its_faults_are_closed(slurm):
+    plant(slurm, "[[ $node != n3 ]] || rate=500")
+    slurm(*FIVE, status=1)
+    time.sleep(1)
+    done = slurm("prune", "--older-than", "1s")
+    assert "`check --nodes n3` tries it again" in done.stdout + done.stderr
+    plant(slurm, "")
+    slurm(*N3)
+    time.sleep(1)
+    slurm("prune", "--older-than", "1s")
+    assert not slurm.runs()

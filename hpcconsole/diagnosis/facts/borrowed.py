@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from hpcconsole.base import hostlist
 from hpcconsole.diagnosis import reruns
-from hpcconsole.diagnosis.evidence import Trial
+from hpcconsole.diagnosis.evidence import Sweep, Trial
 from hpcconsole.diagnosis.facts.changed import changed_among
-from hpcconsole.diagnosis.facts.columns import Column, Share
+from hpcconsole.diagnosis.facts.columns import Column, Share, agree
 from hpcconsole.diagnosis.facts.peers import Peers, peers_of
 from hpcconsole.diagnosis.fleet import FEW, Fleet
 from hpcconsole.diagnosis.results import Finding, Kind, Note, Why
@@ -36,30 +36,54 @@ def peers_with_lenders(trials: Sequence[Trial], fleet: Fleet) -> tuple[list[Peer
     lent = [trial for trial in stored if (trial.test, trial.nodes[0]) not in read_now]
     then, now = _facts_of(stored), _facts_of(trials)
     all_peers = peers_of([*lent, *trials], kinds)
-    return [_up_to_date(peers, sweep.partners, then, now) for peers in all_peers], lenders
+    return [_up_to_date(peers, sweep, then, now) for peers in all_peers], lenders
 
 
 def _facts_of(trials: Sequence[Trial]) -> Readings:
     return {(t.test, t.nodes[0]): t.facts for t in trials if t.facts and not t.ticket}
 
 
-def _up_to_date(peers: Peers, partners: Collection[str], then: Readings, now: Readings) -> Peers:
-    """Where the partners have changed since, so has the machine. They alone set the standard."""
+def _up_to_date(peers: Peers, sweep: Sweep, then: Readings, now: Readings) -> Peers:
+    """Leaves out the lent facts in which the machine has changed since."""
+    outdated = _changed_on_partners(peers, sweep.partners, then, now)
+    outdated |= _outdated_by_faults(peers, sweep, now)
+    read_now = {node for test, node in now if test == peers.test}
+    columns = [
+        _only_of(column, read_now, sweep.partners) if column.label in outdated else column
+        for column in peers.columns
+    ]
+    return peers._replace(columns=columns)
+
+
+def _changed_on_partners(
+    peers: Peers, partners: Collection[str], then: Readings, now: Readings
+) -> set[str]:
     keys = [(peers.test, node) for node in partners if node in peers.cases]
     keys = [key for key in keys if key in then and key in now]
     labels = [column.label for column in peers.columns]
     changes = Counter(
         label for key in keys for label, _, _ in changed_among(then[key], now[key], labels)
     )
-    read_now = {node for test, node in now if test == peers.test}
-    columns = [
-        _only_of(column, read_now, partners) if 2 * changes[column.label] > len(keys) else column
-        for column in peers.columns
-    ]
-    return peers._replace(columns=columns)
+    return {label for label, number in changes.items() if 2 * number > len(keys)}
+
+
+def _outdated_by_faults(peers: Peers, sweep: Sweep, now: Readings) -> set[str]:
+    """The facts in which a later run than the lender's has found another value to be usual."""
+    usual: dict[str, str] = {}
+    for fault in reversed(sweep.open_faults):  # the latest last
+        if fault.test == peers.test and any(node in peers.cases for node in fault.nodes):
+            usual |= {oddity.name: oddity.usual for oddity in fault.oddities}
+    found = set()
+    for column in peers.columns:
+        if column.label in usual:
+            lent = (s for s in column.shares if any((peers.test, n) not in now for n in s.nodes))
+            if not any(agree(column.rule, share.value, usual[column.label]) for share in lent):
+                found.add(column.label)
+    return found
 
 
 def _only_of(column: Column, nodes: set[str], partners: Collection[str]) -> Column:
+    """The partners' value comes first, and so is the standard."""
     shares = [Share(each.value, [n for n in each.nodes if n in nodes]) for each in column.shares]
     shares.sort(key=lambda share: -sum(node in partners for node in share.nodes))
     return column._replace(shares=[share for share in shares if share.nodes])

@@ -232,10 +232,9 @@ def _thresholds(test: str, table: Table, fleet: Fleet) -> list[float | None]:
     sweep, found = fleet.sweep, []
     for column in table.columns:
         share = sweep.thresholds.get((test, column.metric), sweep.threshold)
-        if loss := fleet.losses.get((test, column.metric)):
-            # Half of the fault has to be gone, which the usual limits might not notice.
+        if closer := fleet.closer_limit(test, column.metric):
             usual = noise.LEAST_EFFECT if sweep.partners else noise.UNKNOWN_NOISE_CHANGE
-            if loss / 2 < (usual if share is None else share):
-                share = loss / 2
+            if closer < (usual if share is None else share):
+                share = closer
         found.append(None if share is None else max(noise.effect_of(share, column.better), 1e-6))
     return found

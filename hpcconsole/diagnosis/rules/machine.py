@@ -60,7 +60,7 @@ def _drift(exam: Examination, key: PeerKey) -> Measure | None:
     thresholds = list(scores.terms.given)
     for place, given in enumerate(thresholds):
         # The closer limit for a repaired fault is not for the whole machine.
-        if given and (exam.test, table.columns[place].metric) in exam.fleet.losses:
+        if given and exam.fleet.closer_limit(exam.test, table.columns[place].metric):
             thresholds[place] = max(given, least)
     # The median of few figures is uncertain, and by a quarter more than their mean.
     limits = [

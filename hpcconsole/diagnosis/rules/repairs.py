@@ -1,29 +1,23 @@
 """A check after a repair has few nodes, and knows more than they alone can show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import cycle, islice
 
 import numpy as np
 
 from hpcconsole.base import hostlist
 from hpcconsole.diagnosis import causes
-from hpcconsole.diagnosis.evidence import Sweep, Trial
+from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.examination import Examination
 from hpcconsole.diagnosis.experiments import Purpose
-from hpcconsole.diagnosis.open_fault import Gap, OpenFault
+from hpcconsole.diagnosis.open_fault import OpenFault
 from hpcconsole.diagnosis.results import (
     Finding,
     Kind,
-    NodeVerdict,
-    Note,
     Remark,
-    Standing,
     Symptom,
-    Why,
 )
-from hpcconsole.diagnosis.rules import wrongs
-from hpcconsole.diagnosis.status import Status
-from hpcconsole.diagnosis.verdict import Verdict
+from hpcconsole.diagnosis.rules import open_faults, wrongs
 from hpcconsole.diagnosis.weighing import MOST_RUNS, Weight
 
 Subject = tuple[str, ...]
@@ -32,60 +26,10 @@ Subject = tuple[str, ...]
 
 def examine(exam: Examination) -> None:
     _spare_the_lending_switch(exam)
-    for fault in _faults_of(exam):
+    for fault in open_faults.tried_by(exam):
         if fault.runs_to_show > 1 and exam.width <= 2:
             for subject in fault.links or [(node,) for node in fault.nodes]:
                 _try_often(exam, fault, subject)
-
-
-def add_doubts(exam: Examination) -> None:
-    """Where the test that found a fault cannot tell that it is gone, the node is untested."""
-    if not (faults := _faults_of(exam)):
-        return
-    narrowest_first = sorted((t.nodes for t in exam.trials if t.ran), key=len)
-    widest = {node: len(nodes) for nodes in narrowest_first for node in nodes}
-    for fault in faults:
-        for node in fault.nodes:
-            doubt = exam.doubts.get(node)
-            if doubt and doubt.verdict is NodeVerdict.UNTESTED:
-                continue
-            if node not in widest:
-                exam.doubts[node] = _untested(fault, causes.FaultNotTried(fault.test, fault.run))
-            elif widest[node] <= fault.fine_up_to:
-                cause = causes.FaultAtScale(fault.test, fault.run, fault.fine_up_to)
-                exam.doubts[node] = _untested(fault, cause)
-            elif doubt and fault.loss and doubt.why in (Why.NO_PEERS, Why.TOO_FEW):
-                exam.doubts[node] = _untested(fault, causes.FaultNotJudged(fault.test, fault.run))
-
-
-def doubts_of_gaps(sweep: Sweep) -> Iterator[tuple[str, Standing]]:
-    for fault in sweep.open_faults:
-        cause: causes.Untested
-        if fault.gap is Gap.TEST_GONE:
-            cause = causes.FaultTestGone(fault.test, fault.run)
-        elif fault.gap is Gap.NO_BURN_IN and (length := fault.burn_in):
-            cause = causes.FaultInBurnIn(fault.test, fault.run, length.rounds, length.seconds)
-        else:
-            continue
-        standing = _untested(fault, cause)
-        yield from ((node, standing) for node in fault.nodes)
-
-
-def notes_of_gaps(sweep: Sweep) -> Iterator[Note]:
-    for fault in sweep.open_faults:
-        if fault.gap is Gap.NOT_SELECTED:
-            cause = Verdict(Status.SKIPPED, causes.FaultLeftOut(fault.run))
-            yield Note(Remark.NOT_MEANT, fault.test, fault.nodes, cause=cause)
-
-
-def _faults_of(exam: Examination) -> list[OpenFault]:
-    faults = exam.fleet.sweep.open_faults
-    return [fault for fault in faults if fault.test == exam.test and not fault.gap]
-
-
-def _untested(fault: OpenFault, cause: causes.Untested) -> Standing:
-    verdict = Verdict(Status.ERROR, cause)
-    return Standing(NodeVerdict.UNTESTED, Why.NOT_RUN, test=fault.test, cause=verdict)
 
 
 def _spare_the_lending_switch(exam: Examination) -> None:
@@ -122,7 +66,7 @@ def _try_often(exam: Examination, fault: OpenFault, subject: Subject) -> None:
         wrongs.leave_pending(exam, subject)
     else:
         cause = causes.FaultNowAndThen(fault.test, fault.run)
-        exam.doubts |= dict.fromkeys(subject, _untested(fault, cause))
+        exam.doubts |= dict.fromkeys(subject, open_faults.untested(fault, cause))
 
 
 def _weigh_again(exam: Examination, runs: Sequence[Trial]) -> Weight:
