@@ -134,10 +134,12 @@ def test_a_fault_whose_test_cannot_run_leaves_its_node_untested(slurm):
 def test_the_result_names_a_fault_that_the_selection_left_out(slurm):
     plant(slurm, "[[ $node != n3 ]] || rate=500")
     slurm(*FIVE, status=1)
+    plant(slurm, "[[ $node != n3 ]] || fail broke")
+    slurm(*N3, status=1)
     slurm.define(OTHER)
     done = slurm("check", "other", "--nodes", "n3")
     assert "Not tested: own." in done.stdout
-    assert "found a fault here" in done.stdout
+    assert done.stdout.count("found a fault here") == 1
 
 
 def test_a_fault_whose_test_is_gone_is_not_forgotten(slurm):

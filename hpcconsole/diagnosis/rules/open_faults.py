@@ -128,7 +128,8 @@ def doubts_of_gaps(sweep: Sweep) -> Iterator[tuple[str, Standing]]:
 
 
 def notes_of_gaps(sweep: Sweep) -> Iterator[Note]:
-    for fault in sweep.open_faults:
+    latest = {(fault.test, fault.nodes): fault for fault in reversed(sweep.open_faults)}
+    for fault in latest.values():
         if fault.gap is Gap.NOT_SELECTED:
             cause = Verdict(Status.SKIPPED, causes.FaultLeftOut(fault.run))
             yield Note(Remark.NOT_MEANT, fault.test, fault.nodes, cause=cause)

@@ -11,12 +11,7 @@ from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.examination import Examination
 from hpcconsole.diagnosis.experiments import Purpose
 from hpcconsole.diagnosis.open_fault import OpenFault
-from hpcconsole.diagnosis.results import (
-    Finding,
-    Kind,
-    Remark,
-    Symptom,
-)
+from hpcconsole.diagnosis.results import Finding, Kind, Remark, Symptom
 from hpcconsole.diagnosis.rules import open_faults, wrongs
 from hpcconsole.diagnosis.weighing import MOST_RUNS, Weight
 
