@@ -237,7 +237,8 @@ def _targets(cluster: Cluster, steps: list[Step]) -> dict[str, list[Target]]:
         if not job.allocation and ending.issuperset(job.live.get(task, ())):
             idle[job].add(task)
     targets = defaultdict(list)
-    for job, tasks in idle.items():
+    # The latest first, so that no stage is left in the queue once the running one has ended.
+    for job, tasks in reversed(idle.items()):
         if tasks.issuperset(job.live):
             # By name, which takes any duplicate too, unless the id says which cluster.
             elsewhere = cluster.backend_for(job.where).is_elsewhere(job.id)
