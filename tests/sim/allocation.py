@@ -160,7 +160,7 @@ class Allocation:
             f"{self._token}.{self._records}",
             number=self._records,
             host=self.host.name,
-            age=int(self._timeline.now - self._began),
+            age=int(self._timeline.now) - int(self._began),  # as bash counts $SECONDS
             open="1" if self._open else "",
             unready=" ".join(self._unready),
             cold=" ".join(self._cold),

@@ -147,3 +147,11 @@ def test_a_batch_that_needs_a_node_from_outside_its_allocation_starts_together(
             starts[case.batch].append(case.last.started)
     assert verdicts(run.diagnosis) == {"bad": slow}
     assert max(max(own) - min(own) for own in starts.values()) < 30  # as long as they wait
+
+
+@pytest.mark.parametrize("step", [0.1, 0.3, 0.6])
+def test_an_allocation_that_starts_just_after_a_poll_is_not_taken_for_requeued(step):
+    for tenths in range(1, 30):
+        world = world_of(4, schedule_every=tenths / 10, prolog=0, step=step)
+        run = finished(world, NODE_SWEEP, retest=False)
+        assert [each.abandoned for each in run.allocations.values()] == [""]

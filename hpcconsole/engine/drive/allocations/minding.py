@@ -120,7 +120,9 @@ class Minder:
             self._shun(report.unready)
         if allocation.abandoned:
             return
-        requeued = hold.seen and hold.seen.state is JobState.PENDING and hold.polled > hold.began
+        # It tells its age in whole seconds, which can be nearly one too many.
+        polled_since = hold.polled > min(hold.opened, hold.began + 1)
+        requeued = hold.seen and hold.seen.state is JobState.PENDING and polled_since
         if report.host in allocation.lost or requeued:
             self._appetite.had_a_mishap()
             why = "it was requeued" if requeued else f"its first node, {report.host}, failed"
