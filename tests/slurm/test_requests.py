@@ -12,6 +12,8 @@ from tests.support.tools import until
 
 
 def test_launch_spans_components_with_unlike_cpus_and_memory(slurm):
+    # With PMIx, the srun of 22.05 now and then deadlocks as a heterogeneous step ends.
+    slurm.configure(launcher="srun --mpi=pmi2")
     slurm.define("""
         [tests.cpus]
         components = [{ tasks = 1, cpus_per_task = 2 }, { tasks = 2 }]
