@@ -44,7 +44,9 @@ class Keyboard:
         """Keys wait while the list that they are meant for is still being read or filtered."""
         while self._held and (self._pane().ready or self._pane().typing):
             event = self._held.popleft()
-            if self._dialog_is_up:
+            if not self._pane().is_attached:  # the console is closing
+                self._held.clear()
+            elif self._dialog_is_up:
                 await self._in_dialog(event)
             else:
                 await self._on_screen(event)

@@ -1,11 +1,15 @@
-"""A console whose terminal is gone does not stay behind on the login node."""
+"""A console ends cleanly, whatever it still had to do."""
 
 import os
 import signal
 import time
 
+import pytest
 
-def test_it_ends_although_it_had_more_to_draw(user):
+
+@pytest.fixture
+def started(user):
+    """A console whose terminal no longer shows anything, and where to type its keys."""
     screen, terminal = os.openpty()
     keys, keyboard = os.openpty()
     console = user.start(stdin=keyboard, stdout=terminal, stderr=terminal)
@@ -13,12 +17,21 @@ def test_it_ends_although_it_had_more_to_draw(user):
     while b"Tests" not in drawn:
         drawn += os.read(screen, 65536)
     os.close(screen)
-    for key in b"2727" * 10:
+    yield console, keys
+    for each in (terminal, keys, keyboard):
+        os.close(each)
+
+
+def test_it_ends_although_it_had_more_to_draw(started):
+    console, keys = started
+    for key in b"27" * 20:
         os.write(keys, bytes([key]))
         time.sleep(0.05)
     console.send_signal(signal.SIGHUP)
-    try:
-        assert console.wait(timeout=60) == 0
-    finally:
-        for each in (terminal, keys, keyboard):
-            os.close(each)
+    assert console.wait(timeout=60) == 0
+
+
+def test_keys_that_were_typed_past_the_quit_are_dropped(started):
+    console, keys = started
+    os.write(keys, b"q27")
+    assert console.wait(timeout=60) == 0
