@@ -57,7 +57,7 @@ def are_met(fault: OpenFault, later: Options, size: int, finder: Options) -> boo
     if needs_others and is_too_small and (later.nodes or later.sample):
         return False  # most of its nodes may have had the fault
     if fault.runs_to_show > 1:
-        return later.burns_in and later.repeat not in range(1, fault.runs_to_show)
+        return has_rounds_enough(later, fault)
     if not fault.loss or later.threshold == finder.threshold:
         return True
     return (later.threshold or _USUALLY_FOUND) <= min(fault.loss / 2, fault.threshold or 1)
@@ -68,6 +68,11 @@ def is_long_enough(options: Options, length: Length) -> bool:
     too_few_rounds = 0 < options.repeat < length.rounds
     too_short = 0 < options.duration < length.seconds
     return options.burns_in and not (too_few_rounds or too_short)
+
+
+def has_rounds_enough(options: Options, fault: OpenFault) -> bool:
+    """Whether it is a burn-in whose rounds alone would show a fault that comes and goes."""
+    return is_long_enough(options, Length(fault.runs_to_show, seconds=0))
 
 
 def runs_to_show(finding: Finding) -> int:
@@ -96,5 +101,7 @@ def _length(finding: Finding, run: Run) -> Length | None:
 
 def _rounded_up(seconds: float) -> int:
     """To what one would type."""
-    unit = max(each for each in (1, 60, 3600) if each == 1 or seconds > 2 * each)
-    return unit * math.ceil(seconds / unit)
+    for unit in (3600, 60):
+        if seconds > 2 * unit:
+            return unit * math.ceil(seconds / unit)
+    return math.ceil(seconds)

@@ -84,7 +84,7 @@ def as_checked(
             each = replace(each, gap=Gap.NO_BURN_IN)
         elif not nodes.issuperset(nodes_in(each.together)):
             each = replace(each, gap=Gap.NOT_TOGETHER)
-        elif options.burns_in and options.repeat not in range(1, each.runs_to_show):
-            each = replace(each, runs_to_show=1)  # its rounds are runs enough
+        elif fault_demands.has_rounds_enough(options, each):
+            each = replace(each, runs_to_show=1)
         found.append(each)
     return tuple(found)

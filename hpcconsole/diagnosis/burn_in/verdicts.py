@@ -148,7 +148,8 @@ def _by_its_rounds(record: NodeRecord, ledger: Ledger) -> Standing:
     if record.doubt:
         return record.doubt
     # Only the first round is held against a baseline, and it says nothing of a warm node.
-    is_alone_since = latest and latest.why is Why.NO_PEERS and record.good == 1 < ledger.counted
+    was_good_once = record.good == 1 and ledger.counted > 1
+    is_alone_since = was_good_once and latest and latest.why is Why.NO_PEERS
     if record.good and not is_alone_since:
         return Standing(NodeVerdict.GOOD, Why.PASSED)
     return latest or Standing(NodeVerdict.UNTESTED, Why.NO_FAIR_TRIAL)

@@ -35,8 +35,8 @@ def examine(exam: Examination, off: Sequence[Trial]) -> None:
         if left_open and wrongs.blame_named(exam, first, weight.runs):
             continue
         if weight.symptom:
-            name = ",".join(sorted(nodes, key=hostlist.natural))
-            link = wrongs.finding(exam, Kind.LINK, name, nodes, weight)
+            link = wrongs.link_finding(exam, nodes, weight)
+            name = link.name
             link = replace(link, end_in_doubt=any(fine_with[n] <= set(nodes) for n in nodes))
             # The other direction is the same link.
             found[name] = as_one([found[name], link], Kind.LINK, name) if name in found else link

@@ -87,7 +87,7 @@ def _still_differs(fault: OpenFault, runs: Sequence[Trial], like: Sequence[Trial
     for oddity in fault.oddities:
         wrong = None if oddity.absent else oddity.value
         own = [run.facts.get(oddity.name) for run in runs if run.facts]
-        others = [run.facts.get(oddity.name) for run in like if run.facts]
+        others = (run.facts.get(oddity.name) for run in like if run.facts)
         if wrong in own and wrong not in others:
             return True
     return False

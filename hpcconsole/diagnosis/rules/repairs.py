@@ -5,7 +5,6 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from hpcconsole.base import hostlist
 from hpcconsole.diagnosis import causes
 from hpcconsole.diagnosis.evidence import Trial
 from hpcconsole.diagnosis.examination import Examination
@@ -80,8 +79,7 @@ def _report(exam: Examination, subject: Subject, weight: Weight) -> None:
     if len(subject) == 1:
         exam.findings.append(wrongs.node_finding(exam, subject[0], weight))
     else:
-        name = ",".join(sorted(subject, key=hostlist.natural))
-        exam.findings.append(wrongs.finding(exam, Kind.LINK, name, subject, weight))
+        exam.findings.append(wrongs.link_finding(exam, subject, weight))
     excuses = (Remark.HICCUP, Remark.FAILED_ONCE)
     exam.notes = [
         note

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from hpcconsole.base import hostlist
 from hpcconsole.diagnosis.evidence import Outcome, Trial
 from hpcconsole.diagnosis.examination import Examination
 from hpcconsole.diagnosis.results import (
@@ -56,6 +57,12 @@ def node_finding(exam: Examination, node: str, weight: Weight) -> Finding:
         named=any(node in trial.named for trial in weight.shown),
         oddities=exam.fleet.oddities.get(node, ()),
     )
+
+
+def link_finding(exam: Examination, ends: Sequence[str], weight: Weight) -> Finding:
+    """It has the same name in either direction."""
+    name = ",".join(sorted(ends, key=hostlist.natural))
+    return finding(exam, Kind.LINK, name, ends, weight)
 
 
 def note_hiccup(exam: Examination, nodes: Sequence[str], weight: Weight) -> None:
